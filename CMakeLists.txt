@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.25)
+project(roost VERSION 0.1.0 LANGUAGES CXX)
+
+option(ROOST_BUILD_TESTS "Build the tests" OFF)
+option(ROOST_BUILD_EXAMPLES "Build the examples and the benchmark driver" ON)
+option(ROOST_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/tools/cmake")
+
+include(GNUInstallDirs)
+include(RoostTargets)
+
+find_package(Threads REQUIRED)
+find_package(CAF REQUIRED)
+find_package(CapnProto CONFIG REQUIRED)
+find_package(fmt CONFIG REQUIRED)
+find_package(spdlog CONFIG REQUIRED)
+
+add_subdirectory(messages/values)
+add_subdirectory(messages/wire)
+add_subdirectory(actors)
+add_subdirectory(runtime)
+add_subdirectory(apps)
+
+if(ROOST_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
