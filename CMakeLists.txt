@@ -17,6 +17,7 @@ include(RoostTargets)
 
 find_package(Threads REQUIRED)
 find_package(CAF REQUIRED)
+set(FOUND_LIBATOMIC TRUE) # Cap'n Proto's own check for it compiles only as C.
 find_package(CapnProto CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)

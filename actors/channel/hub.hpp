@@ -1,0 +1,123 @@
+#pragma once
+
+#include "actors/os/descriptor.hpp"
+#include "messages/wire/protocol.hpp"
+
+#include <roost/error.hpp>
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace roost {
+
+using time_point = std::chrono::steady_clock::time_point;
+
+/// Never 0 and never reused.
+using channel_id = std::uint64_t;
+
+/// Names one incarnation of a process.
+using peer_id = std::uint64_t;
+
+enum class peer_kind : std::uint8_t { client, scheduler, nanny, worker };
+
+/// What each side says of itself in the handshake.
+struct peer_info {
+  peer_kind kind = peer_kind::client;
+  peer_id id = 0;
+  std::string name{};
+};
+
+/// Bytes that travel beside a message. They stay valid while `owner` lives.
+struct bulk {
+  std::shared_ptr<const void> owner{};
+  std::span<const std::byte> bytes{};
+};
+
+inline constexpr std::size_t bulk_bytes_max = 1 << 20;
+
+/// How to reach a peer over TCP.
+struct route {
+  std::vector<std::string> addresses{}; ///< `HOST:PORT` or `[V6]:PORT`, each tried.
+  std::string key{};                    ///< The 32 bytes that both sides hold.
+  peer_id expected = 0;                 ///< Any other peer is the wrong one; 0 accepts any.
+};
+
+struct dial_options {
+  /// Asked before each round of attempts, off the broker's thread, since a cluster file may appear
+  /// or change. It throws roost::error to say why there is no route yet.
+  std::function<route()> find{};
+  /// How long the first connection may take; without it, as long as it takes.
+  std::optional<std::chrono::nanoseconds> patience{};
+};
+
+/// What the broker does for the role that it runs. Only the broker's thread calls it, and no call
+/// calls back into the role before it returns.
+class hub {
+public:
+  virtual ~hub() = default;
+
+  /// A channel over a connected Unix socket. It ends with the socket, and has no heartbeats.
+  virtual channel_id adopt(os::descriptor socket) = 0;
+  /// Accepts channels over TCP and TLS. Returns the addresses that others can dial; throws
+  /// roost::error if it cannot listen.
+  virtual std::vector<std::string> listen(const std::string& address, const std::string& key) = 0;
+  /// A channel over TCP and TLS that reconnects and resumes until the peer has been silent for the
+  /// liveness timeout.
+  virtual channel_id dial(dial_options options) = 0;
+
+  /// Queues a message, also before the channel has opened; one for a closed channel is dropped.
+  /// All that is queued leaves in batches after the role has settled.
+  virtual void send(channel_id to, wire::message message) = 0;
+  /// Bulk messages keep their order among themselves, and let the others pass.
+  virtual void send_bulk(channel_id to, wire::message message, bulk payload) = 0;
+  /// Ends a channel after what is queued. The peer's `closed` gets the reason; ours is not called.
+  virtual void close(channel_id channel, const error& reason) = 0;
+
+  /// Calls back while the descriptor is readable or at its end. Unwatch it before closing it, which
+  /// is allowed from inside any callback; after that the callback is never called again.
+  virtual void watch(int descriptor, std::function<void()> readable) = 0;
+  virtual void unwatch(int descriptor) = 0;
+
+  /// Runs blocking work on a child actor, in order, and then `done` here, with what it threw.
+  virtual void offload(std::function<void()> work, std::function<void(const error&)> done) = 0;
+
+  /// The time of the event being handled.
+  [[nodiscard]] virtual time_point now() const = 0;
+  /// Ends the broker, after a short, bounded effort to deliver what is queued.
+  virtual void quit() = 0;
+};
+
+/// What makes a broker a scheduler, a nanny, a worker or a client.
+class role {
+public:
+  virtual ~role() = default;
+
+  virtual void start(hub& host) = 0;
+  virtual void opened(channel_id channel, const peer_info& peer) = 0;
+  /// `payload` is empty unless it was sent as bulk, and valid during the call.
+  virtual void received(channel_id channel, wire::message&& message,
+                        std::span<const std::byte> payload) = 0;
+  /// Once a channel, also for an adopted or dialled one that never opened. The reason is the peer's
+  /// own, `access_denied`, `version_mismatch`, or `host_lost` with what was observed.
+  virtual void closed(channel_id channel, const error& reason) = 0;
+  /// Called after each run of events, and at the time that it last returned.
+  virtual std::optional<time_point> settle() = 0;
+};
+
+struct broker_options {
+  peer_info self{};
+  /// A TCP peer from which no byte has come for this long is lost. A dialler takes the listener's.
+  std::chrono::nanoseconds liveness = std::chrono::seconds{30};
+};
+
+/// Runs an actor system with one broker for the role on the calling thread, until the role quits.
+/// What the role throws ends it and is thrown from here.
+void run_broker(role& logic, const broker_options& options);
+
+} // namespace roost

@@ -1,0 +1,99 @@
+#pragma once
+
+#include "actors/channel/hub.hpp"
+
+#include <roost/result.hpp>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace roost {
+
+struct store_options {
+  peer_id self = 0;
+  std::uint64_t site = 0;         ///< See wire::pull.
+  std::uint64_t memory_limit = 0; ///< Past it objects go to the directory; 0 for no limit.
+  std::string directory{};
+  std::string key{}; ///< With it the store dials holders that listen; without, all is relayed.
+};
+
+struct store_usage {
+  std::uint64_t objects = 0;
+  std::uint64_t resident_bytes = 0;
+  std::uint64_t spilled_bytes = 0;
+  std::uint64_t received_bytes = 0; ///< In chunks, since the start.
+};
+
+/// Why a pin failed: the holders did not deliver the object, or this store has no room for it.
+struct pin_failure {
+  object_id id{};
+  std::vector<peer_id> failed{}; ///< Empty if there was no room.
+  error cause{};                 ///< `data_lost` or `storage_failed`.
+};
+
+/// The store answers from `settle` only, never from inside the call that asked.
+class store_listener {
+public:
+  using ticket = std::uint64_t;
+  virtual ~store_listener() = default;
+  virtual void reserved(ticket request, result<wire::location> place) = 0;
+  /// One place for each source, in their order.
+  virtual void pinned(ticket request, std::vector<wire::location> places) = 0;
+  /// Nothing stays pinned under the ticket.
+  virtual void pin_failed(ticket request, const pin_failure& why) = 0;
+  /// A copy has arrived from another store, and stays until it is freed.
+  virtual void fetched(object_id id) = 0;
+};
+
+/// Keeps large objects where the processes of this host can map them, serves them to other stores
+/// and fetches theirs. It lives on a broker's thread. The caller numbers the tickets.
+class object_store {
+public:
+  using ticket = store_listener::ticket;
+
+  object_store(hub& host, store_listener& listener, store_options options);
+  ~object_store();
+
+  /// The channel to the scheduler, which relays for holders that cannot be dialled.
+  void relay_through(channel_id scheduler);
+
+  /// Room that another process then writes to. `commit` or `abandon` ends the ticket.
+  void reserve(ticket request, std::uint64_t size);
+  /// If the object is here already, that copy stays and the room is given back.
+  void commit(ticket request, object_id id);
+  /// Also before the answer, which then never comes.
+  void abandon(ticket request);
+  /// Takes a file that holds the object and nothing else.
+  void adopt(object_id id, os::descriptor file, std::uint64_t size);
+
+  /// Fetches what is not here, and keeps all of them in their places until `unpin`.
+  void pin(ticket request, std::vector<wire::source> sources);
+  /// Also before the answer, which then never comes.
+  void unpin(ticket request);
+  /// The object goes once nothing pins it. An unknown one is ignored.
+  void free(object_id id);
+  /// Moves at least this much from memory to disk, as far as it can. False if nothing can be moved
+  /// and nothing is on its way.
+  bool spill(std::uint64_t bytes);
+
+  [[nodiscard]] bool holds(object_id id) const;
+  [[nodiscard]] store_usage usage() const;
+
+  /// The role hands on its events. True if the message (pull, chunk, peer_gone) was the store's.
+  bool received(channel_id channel, const wire::message& message,
+                std::span<const std::byte> payload);
+  void opened(channel_id channel, const peer_info& peer);
+  void closed(channel_id channel);
+  /// Gives the listener its answers, also to what it asks meanwhile. Costs next to nothing when
+  /// there are none.
+  void settle();
+
+private:
+  class parts;
+  std::unique_ptr<parts> parts_;
+};
+
+} // namespace roost

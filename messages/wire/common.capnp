@@ -1,0 +1,25 @@
+@0xa1aabd281f6594ee;
+# What every schema of this folder uses.
+#
+# The build turns each other NAME.capnp here into "messages/wire/NAME.hpp": a plain struct in
+# roost::wire for each struct, in snake_case, with std::string for Text and Data and std::vector for
+# List. A struct that is one union, whose first member is Void, becomes a std::variant; a member that
+# this version does not know reads as std::monostate. Declare a struct before its first use.
+# Schemas only grow: add fields and members at the end, and give zero the old meaning.
+
+using Cxx = import "/capnp/c++.capnp";
+$Cxx.namespace("roost::wire::schema");
+
+annotation root @0xd0a5c1b7e3f24a61 (struct) :Void;
+# The struct is a whole message, and gets wire::encode and wire::decode.
+
+struct Id {
+  # roost::object_id
+  origin @0 :UInt64;
+  number @1 :UInt64;
+}
+
+struct Failure {
+  # roost::error, as the union of messages/values/error.capnp. Absent when nothing failed.
+  encoded @0 :Data;
+}

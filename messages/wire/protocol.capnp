@@ -1,0 +1,367 @@
+@0xad69beeac53f7b3a;
+# What clients, the scheduler, nannies and workers say to each other.
+# A peer is named by its identity: a random number that lasts for one incarnation.
+
+using Cxx = import "/capnp/c++.capnp";
+$Cxx.namespace("roost::wire::schema");
+using Common = import "/messages/wire/common.capnp";
+using Id = Common.Id;
+using Failure = Common.Failure;
+
+# Objects
+
+struct Outcome {
+  # Exactly one of the first three is set.
+  value @0 :Data;          # A small encoded value travels in messages.
+  storedBytes @1 :UInt64;  # A large one stays in a store.
+  error @2 :Failure;
+  references @3 :List(Id); # The objects that the value refers to.
+}
+
+struct Holder {
+  peer @0 :UInt64;
+  addresses @1 :List(Text); # Where it listens; without any, it is reached through the scheduler.
+}
+
+struct Source {
+  # A stored object, and where copies of it are.
+  id @0 :Id;
+  size @1 :UInt64;
+  holders @2 :List(Holder);
+}
+
+struct Location {
+  # Bytes that a process of the same host can map.
+  path @0 :Text;
+  offset @1 :UInt64;
+  size @2 :UInt64;
+}
+
+# Tasks
+
+struct Amount {
+  name @0 :Text;
+  amount @1 :Float64;
+}
+
+struct TaskSpec {
+  # What the calls of one submission have in common. Zero means no limit, or the default.
+  environment @0 :Text; # A program's hash; empty for the program that the nanny itself runs.
+  function @1 :Text;
+  label @2 :Text;       # What people are shown, if not the function.
+  cpus @3 :UInt32;
+  gpus @4 :UInt32;
+  memory @5 :UInt64;
+  memoryMax @6 :UInt64;
+  timeLimitNs @7 :Int64;
+  retries @8 :UInt32;
+  priority @9 :Int32;
+  workers @10 :List(Text);
+  allowOtherWorkers @11 :Bool;
+  resources @12 :List(Amount);
+}
+
+struct Call {
+  id @0 :Id;
+  arguments @1 :Data;
+  inputs @2 :List(Id);     # It needs their values before it starts.
+  references @3 :List(Id); # It only holds them.
+}
+
+struct Usage {
+  attempts @0 :UInt32;
+  durationNs @1 :Int64;
+  peakBytes @2 :UInt64;
+}
+
+# Client to scheduler
+
+struct Submit {
+  spec @0 :TaskSpec;
+  parent @1 :Id; # The task that submits, if one does.
+  calls @2 :List(Call);
+}
+
+struct Put {
+  id @0 :Id;
+  outcome @1 :Outcome;
+  holder @2 :UInt64; # Of a stored value: the client itself, or the nanny of a task that put it.
+}
+
+struct Acquire { ids @0 :List(Id); } # The client holds these too, and wants their outcomes.
+struct Release { ids @0 :List(Id); }
+struct Cancel { ids @0 :List(Id); }
+struct Broadcast { id @0 :Id; }
+
+struct Locate {
+  request @0 :UInt64;
+  id @1 :Id;
+  failed @2 :List(UInt64); # Holders that did not deliver it.
+}
+
+struct Explain {
+  request @0 :UInt64;
+  id @1 :Id;
+}
+
+struct OutputTaken { count @0 :UInt32; } # The oldest Output messages have been dealt with.
+
+# Scheduler to client
+
+struct Welcome {}
+
+struct Finished {
+  id @0 :Id;
+  outcome @1 :Outcome;
+  usage @2 :Usage;
+}
+
+struct Located {
+  request @0 :UInt64;
+  source @1 :Source;
+  outcome @2 :Outcome; # Instead of the source, when it is no longer a stored value.
+  holders @3 :List(Text);
+}
+
+struct Explained {
+  request @0 :UInt64;
+  known @1 :Bool;
+  function @2 :Text;
+  state @3 :Text;
+  reason @4 :Text;
+  history @5 :List(Text);
+}
+
+struct Output {
+  # From a worker through its nanny and the scheduler to the job's client.
+  job @0 :UInt64;
+  worker @1 :UInt64;
+  id @2 :Id;
+  attempt @3 :UInt32;
+  isStderr @4 :Bool;
+  bytes @5 :Data;
+}
+
+# Scheduler to nanny
+
+struct Lease {
+  # Resources of one host, on which tasks run one after another. It lasts while it has tasks.
+  id @0 :UInt64;
+  slot @1 :UInt32;
+  cpus @2 :UInt32;
+  gpus @3 :List(Text);
+  memory @4 :UInt64; # Reserved, and the budget; 0 for the nanny's default budget.
+  job @5 :UInt64;    # The client whose work this is.
+  environment @6 :Text;
+  fresh @7 :Bool;    # It needs a worker that has run nothing yet.
+}
+
+struct Input {
+  id @0 :Id;
+  value @1 :Data;
+  size @2 :UInt64;          # Of a stored value,
+  holders @3 :List(Holder); # with its holders on the way to the nanny,
+  path @4 :Text;            # and its place on the way to the worker.
+  offset @5 :UInt64;
+}
+
+struct Assignment {
+  id @0 :Id;
+  attempt @1 :UInt32;
+  arguments @2 :Data;
+  inputs @3 :List(Input);
+  ticket @4 :UInt64; # On the way to the worker: what it claims on the board.
+}
+
+struct Assign {
+  # Also from nanny to worker, there with the budget in force as the lease's memory.
+  lease @0 :Lease;
+  function @1 :Text;
+  timeLimitNs @2 :Int64;
+  tasks @3 :List(Assignment);
+}
+
+struct Recall {
+  # Asks for tasks that have not started. One Returned answers it.
+  lease @0 :UInt64;
+  keep @1 :UInt32;
+}
+
+struct Stop {
+  lease @0 :UInt64;
+  id @1 :Id;
+}
+
+struct Replicate { source @0 :Source; }
+struct Free { ids @0 :List(Id); } # Also to a client, once a nanny has what it put.
+
+struct OutputCredit {
+  worker @0 :UInt64;
+  bytes @1 :UInt64;
+}
+
+# Nanny to scheduler
+
+struct Offer {
+  name @0 :Text;
+  host @1 :Text;
+  slots @2 :UInt32;
+  memory @3 :UInt64;
+  gpus @4 :List(Text);
+  resources @5 :List(Amount);
+  addresses @6 :List(Text);
+}
+
+enum Blame {
+  task @0;     # It did this itself.
+  outside @1;  # It was done to it.
+  leftover @2; # Earlier tasks had left too much in its worker.
+  crowding @3; # The host ran short of memory.
+  none @4;     # It never started.
+}
+
+struct Report {
+  lease @0 :UInt64;
+  id @1 :Id;
+  outcome @2 :Outcome;
+  blame @3 :Blame;
+  durationNs @4 :Int64;
+  peakBytes @5 :UInt64;
+}
+
+struct Returned {
+  # Tasks that did not start.
+  lease @0 :UInt64;
+  ids @1 :List(Id);
+  answersRecall @2 :Bool;
+}
+
+struct Waiting {
+  # The lease's task waits for a future, or has stopped waiting. Also from worker to nanny.
+  lease @0 :UInt64;
+  waits @1 :Bool;
+  timed @2 :Bool;
+}
+
+struct Stored { id @0 :Id; } # The nanny has a copy.
+
+struct NotStored {
+  # The nanny could not get a copy.
+  id @0 :Id;
+  failed @1 :List(UInt64); # These holders did not deliver it,
+  error @2 :Failure;       # or the nanny has no room.
+}
+
+struct Tunnel {
+  # Carries, in both directions, the messages of the client inside a worker. They share the path of
+  # the worker's outcomes, so the scheduler knows a future before a result refers to it.
+  client @0 :UInt64;
+  batch @1 :Data;
+  closed @2 :Bool;
+}
+
+# Worker to nanny, on the board's ring
+
+struct Done {
+  ticket @0 :UInt64;
+  outcome @1 :Outcome;
+  reservation @2 :UInt64; # The request under which a stored value was written.
+  durationNs @3 :Int64;
+  peakBytes @4 :UInt64;
+}
+
+struct Reserve {
+  request @0 :UInt64;
+  size @1 :UInt64;
+}
+
+struct Keep {
+  # What was written under a reservation is this object; without an id, it is nothing.
+  request @0 :UInt64;
+  id @1 :Id;
+}
+
+struct Pin {
+  request @0 :UInt64;
+  source @1 :Source;
+}
+
+struct Unpin { request @0 :UInt64; }
+
+# Nanny to worker
+
+struct Placed {
+  # Answers Reserve and Pin.
+  request @0 :UInt64;
+  location @1 :Location;
+  error @2 :Failure;
+}
+
+# Store to store. The scheduler passes these on, by `to`, where there is no direct route.
+
+struct Pull {
+  from @0 :UInt64;
+  to @1 :UInt64;
+  transfer @2 :UInt64;
+  id @3 :Id;
+  offset @4 :UInt64;
+  size @5 :UInt64;
+  site @6 :UInt64; # Stores of the same site, if not 0, can open each other's files.
+}
+
+struct Chunk {
+  # Answers Pull. The bytes travel beside it.
+  from @0 :UInt64;
+  to @1 :UInt64;
+  transfer @2 :UInt64;
+  offset @3 :UInt64;
+  missing @4 :Bool;    # The holder has no such object, or is gone.
+  shared @5 :Location; # Instead of bytes: the whole object, to be opened.
+  inode @6 :UInt64;
+}
+
+struct PeerGone { peer @0 :UInt64; } # From the scheduler: expect nothing more of it.
+
+struct Message {
+  union {
+    unknown @0 :Void;
+    submit @1 :Submit;
+    put @2 :Put;
+    acquire @3 :Acquire;
+    release @4 :Release;
+    cancel @5 :Cancel;
+    broadcast @6 :Broadcast;
+    locate @7 :Locate;
+    explain @8 :Explain;
+    outputTaken @9 :OutputTaken;
+    welcome @10 :Welcome;
+    finished @11 :Finished;
+    located @12 :Located;
+    explained @13 :Explained;
+    output @14 :Output;
+    assign @15 :Assign;
+    recall @16 :Recall;
+    stop @17 :Stop;
+    replicate @18 :Replicate;
+    free @19 :Free;
+    outputCredit @20 :OutputCredit;
+    offer @21 :Offer;
+    report @22 :Report;
+    returned @23 :Returned;
+    waiting @24 :Waiting;
+    stored @25 :Stored;
+    notStored @26 :NotStored;
+    tunnel @27 :Tunnel;
+    done @28 :Done;
+    reserve @29 :Reserve;
+    keep @30 :Keep;
+    pin @31 :Pin;
+    unpin @32 :Unpin;
+    placed @33 :Placed;
+    pull @34 :Pull;
+    chunk @35 :Chunk;
+    peerGone @36 :PeerGone;
+  }
+}
+
+struct Batch $Common.root { messages @0 :List(Message); }

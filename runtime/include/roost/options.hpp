@@ -1,0 +1,36 @@
+#pragma once
+
+#include <roost/units.hpp>
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace roost {
+
+/// What a task needs, and what it is allowed. Zero means the default, or no limit.
+struct task_options {
+  int cpus = 1; ///< Slots that it holds; also its OpenMP, MKL and OpenBLAS thread counts.
+  int gpus = 0; ///< Devices that it holds, named to it in `CUDA_VISIBLE_DEVICES`.
+  std::uint64_t memory = 0;           ///< Its budget, reserved for it on its host.
+  std::uint64_t memory_max = 0;       ///< The budget doubles on each breach, up to this.
+  seconds time_limit{0};              ///< For each run, from its start.
+  int retries = 0;                    ///< Further runs after a failure of its own.
+  int priority = 0;                   ///< Higher starts first.
+  std::vector<std::string> workers{}; ///< Nannies (`NAME`) or slots (`NAME/INDEX`) it may run on.
+  std::map<std::string, double> resources{}; ///< Named amounts that it holds.
+  bool allow_other_workers = false;          ///< Makes `workers` a preference.
+};
+
+/// A cluster on this host. Zero means the default.
+struct local_options {
+  int workers = 0;               ///< Tasks that run at once; by default, the cores.
+  std::uint64_t memory = 0;      ///< One worker's budget; by default, an equal share of the host's.
+  std::uint64_t host_memory = 0; ///< What all may use together; by default, RAM or the cgroup limit.
+  std::uint64_t store_memory = 0; ///< Objects past this go to disk; by default, a quarter of that.
+  std::string local_directory{};  ///< Where they go; by default, `TMPDIR` or /tmp.
+  std::map<std::string, double> resources{}; ///< Named amounts that the host offers.
+};
+
+} // namespace roost

@@ -1,0 +1,15 @@
+#pragma once
+
+// Everything a program needs to use Roost.
+
+#include <roost/client.hpp>
+#include <roost/codec.hpp>
+#include <roost/command.hpp>
+#include <roost/error.hpp>
+#include <roost/future.hpp>
+#include <roost/options.hpp>
+#include <roost/result.hpp>
+#include <roost/task.hpp>
+#include <roost/tensor.hpp>
+#include <roost/units.hpp>
+#include <roost/wait.hpp>

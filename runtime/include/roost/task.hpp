@@ -1,0 +1,80 @@
+#pragma once
+
+#include <roost/arguments.hpp>
+#include <roost/codec.hpp>
+
+#include <functional>
+#include <string>
+#include <tuple>
+#include <type_traits>
+
+namespace roost {
+
+/// The task that this process is running.
+struct task_info {
+  task_id id{};
+  std::uint32_t attempt = 0; ///< Counts its runs from 1.
+  std::string worker{};      ///< Its slot, `NANNY/INDEX`.
+  std::uint32_t cpus = 0;
+  std::uint64_t budget_bytes = 0;
+};
+
+/// Throws `invalid_request` outside a task.
+task_info this_task();
+
+namespace detail {
+
+using erased_function = void (*)();
+/// Takes a task's result while the values that the encoder borrows are alive.
+using result_sink = std::function<void(value_encoder&)>;
+using task_body = void (*)(erased_function, value_reader arguments, const result_sink&);
+
+void register_task(const char* name, erased_function function, task_body body);
+
+template <class R, class... Params>
+void run_task(erased_function function, value_reader arguments, const result_sink& sink) {
+  auto values = read_arguments<std::remove_cvref_t<Params>...>(arguments);
+  const auto call = [&](auto&... each) -> R {
+    return reinterpret_cast<R (*)(Params...)>(function)(static_cast<Params&&>(each)...);
+  };
+  value_encoder encoder;
+  if constexpr (std::is_void_v<R>) {
+    std::apply(call, values);
+    encoder.root().null();
+    sink(encoder);
+  } else {
+    const auto& value = std::apply(call, values);
+    write_value(encoder.root(), value);
+    sink(encoder);
+  }
+}
+
+template <class R, class... Params>
+bool register_function(const char* name, R (*function)(Params...)) noexcept {
+  using value = std::remove_cvref_t<R>;
+  static_assert((encodable<std::remove_cvref_t<Params>> && ...),
+                "Roost cannot send one of this task's parameters. Describe a struct of your own "
+                "with ROOST_FIELDS(type, fields...) before ROOST_TASK.");
+  if constexpr (!std::is_void_v<R>) {
+    static_assert(encodable<value>, "Roost cannot send this task's result. Describe a struct of "
+                                    "your own with ROOST_FIELDS(type, fields...).");
+    static_assert(!borrows<value>, "A task's result must own its data: return a std::vector, "
+                                   "std::string or roost::tensor, not a view.");
+  }
+  register_task(name, reinterpret_cast<erased_function>(function), &run_task<R, Params...>);
+  return true;
+}
+
+} // namespace detail
+} // namespace roost
+
+#define ROOST_JOIN_EXPANDED(a, b) a##b
+#define ROOST_JOIN(a, b) ROOST_JOIN_EXPANDED(a, b)
+
+/// Registers an overload or a template's instance under a name. Use it at namespace scope.
+#define ROOST_TASK_AS(name, ...)                                                                   \
+  [[maybe_unused]] static const bool ROOST_JOIN(roost_task_, __COUNTER__) =                        \
+      ::roost::detail::register_function(name, +(__VA_ARGS__))
+
+/// Lets a function be submitted. Use it at namespace scope.
+#define ROOST_TASK(function) ROOST_TASK_AS(#function, function)

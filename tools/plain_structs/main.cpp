@@ -1,0 +1,193 @@
+// A Cap'n Proto compiler plugin that keeps the schemas the only description of the protocol. For
+// NAME.capnp it writes NAME.hpp, with one plain struct for each of the schema's, and NAME.cpp, with
+// the conversions. The rules are in messages/wire/common.capnp.
+
+#include <capnp/schema-loader.h>
+#include <capnp/serialize.h>
+
+#include <cctype>
+#include <fstream>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+#include <unistd.h>
+
+namespace {
+
+using capnp::schema::Type;
+
+constexpr std::uint64_t root_annotation = 0xd0a5c1b7e3f24a61;
+
+std::string snake_case(const std::string& name) {
+  std::string out;
+  for (const char c : name) {
+    if (std::isupper(c) != 0 && !out.empty())
+      out += '_';
+    out += static_cast<char>(std::tolower(c));
+  }
+  return out;
+}
+
+std::string capitalised(std::string name) {
+  name[0] = static_cast<char>(std::toupper(name[0]));
+  return name;
+}
+
+std::string plain_name(capnp::Schema schema) {
+  const std::string name = schema.getShortDisplayName();
+  if (name == "Id")
+    return "roost::object_id";
+  if (name == "Failure")
+    return "roost::error";
+  return "wire::" + snake_case(name);
+}
+
+std::string plain_type(capnp::Type type) {
+  switch (type.which()) {
+  case Type::BOOL:
+    return "bool";
+  case Type::INT32:
+    return "std::int32_t";
+  case Type::INT64:
+    return "std::int64_t";
+  case Type::UINT32:
+    return "std::uint32_t";
+  case Type::UINT64:
+    return "std::uint64_t";
+  case Type::FLOAT64:
+    return "double";
+  case Type::TEXT:
+  case Type::DATA:
+    return "std::string";
+  case Type::LIST:
+    return "std::vector<" + plain_type(type.asList().getElementType()) + ">";
+  case Type::ENUM:
+    return plain_name(type.asEnum());
+  case Type::STRUCT:
+    return plain_name(type.asStruct());
+  default:
+    throw std::runtime_error("a field's type has no plain counterpart");
+  }
+}
+
+class generator {
+public:
+  void add(capnp::Schema schema) {
+    name_ = snake_case(schema.getShortDisplayName());
+    schema_name_ = "schema::" + std::string{schema.getShortDisplayName()};
+    if (schema.getProto().isEnum())
+      add_enum(schema.asEnum());
+    else if (schema.asStruct().getUnionFields().size() > 0)
+      add_union(schema.asStruct());
+    else
+      add_struct(schema.asStruct());
+    for (const auto annotation : schema.getProto().getAnnotations())
+      if (annotation.getId() == root_annotation)
+        add_root();
+  }
+
+  void save(const std::string& stem) const {
+    std::ofstream{stem + ".hpp"} << "// Generated from " << stem << ".capnp.\n#pragma once\n"
+                                 << "#include \"messages/wire/codec.hpp\"\n"
+                                 << "namespace roost::wire {\n"
+                                 << header_.str() << "}\n";
+    std::ofstream{stem + ".cpp"} << "#include \"" << stem << ".hpp\"\n#include \"" << stem
+                                 << ".capnp.h\"\n#include \"messages/wire/conversion.hpp\"\n"
+                                 << "namespace roost::wire {\n"
+                                 << source_.str() << "}\n";
+  }
+
+private:
+  void add_enum(capnp::EnumSchema schema) {
+    header_ << "enum class " << name_ << " : std::uint16_t {";
+    for (const auto value : schema.getEnumerants())
+      header_ << snake_case(value.getProto().getName()) << ", ";
+    header_ << "};\n";
+  }
+
+  void add_struct(capnp::StructSchema schema) {
+    std::ostringstream writes;
+    std::ostringstream reads;
+    header_ << "struct " << name_ << " {\n";
+    for (const auto field : schema.getFields()) {
+      const std::string member = snake_case(field.getProto().getName());
+      const std::string accessor = capitalised(field.getProto().getName());
+      const auto type = field.getType();
+      header_ << "  " << plain_type(type) << ' ' << member << "{};\n";
+      if (type.isStruct() || type.isList() || type.isText() || type.isData()) {
+        writes << "  if (present(x." << member << ")) write(b.init" << accessor << '('
+               << (type.isStruct() ? "" : "length(x." + member + ")") << "), x." << member
+               << ");\n";
+        reads << "  if (r.has" << accessor << "()) read(r.get" << accessor << "(), x." << member
+              << ");\n";
+      } else {
+        writes << "  b.set" << accessor << "(static_cast<decltype(b.get" << accessor << "())>(x."
+               << member << "));\n";
+        reads << "  x." << member << " = static_cast<" << plain_type(type) << ">(r.get" << accessor
+              << "());\n";
+      }
+    }
+    header_ << "  bool operator==(const wire::" << name_ << "&) const = default;\n};\n";
+    add_conversions(writes.str(), reads.str());
+  }
+
+  void add_union(capnp::StructSchema schema) {
+    std::ostringstream writes;
+    std::ostringstream reads;
+    header_ << "using " << name_ << " = std::variant<";
+    for (const auto field : schema.getUnionFields()) {
+      const auto index = field.getProto().getDiscriminantValue();
+      const std::string accessor = capitalised(field.getProto().getName());
+      if (field.getType().isVoid()) {
+        header_ << "std::monostate";
+        continue;
+      }
+      header_ << ", " << plain_type(field.getType());
+      writes << "  case " << index << ": write(b.init" << accessor << "(), std::get<" << index
+             << ">(x)); break;\n";
+      reads << "  case " << index << ": read(r.get" << accessor << "(), x.emplace<" << index
+            << ">()); break;\n";
+    }
+    header_ << ">;\n";
+    add_conversions("  switch (x.index()) {\n" + writes.str() + "  }\n",
+                    "  switch (static_cast<int>(r.which())) {\n" + reads.str() + "  }\n");
+  }
+
+  void add_conversions(const std::string& writes, const std::string& reads) {
+    source_ << "void write([[maybe_unused]] " << schema_name_
+            << "::Builder b, [[maybe_unused]] const " << name_ << "& x) {\n"
+            << writes << "}\nvoid read([[maybe_unused]] " << schema_name_
+            << "::Reader r, [[maybe_unused]] " << name_ << "& x) {\n"
+            << reads << "}\n";
+  }
+
+  void add_root() {
+    const std::string encode = "void encode(const " + name_ + "& x, std::string& out)";
+    const std::string decode = "bool decode(std::string_view bytes, " + name_ + "& x)";
+    header_ << encode << ";\n[[nodiscard]] " << decode << ";\n";
+    source_ << encode << " { encode_root<" << schema_name_ << ">(x, out); }\n"
+            << decode << " { return decode_root<" << schema_name_ << ">(bytes, x); }\n";
+  }
+
+  std::string name_;
+  std::string schema_name_;
+  std::ostringstream header_;
+  std::ostringstream source_;
+};
+
+} // namespace
+
+int main() { // NOLINT(bugprone-exception-escape): the compiler reports it and the build stops.
+  capnp::StreamFdMessageReader input{STDIN_FILENO};
+  const auto request = input.getRoot<capnp::schema::CodeGeneratorRequest>();
+  capnp::SchemaLoader loader;
+  for (const auto node : request.getNodes())
+    loader.load(node);
+  for (const auto file : request.getRequestedFiles()) {
+    generator out;
+    for (const auto nested : loader.get(file.getId()).getProto().getNestedNodes())
+      out.add(loader.get(nested.getId()));
+    const std::string name = file.getFilename();
+    out.save(name.substr(0, name.rfind('.')));
+  }
+}
