@@ -1,0 +1,45 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+
+#include <sys/types.h>
+
+namespace roost::os {
+
+/// Measures what a budget counts: the memory that a process and its descendants allocated,
+/// resident or swapped, their own shared mappings included, and pages shared after a fork once.
+/// Mapped files and the store's pages do not count; private copies of their pages do.
+///
+/// The kernel's counters are cheap, but count a shared page in every process that maps it, and do
+/// not tell the store from other shared memory. A census of `smaps` is exact, but takes
+/// milliseconds a GiB. So a poll reads the counters and subtracts a discount: what the last census
+/// found them to overstate. Orphans stay in the tree only if the root is a subreaper.
+class memory_probe {
+public:
+  explicit memory_probe(pid_t root);
+  memory_probe(memory_probe&&) noexcept;
+  memory_probe& operator=(memory_probe&&) noexcept;
+  ~memory_probe();
+
+  /// The bytes in use; 0 once the root has ended. A figure above `budget_bytes` is certain, and
+  /// one within it is an estimate. Cheap enough to call every millisecond.
+  std::uint64_t measure(std::uint64_t budget_bytes, std::chrono::steady_clock::time_point now);
+
+  /// Call it when another task starts, which maps other inputs.
+  void forget_discount();
+
+private:
+  class state;
+  std::unique_ptr<state> state_;
+};
+
+/// The anonymous memory, resident or swapped, of this process and its descendants, plus their own
+/// shared mappings. Cheap unless there are children or over a few MiB of shared memory.
+std::uint64_t own_memory_bytes();
+
+/// How many processes the kernel's OOM killer has ended since boot; 0 if unknown.
+std::uint64_t oom_kill_count();
+
+} // namespace roost::os
