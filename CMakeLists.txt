@@ -5,6 +5,10 @@ option(ROOST_BUILD_TESTS "Build the tests" OFF)
 option(ROOST_BUILD_EXAMPLES "Build the examples and the benchmark driver" ON)
 option(ROOST_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The type of build" FORCE)
+endif()
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -13,12 +17,17 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/tools/cmake")
 
 include(GNUInstallDirs)
+include(RoostCcache)
 include(RoostTargets)
 
 find_package(Threads REQUIRED)
 find_package(CAF REQUIRED)
 set(FOUND_LIBATOMIC TRUE) # Cap'n Proto's own check for it compiles only as C.
 find_package(CapnProto CONFIG REQUIRED)
+if(EXISTS "${CAPNP_EXECUTABLE}") # Debian's package gives these two targets the wrong folder.
+  set_target_properties(CapnProto::capnp_tool PROPERTIES IMPORTED_LOCATION "${CAPNP_EXECUTABLE}")
+  set_target_properties(CapnProto::capnpc_cpp PROPERTIES IMPORTED_LOCATION "${CAPNPC_CXX_EXECUTABLE}")
+endif()
 find_package(fmt CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 

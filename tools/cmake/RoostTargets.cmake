@@ -1,4 +1,5 @@
 # The few shapes of target that the project is made of.
+include(RoostLayers)
 
 function(roost_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow
@@ -11,8 +12,9 @@ endfunction()
 function(roost_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LINKS")
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-  list(TRANSFORM arg_USES PREPEND roost_)
   add_library(roost_${name} STATIC ${sources})
+  roost_layer(${name} ${arg_USES})
+  list(TRANSFORM arg_USES PREPEND roost_)
   target_compile_features(roost_${name} PUBLIC cxx_std_20)
   target_include_directories(roost_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_include_directories(roost_${name} SYSTEM PUBLIC $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}>)

@@ -1,0 +1,21 @@
+# What `cmake --install` gives: the command, the public headers, the libraries and their CMake
+# package. The target roost_product builds exactly that.
+include(CMakePackageConfigHelpers)
+
+set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/roost")
+get_property(libraries GLOBAL PROPERTY ROOST_LAYERS)
+list(TRANSFORM libraries PREPEND roost_)
+
+add_custom_target(roost_product)
+add_dependencies(roost_product roost_cli ${libraries})
+
+set_target_properties(roost_runtime PROPERTIES EXPORT_NAME roost)
+install(TARGETS roost_cli)
+install(TARGETS ${libraries} EXPORT roost INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+install(DIRECTORY messages/values/include/ runtime/include/ TYPE INCLUDE)
+install(FILES LICENSE TYPE DOC)
+
+install(EXPORT roost NAMESPACE roost:: FILE roost-targets.cmake DESTINATION "${package_dir}")
+write_basic_package_version_file(roost-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES tools/cmake/roost-config.cmake tools/cmake/FindCAF.cmake
+  "${PROJECT_BINARY_DIR}/roost-config-version.cmake" DESTINATION "${package_dir}")

@@ -1,0 +1,16 @@
+# find_package(roost) defines the target roost::roost. The library is static, so a program also
+# links what Roost does, though it sees none of their headers.
+include(CMakeFindDependencyMacro)
+
+list(PREPEND CMAKE_MODULE_PATH "${CMAKE_CURRENT_LIST_DIR}")
+find_dependency(CAF MODULE)
+list(POP_FRONT CMAKE_MODULE_PATH)
+
+find_dependency(Threads)
+set(FOUND_LIBATOMIC TRUE) # Cap'n Proto's own check for it compiles only as C.
+find_dependency(CapnProto CONFIG)
+find_dependency(fmt CONFIG)
+find_dependency(spdlog CONFIG)
+find_dependency(OpenSSL)
+
+include("${CMAKE_CURRENT_LIST_DIR}/roost-targets.cmake")

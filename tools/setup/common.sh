@@ -1,0 +1,94 @@
+# shellcheck shell=bash
+# What the scripts in tools/ share. Their notes and the build's output go to standard error, which
+# leaves standard output to results.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
+build_dir=${ROOST_BUILD_DIR:-$root/build/release}
+
+# shellcheck source=tools/setup/packages.sh
+source "$root/tools/setup/packages.sh"
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+fail() {
+  printf '%s: %s\n' "${0##*/}" "$*" >&2
+  exit 1
+}
+
+# Prints the comment at the top of the calling script if the arguments ask for help.
+offer_help() {
+  case ${1:-} in
+  -h | --help)
+    sed -n '2,/^[^#]/s/^# \?//p' "$0"
+    exit 0
+    ;;
+  esac
+}
+
+# install_packages NAME...
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    say "Without apt nothing is installed for you. This needs your system's equivalents of: $*"
+    return
+  fi
+  local name missing=() as_root=()
+  for name in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$name" 2>/dev/null) == installed* ]] ||
+      missing+=("$name")
+  done
+  ((${#missing[@]})) || return 0
+
+  command -v apt-get >/dev/null || fail "there is no apt-get here; install these: ${missing[*]}"
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null ||
+      fail "packages are missing and there is no sudo; run as root: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  say "Installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}"
+  local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+  # One unreachable source fails the update, though the others may have all that is needed.
+  "${apt[@]}" update >&2 || true
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 ||
+    fail "the installation failed; run as root: apt-get install ${missing[*]}"
+}
+
+# python_environment NAME
+# Makes build/NAME-venv hold what tools/setup/NAME-requirements.txt lists.
+python_environment() {
+  local venv=$root/build/$1-venv wanted=$root/tools/setup/$1-requirements.txt
+  cmp -s "$wanted" "$venv/requirements.txt" && return
+  say "Installing into build/$1-venv: $(xargs <"$wanted")"
+  python3 -m venv --clear "$venv"
+  "$venv/bin/pip" install --quiet --disable-pip-version-check -r "$wanted" >&2
+  cp "$wanted" "$venv/requirements.txt"
+}
+
+# As many compilers as there are cores, and 1.5 GiB of free memory for each.
+job_count() {
+  local cores fitting
+  cores=$(nproc)
+  fitting=$(awk '/^MemAvailable:/ { print int($2 / 1572864) }' /proc/meminfo)
+  ((fitting >= 1)) || fitting=1
+  echo "${CMAKE_BUILD_PARALLEL_LEVEL:-$((cores < fitting ? cores : fitting))}"
+}
+
+# configure [EXAMPLES] [TESTS]
+# A part that is on stays on: Ninja forgets what it built for targets that leave the build.
+configure() {
+  local part options=() log
+  [[ -f $build_dir/build.ninja ]] || options=(-DROOST_BUILD_EXAMPLES=OFF)
+  for part in "$@"; do
+    [[ -f $build_dir/build.ninja ]] &&
+      grep -qx "ROOST_BUILD_$part:BOOL=ON" "$build_dir/CMakeCache.txt" ||
+      options+=("-DROOST_BUILD_$part=ON")
+  done
+  ((${#options[@]})) || return 0
+  say "Configuring ${build_dir#"$root"/}"
+  log=$(cmake -S "$root" -B "$build_dir" --preset release "${options[@]}" 2>&1) || {
+    rm -f "$build_dir/build.ninja" # It does not match the options that CMake has now stored.
+    fail "CMake failed:"$'\n'"$log"
+  }
+}
+
+# build TARGET...
+build() { cmake --build "$build_dir" --parallel "$(job_count)" --target "$@" >&2; }

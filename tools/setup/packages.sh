@@ -1,0 +1,12 @@
+# shellcheck shell=bash disable=SC2034
+# The Debian 12 packages that each part of the project needs.
+
+product_packages=(
+  g++ cmake ninja-build ccache pkgconf libcaf-dev capnproto libcapnp-dev libspdlog-dev
+  libfmt-dev libssl-dev libxxhash-dev libcli11-dev nlohmann-json3-dev
+)
+example_packages=(libeigen3-dev zlib1g-dev)
+data_packages=(dataset-fashion-mnist)
+test_packages=(libgtest-dev libgmock-dev librapidcheck-dev iproute2)
+python_packages=(python3-venv)
+lint_packages=(clang-format-19 clang-tidy-19 shellcheck git)
