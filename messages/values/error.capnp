@@ -1,0 +1,126 @@
+@0xc4f1a7d20b93e651;
+# The errors of <roost/error.hpp>. error_codec.cpp finds each kind and field by its C++ name in
+# camelCase. Texts are Data, because a program's output may hold any bytes.
+
+using Cxx = import "/capnp/c++.capnp";
+$Cxx.namespace("roost::schema");
+
+struct Error {
+  kind @0 :Data;
+  message @1 :Data;
+  # These two serve a reader that does not know the kind.
+
+  taskOrigin @2 :UInt64;
+  taskNumber @3 :UInt64;
+  function @4 :Data;
+  worker @5 :Data;
+  host @6 :Data;
+  attempts @7 :UInt32;
+
+  union {
+    unknown @8 :Void;
+    # Passed on by a process that did not know the kind.
+    taskFailed :group {
+      exceptionType @9 :Data;
+      text @10 :Data;
+      traceback @11 :Data;
+      exitCode @12 :OptionalInt;
+    }
+    memoryBudgetExceeded :group {
+      budgetBytes @13 :UInt64;
+      peakBytes @14 :UInt64;
+      allocationRefused @15 :Bool;
+    }
+    timeLimitExceeded :group {
+      limitSeconds @16 :Float64;
+    }
+    workerCrashed :group {
+      signal @17 :OptionalInt;
+      exitCode @18 :OptionalInt;
+      stderrTail @19 :Data;
+      reason @20 :Data;
+    }
+    environmentFailed :group {
+      reason @21 :Data;
+      stderrTail @22 :Data;
+    }
+    serializationFailed :group {
+      where @23 :Data;
+      expected @24 :Data;
+      found @25 :Data;
+    }
+    dependencyFailed :group {
+      cause @26 :Error;
+    }
+    unschedulable :group {
+      needs @27 :Data;
+      offered @28 :Data;
+      holders @29 :List(Data);
+    }
+    workersUnavailable :group {
+      jobs @30 :List(JobReport);
+    }
+    gangFailed :group {
+      rank @31 :UInt32;
+      cause @32 :Error;
+    }
+    actorDied :group {
+      cause @33 :Error;
+      restarts @34 :UInt32;
+    }
+    quorumNotMet :group {
+      missing @35 :List(MissingNode);
+    }
+    versionMismatch :group {
+      ours @36 :Data;
+      theirs @37 :Data;
+      peer @38 :Data;
+    }
+    limitExceeded :group {
+      what @39 :Data;
+      limit @40 :UInt64;
+      figure @41 :UInt64;
+    }
+    waitTimedOut :group {
+      waitedSeconds @42 :Float64;
+      reason @43 :Data;
+    }
+    cancelled :group {
+      reason @44 :Data;
+    }
+    hostLost :group {
+      reason @45 :Data;
+    }
+    dataLost :group {
+      reason @46 :Data;
+    }
+    schedulerLost :group {
+      reason @47 :Data;
+    }
+    accessDenied :group {
+      reason @48 :Data;
+    }
+    invalidRequest :group {
+      reason @49 :Data;
+    }
+    storageFailed :group {
+      reason @50 :Data;
+    }
+  }
+}
+
+struct OptionalInt {
+  value @0 :Int32;
+}
+
+struct JobReport {
+  id @0 :Data;
+  state @1 :Data;
+  reason @2 :Data;
+  logTail @3 :Data;
+}
+
+struct MissingNode {
+  node @0 :Data;
+  reason @1 :Data;
+}

@@ -1,0 +1,31 @@
+#include <roost/ids.hpp>
+
+#include <fmt/core.h>
+
+#include <charconv>
+
+namespace roost {
+namespace {
+
+bool read_whole(std::string_view text, int base, std::uint64_t& number) {
+  const char* const last = text.data() + text.size();
+  const auto [end, problem] = std::from_chars(text.data(), last, number, base);
+  return problem == std::errc{} && end == last;
+}
+
+} // namespace
+
+std::string to_string(object_id id) {
+  return fmt::format("{:012x}-{}", id.origin, id.number);
+}
+
+std::optional<object_id> parse_id(std::string_view text) {
+  const auto dash = text.find('-');
+  object_id id;
+  if (dash == std::string_view::npos || !read_whole(text.substr(0, dash), 16, id.origin) ||
+      !read_whole(text.substr(dash + 1), 10, id.number))
+    return std::nullopt;
+  return id;
+}
+
+} // namespace roost
