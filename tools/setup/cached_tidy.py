@@ -21,6 +21,7 @@ from pathlib import Path
 
 TIDY = "clang-tidy-19"
 ROOT = Path(__file__).resolve().parents[2]
+PRELUDE = ROOT / "tools" / "setup" / "kj_for_clang.hpp"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "roost" / "clang-tidy"
 CACHE_LIFE_S = 30 * 24 * 3600
 FINDING_START = re.compile(r"^(?=\S.*: (?:error|warning): )", re.MULTILINE)
@@ -67,6 +68,7 @@ def cache_entry(source: Source, build: Path) -> Path | None:
     inputs = source.inputs()
     if inputs is None:
         return None
+    inputs.append(PRELUDE)
     inputs += [file for folder in source.path.parents if (file := folder / ".clang-tidy").exists()]
     lines = [tidy_version(), *source.command, *(f"{path} {digest(path)}" for path in inputs)]
     text = "\n".join(lines).replace(str(build), "BUILD").replace(str(ROOT), "ROOT")
@@ -79,7 +81,7 @@ def analyse(source: Source, build: Path) -> Verdict:
         entry.touch()
         return Verdict(passed=True, cached=True)
     run = subprocess.run(
-        [TIDY, "--quiet", "-p", build, source.path],
+        [TIDY, "--quiet", f"--extra-arg=-include{PRELUDE}", "-p", build, source.path],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
