@@ -35,8 +35,8 @@ private:
   std::unique_ptr<state> state_;
 };
 
-/// The anonymous memory, resident or swapped, of this process and its descendants, plus their own
-/// shared mappings. Cheap unless there are children or over a few MiB of shared memory.
+/// What a budget counts for this process and its descendants, provided that it has no input mapped.
+/// Without children, it costs one read of the kernel's counters.
 std::uint64_t own_memory_bytes();
 
 /// How many processes the kernel's OOM killer has ended since boot; 0 if unknown.

@@ -71,7 +71,8 @@ using supervisor_effects = std::vector<supervisor_effect>;
 ///                └────────────┴─ exited ──┴────────────┘
 ///
 /// Siblings stop one at a time, the last added first. Under `one_for_one` children start
-/// independently; otherwise one at a time, in order, once nobody is left to stop.
+/// independently; otherwise one at a time, in order, once nobody is left to stop. A transient
+/// child that exits normally is removed, so a later restart of its group does not bring it back.
 ///
 /// Each child ends with one `child_removed`, and the supervisor with either one `escalate` or one
 /// `supervisor_stopped`. Events about an unknown child, or that do not fit its state, are late news

@@ -1,0 +1,172 @@
+#include "actors/os/process_tree.hpp"
+
+#include "actors/os/files.hpp"
+#include "actors/os/procfs.hpp"
+#include "actors/os/system_call.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <map>
+#include <set>
+#include <thread>
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace roost::os {
+
+namespace {
+
+/// Answers from the kernel's children files, or failing those from one scan of all processes.
+class family_tree {
+public:
+  family_tree() {
+    if (detail::has_children_files())
+      return;
+    for (const pid_t pid : detail::numbered_entries("/proc"))
+      if (const auto found = detail::read_lineage(pid))
+        scanned_[found->parent].push_back(pid);
+  }
+
+  [[nodiscard]] std::vector<pid_t> children(pid_t parent) const {
+    if (!detail::has_children_files()) {
+      const auto found = scanned_.find(parent);
+      return found == scanned_.end() ? std::vector<pid_t>{} : found->second;
+    }
+    std::vector<pid_t> result;
+    for (const pid_t thread : detail::numbered_entries(detail::proc_path(parent, "task"))) {
+      const auto path = detail::proc_path(parent, "task/" + std::to_string(thread) + "/children");
+      const std::string list = read_file(path).value_or("");
+      for (const auto word : detail::split(list, ' '))
+        if (const auto pid = detail::leading_number(word))
+          result.push_back(static_cast<pid_t>(*pid));
+    }
+    return result;
+  }
+
+  [[nodiscard]] std::vector<pid_t> descendants(pid_t root) const {
+    std::vector<pid_t> result{root};
+    // A process that changes parents while we read can appear under both.
+    std::set<pid_t> seen{root};
+    for (std::size_t next = 0; next < result.size(); ++next)
+      for (const pid_t pid : children(result[next]))
+        if (seen.insert(pid).second)
+          result.push_back(pid);
+    result.erase(result.begin());
+    return result;
+  }
+
+private:
+  std::map<pid_t, std::vector<pid_t>> scanned_;
+};
+
+bool contains(std::span<const pid_t> pids, pid_t pid) {
+  return std::ranges::find(pids, pid) != pids.end();
+}
+
+std::vector<pid_t> unspared_children(const family_tree& tree, std::span<const pid_t> spared) {
+  auto children = tree.children(::getpid());
+  std::erase_if(children, [&](pid_t pid) { return contains(spared, pid); });
+  return children;
+}
+
+/// No fork outruns a signal to a group. It is safe in a session that one of our descendants made,
+/// where every member descends from that one, unless someone in it is spared.
+void kill_group_if_separate(pid_t member, std::span<const pid_t> spared) {
+  const pid_t session = ::getsid(member);
+  const pid_t group = ::getpgid(member);
+  const auto shares_session = [&](pid_t pid) { return ::getsid(pid) == session; };
+  if (session > 1 && group > 1 && !shares_session(0) &&
+      std::ranges::none_of(spared, shares_session))
+    ::kill(-group, SIGKILL);
+}
+
+bool descends_from_unspared_child(pid_t pid, std::span<const pid_t> spared) {
+  constexpr int depth_max = 16;
+  for (int depth = 0; depth < depth_max; ++depth) {
+    const auto found = detail::read_lineage(pid);
+    if (!found || found->is_thread)
+      return false;
+    if (found->parent == ::getpid())
+      return !contains(spared, pid);
+    pid = found->parent;
+  }
+  return false;
+}
+
+/// A process that forks and exits in a loop has moved on before any listing ends, but it always
+/// has one of the newest ids.
+void kill_newest(std::span<const pid_t> spared) {
+  constexpr int tries_max = 16;
+  std::optional<pid_t> previous;
+  for (int tries = 0; tries < tries_max; ++tries) {
+    const auto newest = detail::newest_pid();
+    if (!newest || newest == previous)
+      return;
+    if (descends_from_unspared_child(*newest, spared))
+      ::kill(*newest, SIGKILL);
+    previous = newest;
+  }
+}
+
+} // namespace
+
+std::vector<pid_t> children_of(pid_t parent) {
+  return family_tree{}.children(parent);
+}
+
+std::vector<pid_t> descendants_of(pid_t root) {
+  return family_tree{}.descendants(root);
+}
+
+bool has_children() {
+  siginfo_t info{};
+  return ::waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+}
+
+void kill_tree(pid_t root) {
+  // To kill(2), numbers below 1 mean whole groups.
+  if (root <= 1)
+    detail::fail(EINVAL, "kill the tree of process", std::to_string(root));
+  const bool leads_session = ::getsid(root) == root;
+  ::kill(leads_session ? -root : root, SIGKILL);
+  for (const pid_t pid : descendants_of(root))
+    ::kill(pid, SIGKILL);
+}
+
+bool sweep_children(std::span<const pid_t> spared) {
+  if (!has_children())
+    return true;
+  const family_tree tree;
+  const auto doomed = unspared_children(tree, spared);
+  if (doomed.empty())
+    return true;
+  for (const pid_t pid : doomed) {
+    const auto descendants = tree.descendants(pid);
+    kill_group_if_separate(pid, spared);
+    ::kill(pid, SIGKILL);
+    for (const pid_t descendant : descendants)
+      ::kill(descendant, SIGKILL);
+  }
+  kill_newest(spared);
+  bool all_reaped = true;
+  for (const pid_t pid : doomed)
+    if (::waitpid(pid, nullptr, WNOHANG | __WALL) == 0)
+      all_reaped = false;
+  // Those just reaped may have left us orphans. A child stays listed until we reap it, so an empty
+  // listing proves that none is left.
+  return all_reaped && (!has_children() || unspared_children(family_tree{}, spared).empty());
+}
+
+void kill_descendants() {
+  using namespace std::chrono_literals;
+  const auto deadline = std::chrono::steady_clock::now() + 5s;
+  std::chrono::microseconds pause = 100us;
+  while (!sweep_children({}) && std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(pause);
+    pause = std::min<std::chrono::microseconds>(pause * 2, 5ms);
+  }
+}
+
+} // namespace roost::os
