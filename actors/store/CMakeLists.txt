@@ -1,0 +1,1 @@
+roost_library(store USES os channel wire LINKS fmt::fmt)

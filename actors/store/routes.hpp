@@ -1,0 +1,40 @@
+#pragma once
+
+#include "actors/channel/hub.hpp"
+
+#include <map>
+
+namespace roost::store {
+
+/// Knows the channel on which to ask each holder: one to the holder itself, or the scheduler's.
+class routes {
+public:
+  /// Without a key it dials nobody.
+  routes(hub& host, std::string key) : host_{host}, key_{std::move(key)} {}
+
+  void relay_through(channel_id scheduler);
+  /// Dials if that is worth trying. 0 if there is no way.
+  channel_id to(const wire::holder& holder);
+
+  void opened(channel_id channel, const peer_info& peer);
+  /// False if the channel was no route.
+  bool closed(channel_id channel);
+  void gone(peer_id peer);
+
+private:
+  struct link {
+    peer_id peer = 0;
+    bool dialled = false;
+  };
+
+  void avoid(peer_id peer);
+
+  hub& host_;
+  std::string key_;
+  channel_id relay_ = 0;
+  std::map<channel_id, link> links_;
+  std::multimap<peer_id, channel_id> by_peer_; ///< Two, if both sides dialled at once.
+  std::map<peer_id, time_point> unreachable_until_;
+};
+
+} // namespace roost::store

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "actors/os/descriptor.hpp"
+#include "actors/store/space.hpp"
+#include "messages/wire/protocol.hpp"
+
+#include <string>
+
+namespace roost::store {
+
+/// The file behind a segment. A file on disk is made, changed and closed on the offload thread
+/// alone; the broker reads its number once a `prepare` has succeeded.
+class segment_file {
+public:
+  segment_file() = default;
+  explicit segment_file(os::descriptor file) : file_{std::move(file)} {}
+
+  /// Makes the file if need be, and lets the extent be written: on disk without running out of
+  /// space. Throws std::system_error.
+  void prepare(const extent& place, const std::string& directory);
+  /// Returns the extent's memory or disk space to the system.
+  void wipe(const extent& place, std::uint64_t page_bytes);
+
+  [[nodiscard]] int number() const { return file_.get(); }
+
+private:
+  os::descriptor file_;
+  std::uint64_t size_ = 0;
+};
+
+/// Opens the memory file that another store of this site has named. Nothing, unless it is that very
+/// file and holds `size` bytes.
+os::descriptor open_shared(const wire::location& place, std::uint64_t inode, std::uint64_t size);
+
+} // namespace roost::store

@@ -1,0 +1,71 @@
+#pragma once
+
+#include "actors/channel/hub.hpp"
+#include "actors/store/ledger.hpp"
+#include "actors/store/segment_file.hpp"
+
+#include <atomic>
+
+namespace roost::store {
+
+/// Does to the files what the ledger decides. All that touches a disk or takes long is offloaded.
+/// A callback may run inside the call that takes it, and never runs after the storage has gone.
+class storage {
+public:
+  /// Gets `storage_failed`, or no error.
+  using callback = std::function<void(const error&)>;
+
+  storage(hub& host, std::uint64_t memory_limit, std::string directory);
+  storage(const storage&) = delete;
+  storage& operator=(const storage&) = delete;
+  ~storage();
+
+  /// For pinning, freeing and looking up. Rooms and spills go through the calls below.
+  [[nodiscard]] ledger& books() { return ledger_; }
+  [[nodiscard]] const ledger& books() const { return ledger_; }
+
+  /// `ready` runs from a later `step` or offload, unless the room is released first. A room is
+  /// committed or released also after a failure.
+  room_id ask(std::uint64_t size, callback ready);
+  void release(room_id room);
+  void write(room_id room, std::uint64_t offset, std::span<const std::byte> bytes, callback done);
+  /// Gives the room the contents of a memory file, if possible by making that its file.
+  void fill(room_id room, os::descriptor file, callback done);
+
+  void adopt(object_id id, os::descriptor file, std::uint64_t size);
+  bool spill(std::uint64_t bytes);
+
+  /// The bytes outlive the object. None come if they cannot be read.
+  void read(const extent& place, std::uint64_t offset, std::uint64_t size,
+            std::function<void(bulk)> done);
+  [[nodiscard]] wire::location locate(const extent& place) const;
+  [[nodiscard]] std::uint64_t inode(const extent& place) const;
+
+  /// Carries out one of the ledger's effects. False if there is none.
+  bool step();
+
+private:
+  void perform(const ledger::grant& effect);
+  void perform(const ledger::copy_out& effect);
+  void perform(const ledger::wipe& effect);
+  void answer(room_id room, const error& failure);
+  void close_later(os::descriptor file);
+
+  std::shared_ptr<segment_file> file_of(const extent& place);
+  /// Runs work on the extent here or offloads it, and turns what it throws into `storage_failed`.
+  void run(bool offloaded, const extent& place, std::function<void()> work, callback done);
+  [[nodiscard]] error failure_at(const extent& place, const std::string& reason) const;
+
+  hub& host_;
+  std::string directory_;
+  space_limits limits_;
+  ledger ledger_;
+  std::unordered_map<segment_id, std::shared_ptr<segment_file>> files_;
+  std::unordered_map<room_id, callback> waiting_;
+  std::size_t offloads_ = 0;
+  std::optional<time_point> spill_failed_at_;
+  /// Also cuts short the copies under way, so that they do not hold up the end of the process.
+  std::shared_ptr<std::atomic<bool>> ended_ = std::make_shared<std::atomic<bool>>(false);
+};
+
+} // namespace roost::store
