@@ -1,0 +1,83 @@
+#include "apps/roost/command_window.hpp"
+
+#include "apps/roost/parts/error_json.hpp"
+
+namespace roost::cli {
+
+/// The client's thread calls `take` until the future is done, and ours calls `finish` after that.
+class command_window::task {
+public:
+  task(task_result start, output_store& outputs, console* live)
+      : result_{std::move(start)}, outputs_{outputs}, live_{live} {}
+
+  void take(const task_output& piece) {
+    if (piece.attempt > attempt_)
+      begin_attempt(piece.attempt);
+    try {
+      if (live_ != nullptr)
+        live_->write(piece.is_stderr ? stream::err : stream::out, piece.bytes);
+      else
+        outputs_.append(piece.is_stderr ? result_.err : result_.out, piece.bytes);
+    } catch (const spool_error& failure) {
+      spool_failure_ = failure.what();
+      throw;
+    } catch (const console_error&) {
+      console_failure_ = std::current_exception();
+      throw;
+    }
+  }
+
+  task_result finish(const any_future& done) {
+    if (console_failure_)
+      std::rethrow_exception(console_failure_);
+    const auto usage = done.usage();
+    if (usage.attempts > attempt_)
+      begin_attempt(usage.attempts); // The last one printed nothing.
+    result_.attempts = usage.attempts;
+    result_.seconds = usage.duration.count();
+    result_.peak_bytes = usage.peak_bytes;
+    if (const auto failure = spool_failure_.empty() ? done.error() : output_lost()) {
+      result_.error_kind = failure.kind();
+      result_.error_message = failure.message();
+      result_.error_json = error_json(failure);
+    }
+    return std::move(result_);
+  }
+
+private:
+  void begin_attempt(std::uint32_t attempt) {
+    if (live_ != nullptr && attempt_ > 0)
+      live_->say("the command was interrupted and run again; the output above is from before");
+    attempt_ = attempt;
+    outputs_.release(result_.out);
+    outputs_.release(result_.err);
+    spool_failure_.clear();
+  }
+
+  [[nodiscard]] error output_lost() const { return storage_failed{{}, spool_failure_}; }
+
+  task_result result_;
+  output_store& outputs_;
+  console* live_;
+  std::uint32_t attempt_ = 0;
+  std::string spool_failure_;
+  std::exception_ptr console_failure_;
+};
+
+void command_window::start(const command& what, std::optional<std::string> input, console* live) {
+  auto added = std::make_shared<task>(task_result{.index = started_, .input = std::move(input)},
+                                      outputs_, live);
+  const auto running = cluster_.run(what, [added](const task_output& x) { added->take(x); });
+  tasks_.emplace(running.state().get(), std::move(added));
+  finished_.add(running);
+  ++started_;
+}
+
+std::optional<task_result> command_window::next(seconds limit) {
+  const auto done = finished_.next(limit);
+  if (!done)
+    return std::nullopt;
+  return tasks_.extract(done->state().get()).mapped()->finish(*done);
+}
+
+} // namespace roost::cli

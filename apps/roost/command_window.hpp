@@ -1,0 +1,38 @@
+#pragma once
+
+#include "apps/roost/parts/console.hpp"
+#include "apps/roost/parts/task_result.hpp"
+
+#include <roost/client.hpp>
+#include <roost/wait.hpp>
+
+#include <unordered_map>
+
+namespace roost::cli {
+
+/// The commands that have been submitted and have not finished, with what they print.
+class command_window {
+public:
+  /// The client must be closed before `outputs`, or a console given to `start`, is destroyed.
+  command_window(client cluster, output_store& outputs)
+      : cluster_{std::move(cluster)}, outputs_{outputs} {}
+
+  /// With `live`, the output goes there as it comes, and not into the result.
+  void start(const command& what, std::optional<std::string> input, console* live = nullptr);
+  /// A command that finishes within `limit`. Throws console_error.
+  std::optional<task_result> next(seconds limit);
+
+  [[nodiscard]] std::size_t size() const { return tasks_.size(); }
+  [[nodiscard]] std::uint64_t started() const { return started_; }
+
+private:
+  class task;
+
+  client cluster_;
+  output_store& outputs_;
+  completion_queue<void> finished_;
+  std::unordered_map<const future_state*, std::shared_ptr<task>> tasks_;
+  std::uint64_t started_ = 0;
+};
+
+} // namespace roost::cli

@@ -1,0 +1,62 @@
+#include "apps/roost/parts/flag_values.hpp"
+
+#include "apps/roost/parts/exit_status.hpp"
+#include "apps/roost/parts/text.hpp"
+
+#include <roost/units.hpp>
+
+#include <fmt/core.h>
+
+#include <charconv>
+
+namespace roost::cli {
+namespace {
+
+constexpr int count_max = 1'000'000;
+
+[[noreturn]] void refuse(std::string_view flag, std::string_view why) {
+  throw usage_error{fmt::format("{}: {}", flag, printable(why, 600))};
+}
+
+int read_count_from(int least, std::string_view flag, std::string_view text) {
+  int count = 0;
+  const auto [end, failure] = std::from_chars(text.begin(), text.end(), count);
+  if (failure != std::errc{} || end != text.end() || count < least || count > count_max)
+    refuse(flag, fmt::format("'{}' is not a whole number from {} to {}", text, least, count_max));
+  return count;
+}
+
+/// The library reads zero as "the default", which is not what someone who types it means.
+template <class T>
+T above_zero(std::string_view flag, const result<T>& parsed) {
+  if (!parsed)
+    refuse(flag, parsed.error().message());
+  if (parsed.value() == T{0})
+    refuse(flag, "must be more than zero; leave the flag out for its default");
+  return parsed.value();
+}
+
+} // namespace
+
+int read_count(std::string_view flag, std::string_view text) {
+  return read_count_from(0, flag, text);
+}
+
+int read_positive_count(std::string_view flag, std::string_view text) {
+  return read_count_from(1, flag, text);
+}
+
+std::uint64_t read_size(std::string_view flag, std::string_view text) {
+  using namespace literals;
+  const auto bytes = above_zero(flag, parse_size(text));
+  // Slurm reads a bare number as megabytes, and no command lives in so few bytes.
+  if (bytes < 1_MiB && text.find_first_not_of("0123456789") == std::string_view::npos)
+    refuse(flag, fmt::format("'{0}' would be {0} bytes; give a unit, as in {0}MiB", text));
+  return bytes;
+}
+
+seconds read_time(std::string_view flag, std::string_view text) {
+  return above_zero(flag, parse_time(text));
+}
+
+} // namespace roost::cli

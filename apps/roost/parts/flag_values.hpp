@@ -1,0 +1,16 @@
+#pragma once
+
+#include <roost/seconds.hpp>
+
+#include <cstdint>
+#include <string_view>
+
+// Each reads the `text` given for `flag`, or throws a usage_error that names the flag.
+namespace roost::cli {
+
+int read_count(std::string_view flag, std::string_view text);
+int read_positive_count(std::string_view flag, std::string_view text);
+std::uint64_t read_size(std::string_view flag, std::string_view text);
+seconds read_time(std::string_view flag, std::string_view text);
+
+} // namespace roost::cli

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace roost::cli {
+
+/// Cuts a text file into lines, whatever pieces it arrives in. LF, CRLF and CR each end a line, and
+/// blank lines are skipped. UTF-16 with a byte order mark becomes UTF-8; all other bytes stay as
+/// they are, because a file's name may be in any encoding.
+class line_splitter {
+public:
+  /// The longest argument that Linux passes to a program.
+  static constexpr std::size_t line_bytes_max = (128 << 10) - 1;
+
+  /// `name` stands for the input in errors.
+  explicit line_splitter(std::string name) : name_{std::move(name)} {}
+
+  void feed(std::string_view bytes);
+  void end_input() { input_ended_ = true; }
+  [[nodiscard]] bool input_ended() const { return input_ended_; }
+
+  /// The next whole line, or nothing until more is fed. Throws usage_error on reaching a line that
+  /// cannot be an argument.
+  std::optional<std::string> next();
+
+private:
+  enum class encoding : std::uint8_t { unknown, bytes, utf16_little, utf16_big };
+
+  bool find_encoding();
+  std::optional<char32_t> take_character();
+  [[nodiscard]] char32_t utf16_unit(std::size_t at) const;
+  void append(char32_t character);
+  std::optional<std::string> take_line();
+  [[noreturn]] void refuse(std::string_view why) const;
+
+  std::string name_;
+  std::string unread_;
+  std::size_t position_ = 0;
+  std::string line_;
+  std::uint64_t line_number_ = 1;
+  encoding encoding_ = encoding::unknown;
+  bool after_carriage_return_ = false;
+  bool input_ended_ = false;
+};
+
+} // namespace roost::cli

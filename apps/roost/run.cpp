@@ -1,0 +1,208 @@
+#include "apps/roost/run.hpp"
+
+#include "apps/roost/command_window.hpp"
+#include "apps/roost/parts/exit_status.hpp"
+#include "apps/roost/parts/interruption.hpp"
+#include "apps/roost/parts/line_source.hpp"
+#include "apps/roost/parts/report.hpp"
+#include "apps/roost/parts/substitution.hpp"
+
+#include <fmt/core.h>
+
+#include <csignal>
+#include <filesystem>
+#include <thread>
+
+namespace roost::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// How often the progress line and the reader of our output are looked at while nothing finishes.
+constexpr auto idle_interval = 100ms;
+/// A wait for tasks cannot also watch a pipe, so this is how late a line may be noticed.
+constexpr auto input_interval = 10ms;
+
+client make_client(const run_request& request) {
+  return client::local(request.cluster).options(request.task);
+}
+
+void check(const run_request& request) {
+  if (request.command.empty())
+    throw usage_error{"no command to run; give it after --, as in: roost run --each files.txt -- "
+                      "gzip {}"};
+  if (request.task.memory_max != 0 && request.task.memory_max < request.task.memory)
+    throw usage_error{fmt::format("--memory-max ({}) is less than --memory ({}), the budget that "
+                                  "it lets grow",
+                                  format_size(request.task.memory_max),
+                                  format_size(request.task.memory))};
+}
+
+/// Enough submitted tasks that no worker runs dry while results are printed.
+std::size_t window_size(const run_request& request) {
+  const auto workers = request.cluster.workers > 0
+                           ? static_cast<std::size_t>(request.cluster.workers)
+                           : std::thread::hardware_concurrency();
+  return std::max<std::size_t>(256, 8 * workers);
+}
+
+/// Moves lines into the window of submitted commands, and results out of it into the report.
+class run_loop {
+public:
+  run_loop(const run_request& request, line_source* lines, const client& cluster, console& terminal)
+      : request_{request}, lines_{lines}, terminal_{terminal}, outputs_{spool_directory()},
+        report_{terminal, outputs_, spool_directory(), request.json}, window_{cluster, outputs_},
+        window_size_{window_size(request)} {
+    std::error_code deleted; // Commands then run where the nanny does.
+    directory_ = std::filesystem::current_path(deleted);
+  }
+
+  int run() {
+    if (lines_ == nullptr)
+      start_only_command();
+    else if (shows_progress())
+      progress_.total = lines_->count();
+    while (reading_ || window_.size() > 0) {
+      start_commands();
+      show_progress();
+      collect();
+    }
+    return conclude();
+  }
+
+private:
+  void start_only_command() {
+    const bool live = !request_.json && request_.task.retries == 0 && request_.task.memory_max == 0;
+    window_.start({.arguments = request_.command, .directory = directory_}, std::nullopt,
+                  live ? &terminal_ : nullptr);
+  }
+
+  [[nodiscard]] bool wants_lines() const {
+    return reading_ && window_.size() < window_size_ && report_.has_room();
+  }
+
+  void start_commands() {
+    try {
+      while (wants_lines()) {
+        auto line = lines_->next();
+        if (!line) {
+          reading_ = !lines_->ended();
+          break;
+        }
+        const command what{.arguments = substitute(request_.command, *line),
+                           .directory = directory_};
+        window_.start(what, std::move(line));
+      }
+    } catch (const usage_error& failure) {
+      input_failure_ = failure.what();
+      reading_ = false;
+    }
+    if (!reading_)
+      progress_.total = window_.started();
+  }
+
+  void collect() {
+    if (window_.size() == 0) {
+      if (reading_ && !lines_->wait(idle_interval))
+        console::check_reader();
+      return;
+    }
+    auto patience = idle_interval;
+    if (wants_lines())
+      patience = lines_->wait(0ms) ? 0ms : input_interval;
+    auto result = window_.next(patience);
+    if (!result && clock::now() - last_result_ >= idle_interval)
+      console::check_reader();
+    for (; result; result = window_.next(0ms))
+      record(std::move(*result));
+  }
+
+  void record(task_result result) {
+    ++progress_.done;
+    progress_.failed += result.ok() ? 0U : 1U;
+    if (result.error_kind == "scheduler_lost") {
+      cluster_lost_ = true;
+      reading_ = false;
+    }
+    report_.add(std::move(result));
+    last_result_ = clock::now();
+  }
+
+  [[nodiscard]] bool shows_progress() const {
+    return lines_ != nullptr && terminal_.can_show_progress() && !lines_->is_terminal();
+  }
+
+  void show_progress() {
+    if (!shows_progress())
+      return;
+    progress_.elapsed = clock::now() - start_;
+    terminal_.show(progress_);
+  }
+
+  int conclude() {
+    report_.finish();
+    if (!input_failure_.empty()) {
+      terminal_.say(input_failure_ +
+                    (window_.started() > 0 ? ". Only the lines before it were run." : ""));
+      return exit_wrong_usage;
+    }
+    if (cluster_lost_) {
+      if (lines_ != nullptr && !lines_->ended())
+        terminal_.say(
+            fmt::format("the cluster is gone, so {} was not read to its end", lines_->name()));
+      return exit_no_cluster;
+    }
+    if (window_.started() == 0)
+      terminal_.say(fmt::format("nothing to run: {} is empty or blank", lines_->name()));
+    return progress_.failed > 0 ? exit_work_failed : exit_success;
+  }
+
+  using clock = std::chrono::steady_clock;
+
+  const run_request& request_;
+  line_source* lines_; ///< Null without `--each`.
+  console& terminal_;
+  output_store outputs_;
+  report report_;
+  command_window window_;
+  std::size_t window_size_;
+  std::string directory_;
+  bool reading_ = lines_ != nullptr;
+  bool cluster_lost_ = false;
+  std::string input_failure_;
+  progress progress_;
+  clock::time_point start_ = clock::now();
+  clock::time_point last_result_ = start_;
+};
+
+} // namespace
+
+int execute(const run_request& request) {
+  check(request);
+  std::optional<line_source> lines;
+  if (request.each)
+    lines.emplace(*request.each);
+
+  console terminal;
+  std::optional<client> cluster;
+  try {
+    cluster = make_client(request);
+  } catch (const error& failure) {
+    terminal.say(fmt::format("{}: {}", failure.kind(), failure.message()));
+    return failure.kind() == "invalid_request" ? exit_wrong_usage : exit_no_cluster;
+  }
+
+  // It outlives all that follows, because closing the client ends the calls of output handlers.
+  run_loop loop{request, lines ? &*lines : nullptr, *cluster, terminal};
+  const interruption stop{terminal, [&] { cluster->close(); }};
+  try {
+    return loop.run();
+  } catch (const console_error& failure) {
+    if (failure.reader_left())
+      stop.end_by(SIGPIPE);
+    terminal.say(failure.what());
+    return exit_work_failed;
+  }
+}
+
+} // namespace roost::cli

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <roost/options.hpp>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace roost::cli {
+
+/// `roost run`.
+struct run_request {
+  std::vector<std::string> command{};
+  std::optional<std::string> each{};
+  bool json = false;
+  task_options task{};
+  local_options cluster{};
+};
+
+/// Returns the exit status, or ends the process by the signal that stopped it. Throws usage_error.
+int execute(const run_request& request);
+
+} // namespace roost::cli
