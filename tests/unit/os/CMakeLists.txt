@@ -1,0 +1,1 @@
+roost_test(os LINKS roost_os Threads::Threads)

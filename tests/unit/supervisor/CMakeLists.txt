@@ -1,0 +1,1 @@
+roost_test(supervisor LINKS roost_supervisor)
