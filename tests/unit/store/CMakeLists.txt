@@ -1,0 +1,1 @@
+roost_test(store LINKS roost_store)
