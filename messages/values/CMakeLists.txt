@@ -1,2 +1,2 @@
 roost_library(values LINKS CapnProto::capnp fmt::fmt)
-roost_schemas(roost_values error.capnp)
+roost_schemas(roost_values error.capnp value.capnp)
