@@ -1,6 +1,7 @@
 #include "actors/supervisor/supervisor.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <stdexcept>
 #include <string>
@@ -200,9 +201,9 @@ void supervisor::advance(time_point now, supervisor_effects& out) {
   const auto gone = [](const entry& child) {
     return child.leaving && child.state == child_state::waiting;
   };
-  for (auto child = children_.rbegin(); child != children_.rend(); ++child)
-    if (gone(*child))
-      out.emplace_back(child_removed{child->id});
+  for (const auto& child : std::views::reverse(children_))
+    if (gone(child))
+      out.emplace_back(child_removed{child.id});
   std::erase_if(children_, gone);
 
   stop_next(out);
