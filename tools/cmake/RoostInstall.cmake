@@ -1,16 +1,25 @@
-# What `cmake --install` gives: the command, the public headers, the libraries and their CMake
-# package. The target roost_product builds exactly that.
+# What `cmake --install` gives beside the command: the public headers, the libraries and their CMake
+# package. The target roost_product builds exactly what is installed.
 include(CMakePackageConfigHelpers)
 
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/roost")
-get_property(libraries GLOBAL PROPERTY ROOST_LAYERS)
-list(TRANSFORM libraries PREPEND roost_)
+
+# The runtime, and each library of the project that it links, directly or not.
+set(libraries "")
+set(pending roost_runtime)
+while(pending)
+  list(POP_FRONT pending library)
+  if(library MATCHES "^roost_" AND NOT library IN_LIST libraries)
+    list(APPEND libraries ${library})
+    get_property(links TARGET ${library} PROPERTY LINK_LIBRARIES)
+    list(APPEND pending ${links})
+  endif()
+endwhile()
 
 add_custom_target(roost_product)
 add_dependencies(roost_product roost_cli ${libraries})
 
 set_target_properties(roost_runtime PROPERTIES EXPORT_NAME roost)
-install(TARGETS roost_cli)
 install(TARGETS ${libraries} EXPORT roost INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(DIRECTORY messages/values/include/ runtime/include/ TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
