@@ -1,0 +1,2 @@
+add_subdirectory(fashion_mnist)
+add_subdirectory(model_search)
