@@ -18,7 +18,9 @@ function(roost_layer name)
     COMMAND "${CMAKE_COMMAND}" -E touch "${stamp}"
     DEPENDS ${files} "${script}" "${ROOST_LAYER_TABLE}"
     COMMENT "Checking the includes of ${folder}" VERBATIM)
-  target_sources(roost_${name} PRIVATE "${stamp}")
+  # As one of the library's sources it would make its objects wait for the libraries below.
+  add_custom_target(check_${name}_layer DEPENDS "${stamp}")
+  add_dependencies(roost_${name} check_${name}_layer)
 endfunction()
 
 function(roost_write_layer_table)
