@@ -70,6 +70,10 @@ public:
   /// A channel over TCP and TLS that reconnects and resumes until the peer has been silent for the
   /// liveness timeout.
   virtual channel_id dial(dial_options options) = 0;
+  /// The host part of our end's address, for a TCP channel that has opened.
+  [[nodiscard]] virtual std::optional<std::string> local_address(channel_id /*channel*/) const {
+    return std::nullopt;
+  }
 
   /// Queues a message, also before the channel has opened; one for a closed channel is dropped.
   /// All that is queued leaves in batches after the role has settled.
@@ -89,7 +93,8 @@ public:
 
   /// The time of the event being handled.
   [[nodiscard]] virtual time_point now() const = 0;
-  /// Ends the broker, after a short, bounded effort to deliver what is queued.
+  /// Ends the broker, after a short, bounded effort to deliver what is queued. The role gets no
+  /// more events. Offloaded work still runs, but without its `done`.
   virtual void quit() = 0;
 };
 
@@ -110,10 +115,20 @@ public:
   virtual std::optional<time_point> settle() = 0;
 };
 
+/// The versions of the protocol that one side speaks.
+struct version_range {
+  std::uint32_t oldest = 1;
+  std::uint32_t newest = 1;
+};
+
 struct broker_options {
   peer_info self{};
   /// A TCP peer from which no byte has come for this long is lost. A dialler takes the listener's.
   std::chrono::nanoseconds liveness = std::chrono::seconds{30};
+  version_range versions{};
+  /// A channel that holds more than this for its peer, unsent or unacknowledged, is closed with
+  /// `limit_exceeded`.
+  std::uint64_t backlog_bytes_max = std::uint64_t{4} << 30;
 };
 
 /// Runs an actor system with one broker for the role on the calling thread, until the role quits.

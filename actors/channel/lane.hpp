@@ -1,0 +1,71 @@
+#pragma once
+
+#include "actors/channel/hub.hpp"
+
+#include <deque>
+#include <string_view>
+
+// A lane is one direction's endless stream of records, each a batch and perhaps a payload. Frames
+// cut it anywhere, and offsets into it are the sequence numbers, so a resume repeats no byte.
+namespace roost::channel {
+
+/// released <= sent <= end
+class outgoing_lane {
+public:
+  /// Returns the size of the encoded batch.
+  std::size_t push(const wire::batch& batch, bulk payload = {});
+  /// Appends views of up to `bytes_max` unsent bytes, counts them as sent, and returns how many.
+  std::size_t take(std::size_t bytes_max, std::vector<std::string_view>& pieces);
+  /// Lets go of the records that end by `offset`. False if that much was never sent.
+  [[nodiscard]] bool release(std::uint64_t offset);
+  /// Goes on from `offset`. False if that was never sent, or is released.
+  [[nodiscard]] bool rewind(std::uint64_t offset);
+
+  [[nodiscard]] std::uint64_t sent() const { return sent_; }
+  [[nodiscard]] std::uint64_t unsent_bytes() const { return end_ - sent_; }
+  [[nodiscard]] std::uint64_t retained_bytes() const { return end_ - released_; }
+
+private:
+  struct record {
+    std::string head; ///< The header and the batch.
+    bulk payload;
+    [[nodiscard]] std::size_t size() const { return head.size() + payload.bytes.size(); }
+  };
+
+  std::deque<record> records_;
+  std::string spare_; ///< A released head, whose memory serves again.
+  std::uint64_t released_ = 0;
+  std::uint64_t sent_ = 0;
+  std::uint64_t end_ = 0;
+  std::size_t next_record_ = 0; ///< Where `sent_` is in `records_`.
+  std::size_t next_byte_ = 0;
+};
+
+class incoming_lane {
+public:
+  enum class status : std::uint8_t { incomplete, complete, too_long, corrupt };
+
+  /// Takes bytes off the front, up to the end of one record.
+  status read(std::string_view& bytes);
+  /// Of the record just completed. They last until the next call, and as long as its bytes.
+  [[nodiscard]] std::string_view batch() const { return batch_; }
+  [[nodiscard]] std::span<const std::byte> payload() const { return payload_; }
+
+  /// Where `read` would copy the next bytes of an unfinished record to.
+  std::span<char> room();
+  /// Frees the memory that records were put together in, unless one is unfinished.
+  void shrink();
+  [[nodiscard]] std::uint64_t received() const { return received_; }
+
+private:
+  void gather(std::string_view& bytes, std::size_t wanted);
+  status finish(std::string_view record);
+
+  std::vector<char> buffer_; ///< Grows with what arrives, never with what a header claims.
+  std::size_t filled_ = 0;
+  std::uint64_t received_ = 0;
+  std::string_view batch_;
+  std::span<const std::byte> payload_;
+};
+
+} // namespace roost::channel

@@ -1,0 +1,1 @@
+roost_test(channel LINKS roost_channel)
