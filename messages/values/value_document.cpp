@@ -14,9 +14,9 @@ using byte_span = std::span<const std::byte>;
 using schema::Value;
 
 /// Cap'n Proto's traversal limit counts every access, even a second one to the same field, so
-/// `spend` takes its place.
+/// `spend` takes its place. Its nesting limit counts a list and its item as two levels.
 constexpr capnp::ReaderOptions reader_options{.traversalLimitInWords = std::uint64_t{1} << 62,
-                                              .nestingLimit = value_depth_max + 8};
+                                              .nestingLimit = 2 * value_depth_max + 8};
 constexpr std::uint64_t node_bytes_min = 16;
 
 struct malformed : std::runtime_error {
