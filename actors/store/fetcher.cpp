@@ -9,17 +9,18 @@ fetcher::fetcher(hub& host, storage& files, const store_options& options, outcom
       planner_{options.self, options.site,
                [this](const wire::holder& holder) { return routes_.to(holder); }} {}
 
-void fetcher::want(const wire::source& source) {
-  planner_.want(source);
-  if (fetches_.contains(source.id))
+void fetcher::want(wire::source source) {
+  const object_id id = source.id;
+  const auto size = source.size;
+  planner_.want(std::move(source));
+  if (fetches_.contains(id))
     return;
   const auto serial = ++last_serial_;
-  const room_id room =
-      files_.ask(source.size, [this, id = source.id, serial](const error& failure) {
-        if (survivor(id, serial, failure) != nullptr)
-          planner_.begin(id);
-      });
-  fetches_[source.id] = {.serial = serial, .room = room, .size = source.size};
+  const room_id room = files_.ask(size, [this, id, serial](const error& failure) {
+    if (survivor(id, serial, failure) != nullptr)
+      planner_.begin(id);
+  });
+  fetches_[id] = {.serial = serial, .room = room, .size = size};
 }
 
 void fetcher::cancel(object_id id) {

@@ -19,7 +19,7 @@ public:
   fetcher(hub& host, storage& files, const store_options& options, outcomes report);
 
   /// Starts a fetch, or adds holders to the one under way.
-  void want(const wire::source& source);
+  void want(wire::source source);
   /// No outcome follows.
   void cancel(object_id id);
 

@@ -11,8 +11,8 @@ namespace roost {
 /// so a ticket that has ended meanwhile gets no answer.
 class object_store::parts {
 public:
-  parts(hub& host, store_listener& listener, const store_options& options)
-      : files{host, options.memory_limit, options.directory},
+  parts(hub& host, store_listener& listener, store_options options)
+      : files{host, options.memory_limit, std::move(options.directory)},
         server{host, files, options.self, options.site},
         fetches{host,
                 files,
@@ -51,15 +51,15 @@ public:
       files.release(ended.mapped().room);
   }
 
-  void pin(ticket request, const std::vector<wire::source>& sources) {
+  void pin(ticket request, std::vector<wire::source> sources) {
     unpin(request);
     pin_request& asked = pins_[request];
-    for (const auto& source : sources) {
+    for (auto& source : sources) {
       asked.ids.push_back(source.id);
       if (files.books().place_of(source.id) == nullptr) {
         asked.awaited.insert(source.id);
         waiters_[source.id].insert(request);
-        fetches.want(source);
+        fetches.want(std::move(source));
       } else if (asked.held.insert(source.id).second) {
         // To the listener, an object that it has freed is gone, however long pins keep it.
         if (!files.books().holds(source.id))
@@ -202,7 +202,7 @@ private:
 };
 
 object_store::object_store(hub& host, store_listener& listener, store_options options)
-    : parts_{std::make_unique<parts>(host, listener, options)} {}
+    : parts_{std::make_unique<parts>(host, listener, std::move(options))} {}
 
 object_store::~object_store() = default;
 
@@ -232,7 +232,7 @@ void object_store::adopt(object_id id, os::descriptor file, std::uint64_t size) 
 }
 
 void object_store::pin(ticket request, std::vector<wire::source> sources) {
-  parts_->pin(request, sources);
+  parts_->pin(request, std::move(sources));
   parts_->advance();
 }
 

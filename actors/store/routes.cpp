@@ -22,8 +22,10 @@ channel_id routes::to(const wire::holder& holder) {
       (unreachable != unreachable_until_.end() && host_.now() < unreachable->second))
     return relay_;
 
-  const route way{.addresses = holder.addresses, .key = key_, .expected = holder.peer};
-  const channel_id channel = host_.dial({.find = [way] { return way; }, .patience = dial_patience});
+  const auto find = [holder, key = key_] {
+    return route{.addresses = holder.addresses, .key = key, .expected = holder.peer};
+  };
+  const channel_id channel = host_.dial({.find = find, .patience = dial_patience});
   links_[channel] = {.peer = holder.peer, .dialled = true};
   by_peer_.emplace(holder.peer, channel);
   return channel;

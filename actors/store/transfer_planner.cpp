@@ -14,14 +14,14 @@ void note(std::vector<peer_id>& failed, peer_id peer) {
 
 } // namespace
 
-void transfer_planner::want(const wire::source& source) {
+void transfer_planner::want(wire::source source) {
   fetch& wanted = fetches_.try_emplace(source.id, fetch{.size = source.size}).first->second;
-  for (const auto& holder : source.holders) {
+  for (auto& holder : source.holders) {
     if (holder.peer == self_ || wanted.size == 0)
       note(wanted.failed, holder.peer);
     else if (std::ranges::find(wanted.holders, holder.peer, &wire::holder::peer) ==
              wanted.holders.end())
-      wanted.holders.push_back(holder);
+      wanted.holders.push_back(std::move(holder));
   }
   if (source.holders.empty())
     note(wanted.failed, self_);

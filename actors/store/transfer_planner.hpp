@@ -51,7 +51,7 @@ public:
       : self_{self}, site_{site}, route_{std::move(route)}, limits_{limits} {}
 
   /// Starts a fetch, or adds holders to the one under way.
-  void want(const wire::source& source);
+  void want(wire::source source);
   /// There is room for the object, so bytes may come.
   void begin(object_id id);
   /// The object is complete, or nobody wants it.
