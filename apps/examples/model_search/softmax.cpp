@@ -98,7 +98,8 @@ public:
     double total = 0;
     for (const block* each : data) {
       const matrix scores = scores_of(*each);
-      for (Eigen::Index i = 0; i < scores.rows(); ++i, ++total) {
+      total += static_cast<double>(scores.rows());
+      for (Eigen::Index i = 0; i < scores.rows(); ++i) {
         Eigen::Index guess = 0;
         scores.row(i).maxCoeff(&guess);
         right += guess == each->labels[i] ? 1 : 0;
