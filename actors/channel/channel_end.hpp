@@ -36,6 +36,8 @@ public:
   void connect(std::shared_ptr<connection> secured, const wire::hello& theirs,
                std::string_view rest);
 
+  /// Asks the owner for a call of `advance` after this round.
+  void touch();
   /// Does what is due, and sends what it can.
   void advance();
   /// When `advance` is next due, if nothing happens before.
@@ -62,7 +64,6 @@ private:
   void opened(const peer_info& peer) override { owner_.opened(id_, peer); }
   void received(wire::message&& message, std::span<const std::byte> payload) override;
 
-  void touch();
   void check_pulse();
   void flush();
   void drop_connection(std::string observation);

@@ -50,7 +50,8 @@ struct route {
 
 struct dial_options {
   /// Asked before each round of attempts, off the broker's thread, since a cluster file may appear
-  /// or change. It throws roost::error to say why there is no route yet.
+  /// or change. It throws roost::error to say why there is no route yet. The end of the channel
+  /// waits for a call that is under way.
   std::function<route()> find{};
   /// How long the first connection may take; without it, as long as it takes.
   std::optional<std::chrono::nanoseconds> patience{};

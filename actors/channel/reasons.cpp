@@ -66,6 +66,8 @@ std::string gist(const error& failure) {
     return details->reason;
   if (const auto* details = failure.get_if<scheduler_lost>())
     return details->reason;
+  if (const auto* details = failure.get_if<access_denied>())
+    return details->reason;
   if (const auto* details = failure.get_if<storage_failed>())
     return details->reason;
   return failure.message();

@@ -1,6 +1,9 @@
 // The hub that a role sees: its channels by number, and the order of things after each round.
 
+#include "actors/channel/admission.hpp"
 #include "actors/channel/channel_end.hpp"
+#include "actors/channel/dialler.hpp"
+#include "actors/channel/listener.hpp"
 #include "actors/channel/reasons.hpp"
 
 #include <set>
@@ -12,6 +15,7 @@ namespace channel {
 namespace {
 
 constexpr std::chrono::seconds quit_timeout{1};
+constexpr auto never = time_point::max();
 
 class switchboard final : public hub, public loop_client, channel_end::owner {
 public:
@@ -25,12 +29,20 @@ public:
     return last_id_;
   }
 
-  std::vector<std::string> listen(const std::string&, const std::string&) override {
-    throw error{invalid_request{{}, "this broker takes only Unix sockets"}};
+  std::vector<std::string> listen(const std::string& address, const std::string& key) override {
+    return listeners_
+        .emplace_back(
+            loop_, options_, address, key,
+            [this](const auto& secured, const auto& theirs) { return admit(secured, theirs); })
+        .addresses();
   }
 
-  channel_id dial(dial_options) override {
-    throw error{invalid_request{{}, "this broker takes only Unix sockets"}};
+  channel_id dial(dial_options wishes) override {
+    if (!wishes.find)
+      throw error{invalid_request{{}, "a dial needs a function that finds the route"}};
+    auto& made = add(session::side::dialler);
+    made.redial = std::make_unique<dialler>(made.end, std::move(wishes), options_, loop_);
+    return last_id_;
   }
 
   std::optional<std::string> local_address(channel_id id) const override {
@@ -82,16 +94,18 @@ public:
     if (next_due_ <= now())
       wake_those_due();
     give_notices();
-    auto wanted = time_point::max();
+    auto wanted = never;
     if (!leave_by_)
-      wanted = role_.settle().value_or(time_point::max());
+      wanted = role_.settle().value_or(never);
     if (quitting_ && !leave_by_)
       begin_leaving();
     advance_touched();
+    for (auto& each : listeners_)
+      wanted = std::min(wanted, each.advance().value_or(never));
     if (!touched_.empty())
       return now();
-    wanted = std::min(leave_by_.value_or(wanted), next_due_);
-    return wanted == time_point::max() ? std::nullopt : std::optional{wanted};
+    wanted = std::min({wanted, leave_by_.value_or(never), next_due_});
+    return wanted == never ? std::nullopt : std::optional{wanted};
   }
 
   bool finished() const override { return leave_by_ && (channels_.empty() || *leave_by_ <= now()); }
@@ -100,7 +114,14 @@ private:
   struct entry {
     entry(channel_id id, session::side side, switchboard& parent)
         : end{id, side, parent.options_, parent.loop_, parent} {}
+
+    [[nodiscard]] time_point deadline() const {
+      return std::min(end.deadline().value_or(never),
+                      redial ? redial->deadline().value_or(never) : never);
+    }
+
     channel_end end;
+    std::unique_ptr<dialler> redial;
   };
 
   void opened(channel_id id, const peer_info& peer) override {
@@ -126,17 +147,30 @@ private:
     return found == channels_.end() ? nullptr : &found->second;
   }
 
-  void expect(std::optional<time_point> deadline) {
-    next_due_ = std::min(next_due_, deadline.value_or(time_point::max()));
+  error admit(const std::shared_ptr<connection>& secured, const wire::hello& theirs) {
+    auto [refusal, id] = admission_.judge(theirs, now());
+    if (refusal || (id == 0 && quitting_))
+      return refusal;
+    if (id == 0) {
+      add(session::side::listener);
+      id = last_id_;
+      admission_.add(theirs, id);
+    }
+    auto& end = channels_.at(id).end;
+    if (end.finished() || end.protocol().over())
+      return end.reason();
+    if (!end.protocol().peer() || end.protocol().is_fresh(theirs))
+      end.connect(secured, theirs, {});
+    return {};
   }
 
   void wake_those_due() {
-    next_due_ = time_point::max();
+    next_due_ = never;
     for (auto& [id, each] : channels_) {
-      if (const auto deadline = each.end.deadline(); deadline && *deadline <= now())
-        touched(id);
+      if (const auto deadline = each.deadline(); deadline <= now())
+        each.end.touch();
       else
-        expect(deadline);
+        next_due_ = std::min(next_due_, deadline);
     }
   }
 
@@ -157,12 +191,16 @@ private:
       if (found == nullptr)
         continue;
       found->end.advance();
-      if (found->end.owes_notice())
-        touched(id);
-      else if (found->end.finished())
+      if (found->redial)
+        found->redial->advance();
+      if (found->end.owes_notice()) {
+        found->end.touch();
+      } else if (found->end.finished()) {
+        admission_.remove(id, found->end.reason(), now());
         channels_.erase(id);
-      else
-        expect(found->end.deadline());
+      } else {
+        next_due_ = std::min(next_due_, found->deadline());
+      }
     }
     advancing_.clear();
   }
@@ -179,12 +217,14 @@ private:
   role& role_;
   broker_options options_;
   event_loop& loop_;
+  admission admission_{options_};
+  std::list<listener> listeners_;
   channel_id last_id_ = 0;
   std::unordered_map<channel_id, entry> channels_;
   std::vector<channel_id> touched_;
   std::vector<channel_id> advancing_;
   std::set<int> watched_;
-  time_point next_due_ = time_point::max(); ///< No deadline of ours is earlier.
+  time_point next_due_ = never; ///< No deadline of ours is earlier.
   std::optional<time_point> leave_by_;
   bool started_ = false;
   bool quitting_ = false;

@@ -1,5 +1,7 @@
 #include "actors/os/sockets.hpp"
 
+#include "actors/os/system_call.hpp"
+
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -7,7 +9,6 @@
 #include <cstring>
 #include <memory>
 #include <stdexcept>
-#include <system_error>
 
 #include <fcntl.h>
 #include <ifaddrs.h>
@@ -24,10 +25,6 @@ namespace {
 /// The kernel holds no more than this that it has not begun to send, so that an urgent message
 /// does not wait behind megabytes on a slow link. It does not limit the bytes in flight.
 constexpr int unsent_bytes_max = 512 << 10;
-
-[[noreturn]] void fail(const std::string& what) {
-  throw std::system_error{errno, std::generic_category(), what};
-}
 
 const sockaddr* generic(const endpoint& x) {
   return reinterpret_cast<const sockaddr*>(&x.address);
@@ -65,29 +62,18 @@ int look_up(const host_port& address, int flags, std::vector<endpoint>& found) {
   return 0;
 }
 
-descriptor duplicate(int fd) {
-  descriptor copy{::fcntl(fd, F_DUPFD_CLOEXEC, 3)};
-  if (!copy)
-    fail("cannot duplicate descriptor " + std::to_string(fd));
-  return copy;
-}
-
-descriptor above_standard_streams(descriptor fd) {
-  return fd.get() < 3 ? duplicate(fd.get()) : std::move(fd);
-}
-
 void set_option(int socket, int level, int name, int value) {
   ::setsockopt(socket, level, name, &value, sizeof value);
 }
 
 descriptor tcp_socket(const endpoint& x) {
-  descriptor socket{::socket(x.address.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
-  if (!socket)
-    fail("cannot make a socket");
+  auto socket =
+      detail::adopt(::socket(x.address.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
+                    "make a socket");
   // Accepted sockets inherit these.
   set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
   set_option(socket.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, unsent_bytes_max);
-  return above_standard_streams(std::move(socket));
+  return socket;
 }
 
 } // namespace
@@ -147,7 +133,7 @@ std::vector<endpoint> resolve(const host_port& address) {
 std::vector<endpoint> interface_endpoints(const endpoint& wildcard) {
   ifaddrs* list = nullptr;
   if (::getifaddrs(&list) != 0)
-    fail("cannot list the network interfaces");
+    detail::fail(errno, "list the network interfaces");
   const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner{list, ::freeifaddrs};
   std::vector<endpoint> found;
   for (const bool loopback : {false, true}) {
@@ -170,36 +156,37 @@ std::vector<endpoint> interface_endpoints(const endpoint& wildcard) {
 endpoint local_endpoint(int socket) {
   endpoint x{.length = sizeof x.address};
   if (::getsockname(socket, reinterpret_cast<sockaddr*>(&x.address), &x.length) != 0)
-    fail("cannot read a socket's address");
+    detail::fail(errno, "read a socket's address");
   return x;
 }
 
 descriptor listen_on(const endpoint& where) {
+  const auto name = join_address(where.numeric());
   auto socket = tcp_socket(where);
   set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
   if (where.address.ss_family == AF_INET6)
     set_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 0);
   if (::bind(socket.get(), generic(where), where.length) != 0 ||
       ::listen(socket.get(), SOMAXCONN) != 0)
-    fail("cannot listen on " + join_address(where.numeric()));
+    detail::fail(errno, "listen on", name);
   return socket;
 }
 
 std::optional<accepted> accept_from(int listener) {
   endpoint from{.length = sizeof from.address};
-  descriptor socket{::accept4(listener, reinterpret_cast<sockaddr*>(&from.address), &from.length,
-                              SOCK_NONBLOCK | SOCK_CLOEXEC)};
-  if (socket)
-    return accepted{.socket = above_standard_streams(std::move(socket)), .from = from};
+  const int socket = ::accept4(listener, reinterpret_cast<sockaddr*>(&from.address), &from.length,
+                               SOCK_NONBLOCK | SOCK_CLOEXEC);
+  if (socket >= 0)
+    return accepted{.socket = detail::adopt(socket, "accept a connection"), .from = from};
   if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM)
-    fail("cannot accept a connection");
+    detail::fail(errno, "accept a connection");
   return std::nullopt;
 }
 
 descriptor start_connect(const endpoint& to) {
   auto socket = tcp_socket(to);
   if (::connect(socket.get(), generic(to), to.length) != 0 && errno != EINPROGRESS)
-    fail("cannot connect");
+    detail::fail(errno, "connect");
   return socket;
 }
 
@@ -233,11 +220,11 @@ std::size_t send_some(int socket, std::span<const std::string_view> pieces) {
 }
 
 descriptor pollable_duplicate(int fd) {
-  auto copy = duplicate(fd);
+  auto copy = detail::adopt(::fcntl(fd, F_DUPFD_CLOEXEC, 3), "duplicate a descriptor");
   const descriptor probe{::epoll_create1(EPOLL_CLOEXEC)};
   epoll_event event{};
   if (!probe || ::epoll_ctl(probe.get(), EPOLL_CTL_ADD, copy.get(), &event) != 0)
-    fail("cannot watch descriptor " + std::to_string(fd));
+    detail::fail(errno, "watch a descriptor");
   return copy;
 }
 
