@@ -8,9 +8,8 @@ namespace roost {
 namespace {
 
 bool read_whole(std::string_view text, int base, std::uint64_t& number) {
-  const char* const last = text.data() + text.size();
-  const auto [end, problem] = std::from_chars(text.data(), last, number, base);
-  return problem == std::errc{} && end == last;
+  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), number, base);
+  return problem == std::errc{} && end == text.data() + text.size();
 }
 
 } // namespace

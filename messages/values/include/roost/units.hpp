@@ -29,7 +29,8 @@ namespace detail {
 
 template <class Number>
 consteval std::uint64_t size_literal(Number count, std::uint64_t unit) {
-  if (count > static_cast<Number>(std::numeric_limits<std::uint64_t>::max() / unit))
+  const std::uint64_t count_max = std::numeric_limits<std::uint64_t>::max() / unit;
+  if (count > static_cast<Number>(count_max))
     throw "this size does not fit in 64 bits";
   return static_cast<std::uint64_t>(count * unit + Number{1} / 2);
 }
