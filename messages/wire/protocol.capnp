@@ -80,6 +80,7 @@ struct Submit {
   spec @0 :TaskSpec;
   parent @1 :Id; # The task that submits, if one does.
   calls @2 :List(Call);
+  job @3 :UInt64; # That task's job.
 }
 
 struct Put {
@@ -227,6 +228,7 @@ struct Report {
   blame @3 :Blame;
   durationNs @4 :Int64;
   peakBytes @5 :UInt64;
+  attempt @6 :UInt32;
 }
 
 struct Returned {
@@ -240,7 +242,7 @@ struct Waiting {
   # The lease's task waits for a future, or has stopped waiting. Also from worker to nanny.
   lease @0 :UInt64;
   waits @1 :Bool;
-  timed @2 :Bool;
+  awaited @2 :Id; # One of the futures, if the wait has no time limit.
 }
 
 struct Stored { id @0 :Id; } # The nanny has a copy.
@@ -300,6 +302,7 @@ struct Placed {
 # Store to store. The scheduler passes these on, by `to`, where there is no direct route.
 
 struct Pull {
+  # Asks for one range, which one Chunk answers.
   from @0 :UInt64;
   to @1 :UInt64;
   transfer @2 :UInt64;
@@ -307,6 +310,7 @@ struct Pull {
   offset @4 :UInt64;
   size @5 :UInt64;
   site @6 :UInt64; # Stores of the same site, if not 0, can open each other's files.
+  total @7 :UInt64; # The size of the whole object. A copy of another size counts as missing.
 }
 
 struct Chunk {
@@ -322,7 +326,7 @@ struct Chunk {
 
 struct PeerGone { peer @0 :UInt64; } # From the scheduler: expect nothing more of it.
 
-struct Message {
+struct Message $Common.root {
   union {
     unknown @0 :Void;
     submit @1 :Submit;

@@ -13,7 +13,7 @@
 
 namespace roost {
 
-class session;
+class client_session;
 
 /// Call this first in `main`. A local cluster runs the same program as its scheduler, nanny and
 /// workers, and in those this does their work and does not return.
@@ -24,7 +24,7 @@ namespace detail {
 /// Calls of one function with the same options, on their way to the scheduler.
 class submission {
 public:
-  submission(session& to, erased_function function, const task_options& options);
+  submission(client_session& to, erased_function function, const task_options& options);
   submission(const submission&) = delete;
   submission& operator=(const submission&) = delete;
   ~submission();
@@ -196,7 +196,7 @@ private:
   std::shared_ptr<future_state> put_value(const std::function<void(value_writer)>& write) const;
 
   std::shared_ptr<connection> connection_;
-  session* session_;
+  client_session* session_;
   task_options options_;
 };
 

@@ -1,0 +1,1 @@
+roost_library(client USES store)

@@ -1,0 +1,251 @@
+#include "actors/client/client_actor.hpp"
+
+#include "actors/channel/log.hpp"
+
+#include <cstdio>
+#include <system_error>
+
+namespace roost {
+
+namespace {
+
+// `put` waits past these, so that a fast producer fills neither memory nor the descriptor table.
+constexpr std::size_t unconfirmed_count_max = 128;
+constexpr std::uint64_t unconfirmed_bytes_max = 1 << 30;
+constexpr auto silent_wait_max = std::chrono::seconds{10};
+
+void print(const wire::output& piece) {
+  auto* stream = piece.is_stderr ? stderr : stdout;
+  // A program's own prints fail as quietly when nobody reads them.
+  static_cast<void>(std::fwrite(piece.bytes.data(), 1, piece.bytes.size(), stream));
+  static_cast<void>(std::fflush(stream));
+}
+
+} // namespace
+
+client_actor::client_actor(client_settings settings) : settings_{std::move(settings)} {}
+
+void client_actor::run(client_session& session) {
+  session_ = &session;
+  error why = cancelled{{}, "its client was closed"};
+  try {
+    run_broker(*this, {.self = {.kind = peer_kind::client, .id = settings_.self}});
+  } catch (const error& failure) {
+    why = failure;
+  } catch (const std::exception& failure) {
+    why = scheduler_lost{{}, std::string{"the client failed: "} + failure.what()};
+  }
+  end(why);
+  store_.reset();
+  session.close(ended_);
+}
+
+void client_actor::end(const error& why) {
+  const std::lock_guard held{mutex_};
+  if (!ended_)
+    ended_ = why;
+  work_.clear();
+  changed_.notify_all();
+}
+
+void client_actor::stop() {
+  // Behind the output that has arrived, so that none of it is lost.
+  post([this] { hub_->offload([] {}, [this](const error&) { hub_->quit(); }); });
+}
+
+error client_actor::await_welcome(deadline until) {
+  std::unique_lock held{mutex_};
+  if (!wait_until_true(changed_, held, until, [&] { return welcomed_ || ended_; }))
+    return scheduler_lost{{}, "the cluster did not answer in time"};
+  return welcomed_ ? error{} : ended_;
+}
+
+void client_actor::wake() {
+  os::signal_event(wake_.get());
+}
+
+void client_actor::post(std::function<void()> work) {
+  {
+    const std::lock_guard held{mutex_};
+    if (ended_)
+      return;
+    work_.push_back(std::move(work));
+  }
+  wake();
+}
+
+submitter client_actor::on_behalf_of() const {
+  return {.environment = settings_.environment};
+}
+
+void client_actor::offer(object_id id, os::descriptor file, std::uint64_t size) {
+  post([this, id, size, owned = std::make_shared<os::descriptor>(std::move(file))] {
+    store_->adopt(id, std::move(*owned), size);
+  });
+}
+
+peer_id client_actor::store(object_id id, std::span<const std::span<const std::byte>> pieces) {
+  const auto size = total_size(pieces);
+  {
+    std::unique_lock held{mutex_};
+    const auto has_room = [&] {
+      return ended_ || (unconfirmed_.size() < unconfirmed_count_max &&
+                        unconfirmed_bytes_ < unconfirmed_bytes_max);
+    };
+    if (!changed_.wait_for(held, silent_wait_max, has_room)) {
+      log::warn("client", "waiting for nannies to take {} earlier values before sending more",
+                unconfirmed_.size());
+      changed_.wait(held, has_room);
+    }
+    if (ended_)
+      throw error{ended_};
+  }
+  os::descriptor file;
+  try {
+    file = os::make_memory_file(os::store_file_name, size);
+  } catch (const std::system_error& failure) {
+    throw error{storage_failed{{}, failure.what()}};
+  }
+  write_object(file.get(), 0, pieces);
+  {
+    const std::lock_guard held{mutex_};
+    unconfirmed_[id] = size;
+    unconfirmed_bytes_ += size;
+  }
+  offer(id, std::move(file), size);
+  return settings_.self;
+}
+
+std::variant<loaded_object, load_failure> client_actor::load(const wire::source& source) {
+  std::unique_lock held{mutex_};
+  const auto request = ++last_ticket_;
+  held.unlock();
+  post([this, request, source] {
+    ++readers_[source.id];
+    store_->pin(request, {source});
+  });
+  const auto unpin = [this, request, id = source.id](void*) {
+    post([this, request, id] {
+      store_->unpin(request);
+      if (--readers_[id] > 0)
+        return;
+      readers_.erase(id);
+      const std::lock_guard guard{mutex_};
+      if (!unconfirmed_.contains(id))
+        store_->free(id);
+    });
+  };
+  loaded_object object{.pin = std::shared_ptr<void>{nullptr, unpin}};
+  held.lock();
+  changed_.wait(held, [&] { return pin_answers_.contains(request) || ended_; });
+  auto answered = pin_answers_.extract(request);
+  const auto why = ended_;
+  held.unlock();
+  if (why)
+    return load_failure{why};
+  if (auto* failure = std::get_if<load_failure>(&answered.mapped()))
+    return std::move(*failure);
+  object.view = map_object(std::get<wire::location>(answered.mapped()));
+  return object;
+}
+
+void client_actor::start(hub& host) {
+  hub_ = &host;
+  scheduler_ = settings_.connect(host);
+  store_.emplace(host, static_cast<store_listener&>(*this),
+                 store_options{.self = settings_.self, .site = settings_.site});
+  store_->relay_through(scheduler_);
+  host.watch(wake_.get(), [this] {
+    os::clear_event(wake_.get());
+    take_work();
+  });
+}
+
+void client_actor::take_work() {
+  // Taken first and sent last: a value must be in the store before the scheduler hears of it.
+  auto messages = session_->take_messages();
+  std::unique_lock held{mutex_};
+  const auto work = std::exchange(work_, {});
+  held.unlock();
+  for (const auto& each : work)
+    each();
+  for (auto& each : messages)
+    hub_->send(scheduler_, std::move(each));
+}
+
+void client_actor::opened(channel_id channel, const peer_info& peer) {
+  store_->opened(channel, peer);
+}
+
+void client_actor::received(channel_id channel, wire::message&& message,
+                            std::span<const std::byte> payload) {
+  if (store_->received(channel, message, payload) || channel != scheduler_ ||
+      session_->receive(message))
+    return;
+  if (auto* piece = std::get_if<wire::output>(&message)) {
+    deliver(std::move(*piece));
+  } else if (const auto* taken = std::get_if<wire::free>(&message)) {
+    confirm(taken->ids);
+  } else if (std::holds_alternative<wire::welcome>(message)) {
+    const std::lock_guard held{mutex_};
+    welcomed_ = true;
+    changed_.notify_all();
+  }
+}
+
+void client_actor::confirm(const std::vector<object_id>& ids) {
+  const std::lock_guard held{mutex_};
+  for (const auto id : ids) {
+    store_->free(id);
+    if (const auto size = unconfirmed_.extract(id))
+      unconfirmed_bytes_ -= size.mapped();
+  }
+  changed_.notify_all();
+}
+
+void client_actor::deliver(wire::output piece) {
+  const auto future = session_->output_begun(piece.id);
+  hub_->offload(
+      [future, piece = std::move(piece)] {
+        if (future && future->on_output)
+          future->on_output(piece);
+        else
+          print(piece);
+      },
+      [this, future](const error& failure) {
+        if (future)
+          session_->output_ended(*future, failure);
+        hub_->send(scheduler_, wire::output_taken{1});
+      });
+}
+
+void client_actor::closed(channel_id channel, const error& reason) {
+  store_->closed(channel);
+  if (channel != scheduler_)
+    return;
+  const auto* lost = reason.get_if<host_lost>();
+  end(lost != nullptr ? scheduler_lost{{}, lost->reason} : reason);
+  hub_->offload([] {}, [this](const error&) { hub_->quit(); });
+}
+
+std::optional<time_point> client_actor::settle() {
+  store_->settle();
+  session_->notify();
+  return std::nullopt;
+}
+
+void client_actor::answer(ticket request, pin_answer with) {
+  const std::lock_guard held{mutex_};
+  pin_answers_.emplace(request, std::move(with));
+  changed_.notify_all();
+}
+
+void client_actor::pinned(ticket request, std::vector<wire::location> places) {
+  answer(request, std::move(places.front()));
+}
+
+void client_actor::pin_failed(ticket request, const pin_failure& why) {
+  answer(request, load_failure{why.cause, why.failed});
+}
+
+} // namespace roost

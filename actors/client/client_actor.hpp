@@ -1,0 +1,85 @@
+#pragma once
+
+#include "actors/client/client_session.hpp"
+#include "actors/store/object_store.hpp"
+
+#include <map>
+
+namespace roost {
+
+struct client_settings {
+  peer_id self = 0;
+  std::uint64_t site = 0;
+  std::string environment{};
+  /// Opens the channel to the scheduler.
+  std::function<channel_id(hub&)> connect{};
+  /// The key with which nannies are dialled, asked once the scheduler has answered.
+  std::function<std::string()> key{};
+};
+
+/// The role of a client that is a program of its own: it carries its session's messages, keeps what
+/// it puts until a nanny has it, fetches large results, and delivers what tasks print.
+class client_actor : public role, public client_port, private store_listener {
+public:
+  explicit client_actor(client_settings settings);
+
+  /// Runs the broker on this thread until `stop`, or until the scheduler is lost.
+  void run(client_session& session);
+  /// Any thread may call these.
+  void stop();
+  /// Waits for the scheduler's welcome. Returns why the client ended first, or a timeout.
+  error await_welcome(deadline until);
+  /// Serves a file to other stores for as long as the client lives.
+  void offer(object_id id, os::descriptor file, std::uint64_t size);
+
+  void wake() override;
+  peer_id store(object_id id, std::span<const std::span<const std::byte>> pieces) override;
+  std::variant<loaded_object, load_failure> load(const wire::source& source) override;
+  [[nodiscard]] submitter on_behalf_of() const override;
+  void waiting(bool /*waits*/, task_id /*awaited*/) override {}
+
+private:
+  using pin_answer = std::variant<wire::location, load_failure>;
+
+  void start(hub& host) override;
+  void opened(channel_id channel, const peer_info& peer) override;
+  void received(channel_id channel, wire::message&& message,
+                std::span<const std::byte> payload) override;
+  void closed(channel_id channel, const error& reason) override;
+  std::optional<time_point> settle() override;
+
+  void reserved(ticket /*request*/, result<wire::location> /*place*/) override {}
+  void pinned(ticket request, std::vector<wire::location> places) override;
+  void pin_failed(ticket request, const pin_failure& why) override;
+  void fetched(object_id /*id*/) override {}
+
+  /// Has the broker's thread do it, unless the broker has ended.
+  void post(std::function<void()> work);
+  void take_work();
+  void deliver(wire::output piece);
+  void confirm(const std::vector<object_id>& ids);
+  void answer(ticket request, pin_answer with);
+  void end(const error& why);
+
+  const client_settings settings_;
+  const os::descriptor wake_ = os::make_event();
+
+  // The broker's thread only.
+  hub* hub_ = nullptr;
+  client_session* session_ = nullptr;
+  std::optional<object_store> store_;
+  channel_id scheduler_ = 0;
+  std::map<object_id, std::size_t> readers_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::vector<std::function<void()>> work_;
+  std::map<object_id, std::uint64_t> unconfirmed_; ///< Sizes of what no nanny has yet.
+  std::uint64_t unconfirmed_bytes_ = 0;
+  std::map<ticket, pin_answer> pin_answers_;
+  ticket last_ticket_ = 0;
+  bool welcomed_ = false;
+  error ended_;
+};
+
+} // namespace roost

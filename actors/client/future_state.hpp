@@ -1,0 +1,60 @@
+#pragma once
+
+#include "actors/channel/hub.hpp"
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+
+namespace roost {
+
+class client_session;
+class future_state;
+
+/// Collects futures as they finish, for a thread that waits for any of several.
+struct completion_list {
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::deque<future_state*> finished;
+};
+
+/// What the copies of one future share. The scheduler counts it as one reference.
+class future_state : public std::enable_shared_from_this<future_state> {
+public:
+  future_state(std::shared_ptr<client_session> session, object_id id)
+      : session_{std::move(session)}, id_{id} {}
+  future_state(const future_state&) = delete;
+  future_state& operator=(const future_state&) = delete;
+  ~future_state();
+
+  [[nodiscard]] client_session& session() const { return *session_; }
+  [[nodiscard]] object_id id() const { return id_; }
+  [[nodiscard]] bool done() const { return done_.load(std::memory_order_acquire); }
+  /// Only once it is done; they never change after that.
+  [[nodiscard]] const wire::outcome& outcome() const { return outcome_; }
+  [[nodiscard]] const wire::usage& usage() const { return usage_; }
+
+  /// Takes what the task prints, in place of this process's own streams. Set it before submitting.
+  std::function<void(const wire::output&)> on_output;
+
+private:
+  friend class client_session;
+
+  std::shared_ptr<client_session> session_;
+  object_id id_;
+  std::atomic<bool> done_ = false;
+
+  // Guarded by the session's mutex.
+  bool arrived_ = false; ///< It is done once its output has been dealt with too.
+  bool awaited_ = false;
+  std::uint32_t outputs_pending_ = 0;
+  wire::outcome outcome_;
+  wire::usage usage_;
+  std::vector<std::weak_ptr<completion_list>> watchers_;
+};
+
+using future_handle = std::shared_ptr<future_state>;
+
+} // namespace roost

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "actors/channel/hub.hpp"
+#include "actors/os/shared_memory.hpp"
+
+#include <roost/result.hpp>
+
+#include <span>
+
+namespace roost {
+
+/// A stored object in this process's address space. `pin` keeps it in its place.
+struct loaded_object {
+  std::shared_ptr<void> pin{};
+  os::mapping view{};
+};
+
+struct load_failure {
+  error cause{};
+  std::vector<peer_id> failed{}; ///< Holders that the scheduler should hear of.
+};
+
+/// On whose behalf a client submits.
+struct submitter {
+  task_id parent{};
+  peer_id job = 0;
+  std::string environment{};
+};
+
+/// How a client's session reaches the cluster: through its own broker, or through the nanny of the
+/// worker that it is in. Any thread calls it, and holds no lock of the session's.
+class client_port {
+public:
+  virtual ~client_port() = default;
+
+  /// The session has messages to be taken.
+  virtual void wake() = 0;
+  /// Copies a large value to where the cluster can get it, and returns who holds it. Throws.
+  virtual peer_id store(object_id id, std::span<const std::span<const std::byte>> pieces) = 0;
+  virtual std::variant<loaded_object, load_failure> load(const wire::source& source) = 0;
+  [[nodiscard]] virtual submitter on_behalf_of() const = 0;
+  /// A thread begins or ends a wait. `awaited` is empty if the wait has a time limit.
+  virtual void waiting(bool waits, task_id awaited) = 0;
+};
+
+/// Throw `storage_failed`.
+os::mapping map_object(const wire::location& place);
+void write_object(int file, std::uint64_t offset, std::span<const std::span<const std::byte>> pieces);
+std::uint64_t total_size(std::span<const std::span<const std::byte>> pieces);
+
+} // namespace roost

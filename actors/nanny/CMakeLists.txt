@@ -1,0 +1,1 @@
+roost_library(nanny USES supervisor store worker)

@@ -1,0 +1,113 @@
+#pragma once
+
+#include "actors/nanny/store_desk.hpp"
+#include "actors/nanny/verdict.hpp"
+
+#include <list>
+#include <map>
+
+namespace roost::tending {
+
+struct settings {
+  std::uint32_t slots = 1;
+  std::uint64_t host_memory = 0;
+  std::uint64_t default_budget = 0; ///< 0 for an equal share of the host's memory a slot.
+};
+
+/// What the store can do about a host that runs short.
+struct store_pressure {
+  std::uint64_t resident_bytes = 0;
+  /// Starts to move that much to disk; false if there is nothing to move.
+  std::function<bool(std::uint64_t)> spill{};
+};
+
+/// Workers that wait for other tasks lend their slots, so a host may have this many more workers.
+inline constexpr std::size_t extra_workers_max = 256;
+
+/// The nanny as a state machine. It binds the scheduler's leases to workers, holds each task to its
+/// limits, and says exactly what happened to it. `out` collects what follows from each event.
+class core {
+public:
+  explicit core(settings config) : config_{config} {}
+
+  /// Starts a worker for each slot, of the nanny's own program, ahead of any work.
+  void warm_up(time_point now);
+  void from_scheduler(wire::message&& message, time_point now);
+  /// Kills every worker and reports nothing more.
+  void shut_down(time_point now);
+
+  /// The board must stay until `worker_gone`.
+  void worker_launched(worker_id worker, board& shared, time_point now);
+  void worker_ready(worker_id worker, time_point now);
+  void from_worker(worker_id worker, wire::message&& message, time_point now);
+  void worker_printed(worker_id worker, bool is_stderr, std::string bytes);
+  /// It can no longer be talked to; it is killed unless it ends by itself at once.
+  void worker_unreachable(worker_id worker, time_point now);
+  /// Once its ring has been read to the end and its descendants are gone too.
+  void worker_gone(worker_id worker, const death& end, time_point now);
+  void memory_measured(worker_id worker, std::uint64_t bytes, const store_pressure& store,
+                       time_point now);
+
+  void reserved(store_ticket ticket, const result<wire::location>& place);
+  void pinned(store_ticket ticket, const std::vector<wire::location>& places);
+  void pin_failed(store_ticket ticket, const pin_failure& why, time_point now);
+
+  /// Acts on the events so far. Returns when to read the rings and call it again.
+  std::optional<time_point> settle(time_point now);
+
+  /// False while too much of the worker's output has not reached its client.
+  [[nodiscard]] bool may_read(worker_id worker);
+  [[nodiscard]] const std::list<seat>& seats() const { return seats_; }
+  /// Whether it has no task, and holds nothing in the store for one.
+  [[nodiscard]] bool idle() const;
+  /// Throws std::logic_error if the tables disagree. It holds after `settle`.
+  void validate() const;
+
+  effects out;
+
+private:
+  void tell(wire::message message) { out.emplace_back(to_scheduler{std::move(message)}); }
+  seat* seat_of_worker(worker_id worker);
+  seat* seat_of_lease(std::uint64_t lease);
+
+  // core.cpp: tasks
+  void assign(wire::assign&& batch, time_point now);
+  void post_pending(seat& place, time_point now);
+  void hand_back(seat& place, std::size_t keep, bool answers_recall, time_point now);
+  void stop(const wire::stop& order, time_point now);
+  void done(seat& place, wire::done&& result, time_point now);
+  void refuse_pending(seat& place, const error& why, time_point now);
+  void pass_output(seat& place, wire::output&& piece);
+  void unpin(store_ticket pins);
+  void end_lease_if_empty(seat& place, time_point now);
+
+  // core_workers.cpp: their lives
+  result<seat*> seat_for(const wire::lease& lease, time_point now);
+  seat& add_seat(worker_kind kind, peer_id job, time_point now);
+  void apply(seat& place, const supervisor_effects& orders, time_point now);
+  void kill(seat& place, sentence why);
+  bool kill_running(seat& place, board::ticket accused, sentence why, time_point now);
+  void retire(seat& place, time_point now);
+  std::optional<time_point> retire_surplus(time_point now);
+
+  // core_limits.cpp: memory and time
+  [[nodiscard]] std::uint64_t budget_of(const wire::lease& lease) const;
+  void plan_measurement(seat& place, time_point now);
+  void relieve_host(const store_pressure& store, time_point now);
+  std::optional<time_point> watch(seat& place, time_point now);
+
+  struct broken_environment {
+    error why;
+    time_point until;
+  };
+
+  settings config_;
+  store_desk desk_{out};
+  std::list<seat> seats_;
+  std::map<std::string, broken_environment> broken_;
+  worker_id last_worker_ = 0;
+  std::uint64_t last_serial_ = 0;
+  std::uint64_t store_bytes_ = 0;
+};
+
+} // namespace roost::tending

@@ -1,0 +1,152 @@
+// How the nanny holds tasks to their memory and their time.
+
+#include "actors/nanny/core.hpp"
+
+#include "actors/channel/overloaded.hpp"
+
+#include <roost/units.hpp>
+
+#include <algorithm>
+#include <numeric>
+
+namespace roost::tending {
+
+using namespace std::chrono_literals;
+using std::chrono::nanoseconds;
+
+namespace {
+
+/// No process touches new memory faster, so a worker need not be measured before it could have used
+/// its headroom at this rate.
+constexpr std::uint64_t growth_bytes_per_ns = 20;
+constexpr nanoseconds measure_interval_min = 1ms;
+constexpr nanoseconds measure_interval_max = 50ms;
+
+/// A worker with a queue does not ring for each outcome, so its ring is read at least this often.
+constexpr nanoseconds ring_interval = 2ms;
+/// A queue is sized for short tasks. Behind one that turns out long, or when it has not moved as
+/// expected, it goes back to the scheduler.
+constexpr nanoseconds long_task = 10ms;
+constexpr nanoseconds stale_queue = 50ms;
+
+std::uint64_t workers_bytes(const std::list<seat>& seats) {
+  return std::accumulate(seats.begin(), seats.end(), std::uint64_t{0}, [](auto sum, const seat& x) {
+    return sum + (x.worker.state == life::up ? x.worker.memory_bytes : 0);
+  });
+}
+
+std::uint64_t headroom(std::uint64_t limit, std::uint64_t used) {
+  return limit - std::min(limit, used);
+}
+
+} // namespace
+
+std::uint64_t core::budget_of(const wire::lease& lease) const {
+  if (lease.memory > 0)
+    return lease.memory;
+  if (config_.default_budget > 0)
+    return std::min(config_.default_budget, config_.host_memory);
+  return config_.host_memory / config_.slots * std::max(lease.cpus, 1U);
+}
+
+void core::plan_measurement(seat& place, time_point now) {
+  const auto room =
+      std::min(headroom(budget_of(place.lease), place.worker.memory_bytes),
+               headroom(config_.host_memory, workers_bytes(seats_) + store_bytes_));
+  const nanoseconds safe{room / growth_bytes_per_ns};
+  place.worker.measure_at = earliest(
+      place.worker.measure_at, now + std::clamp(safe, measure_interval_min, measure_interval_max));
+}
+
+void core::memory_measured(worker_id worker, std::uint64_t bytes, const store_pressure& store,
+                           time_point now) {
+  auto* place = seat_of_worker(worker);
+  if (place == nullptr || place->worker.state != life::up)
+    return;
+  auto& measured = place->worker;
+  measured.memory_bytes = bytes;
+  store_bytes_ = store.resident_bytes;
+  // The figure is a task's only if that task was running both before and after it was taken.
+  if (auto* running = measured.running();
+      running != nullptr && running->ticket == measured.measured_ticket) {
+    running->peak_bytes = std::max(running->peak_bytes, bytes);
+    if (const auto budget = budget_of(place->lease); bytes > budget) {
+      const auto start = measured.shared->started(running->ticket).value_or(board::start{});
+      kill_running(*place, running->ticket, verdict_on_breach(budget, bytes, start.left_bytes), now);
+    }
+  }
+  relieve_host(store, now);
+  if (std::exchange(measured.active, false) || !measured.posted.empty())
+    plan_measurement(*place, now);
+}
+
+/// Default budgets reserve nothing, so together they can outgrow the host.
+void core::relieve_host(const store_pressure& store, time_point now) {
+  const auto used = workers_bytes(seats_) + store.resident_bytes;
+  if (used <= config_.host_memory || store.spill(used - config_.host_memory))
+    return;
+  seat* newest = nullptr;
+  std::size_t running = 0;
+  const auto start_of = [](seat& x) {
+    return x.worker.shared->started(x.worker.running()->ticket).value_or(board::start{}).at;
+  };
+  for (auto& place : seats_) {
+    if (place.worker.state != life::up)
+      continue;
+    if (!place.leased && place.worker.memory_bytes > config_.host_memory / 20)
+      return retire(place, now);
+    if (place.worker.running() == nullptr || place.worker.waits)
+      continue;
+    ++running;
+    if (place.lease.memory == 0 && (newest == nullptr || start_of(place) > start_of(*newest)))
+      newest = &place;
+  }
+  if (newest == nullptr || running < 2)
+    return;
+  worker_crashed stopped;
+  stopped.reason = "stopped within its budget because the host ran short: " + format_size(used) +
+                   " of " + format_size(config_.host_memory) + " were in use";
+  kill_running(*newest, newest->worker.running()->ticket, {stopped, wire::blame::crowding}, now);
+}
+
+std::optional<time_point> core::watch(seat& place, time_point now) {
+  auto& worker = place.worker;
+  if (worker.state == life::dying)
+    return std::nullopt;
+  if (worker.deadline && *worker.deadline <= now) {
+    worker_crashed cut_off;
+    cut_off.reason = "it closed or damaged its channel to the nanny, and was stopped";
+    kill(place, {cut_off});
+    return std::nullopt;
+  }
+  auto next = worker.deadline;
+
+  const auto* running = worker.running();
+  const auto start = running != nullptr ? worker.shared->started(running->ticket) : std::nullopt;
+  if (worker.measure_at && *worker.measure_at <= now) {
+    worker.measure_at.reset();
+    const auto ticket = running != nullptr ? running->ticket : 0;
+    const bool new_task = std::exchange(worker.measured_ticket, ticket) != ticket;
+    out.emplace_back(measure_worker{worker.id, budget_of(place.lease), new_task});
+  }
+  next = earliest(next, worker.measure_at);
+
+  if (start && running->time_limit > 0ns) {
+    if (now >= start->at + running->time_limit &&
+        kill_running(place, running->ticket, {time_limit_exceeded{{}, running->time_limit}}, now))
+      return std::nullopt;
+    next = earliest(next, start->at + worker.running()->time_limit);
+  } else if (!start && !worker.posted.empty() && worker.posted.front().time_limit > 0ns) {
+    next = earliest(next, now + worker.posted.front().time_limit);
+  }
+
+  if (worker.posted.size() + place.pending.size() > 1) {
+    const auto since = worker.posted.empty() ? place.pending_since : worker.posted.front().since;
+    if ((start && now - start->at > long_task) || now - since > stale_queue)
+      hand_back(place, 1, false, now);
+    next = earliest(next, now + (may_read(worker.id) ? ring_interval : stale_queue));
+  }
+  return next;
+}
+
+} // namespace roost::tending

@@ -1,0 +1,160 @@
+#include "actors/nanny/crew.hpp"
+
+#include "actors/channel/log.hpp"
+#include "actors/os/process_tree.hpp"
+
+#include <algorithm>
+#include <system_error>
+
+namespace roost::tending {
+
+using namespace std::chrono_literals;
+
+namespace {
+constexpr auto sweep_interval = 500us;
+/// A process can be stuck in the kernel, on a dead file server for one, where no signal ends it.
+constexpr auto sweep_patience = 10s;
+/// A pipe holds at most 1 MiB; whoever writes on after that is not the worker.
+constexpr int drain_reads_max = 17;
+} // namespace
+
+void crew::spawn(const spawn_worker& order, const worker_program& program) {
+  const auto id = order.worker;
+  try {
+    workers_.try_emplace(id, program, order.kind, has_gpus_);
+  } catch (const std::system_error& failure) {
+    return core_.worker_gone(id, {.not_started = environment_failed{{}, failure.what()}},
+                             hub_.now());
+  }
+  auto& worker = workers_.at(id);
+  log::debug("nanny", "worker.started worker={} pid={}", id, worker.pid());
+  worker.channel = hub_.adopt(worker.take_socket());
+  hub_.watch(worker.bell(), [&worker] { os::clear_event(worker.bell()); });
+  hub_.watch(worker.exit_watch(), [this, &worker] {
+    hub_.unwatch(worker.exit_watch());
+    worker.reap(hub_.now());
+  });
+  core_.worker_launched(id, worker.shared(), hub_.now());
+}
+
+void crew::send(worker_id worker, wire::message&& message) {
+  if (const auto found = workers_.find(worker); found != workers_.end())
+    hub_.send(found->second.channel, std::move(message));
+}
+
+void crew::kill(worker_id worker) {
+  const auto found = workers_.find(worker);
+  if (found == workers_.end())
+    core_.worker_gone(worker, {}, hub_.now());
+  else if (!found->second.reaped_at())
+    os::kill_tree(found->second.pid());
+}
+
+void crew::measure(const measure_worker& order, const store_pressure& store) {
+  if (const auto found = workers_.find(order.worker); found != workers_.end())
+    core_.memory_measured(order.worker, found->second.measure(order, hub_.now()), store, hub_.now());
+}
+
+void crew::opened(channel_id channel) {
+  for (auto& [id, worker] : workers_)
+    if (worker.channel == channel) {
+      drain_output(id, worker);
+      core_.worker_ready(id, hub_.now());
+    }
+}
+
+void crew::closed(channel_id channel) {
+  for (const auto& [id, worker] : workers_)
+    if (worker.channel == channel)
+      core_.worker_unreachable(id, hub_.now());
+}
+
+void crew::read_ring(worker_id id, worker_process& worker) {
+  const auto now = hub_.now();
+  if (!worker.read_messages([&](wire::message&& m) { core_.from_worker(id, std::move(m), now); }))
+    core_.worker_unreachable(id, now);
+}
+
+bool crew::read_output(worker_id id, worker_process& worker, bool is_stderr) {
+  auto& stream = worker.streams[is_stderr ? 1 : 0];
+  if (!stream.pipe)
+    return false;
+  auto bytes = worker.read_output(is_stderr);
+  if (!bytes) {
+    watch_output(id, worker, is_stderr, false);
+    stream.pipe.reset();
+  }
+  if (!bytes || bytes->empty())
+    return false;
+  core_.worker_printed(id, is_stderr, std::move(*bytes));
+  return true;
+}
+
+void crew::drain_output(worker_id id, worker_process& worker) {
+  for (const bool is_stderr : {false, true})
+    for (int reads = 0; reads < drain_reads_max && read_output(id, worker, is_stderr);)
+      ++reads;
+}
+
+void crew::watch_output(worker_id id, worker_process& worker, bool is_stderr, bool wanted) {
+  auto& stream = worker.streams[is_stderr ? 1 : 0];
+  if (!stream.pipe || std::exchange(stream.watched, wanted) == wanted)
+    return;
+  if (wanted)
+    hub_.watch(stream.pipe.get(), [=, this, &worker] { read_output(id, worker, is_stderr); });
+  else
+    hub_.unwatch(stream.pipe.get());
+}
+
+void crew::pace_output() {
+  for (auto& [id, worker] : workers_) {
+    const bool wanted = core_.may_read(id);
+    for (const bool is_stderr : {false, true})
+      watch_output(id, worker, is_stderr, wanted);
+  }
+}
+
+std::optional<time_point> crew::poll() {
+  bool any_dead = false;
+  for (auto& [id, worker] : workers_) {
+    if (core_.may_read(id))
+      read_ring(id, worker);
+    any_dead = any_dead || worker.reaped_at();
+  }
+  if (!any_dead)
+    return std::nullopt;
+
+  // The descendants of a dead worker have become ours.
+  std::vector<pid_t> alive;
+  for (const auto& [id, worker] : workers_)
+    if (!worker.reaped_at())
+      alive.push_back(worker.pid());
+  const bool swept = os::sweep_children(alive);
+  for (auto each = workers_.begin(); each != workers_.end();) {
+    const auto reaped_at = each->second.reaped_at();
+    if (!reaped_at || (!swept && hub_.now() < *reaped_at + sweep_patience)) {
+      ++each;
+      continue;
+    }
+    if (!swept)
+      log::warn("nanny", "worker.stuck worker={}: a process of its does not die", each->first);
+    bury(each->first, each->second);
+    each = workers_.erase(each);
+  }
+  return swept ? std::nullopt : std::optional{hub_.now() + sweep_interval};
+}
+
+void crew::bury(worker_id id, worker_process& worker) {
+  drain_output(id, worker);
+  read_ring(id, worker);
+  for (const bool is_stderr : {false, true})
+    watch_output(id, worker, is_stderr, false);
+  hub_.unwatch(worker.bell());
+  hub_.close(worker.channel, cancelled{{}, "the worker has ended"});
+  const auto end = worker.how_it_ended();
+  log::debug("nanny", "worker.ended worker={} pid={}: {}", id, worker.pid(),
+             os::describe({.exit_code = end.exit_code, .signal = end.signal}));
+  core_.worker_gone(id, end, hub_.now());
+}
+
+} // namespace roost::tending

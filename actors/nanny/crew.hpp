@@ -1,0 +1,43 @@
+#pragma once
+
+#include "actors/nanny/core.hpp"
+#include "actors/nanny/worker_process.hpp"
+
+#include <map>
+
+namespace roost::tending {
+
+/// A nanny's worker processes. It carries out the core's orders on them, and tells it what they do.
+class crew {
+public:
+  crew(hub& host, core& decisions, bool has_gpus)
+      : hub_{host}, core_{decisions}, has_gpus_{has_gpus} {}
+
+  void spawn(const spawn_worker& order, const worker_program& program);
+  void send(worker_id worker, wire::message&& message);
+  void kill(worker_id worker);
+  void measure(const measure_worker& order, const store_pressure& store);
+
+  void opened(channel_id channel);
+  void closed(channel_id channel);
+  /// Reads the rings, and clears up after the dead. Returns when to be called again for that.
+  std::optional<time_point> poll();
+  /// Holds back workers whose output is not being taken, and lets the others go on.
+  void pace_output();
+
+  [[nodiscard]] bool empty() const { return workers_.empty(); }
+
+private:
+  void read_ring(worker_id id, worker_process& worker);
+  bool read_output(worker_id id, worker_process& worker, bool is_stderr);
+  void drain_output(worker_id id, worker_process& worker);
+  void watch_output(worker_id id, worker_process& worker, bool is_stderr, bool wanted);
+  void bury(worker_id id, worker_process& worker);
+
+  hub& hub_;
+  core& core_;
+  bool has_gpus_;
+  std::map<worker_id, worker_process> workers_;
+};
+
+} // namespace roost::tending

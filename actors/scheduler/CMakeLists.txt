@@ -1,0 +1,1 @@
+roost_library(scheduler USES channel)

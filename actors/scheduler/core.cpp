@@ -1,0 +1,175 @@
+// The scheduler's dealings with clients. Those with nannies are in core_nannies.cpp.
+
+#include "actors/scheduler/core.hpp"
+
+#include "actors/channel/overloaded.hpp"
+#include "actors/scheduler/reasons.hpp"
+#include "messages/wire/limits.hpp"
+
+#include <algorithm>
+
+namespace roost::scheduling {
+
+namespace {
+
+constexpr std::size_t estimates_max = 10'000;
+
+/// Small inputs travel with the task, and together must fit one message.
+error too_heavy(const task& x) {
+  constexpr std::size_t bytes_each = 512;
+  std::uint64_t bytes = x.arguments.size();
+  for (const auto* input : x.inputs())
+    bytes += input->outcome.value.size() + (input->state == task_state::stored ? bytes_each : 96);
+  if (bytes <= wire::task_bytes_max)
+    return {};
+  return limit_exceeded{{}, "the bytes of one task's small inputs", wire::task_bytes_max, bytes};
+}
+
+} // namespace
+
+core::core(settings config)
+    : config_{config}, graph_{out, config.lineage_bytes_max}, placement_{graph_, out},
+      replication_{graph_, placement_, out}, output_{out} {
+  graph_.on_finished = [this](const task& done) { replication_.finished(done); };
+}
+
+void core::client_joined(peer_id client) {
+  output_.add_client(client);
+  if (config_.single_host && !has_had_host_)
+    unwelcomed_.push_back(client);
+  else
+    out.send(client, wire::welcome{});
+}
+
+void core::client_left(peer_id client) {
+  output_.remove_client(client);
+  const auto concerned = graph_.select([&](const task& x) {
+    return x.id.origin == client || (x.from && x.from->job == client) ||
+           (x.extras && !x.extras->other_clients.empty());
+  });
+  for (auto* x : concerned) {
+    // Twice, since a submitter may also have found its own future again inside a value.
+    graph_.release(client, x->id);
+    graph_.release(client, x->id);
+    graph_.remove_holder(*x, client, "its client left before a nanny had it");
+    if (x->from && x->from->job == client)
+      cancel(*x, "its client has left");
+  }
+}
+
+void core::from_client(peer_id client, wire::message&& message, time_point now) {
+  std::visit(overloaded{
+                 [&](wire::submit& m) { submit(client, std::move(m)); },
+                 [&](wire::put& m) {
+                   const bool on_nanny = placement_.find_host(m.holder) != nullptr;
+                   const auto* x = graph_.put(std::move(m), on_nanny);
+                   if (x != nullptr && x->state == task_state::placing)
+                     replication_.secure(x->id);
+                 },
+                 [&](wire::acquire& m) {
+                   for (const auto id : m.ids)
+                     graph_.acquire(client, id);
+                 },
+                 [&](wire::release& m) {
+                   for (const auto id : m.ids)
+                     graph_.release(client, id);
+                 },
+                 [&](wire::cancel& m) {
+                   for (const auto id : m.ids)
+                     if (auto* x = graph_.find(id))
+                       cancel(*x, "its caller asked for that");
+                 },
+                 [&](wire::broadcast& m) { replication_.broadcast(m.id); },
+                 [&](wire::locate& m) { replication_.locate(client, m); },
+                 [&](wire::explain& m) {
+                   const auto* x = graph_.find(m.id);
+                   auto reply = x != nullptr ? explain(*x, placement_, now) : wire::explained{};
+                   reply.request = m.request;
+                   out.send(client, std::move(reply));
+                 },
+                 [&](wire::output_taken& m) { output_.taken(client, m.count); },
+                 [](auto&) {},
+             },
+             message);
+}
+
+std::shared_ptr<const origin> core::origin_for(peer_id client, wire::submit& request) {
+  const auto job = request.parent ? request.job : client;
+  if (last_origin_ && last_origin_->job == job && last_origin_->parent == request.parent &&
+      last_origin_->spec == request.spec)
+    return last_origin_;
+  const auto* parent = graph_.find(request.parent);
+  auto from = std::make_shared<origin>();
+  from->spec = std::move(request.spec);
+  from->job = job;
+  from->parent = request.parent;
+  from->depth = parent != nullptr && parent->from ? parent->from->depth + 1 : 0;
+  if (estimates_.size() == estimates_max)
+    estimates_.clear();
+  auto& estimate = estimates_[from->spec.environment + from->name()];
+  if (!estimate)
+    estimate = std::make_shared<duration_estimate>();
+  from->estimate = estimate;
+  return last_origin_ = std::move(from);
+}
+
+void core::submit(peer_id client, wire::submit&& request) {
+  const auto from = origin_for(client, request);
+  const auto refused = from->depth > nesting_max
+                           ? limit_exceeded{{}, "the nesting of tasks", nesting_max, from->depth}
+                           : refusal(demand::of(*from));
+  auto* parent = graph_.find(from->parent);
+  for (auto& call : request.calls) {
+    if (parent != nullptr && parent->state == task_state::assigned)
+      parent->extra().children.push_back(call.id);
+    graph_.submit(std::move(call), from, refused);
+  }
+}
+
+error core::refusal(const demand& need) const {
+  if (!config_.single_host || !has_had_host_)
+    return {};
+  if (placement_.hosts().empty())
+    return host_lost{{}, last_loss_};
+  return never_fits(need, placement_);
+}
+
+void core::cancel(task& unwanted, const char* why) {
+  if (unwanted.state == task_state::assigned) {
+    // Its outcome waits for the nanny's word, so that its processes are gone when the caller hears.
+    if (!std::exchange(unwanted.cancel_requested, true))
+      out.send(placement_.find_lease(unwanted.lease)->where->id(),
+               wire::stop{unwanted.lease, unwanted.id});
+  } else if (unwanted.unfinished()) {
+    graph_.fail(unwanted, cancelled{{}, why});
+  }
+}
+
+void core::enqueue_ready() {
+  const bool hopeless = config_.single_host && has_had_host_ && placement_.hosts().empty();
+  for (const auto id : graph_.take_ready()) {
+    auto* x = graph_.find(id);
+    if (x == nullptr || x->state != task_state::ready)
+      continue;
+    if (const auto refused = hopeless ? refusal({}) : too_heavy(*x))
+      graph_.fail(*x, refused);
+    else
+      placement_.enqueue(*x);
+  }
+}
+
+std::optional<time_point> core::settle(time_point now) {
+  const auto deadlock_check = break_deadlock(now);
+  enqueue_ready();
+  const auto next_dispatch = placement_.dispatch(now);
+  replication_.settle();
+  graph_.collect();
+  return earliest(deadlock_check, next_dispatch);
+}
+
+void core::validate() const {
+  graph_.validate();
+  placement_.validate();
+}
+
+} // namespace roost::scheduling

@@ -1,0 +1,72 @@
+#pragma once
+
+#include "actors/scheduler/output_relay.hpp"
+#include "actors/scheduler/replication.hpp"
+
+#include <map>
+#include <optional>
+#include <unordered_map>
+
+namespace roost::scheduling {
+
+struct settings {
+  /// No host will come but the first, so what that cannot fit fails at once.
+  bool single_host = false;
+  std::uint64_t lineage_bytes_max = 0;
+};
+
+/// Tasks may submit tasks, down to this depth.
+inline constexpr std::uint32_t nesting_max = 100;
+
+/// The scheduler as a state machine: peers come, speak and go, and `out` collects what follows.
+class core {
+public:
+  explicit core(settings config);
+
+  /// A client inside a worker joins with its first message.
+  void client_joined(peer_id client);
+  void client_left(peer_id client);
+  void from_client(peer_id client, wire::message&& message, time_point now);
+  /// A nanny joins with its offer.
+  void from_nanny(peer_id nanny, wire::message&& message, time_point now);
+  void nanny_lost(peer_id nanny, const std::string& why, time_point now);
+
+  /// Acts on the events so far. Returns when to be called again if nothing else happens.
+  std::optional<time_point> settle(time_point now);
+
+  [[nodiscard]] const graph& tasks() const { return graph_; }
+  [[nodiscard]] const placement& hosts() const { return placement_; }
+  /// Throws std::logic_error if the tables disagree. It holds after `settle`.
+  void validate() const;
+
+  effects out;
+
+private:
+  void submit(peer_id client, wire::submit&& request);
+  std::shared_ptr<const origin> origin_for(peer_id client, wire::submit& request);
+  [[nodiscard]] error refusal(const demand& need) const;
+  void cancel(task& unwanted, const char* why);
+  void enqueue_ready();
+
+  void host_joined(peer_id nanny, wire::offer&& offer);
+  lease* lease_of(peer_id nanny, lease_id id);
+  void report(peer_id nanny, wire::report&& result, time_point now);
+  void returned(peer_id nanny, const wire::returned& tasks, time_point now);
+  void end_run(lease& held, task& ran, wire::report&& result, time_point now);
+  void give_back(lease& held, task& unstarted, time_point now);
+  std::optional<time_point> break_deadlock(time_point now);
+
+  settings config_;
+  graph graph_;
+  placement placement_;
+  replication replication_;
+  output_relay output_;
+  std::vector<peer_id> unwelcomed_;
+  bool has_had_host_ = false;
+  std::string last_loss_;
+  std::shared_ptr<const origin> last_origin_;
+  std::unordered_map<std::string, std::shared_ptr<duration_estimate>> estimates_;
+  std::optional<time_point> all_waiting_since_;
+};
+
+} // namespace roost::scheduling

@@ -1,0 +1,186 @@
+// The scheduler's dealings with nannies.
+
+#include "actors/scheduler/core.hpp"
+
+#include "actors/channel/overloaded.hpp"
+#include "actors/scheduler/reasons.hpp"
+#include "actors/scheduler/retry_policy.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace roost::scheduling {
+
+namespace {
+/// Long enough for an outcome that is on its way to have woken a waiting task.
+constexpr auto deadlock_patience = std::chrono::milliseconds{500};
+} // namespace
+
+void core::from_nanny(peer_id nanny, wire::message&& message, time_point now) {
+  if (auto* offer = std::get_if<wire::offer>(&message))
+    return host_joined(nanny, std::move(*offer));
+  if (placement_.find_host(nanny) == nullptr)
+    return;
+  std::visit(overloaded{
+                 [&](wire::report& m) { report(nanny, std::move(m), now); },
+                 [&](wire::returned& m) { returned(nanny, m, now); },
+                 [&](wire::waiting& m) {
+                   if (auto* held = lease_of(nanny, m.lease)) {
+                     held->where->lend(held->held, m.waits);
+                     held->awaited = m.awaited;
+                     all_waiting_since_.reset();
+                   }
+                 },
+                 [&](wire::stored& m) { replication_.stored(nanny, m.id); },
+                 [&](wire::not_stored& m) { replication_.not_stored(nanny, m); },
+                 [&](wire::output& m) { output_.pass_on(nanny, std::move(m)); },
+                 [](auto&) {},
+             },
+             message);
+}
+
+void core::host_joined(peer_id nanny, wire::offer&& offer) {
+  placement_.add_host(nanny, std::move(offer));
+  has_had_host_ = true;
+  for (const auto client : std::exchange(unwelcomed_, {}))
+    out.send(client, wire::welcome{});
+}
+
+lease* core::lease_of(peer_id nanny, lease_id id) {
+  auto* held = placement_.find_lease(id);
+  return held != nullptr && held->where->id() == nanny ? held : nullptr;
+}
+
+void core::report(peer_id nanny, wire::report&& result, time_point now) {
+  auto* held = lease_of(nanny, result.lease);
+  auto* ran = graph_.find(result.id);
+  if (held != nullptr && ran != nullptr && ran->lease == result.lease)
+    end_run(*held, *ran, std::move(result), now);
+  else if (result.outcome.stored_bytes > 0)
+    graph_.add_holder(result.id, nanny);
+}
+
+void core::returned(peer_id nanny, const wire::returned& tasks, time_point now) {
+  if (auto* held = lease_of(nanny, tasks.lease); held != nullptr && tasks.answers_recall)
+    held->recalling = false;
+  for (const auto id : tasks.ids) {
+    auto* held = lease_of(nanny, tasks.lease);
+    auto* x = graph_.find(id);
+    if (held != nullptr && x != nullptr && x->lease == tasks.lease)
+      give_back(*held, *x, now);
+  }
+}
+
+void core::give_back(lease& held, task& unstarted, time_point now) {
+  placement_.remove(held, unstarted, {}, now);
+  if (unstarted.cancel_requested)
+    graph_.fail(unstarted, cancelled{{}, "its caller asked for that"});
+  else
+    graph_.requeue(unstarted);
+}
+
+void core::end_run(lease& held, task& ran, wire::report&& result, time_point now) {
+  const auto nanny = held.where->id();
+  const nanoseconds duration{result.duration_ns};
+  ran.usage = {.attempts = ran.usage.attempts + (result.blame == wire::blame::none ? 0U : 1U),
+               .duration_ns = result.duration_ns,
+               .peak_bytes = result.peak_bytes};
+  all_waiting_since_.reset();
+  auto failure = result.outcome.error;
+  if (ran.cancel_requested) {
+    failure = cancelled{{}, "its caller asked for that"};
+    if (result.outcome.stored_bytes > 0)
+      out.free(nanny, ran.id);
+  }
+  if (result.blame == wire::blame::task)
+    ran.from->estimate->add(duration);
+  if (!failure) {
+    placement_.remove(held, ran, duration, now);
+    if (ran.extras)
+      ran.extras->children = {};
+    return graph_.finish(ran, std::move(result.outcome), nanny);
+  }
+
+  failure = failure.with_context({.task = ran.id,
+                                  .function = ran.from->name(),
+                                  .worker = held.worker(),
+                                  .host = held.where->offer().host,
+                                  .attempts = ran.usage.attempts});
+  ran.note(fmt::format("attempt {} on {}: {}", ran.usage.attempts, held.worker(), failure.kind()));
+  placement_.remove(held, ran, duration, now);
+  for (const auto id : std::exchange(ran.extra().children, {}))
+    if (auto* child = graph_.find(id))
+      cancel(*child, "the task that submitted it has failed");
+  std::uint64_t memory_offered = 0;
+  for (const auto& [id, where] : placement_.hosts())
+    memory_offered = std::max(memory_offered, where.offer().memory);
+  if (!ran.cancel_requested &&
+      run_again(ran.extra().retry, ran.from->spec, failure, result.blame, memory_offered))
+    graph_.requeue(ran);
+  else
+    graph_.fail(ran, failure);
+}
+
+void core::nanny_lost(peer_id nanny, const std::string& why, time_point now) {
+  const auto* where = placement_.find_host(nanny);
+  if (where == nullptr)
+    return;
+  last_loss_ = fmt::format("nanny '{}' was lost: {}", where->offer().name, why);
+  std::vector<lease_id> broken;
+  for (const auto& [id, each] : placement_.leases())
+    if (each.where == where)
+      broken.push_back(id);
+  for (const auto id : broken) {
+    auto& held = *placement_.find_lease(id);
+    while (held.tasks.size() > 1)
+      give_back(held, *held.tasks.back().work, now);
+    end_run(held, *held.tasks.front().work,
+            {.outcome = {.error = host_lost{{}, last_loss_}}, .blame = wire::blame::outside}, now);
+  }
+  placement_.remove_host(nanny);
+  replication_.host_lost(nanny);
+  for (auto* x : graph_.select([](const task& each) { return !each.holders.empty(); }))
+    graph_.remove_holder(*x, nanny, last_loss_);
+  if (config_.single_host)
+    for (auto* x : graph_.select([](const task& each) { return !each.available(); }))
+      if (x->unfinished() || x->state == task_state::placing)
+        graph_.fail(*x, host_lost{{}, last_loss_});
+}
+
+/// When every task that holds resources waits for one that needs them, that one has to fail.
+std::optional<time_point> core::break_deadlock(time_point now) {
+  const auto& leases = placement_.leases();
+  if (leases.empty() ||
+      !std::ranges::all_of(leases, [](const auto& x) { return !!x.second.awaited; })) {
+    all_waiting_since_.reset();
+    return std::nullopt;
+  }
+  if (!all_waiting_since_)
+    all_waiting_since_ = now;
+  if (now < *all_waiting_since_ + deadlock_patience)
+    return *all_waiting_since_ + deadlock_patience;
+  all_waiting_since_ = now;
+  const auto blocked = [&](const demand& need) {
+    return !never_fits(need, placement_) &&
+           std::ranges::none_of(placement_.hosts(),
+                                [&](const auto& x) { return x.second.fits(need); });
+  };
+  // The newest waiter alone is disappointed, since what it gives up may be enough for the rest.
+  for (auto held = leases.rbegin(); held != leases.rend(); ++held) {
+    auto* awaited = graph_.find(held->second.awaited);
+    if (awaited == nullptr)
+      continue;
+    bool broke = false;
+    for (auto* x : ready_ancestors(*awaited, placement_))
+      if (const auto need = demand::of(*x->from, x->retry()); blocked(need)) {
+        graph_.fail(*x, held_by_waiters(need, placement_));
+        broke = true;
+      }
+    if (broke)
+      break;
+  }
+  return now + deadlock_patience;
+}
+
+} // namespace roost::scheduling

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "actors/channel/hub.hpp"
+
+#include <vector>
+
+namespace roost::scheduling {
+
+struct outgoing {
+  peer_id to = 0;
+  wire::message message{};
+};
+
+/// A change that a journal must hold before the messages of the same step leave.
+struct persist {
+  enum class change : std::uint8_t { defined, finished, lost, forgotten };
+  change what = change::defined;
+  object_id id{};
+};
+
+/// What the scheduler's state machines want done. The actor empties it after each step.
+struct effects {
+  std::vector<persist> changes;
+  std::vector<outgoing> messages;
+
+  void send(peer_id to, wire::message message) { messages.push_back({to, std::move(message)}); }
+
+  void free(peer_id holder, object_id id) {
+    if (!messages.empty() && messages.back().to == holder)
+      if (auto* last = std::get_if<wire::free>(&messages.back().message);
+          last != nullptr && last->ids.size() < ids_max) {
+        last->ids.push_back(id);
+        return;
+      }
+    send(holder, wire::free{{id}});
+  }
+
+private:
+  static constexpr std::size_t ids_max = 1 << 16;
+};
+
+} // namespace roost::scheduling

@@ -1,0 +1,82 @@
+#pragma once
+
+#include "actors/scheduler/task.hpp"
+
+#include <compare>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace roost::scheduling {
+
+/// What a task needs of a host. Tasks with equal demands can follow each other on one lease.
+struct demand {
+  peer_id job = 0;
+  peer_id home = 0; ///< The host that holds most of its inputs, if any does.
+  std::uint32_t cpus = 1;
+  std::uint32_t gpus = 0;
+  std::uint64_t memory = 0;
+  bool fresh = false;
+  bool alone = false;
+  bool allow_other_workers = false;
+  std::string environment{};
+  std::vector<std::string> workers{};
+  std::map<std::string, double> resources{};
+
+  static demand of(const origin& from, const retry_record& retry = {}, peer_id home = 0);
+  /// "2 CPUs, 1 GPU and 4 GiB of memory"
+  [[nodiscard]] std::string describe() const;
+  auto operator<=>(const demand&) const = default;
+};
+
+/// The part of a host that a lease holds.
+struct share {
+  std::vector<std::uint32_t> slots{};
+  std::vector<std::string> gpus{};
+  bool lent = false; ///< Its slots serve others while its task waits.
+};
+
+/// The accounts of one nanny's resources.
+class host {
+public:
+  host(peer_id id, wire::offer offer);
+
+  [[nodiscard]] peer_id id() const { return id_; }
+  [[nodiscard]] const wire::offer& offer() const { return offer_; }
+  [[nodiscard]] std::string slot_name(std::uint32_t slot) const;
+  [[nodiscard]] std::uint32_t busy_slots() const { return busy_slots_; }
+  [[nodiscard]] std::uint32_t free_slots() const;
+  [[nodiscard]] std::uint64_t reserved_memory() const { return reserved_memory_; }
+  /// A task that resumes does not wait for its slot, so for a while two may share one.
+  [[nodiscard]] bool overbooked() const { return busy_slots_ > offer_.slots; }
+
+  /// Whether `workers` names this host or one of its slots, or is empty.
+  [[nodiscard]] bool named_by(const demand& need) const;
+  /// Whether it would fit if nothing else ran.
+  [[nodiscard]] bool could_fit(const demand& need) const;
+  [[nodiscard]] bool fits(const demand& need) const;
+  /// Whether running `other` keeps from `waiting` something that it lacks here.
+  [[nodiscard]] bool in_the_way(const demand& other, const demand& waiting) const;
+
+  share take(const demand& need);
+  void give_back(const demand& need, share& held);
+  void lend(share& held, bool lent);
+
+  bool draining = false;
+
+private:
+  [[nodiscard]] bool may_use(const demand& need, std::uint32_t slot) const;
+  [[nodiscard]] std::uint32_t slots_for(const demand& need) const;
+  [[nodiscard]] bool lacks(const std::string& resource, double amount) const;
+
+  peer_id id_;
+  wire::offer offer_;
+  std::vector<std::uint32_t> slot_users_;
+  std::uint32_t busy_slots_ = 0;
+  std::uint64_t reserved_memory_ = 0;
+  std::vector<std::string> free_gpus_;
+  std::map<std::string, double> offered_;
+  std::map<std::string, double> taken_;
+};
+
+} // namespace roost::scheduling

@@ -1,0 +1,191 @@
+// The accounts of placement: hosts, classes of work and leases. The choices are in dispatch.cpp.
+
+#include "actors/scheduler/placement.hpp"
+
+#include "messages/wire/limits.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace roost::scheduling {
+
+namespace {
+
+/// The one host that holds more of the task's inputs than any other.
+peer_id home_of(const task& x) {
+  std::map<peer_id, std::uint64_t> bytes;
+  for (const auto* input : x.inputs())
+    for (const auto holder : input->holders)
+      bytes[holder] += input->outcome.stored_bytes;
+  peer_id home = 0;
+  std::uint64_t most = 0;
+  for (const auto& [holder, held] : bytes) {
+    if (held >= most)
+      home = held > most ? holder : 0;
+    most = std::max(most, held);
+  }
+  return home;
+}
+
+} // namespace
+
+void placement::add_host(peer_id id, wire::offer offer) {
+  hosts_.try_emplace(id, id, std::move(offer));
+}
+
+host* placement::find_host(peer_id id) {
+  const auto found = hosts_.find(id);
+  return found == hosts_.end() ? nullptr : &found->second;
+}
+
+lease* placement::find_lease(lease_id id) {
+  const auto found = leases_.find(id);
+  return found == leases_.end() ? nullptr : &found->second;
+}
+
+wire::source placement::source_of(const task& object) const {
+  wire::source out{.id = object.id, .size = object.outcome.stored_bytes};
+  // The latest copies first, so that a much wanted object spreads as a tree.
+  constexpr std::size_t holders_max = 4;
+  for (auto each = object.holders.rbegin();
+       each != object.holders.rend() && out.holders.size() < holders_max; ++each) {
+    out.holders.push_back({.peer = *each});
+    if (const auto found = hosts_.find(*each); found != hosts_.end())
+      out.holders.back().addresses = found->second.offer().addresses;
+  }
+  return out;
+}
+
+void placement::enqueue(const task& ready) {
+  const auto home = hosts_.size() > 1 ? home_of(ready) : 0;
+  if (ready.from != last_origin_ || ready.extras || last_class_->first.home != home) {
+    const auto [place, added] = classes_.try_emplace(demand::of(*ready.from, ready.retry(), home));
+    if (added && !jobs_.contains(ready.from->job)) {
+      // A job that arrives has no claim to the time before it did.
+      const auto least =
+          std::ranges::min_element(jobs_, {}, [](const auto& job) { return job.second.served; });
+      jobs_[ready.from->job] = {.served = jobs_.empty() ? nanoseconds{0} : least->second.served};
+    }
+    jobs_[ready.from->job].classes += added ? 1 : 0;
+    last_class_ = &*place;
+    last_origin_ = ready.extras ? nullptr : ready.from;
+  }
+  last_class_->second.queue.push(ready);
+}
+
+void placement::grant(class_entry& kind, host& where, time_point now) {
+  auto& [need, work] = kind;
+  auto& granted = leases_[++last_lease_];
+  granted.id = last_lease_;
+  granted.where = &where;
+  granted.need = &need;
+  granted.held = where.take(need);
+  granted.first_since = now;
+  ++work.leases;
+  jobs_[need.job].slots += need.cpus;
+  assign(granted, work.queue, *work.queue.head(graph_));
+}
+
+void placement::assign(lease& to, work_queue& from, task& next) {
+  from.pop();
+  next.state = task_state::assigned;
+  next.lease = to.id;
+  const auto expected = next.from->estimate->mean().value_or(std::chrono::seconds{1});
+  to.tasks.push_back({&next, expected});
+  to.expected += expected;
+
+  wire::assignment work{
+      .id = next.id, .attempt = next.usage.attempts + 1, .arguments = next.arguments};
+  work.inputs.reserve(next.input_count);
+  for (const auto* input : next.inputs()) {
+    auto source = input->state == task_state::stored ? source_of(*input) : wire::source{};
+    work.inputs.push_back({.id = input->id,
+                           .value = input->outcome.value,
+                           .size = source.size,
+                           .holders = std::move(source.holders)});
+  }
+
+  auto* open = out_.messages.empty() ? nullptr
+                                     : std::get_if<wire::assign>(&out_.messages.back().message);
+  if (open == nullptr || open->lease.id != to.id || open_origin_ != next.from.get() ||
+      open_bytes_ > wire::message_bytes_target) {
+    const auto& need = *to.need;
+    out_.send(to.where->id(), wire::assign{.lease = {.id = to.id,
+                                                     .slot = to.held.slots.front(),
+                                                     .cpus = need.cpus,
+                                                     .gpus = to.held.gpus,
+                                                     .memory = need.memory,
+                                                     .job = need.job,
+                                                     .environment = need.environment,
+                                                     .fresh = need.fresh},
+                                           .function = next.from->spec.function,
+                                           .time_limit_ns = next.from->spec.time_limit_ns});
+    open = &std::get<wire::assign>(out_.messages.back().message);
+    open_origin_ = next.from.get();
+    open_bytes_ = 0;
+  }
+  open_bytes_ += wire::weight(work);
+  open->tasks.push_back(std::move(work));
+}
+
+void placement::remove(lease& from, const task& leaving, nanoseconds ran, time_point now) {
+  auto& job = jobs_[from.need->job];
+  job.served += ran * from.need->cpus;
+  const auto place = std::ranges::find(from.tasks, &leaving, &lease::entry::work);
+  from.expected -= place->expected;
+  if (place == from.tasks.begin())
+    from.first_since = now;
+  from.tasks.erase(place);
+  if (!from.tasks.empty())
+    return;
+  from.where->give_back(*from.need, from.held);
+  job.slots -= from.need->cpus;
+  --classes_.find(*from.need)->second.leases;
+  leases_.erase(lease_id{from.id});
+}
+
+void placement::forget_idle_classes() {
+  std::erase_if(classes_, [&](const class_entry& kind) {
+    if (kind.second.leases > 0 || kind.second.queue.size() > 0)
+      return false;
+    if (--jobs_[kind.first.job].classes == 0)
+      jobs_.erase(kind.first.job);
+    last_origin_ = nullptr;
+    return true;
+  });
+}
+
+void placement::validate() const {
+  const auto require = [](bool holds, const char* what) {
+    if (!holds)
+      throw std::logic_error{what};
+  };
+  for (const auto& [id, where] : hosts_) {
+    std::uint64_t slots = 0;
+    std::uint64_t memory = 0;
+    std::vector<std::string> gpus;
+    for (const auto& [number, each] : leases_)
+      if (each.where == &where) {
+        slots += each.held.lent ? 0 : each.held.slots.size();
+        memory += each.need->memory;
+        gpus.insert(gpus.end(), each.held.gpus.begin(), each.held.gpus.end());
+      }
+    std::ranges::sort(gpus);
+    require(slots == where.busy_slots(), "a host's slots disagree with its leases");
+    require(memory == where.reserved_memory(), "a host's memory disagrees with its leases");
+    require(memory <= where.offer().memory, "a host's memory is overbooked");
+    require(std::ranges::adjacent_find(gpus) == gpus.end(), "a GPU is leased twice");
+  }
+  std::size_t leased = 0;
+  for (const auto& [id, each] : leases_) {
+    require(!each.tasks.empty(), "a lease has outlived its tasks");
+    leased += each.tasks.size();
+    for (const auto& entry : each.tasks)
+      require(entry.work->lease == id, "a lease holds a task that is elsewhere");
+  }
+  const auto assigned = std::ranges::count(graph_.tasks(), task_state::assigned,
+                                           [](const auto& x) { return x.second.state; });
+  require(leased == static_cast<std::size_t>(assigned), "an assigned task is on no lease");
+}
+
+} // namespace roost::scheduling

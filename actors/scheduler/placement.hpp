@@ -1,0 +1,113 @@
+#pragma once
+
+#include "actors/scheduler/host.hpp"
+#include "actors/scheduler/work_queue.hpp"
+
+#include <deque>
+#include <map>
+#include <optional>
+
+namespace roost::scheduling {
+
+/// Resources of one host, on which tasks of one demand run in turn. It ends with its last task.
+struct lease {
+  struct entry {
+    task* work;
+    nanoseconds expected;
+  };
+
+  lease_id id = 0;
+  host* where = nullptr;
+  const demand* need = nullptr;
+  share held{};
+  std::deque<entry> tasks{}; ///< The first runs, as far as the scheduler can know.
+  nanoseconds expected{0};   ///< For all of them.
+  time_point first_since{};
+  task_id awaited{}; ///< What its task waits for without a time limit.
+  bool recalling = false;
+
+  [[nodiscard]] std::string worker() const { return where->slot_name(held.slots.front()); }
+};
+
+/// Decides which ready task runs where, and keeps each lease's queue just long enough.
+class placement {
+public:
+  placement(graph& tasks, effects& out) : graph_{tasks}, out_{out} {}
+
+  void add_host(peer_id id, wire::offer offer);
+  /// Its leases must have ended.
+  void remove_host(peer_id id) { hosts_.erase(id); }
+  host* find_host(peer_id id);
+  [[nodiscard]] const std::map<peer_id, host>& hosts() const { return hosts_; }
+  [[nodiscard]] const std::map<lease_id, lease>& leases() const { return leases_; }
+  lease* find_lease(lease_id id);
+  /// The object, with the addresses of its holders.
+  [[nodiscard]] wire::source source_of(const task& object) const;
+
+  void enqueue(const task& ready);
+  /// Takes a task off its lease, which may end with that. `ran` is what its job is charged.
+  void remove(lease& from, const task& leaving, nanoseconds ran, time_point now);
+  /// Grants leases and sends tasks. Returns when to be called again if nothing else happens.
+  std::optional<time_point> dispatch(time_point now);
+
+  /// Throws std::logic_error if the accounts disagree with the leases.
+  void validate() const;
+
+private:
+  struct work_class {
+    work_queue queue;
+    std::uint32_t leases = 0;
+  };
+  using class_entry = std::pair<const demand, work_class>;
+
+  struct job_account {
+    std::uint32_t classes = 0;
+    std::uint64_t slots = 0;
+    nanoseconds served{0};
+  };
+
+  /// The order of all waiting work: the job with the fewest slots, and then the least served, first.
+  struct rank {
+    std::uint64_t slots;
+    nanoseconds served;
+    peer_id job;
+    urgency within_job;
+    auto operator<=>(const rank&) const = default;
+  };
+
+  struct candidate {
+    rank order;
+    class_entry* kind;
+    const task* head;
+    const host* claim; ///< Where it gathers what it lacks; others stay out of its way there.
+  };
+
+  std::vector<candidate> candidates();
+  bool grant_next(std::vector<candidate>& waiting, time_point now);
+  host* choose_host(std::span<const candidate> ahead, const candidate& next, bool preferred_only,
+                    time_point now);
+  [[nodiscard]] const host* claim_for(const demand& need) const;
+  [[nodiscard]] bool may_slip_past(const host& where, const task& small, time_point now) const;
+  void grant(class_entry& kind, host& where, time_point now);
+  void top_up(lease& open, std::span<const candidate> waiting, time_point now);
+  void recall_if_useful(lease& open, std::span<const candidate> waiting);
+  void assign(lease& to, work_queue& from, task& next);
+  void forget_idle_classes();
+
+  graph& graph_;
+  effects& out_;
+  std::map<peer_id, host> hosts_;
+  std::map<lease_id, lease> leases_;
+  std::map<demand, work_class> classes_;
+  std::map<peer_id, job_account> jobs_;
+  lease_id last_lease_ = 0;
+  bool held_back_ = false;
+
+  // Tasks mostly come and go in runs from one submission.
+  std::shared_ptr<const origin> last_origin_;
+  class_entry* last_class_ = nullptr;
+  const origin* open_origin_ = nullptr;
+  std::size_t open_bytes_ = 0;
+};
+
+} // namespace roost::scheduling

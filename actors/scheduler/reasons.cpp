@@ -1,0 +1,171 @@
+#include "actors/scheduler/reasons.hpp"
+
+#include <roost/units.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace roost::scheduling {
+
+namespace {
+
+constexpr std::size_t names_max = 8;
+
+std::string title(const task& x) {
+  return x.from ? fmt::format("task {} ({})", to_string(x.id), x.from->name())
+                : "object " + to_string(x.id);
+}
+
+std::string listed(std::vector<std::string> names) {
+  if (const auto count = names.size(); count > names_max) {
+    names.resize(names_max);
+    names.push_back(fmt::format("{} more", count - names_max));
+  }
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+std::string host_names(const placement& hosts) {
+  std::vector<std::string> names;
+  for (const auto& [id, where] : hosts.hosts())
+    names.push_back(fmt::format("'{}' (slots 0 to {})", where.offer().name, where.offer().slots - 1));
+  std::ranges::sort(names);
+  return listed(std::move(names));
+}
+
+bool names_no_host(const demand& need, const placement& hosts) {
+  return !need.allow_other_workers &&
+         std::ranges::none_of(hosts.hosts(), [&](const auto& x) { return x.second.named_by(need); });
+}
+
+std::string most_offered(const demand& need, const placement& hosts) {
+  demand most{.cpus = 0};
+  for (const auto& [name, amount] : need.resources)
+    most.resources[name] = 0;
+  for (const auto& [id, where] : hosts.hosts()) {
+    if (!need.allow_other_workers && !where.named_by(need))
+      continue;
+    const auto& offer = where.offer();
+    most.cpus = std::max(most.cpus, offer.slots);
+    most.gpus = std::max(most.gpus, static_cast<std::uint32_t>(offer.gpus.size()));
+    most.memory = std::max(most.memory, offer.memory);
+    for (const auto& [name, amount] : offer.resources)
+      most.resources[name] = std::max(most.resources[name], amount);
+  }
+  return most.describe() + (need.gpus > 0 && most.gpus == 0 ? ", and no GPU" : "");
+}
+
+std::string why_ready(const task& x, const placement& hosts) {
+  const auto need = demand::of(*x.from, x.retry());
+  if (hosts.hosts().empty())
+    return "no workers are connected; start one with `roost nanny --cluster FILE`";
+  if (names_no_host(need, hosts))
+    return fmt::format("no worker is named '{}'; the nannies are {}",
+                       fmt::join(need.workers, "' or '"), host_names(hosts));
+  if (never_fits(need, hosts))
+    return fmt::format("it needs {}, and the most that any host offers is {}", need.describe(),
+                       most_offered(need, hosts));
+  std::vector<std::string> holders;
+  for (const auto& [id, each] : hosts.leases())
+    if (each.where->could_fit(need))
+      holders.push_back(title(*each.tasks.front().work) + " on " + each.worker());
+  return fmt::format("it needs {}, and the hosts that offer that are busy with {}", need.describe(),
+                     listed(std::move(holders)));
+}
+
+std::string why_assigned(const task& x, const placement& hosts, time_point now) {
+  const auto& held = hosts.leases().at(x.lease);
+  const auto& first = *held.tasks.front().work;
+  if (&first != &x)
+    return fmt::format("it is in line on {}, behind {}", held.worker(), title(first));
+  return fmt::format("it has been on {} for {}{}", held.worker(), format_time(now - held.first_since),
+                     held.awaited     ? ", where it waits for task " + to_string(held.awaited)
+                     : held.held.lent ? ", where it waits for another task"
+                                      : "");
+}
+
+std::string why(const task& x, const placement& hosts, time_point now) {
+  // What a user can act on is at the start of the chain of waiting tasks.
+  const auto* first = &x;
+  while (first->state == task_state::waiting)
+    first = *std::ranges::find_if(first->inputs(), [](const task* in) { return !in->available(); });
+  if (first != &x)
+    return fmt::format("it waits for {} of its inputs, first for {}: {}", x.missing, title(*first),
+                       why(*first, hosts, now));
+  switch (x.state) {
+  case task_state::ready:
+    return why_ready(x, hosts);
+  case task_state::assigned:
+    return why_assigned(x, hosts, now);
+  case task_state::placing:
+    return hosts.hosts().empty() ? "no workers are connected, so no nanny can store it"
+                                 : "it is on its way from its client to a nanny";
+  default:
+    return x.outcome.error ? x.outcome.error.message() : "it has finished";
+  }
+}
+
+} // namespace
+
+error never_fits(const demand& need, const placement& hosts) {
+  if (std::ranges::any_of(hosts.hosts(), [&](const auto& x) { return x.second.could_fit(need); }))
+    return {};
+  return unschedulable{{},
+                       need.describe(),
+                       names_no_host(need, hosts) ? "workers named " + host_names(hosts)
+                                                  : most_offered(need, hosts)};
+}
+
+std::vector<task*> ready_ancestors(task& awaited, const placement& hosts) {
+  std::vector<task*> found;
+  std::vector<task*> open{&awaited};
+  std::unordered_set<const task*> seen{&awaited};
+  while (!open.empty()) {
+    auto* x = open.back();
+    open.pop_back();
+    if (x->state == task_state::placing ||
+        (x->state == task_state::assigned && !hosts.leases().at(x->lease).awaited))
+      return {};
+    if (x->state == task_state::ready)
+      found.push_back(x);
+    if (x->state == task_state::waiting)
+      for (auto* input : x->inputs())
+        if (seen.insert(input).second)
+          open.push_back(input);
+  }
+  return found;
+}
+
+error held_by_waiters(const demand& need, const placement& hosts) {
+  std::vector<std::string> holders;
+  for (const auto& [id, each] : hosts.leases())
+    if (each.where->could_fit(need) && holders.size() < names_max)
+      holders.push_back(fmt::format("{} on {} with {}", title(*each.tasks.front().work),
+                                    each.worker(), each.need->describe()));
+  return unschedulable{{}, need.describe(), most_offered(need, hosts), std::move(holders)};
+}
+
+const char* name_of(const task& x, const placement& hosts) {
+  switch (x.state) {
+  case task_state::waiting:
+  case task_state::placing:
+    return "waiting";
+  case task_state::ready:
+    return "queued";
+  case task_state::assigned:
+    return hosts.leases().at(x.lease).tasks.front().work == &x ? "running" : "queued";
+  default:
+    return x.outcome.error ? "failed" : "finished";
+  }
+}
+
+wire::explained explain(const task& x, const placement& hosts, time_point now) {
+  return {.known = true,
+          .function = x.from ? x.from->name() : "",
+          .state = name_of(x, hosts),
+          .reason = why(x, hosts, now),
+          .history = x.extras ? x.extras->history : std::vector<std::string>{}};
+}
+
+} // namespace roost::scheduling

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "actors/scheduler/placement.hpp"
+
+#include <map>
+#include <set>
+
+namespace roost::scheduling {
+
+/// Decides where copies of stored objects go, apart from those that tasks pull in, and tells clients
+/// where they are.
+class replication {
+public:
+  replication(graph& tasks, const placement& hosts, effects& out)
+      : graph_{tasks}, hosts_{hosts}, out_{out} {}
+
+  /// Sees to it that a nanny that is not leaving gets a copy.
+  void secure(object_id id) { unplaced_.insert(id); }
+  /// Copies it to every present host, as soon as it exists.
+  void broadcast(object_id id);
+  /// Answers as soon as the object exists, which after a loss is when it has been recomputed.
+  void locate(peer_id client, const wire::locate& request);
+
+  void finished(const task& done);
+  void stored(peer_id nanny, object_id id);
+  void not_stored(peer_id nanny, const wire::not_stored& report);
+  void host_lost(peer_id nanny);
+  void settle();
+
+  /// Whether copies that `secure` asked for are still to be made.
+  [[nodiscard]] bool busy() const { return !unplaced_.empty() || !under_way_.empty(); }
+
+private:
+  void answer(peer_id client, std::uint64_t request, const task* object);
+  void distrust(object_id id, const std::vector<peer_id>& holders);
+
+  graph& graph_;
+  const placement& hosts_;
+  effects& out_;
+  std::set<object_id> unplaced_;
+  std::map<object_id, peer_id> under_way_;
+  std::set<object_id> broadcasts_;
+  std::multimap<object_id, std::pair<peer_id, std::uint64_t>> questions_;
+  peer_id last_target_ = 0;
+};
+
+} // namespace roost::scheduling

@@ -1,0 +1,36 @@
+#include "actors/scheduler/retry_policy.hpp"
+
+#include <algorithm>
+
+namespace roost::scheduling {
+
+bool run_again(retry_record& record, const wire::task_spec& spec, const error& failure,
+               wire::blame blame, std::uint64_t memory_offered) {
+  switch (blame) {
+  case wire::blame::none:
+    return false;
+  case wire::blame::crowding:
+    record.alone = true;
+    [[fallthrough]];
+  case wire::blame::outside:
+    return ++record.outside_failures <= outside_reruns_max;
+  case wire::blame::leftover:
+    if (!std::exchange(record.fresh, true))
+      return true;
+    break;
+  case wire::blame::task:
+    break;
+  }
+  if (const auto* breach = failure.get_if<memory_budget_exceeded>()) {
+    const auto larger = std::min({2 * breach->budget_bytes, spec.memory_max, memory_offered});
+    if (larger <= breach->budget_bytes)
+      return false;
+    record.memory = larger;
+    return true;
+  }
+  const bool its_own = failure.is<task_failed>() || failure.is<worker_crashed>() ||
+                       failure.is<time_limit_exceeded>() || failure.is<dependency_failed>();
+  return its_own && ++record.own_failures <= spec.retries;
+}
+
+} // namespace roost::scheduling

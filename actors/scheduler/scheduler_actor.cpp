@@ -1,0 +1,154 @@
+#include "actors/scheduler/scheduler_actor.hpp"
+
+#include "actors/channel/log.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace roost {
+
+namespace {
+
+std::string words_for(const error& reason) {
+  const auto* lost = reason.get_if<host_lost>();
+  return lost != nullptr ? lost->reason : reason.message();
+}
+
+class scheduler_actor : public role {
+public:
+  explicit scheduler_actor(const scheduler_settings& settings)
+      : settings_{settings}, core_{settings.policy} {}
+
+private:
+  struct path {
+    channel_id channel;
+    bool tunnelled; ///< To a client inside a worker, by way of that worker's nanny.
+  };
+
+  void start(hub& host) override {
+    hub_ = &host;
+    settings_.open(host);
+    for (const int descriptor : settings_.end_on)
+      host.watch(descriptor, [this, descriptor] {
+        hub_->unwatch(descriptor);
+        hub_->quit();
+      });
+  }
+
+  void opened(channel_id channel, const peer_info& peer) override {
+    log::info("scheduler", "peer.joined kind={} id={:x} name={}",
+              peer.kind == peer_kind::nanny ? "nanny" : "client", peer.id, peer.name);
+    peers_[channel] = peer;
+    paths_[peer.id] = {channel, false};
+    if (peer.kind == peer_kind::client)
+      core_.client_joined(peer.id);
+  }
+
+  void received(channel_id channel, wire::message&& message,
+                std::span<const std::byte> payload) override {
+    const auto& peer = peers_.at(channel);
+    if (const auto* pull = std::get_if<wire::pull>(&message))
+      relay(channel, *pull);
+    else if (const auto* chunk = std::get_if<wire::chunk>(&message))
+      relay(*chunk, payload);
+    else if (peer.kind == peer_kind::client)
+      core_.from_client(peer.id, std::move(message), hub_->now());
+    else if (const auto* tunnel = std::get_if<wire::tunnel>(&message))
+      emerge(channel, *tunnel);
+    else
+      core_.from_nanny(peer.id, std::move(message), hub_->now());
+  }
+
+  void relay(channel_id from, const wire::pull& pull) {
+    if (const auto holder = paths_.find(pull.to); holder != paths_.end())
+      hub_->send(holder->second.channel, pull);
+    else
+      hub_->send(from, wire::chunk{.from = pull.to,
+                                   .to = pull.from,
+                                   .transfer = pull.transfer,
+                                   .offset = pull.offset,
+                                   .missing = true});
+  }
+
+  /// The puller's window bounds how much of a transfer can be here at once.
+  void relay(const wire::chunk& chunk, std::span<const std::byte> payload) {
+    const auto puller = paths_.find(chunk.to);
+    if (puller == paths_.end())
+      return;
+    const auto copy = std::make_shared<std::vector<std::byte>>(payload.begin(), payload.end());
+    hub_->send_bulk(puller->second.channel, chunk, {copy, *copy});
+  }
+
+  void emerge(channel_id channel, const wire::tunnel& tunnel) {
+    if (tunnel.closed) {
+      paths_.erase(tunnel.client);
+      return core_.client_left(tunnel.client);
+    }
+    paths_[tunnel.client] = {channel, true};
+    if (wire::batch inner; wire::decode(tunnel.batch, inner))
+      for (auto& each : inner.messages)
+        core_.from_client(tunnel.client, std::move(each), hub_->now());
+  }
+
+  void closed(channel_id channel, const error& reason) override {
+    const auto gone = peers_.extract(channel);
+    if (settings_.policy.single_host && (!gone || gone.mapped().kind == peer_kind::client))
+      return hub_->quit();
+    if (!gone)
+      return;
+    const auto& peer = gone.mapped();
+    log::info("scheduler", "peer.left id={:x} name={}: {}", peer.id, peer.name, words_for(reason));
+    if (peer.kind == peer_kind::nanny)
+      core_.nanny_lost(peer.id, words_for(reason), hub_->now());
+    std::erase_if(paths_, [&](const auto& each) {
+      const auto& [id, way] = each;
+      if (way.channel == channel && (way.tunnelled || peer.kind == peer_kind::client))
+        core_.client_left(id);
+      return way.channel == channel;
+    });
+    for (const auto& [other, info] : peers_)
+      hub_->send(other, wire::peer_gone{peer.id});
+  }
+
+  std::optional<time_point> settle() override {
+    const auto next = core_.settle(hub_->now());
+    for (auto& [to, message] : core_.out.messages)
+      send(to, std::move(message));
+    core_.out.messages.clear();
+    core_.out.changes.clear();
+    return next;
+  }
+
+  void send(peer_id to, wire::message&& message) {
+    const auto found = paths_.find(to);
+    if (found == paths_.end())
+      return;
+    if (log::enabled(log::level::debug))
+      if (const auto* batch = std::get_if<wire::assign>(&message))
+        for (const auto& task : batch->tasks)
+          log::debug("scheduler", "task.assigned task={} attempt={} function={} nanny={}",
+                     to_string(task.id), task.attempt, batch->function,
+                     peers_.at(found->second.channel).name);
+    if (!found->second.tunnelled)
+      return hub_->send(found->second.channel, std::move(message));
+    wire::batch one;
+    one.messages.push_back(std::move(message));
+    hub_->send(found->second.channel, wire::tunnel{.client = to, .batch = wire::encoded(one)});
+  }
+
+  const scheduler_settings& settings_;
+  scheduling::core core_;
+  hub* hub_ = nullptr;
+  std::map<channel_id, peer_info> peers_;
+  std::unordered_map<peer_id, path> paths_;
+};
+
+} // namespace
+
+void run_scheduler(peer_id self, const scheduler_settings& settings) {
+  scheduler_actor scheduler{settings};
+  run_broker(scheduler,
+             {.self = {peer_kind::scheduler, self, "scheduler"}, .liveness = settings.liveness});
+}
+
+} // namespace roost

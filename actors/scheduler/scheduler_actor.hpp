@@ -1,0 +1,21 @@
+#pragma once
+
+#include "actors/scheduler/core.hpp"
+
+#include <functional>
+
+namespace roost {
+
+struct scheduler_settings {
+  scheduling::settings policy{};
+  std::chrono::nanoseconds liveness = std::chrono::seconds{30};
+  /// Adopts the sockets of its peers, or listens for them.
+  std::function<void(hub&)> open{};
+  /// The scheduler ends when one of these can be read.
+  std::vector<int> end_on{};
+};
+
+/// Runs a scheduler on this thread. That of a single host ends with its client.
+void run_scheduler(peer_id self, const scheduler_settings& settings);
+
+} // namespace roost

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "actors/client/client_session.hpp"
+
+#include <functional>
+#include <string>
+
+namespace roost {
+
+/// The descriptors with which a nanny starts a worker, besides the standard streams.
+enum worker_descriptor : std::uint8_t { worker_channel = 3, worker_board, worker_bell };
+
+/// Set in a process that Roost starts, to the role that `roost::init` is to take.
+inline constexpr const char* role_variable = "ROOST_ROLE";
+
+struct running_task {
+  task_id id{};
+  std::uint32_t attempt = 0;
+  std::string worker{};
+  std::uint32_t cpus = 0;
+  std::uint64_t budget_bytes = 0;
+};
+
+/// What a worker does for the task that it runs.
+class task_services {
+public:
+  virtual ~task_services() = default;
+  /// Without an id between tasks.
+  [[nodiscard]] virtual running_task current() const = 0;
+  /// The client with which the task submits others.
+  [[nodiscard]] virtual std::shared_ptr<client_session> session() const = 0;
+  /// Output that is surely this task's, and reaches its client before its outcome does.
+  virtual void print(bool is_stderr, std::string_view bytes) = 0;
+  virtual void report_peak(std::uint64_t bytes) = 0;
+};
+
+/// Runs one kind of task: native functions, commands, or another language's.
+class executor {
+public:
+  virtual ~executor() = default;
+  /// Gives its result to `finish`, or throws. A roost::error becomes the task's own.
+  virtual void run(const std::string& function, value_reader arguments,
+                   const std::function<void(value_encoder&)>& finish) = 0;
+};
+
+/// The worker that this process is, or null.
+task_services* this_worker();
+
+/// Serves the nanny that started this process, running its tasks on the calling thread.
+[[noreturn]] void run_worker(executor& tasks);
+
+} // namespace roost

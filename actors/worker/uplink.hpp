@@ -1,0 +1,32 @@
+#pragma once
+
+#include "actors/os/shared_memory.hpp"
+#include "actors/worker/board.hpp"
+
+#include <mutex>
+
+namespace roost {
+
+/// A worker's way to its nanny: the board's ring, and a bell. Any thread may use it.
+class uplink {
+public:
+  uplink(const os::descriptor& board_file, os::descriptor bell);
+
+  [[nodiscard]] board& shared() const { return *board_; }
+  /// When this returns, the message survives the worker. It waits while the ring is full.
+  void commit(const wire::message& message);
+  void ring() const { os::signal_event(bell_.get()); }
+  void send(const wire::message& message) {
+    commit(message);
+    ring();
+  }
+
+private:
+  os::mapping memory_;
+  board* board_;
+  os::descriptor bell_;
+  std::mutex mutex_;
+  std::string frame_;
+};
+
+} // namespace roost

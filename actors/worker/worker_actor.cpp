@@ -1,0 +1,142 @@
+#include "actors/worker/worker_actor.hpp"
+
+#include "actors/channel/log.hpp"
+#include "actors/os/files.hpp"
+#include "actors/os/process_tree.hpp"
+
+#include <fcntl.h>
+#include <system_error>
+#include <unistd.h>
+
+namespace roost {
+
+worker_actor::worker_actor(os::descriptor channel, uplink& nanny)
+    : channel_{std::move(channel)}, uplink_{nanny} {}
+
+void worker_actor::run(client_session& session) {
+  session_ = &session;
+  try {
+    run_broker(*this, {.self = {.kind = peer_kind::worker, .id = session.id()}});
+  } catch (const std::exception& failure) {
+    log::error("worker", "{}", failure.what());
+  }
+  os::kill_descendants();
+  ::_exit(1);
+}
+
+void worker_actor::start(hub& host) {
+  host.adopt(std::move(channel_));
+}
+
+void worker_actor::opened(channel_id /*channel*/, const peer_info& peer) {
+  nanny_info_ = peer;
+}
+
+void worker_actor::closed(channel_id /*channel*/, const error& reason) {
+  throw error{reason};
+}
+
+void worker_actor::received(channel_id /*channel*/, wire::message&& message,
+                            std::span<const std::byte> /*payload*/) {
+  if (const auto* tunnelled = std::get_if<wire::tunnel>(&message)) {
+    if (wire::batch inner; wire::decode(tunnelled->batch, inner))
+      for (auto& each : inner.messages)
+        session_->receive(each);
+    return session_->notify();
+  }
+  const std::lock_guard held{mutex_};
+  has_news_ = true;
+  if (auto* batch = std::get_if<wire::assign>(&message)) {
+    queued_tasks_ += batch->tasks.size();
+    batches_.push_back(std::move(*batch));
+  } else if (auto* place = std::get_if<wire::placed>(&message)) {
+    places_[place->request] = std::move(*place);
+  }
+}
+
+std::optional<time_point> worker_actor::settle() {
+  if (std::exchange(has_news_, false))
+    changed_.notify_all();
+  return std::nullopt;
+}
+
+wire::assign worker_actor::next_batch() {
+  std::unique_lock held{mutex_};
+  changed_.wait(held, [&] { return !batches_.empty(); });
+  auto batch = std::move(batches_.front());
+  batches_.pop_front();
+  queued_tasks_ -= batch.tasks.size();
+  return batch;
+}
+
+void worker_actor::work_for(const wire::lease& lease, task_id task) {
+  const std::lock_guard held{mutex_};
+  submitter_.parent = task;
+  submitter_.job = lease.job;
+  submitter_.environment = lease.environment;
+}
+
+submitter worker_actor::on_behalf_of() const {
+  const std::lock_guard held{mutex_};
+  return submitter_;
+}
+
+void worker_actor::wake() {
+  const std::lock_guard held{order_mutex_};
+  for (auto& message : session_->take_messages()) {
+    wire::batch one;
+    one.messages.push_back(std::move(message));
+    uplink_.commit(wire::tunnel{.client = session_->id(), .batch = wire::encoded(one)});
+  }
+  uplink_.ring();
+}
+
+void worker_actor::waiting(bool waits, task_id awaited) {
+  const std::lock_guard held{order_mutex_};
+  if (waits ? ++waiters_ == 1 : --waiters_ == 0)
+    uplink_.send(wire::waiting{.waits = waits, .awaited = awaited});
+}
+
+wire::placed worker_actor::await_place(std::uint64_t request) {
+  std::unique_lock held{mutex_};
+  changed_.wait(held, [&] { return places_.contains(request); });
+  return std::move(places_.extract(request).mapped());
+}
+
+std::uint64_t worker_actor::write_to_store(std::span<const std::span<const std::byte>> pieces) {
+  const auto request = ++last_request_;
+  uplink_.send(wire::reserve{request, total_size(pieces)});
+  const auto room = await_place(request);
+  if (room.error)
+    throw error{room.error};
+  error failure;
+  try {
+    write_object(os::open_file(room.location.path, O_WRONLY).get(), room.location.offset, pieces);
+    return request;
+  } catch (const std::system_error& cause) {
+    failure = storage_failed{{}, cause.what()};
+  } catch (const error& cause) {
+    failure = cause;
+  }
+  uplink_.send(wire::keep{.request = request});
+  throw error{failure};
+}
+
+peer_id worker_actor::store(object_id id, std::span<const std::span<const std::byte>> pieces) {
+  uplink_.commit(wire::keep{write_to_store(pieces), id});
+  return nanny_info_.id;
+}
+
+std::variant<loaded_object, load_failure> worker_actor::load(const wire::source& source) {
+  const auto request = ++last_request_;
+  uplink_.send(wire::pin{request, source});
+  const auto place = await_place(request);
+  if (place.error)
+    return load_failure{place.error};
+  loaded_object object{.pin = std::shared_ptr<void>{
+                           nullptr, [this, request](void*) { uplink_.send(wire::unpin{request}); }}};
+  object.view = map_object(place.location);
+  return object;
+}
+
+} // namespace roost

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "actors/client/client_session.hpp"
+#include "actors/worker/uplink.hpp"
+
+#include <deque>
+#include <map>
+
+namespace roost {
+
+/// The role of a worker. Its broker has a thread of its own, so it takes tasks, answers and the news
+/// of the nanny's death whatever the task does. It is also the port of the client inside the worker.
+class worker_actor : public role, public client_port {
+public:
+  worker_actor(os::descriptor channel, uplink& nanny);
+
+  /// Runs the broker on this thread, and ends the process when the nanny is gone.
+  [[noreturn]] void run(client_session& session);
+
+  /// Waits for tasks.
+  wire::assign next_batch();
+  [[nodiscard]] std::size_t queued_tasks() const { return queued_tasks_; }
+  /// Good once there has been a batch.
+  [[nodiscard]] const peer_info& nanny() const { return nanny_info_; }
+  void work_for(const wire::lease& lease, task_id task);
+
+  /// Writes a large value into the nanny's store, and returns the request that it is reserved under.
+  std::uint64_t write_to_store(std::span<const std::span<const std::byte>> pieces);
+
+  void wake() override;
+  peer_id store(object_id id, std::span<const std::span<const std::byte>> pieces) override;
+  std::variant<loaded_object, load_failure> load(const wire::source& source) override;
+  [[nodiscard]] submitter on_behalf_of() const override;
+  void waiting(bool waits, task_id awaited) override;
+
+private:
+  void start(hub& host) override;
+  void opened(channel_id channel, const peer_info& peer) override;
+  void received(channel_id channel, wire::message&& message,
+                std::span<const std::byte> payload) override;
+  void closed(channel_id channel, const error& reason) override;
+  std::optional<time_point> settle() override;
+
+  wire::placed await_place(std::uint64_t request);
+
+  os::descriptor channel_;
+  uplink& uplink_;
+  client_session* session_ = nullptr;
+  peer_info nanny_info_;
+  bool has_news_ = false;
+  std::atomic<std::uint64_t> last_request_ = 0;
+  std::atomic<std::size_t> queued_tasks_ = 0;
+
+  std::mutex order_mutex_; ///< Keeps what several threads send in the order in which it happened.
+  std::size_t waiters_ = 0;
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<wire::assign> batches_;
+  std::map<std::uint64_t, wire::placed> places_;
+  submitter submitter_;
+};
+
+} // namespace roost

@@ -1,0 +1,73 @@
+#include "runtime/connection.hpp"
+#include "runtime/executors.hpp"
+#include "runtime/hosting.hpp"
+#include "runtime/submission.hpp"
+#include "runtime/waiting.hpp"
+
+namespace roost {
+
+client::client(std::shared_ptr<connection> link)
+    : connection_{std::move(link)}, session_{&connection_->session()} {}
+
+client client::local(const local_options& options) {
+  require_init("client::local");
+  const auto self = new_identity();
+  auto cluster = std::make_unique<local_cluster>(options, self);
+  client_settings settings{.self = self, .site = self, .connect = [its = cluster.get()](hub& host) {
+                             return host.adopt(its->take_socket());
+                           }};
+  auto link = std::make_shared<connection>(std::move(settings), std::move(cluster));
+  link->await_welcome(deadline_after(seconds{60}));
+  return client{std::move(link)};
+}
+
+client client::current() {
+  if (this_worker() == nullptr)
+    throw error{invalid_request{{}, "client::current was called outside a task"}};
+  return client{std::make_shared<connection>(this_worker()->session())};
+}
+
+client client::options(task_options with) const {
+  auto copy = *this;
+  copy.options_ = std::move(with);
+  return copy;
+}
+
+future<void> client::run(const command& what, output_handler on_output) const {
+  call_batch calls{*session_, command_function, options_};
+  calls.spec().environment.clear();
+  if (!what.arguments.empty())
+    calls.spec().label = what.arguments.front().substr(0, 200);
+  if (std::ranges::any_of(what.arguments, [](const auto& x) { return x.find('\0') != x.npos; }))
+    calls.refuse(invalid_request{{}, "a command's argument cannot hold a NUL byte"});
+  std::function<void(const wire::output&)> handler;
+  if (on_output && session_->port().on_behalf_of().parent)
+    calls.refuse(invalid_request{{}, "a task cannot take a command's output; that goes to its job's client"});
+  else if (on_output)
+    handler = [take = std::move(on_output)](const wire::output& piece) {
+      take({piece.attempt, piece.is_stderr, piece.bytes});
+    };
+  future<void> done{calls.add([&](value_writer to) { write_value(to, what); }, std::move(handler))};
+  calls.flush();
+  return done;
+}
+
+future_handle client::put_value(const std::function<void(value_writer)>& write) const {
+  try {
+    value_encoder value;
+    write(value.root());
+    return session_->put(value);
+  } catch (const error& failure) {
+    return session_->put(failure);
+  }
+}
+
+std::string client::explain(const any_future& task) const { // NOLINT(*-to-static)
+  return why_pending(*task.state());
+}
+
+void client::close() const {
+  connection_->close();
+}
+
+} // namespace roost

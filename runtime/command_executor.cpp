@@ -1,0 +1,135 @@
+#include "actors/os/process.hpp"
+#include "actors/os/process_tree.hpp"
+#include "runtime/executors.hpp"
+
+#include <roost/command.hpp>
+
+#include <array>
+#include <poll.h>
+#include <system_error>
+#include <thread>
+#include <unistd.h>
+
+namespace roost {
+
+namespace {
+
+constexpr std::size_t stderr_tail_bytes = 2 << 10;
+constexpr int sweeps_max = 5000;
+
+/// A command that runs, and what it prints.
+class running_command {
+public:
+  explicit running_command(const command& what) {
+    auto out = os::make_pipe();
+    auto err = os::make_pipe();
+    const bool has_directory = ::access(what.directory.c_str(), X_OK) == 0;
+    auto environment = os::current_environment();
+    if (has_directory)
+      os::set_variable(environment, "PWD", what.directory, true);
+    child_ = os::spawn({.program = what.arguments.front(),
+                        .arguments = what.arguments,
+                        .environment = std::move(environment),
+                        .descriptors = {{1, out.write.get()}, {2, err.write.get()}},
+                        .directory = has_directory ? what.directory : "",
+                        .new_session = true});
+    pipes_ = {std::move(out.read), std::move(err.read)};
+  }
+
+  os::exit_status await_exit() {
+    while (!pass_output(child_.exit_watch.get(), -1)) {
+    }
+    return os::reap(child_.pid);
+  }
+
+  /// Once nobody is left who could write.
+  void drain() {
+    constexpr int reads_max = 32;
+    for (int reads = 0; reads < reads_max && (pipes_[0] || pipes_[1]); ++reads)
+      pass_output(-1, 0);
+  }
+
+  [[nodiscard]] const std::string& stderr_tail() const { return stderr_tail_; }
+
+private:
+  /// Returns whether `also` can be read.
+  bool pass_output(int also, int timeout_ms) {
+    std::array<pollfd, 3> watched{
+        {{pipes_[0].get(), POLLIN, 0}, {pipes_[1].get(), POLLIN, 0}, {also, POLLIN, 0}}};
+    if (::poll(watched.data(), watched.size(), timeout_ms) <= 0)
+      return false;
+    for (std::size_t stream = 0; stream < pipes_.size(); ++stream)
+      if (watched[stream].revents != 0)
+        read(stream, (watched[stream].revents & POLLIN) != 0);
+    return watched[2].revents != 0;
+  }
+
+  void read(std::size_t stream, bool has_bytes) {
+    std::array<char, 64 << 10> buffer; // NOLINT(cppcoreguidelines-pro-type-member-init)
+    const auto size = has_bytes ? os::read_some(pipes_[stream].get(), buffer).value_or(0) : 0;
+    if (size == 0)
+      return pipes_[stream].reset();
+    const std::string_view bytes{buffer.data(), size};
+    this_worker()->print(stream == 1, bytes);
+    if (stream == 1) {
+      stderr_tail_ += bytes;
+      stderr_tail_.erase(0, stderr_tail_.size() - std::min(stderr_tail_.size(), stderr_tail_bytes));
+    }
+  }
+
+  os::child child_;
+  std::array<os::descriptor, 2> pipes_;
+  std::string stderr_tail_;
+};
+
+/// With the statuses that a shell gives.
+error failure_to_start(const std::string& program, const std::system_error& cause) {
+  const bool missing = cause.code() == std::errc::no_such_file_or_directory;
+  task_failed failure;
+  failure.exit_code = missing ? 127 : 126;
+  failure.text = missing ? "command not found: " + program
+                         : "cannot run " + program + ": " + cause.code().message();
+  return failure;
+}
+
+running_command start(const command& what) {
+  try {
+    return running_command{what};
+  } catch (const std::system_error& cause) {
+    throw failure_to_start(what.arguments.front(), cause);
+  }
+}
+
+} // namespace
+
+void command_executor::run(const std::string& /*function*/, value_reader arguments,
+                           const std::function<void(value_encoder&)>& finish) {
+  const auto what = read_value<command>(arguments);
+  if (what.arguments.empty())
+    throw error{invalid_request{{}, "the command is empty"}};
+  const auto others = os::has_children() ? os::children_of(::getpid()) : std::vector<pid_t>{};
+  auto running = start(what);
+  const auto status = running.await_exit();
+  for (int sweeps = 0; sweeps < sweeps_max && os::has_children() && !os::sweep_children(others);
+       ++sweeps)
+    std::this_thread::sleep_for(std::chrono::milliseconds{1});
+  running.drain();
+  this_worker()->report_peak(status.peak_resident_bytes);
+
+  if (status.signal) {
+    worker_crashed crash;
+    crash.signal = status.signal;
+    crash.stderr_tail = running.stderr_tail();
+    throw error{crash};
+  }
+  if (status.exit_code != 0) {
+    task_failed failure;
+    failure.exit_code = status.exit_code;
+    throw error{failure};
+  }
+  value_encoder nothing;
+  nothing.root().null();
+  finish(nothing);
+}
+
+} // namespace roost

@@ -1,0 +1,39 @@
+#include "runtime/connection.hpp"
+
+#include "actors/channel/blocked_signals.hpp"
+
+namespace roost {
+
+client::connection::connection(client_settings settings, std::unique_ptr<local_cluster> cluster) {
+  const auto self = settings.self;
+  const auto actor = std::make_shared<client_actor>(std::move(settings));
+  session_ = std::make_shared<client_session>(self, actor);
+  carrier_ = std::make_unique<carrier>(carrier{actor, std::move(cluster)});
+  const channel::blocked_signals for_the_new_thread;
+  carrier_->thread = std::thread{[actor, session = session_] { actor->run(*session); }};
+}
+
+void client::connection::await_welcome(deadline until) {
+  auto failure = carrier_->actor->await_welcome(until);
+  if (!failure)
+    return;
+  if (carrier_->cluster)
+    failure = carrier_->cluster->failure_to_start();
+  throw error{failure};
+}
+
+void client::connection::close() {
+  if (::getpid() != process_) {
+    // After a fork the thread and the cluster are the parent's.
+    [[maybe_unused]] const auto* abandoned = carrier_.release();
+    return;
+  }
+  const std::lock_guard held{mutex_};
+  if (!carrier_)
+    return;
+  carrier_->actor->stop();
+  carrier_->thread.join();
+  carrier_.reset();
+}
+
+} // namespace roost

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "actors/os/process.hpp"
+
+#include <roost/error.hpp>
+#include <roost/options.hpp>
+
+#include <array>
+#include <chrono>
+
+namespace roost {
+
+/// The scheduler and the nanny of one client. They are joined by socket pairs, so there is no socket
+/// file for others to open or for a killed client to leave, and they end when the client does.
+class local_cluster {
+public:
+  /// Throws roost::error.
+  local_cluster(const local_options& options, std::uint64_t site);
+  local_cluster(const local_cluster&) = delete;
+  local_cluster& operator=(const local_cluster&) = delete;
+  /// Close the socket first. Waits until the processes are gone.
+  ~local_cluster();
+
+  os::descriptor take_socket() { return std::move(socket_); }
+  /// `environment_failed`, with how the processes ended and what they printed.
+  error failure_to_start();
+
+private:
+  struct member {
+    os::child process{};
+    os::descriptor early_stderr{};
+    std::optional<os::exit_status> status{};
+  };
+
+  static void start(member& who, const char* role, std::vector<std::pair<int, int>> descriptors);
+  static void await_end(member& who, std::chrono::milliseconds patience);
+
+  os::descriptor socket_;
+  std::array<member, 2> members_;
+};
+
+} // namespace roost

@@ -1,0 +1,130 @@
+#include "runtime/submission.hpp"
+
+#include "messages/wire/limits.hpp"
+#include "runtime/registry.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+namespace roost {
+
+namespace {
+
+constexpr std::size_t batch_calls_max = 256;
+constexpr std::size_t inputs_max = 2'000'000;
+constexpr seconds time_limit_max = std::chrono::years{100};
+
+error fault_in(const task_options& options) {
+  const auto invalid = [](std::string_view option, auto value, std::string_view rule) {
+    return invalid_request{{}, fmt::format("the option {} is {}, and must be {}", option, value, rule)};
+  };
+  if (options.cpus < 0)
+    return invalid("cpus", options.cpus, "1 or more");
+  if (options.gpus < 0)
+    return invalid("gpus", options.gpus, "0 or more");
+  if (options.retries < 0)
+    return invalid("retries", options.retries, "0 or more");
+  if (std::isnan(options.time_limit.count()) || options.time_limit.count() < 0)
+    return invalid("time_limit", options.time_limit.count(), "positive, or 0 for no limit");
+  if (options.memory_max > 0 && options.memory_max < options.memory)
+    return invalid("memory_max", format_size(options.memory_max),
+                   "at least memory, which is " + format_size(options.memory));
+  for (const auto& [name, amount] : options.resources)
+    if (!std::isfinite(amount) || amount < 0)
+      return invalid("resources['" + name + "']", amount, "0 or more");
+  return {};
+}
+
+} // namespace
+
+call_batch::call_batch(client_session& to, std::string function, const task_options& options)
+    : session_{to}, refusal_{fault_in(options)} {
+  if (refusal_)
+    return;
+  spec_ = {.environment = to.port().on_behalf_of().environment,
+           .function = std::move(function),
+           .cpus = static_cast<std::uint32_t>(options.cpus),
+           .gpus = static_cast<std::uint32_t>(options.gpus),
+           .memory = options.memory,
+           .memory_max = options.memory_max,
+           .time_limit_ns = std::chrono::ceil<std::chrono::nanoseconds>(
+                                std::min(options.time_limit, time_limit_max))
+                                .count(),
+           .retries = static_cast<std::uint32_t>(options.retries),
+           .priority = options.priority,
+           .workers = options.workers,
+           .allow_other_workers = options.allow_other_workers};
+  for (const auto& [name, amount] : options.resources)
+    spec_.resources.push_back({name, amount});
+}
+
+future_handle call_batch::add(const std::function<void(value_writer)>& write_arguments,
+                              std::function<void(const wire::output&)> on_output) {
+  if (refusal_)
+    return session_.put(refusal_);
+  wire::call call;
+  future_handle large_arguments;
+  try {
+    value_encoder arguments;
+    write_arguments(arguments.root());
+    if (const auto count = arguments.inputs().size() + arguments.references().size();
+        count > inputs_max)
+      throw error{limit_exceeded{{}, "the futures in one task's arguments", inputs_max, count}};
+    call.inputs = arguments.inputs();
+    if (arguments.size() <= wire::inline_bytes_max) {
+      call.arguments = arguments.flatten();
+      call.references = arguments.references();
+    } else {
+      large_arguments = session_.put(arguments);
+      if (large_arguments->outcome().error)
+        return large_arguments;
+      value_encoder stand_in;
+      stand_in.root().input(large_arguments->id());
+      call.arguments = stand_in.flatten();
+      call.inputs.push_back(large_arguments->id());
+    }
+  } catch (const error& failure) {
+    return session_.put(failure);
+  }
+  auto future = session_.mint();
+  future->on_output = std::move(on_output);
+  call.id = future->id();
+  // The futures that it names may be released as soon as this returns.
+  const bool urgent = !call.inputs.empty() || !call.references.empty();
+  calls_.push_back(std::move(call));
+  futures_.push_back(future);
+  if (urgent || calls_.size() == batch_calls_max)
+    flush();
+  return future;
+}
+
+void call_batch::flush() {
+  if (!calls_.empty())
+    session_.submit(spec_, std::exchange(calls_, {}), futures_);
+  futures_.clear();
+}
+
+class detail::submission::parts : public call_batch {
+  using call_batch::call_batch;
+};
+
+detail::submission::submission(client_session& to, erased_function function,
+                               const task_options& options) {
+  const auto* task = find_task(function);
+  parts_ = std::make_unique<parts>(to, task != nullptr ? task->name : "", options);
+  if (task == nullptr)
+    parts_->refuse(invalid_request{{},
+                                   "this function is not registered as a task; write "
+                                   "ROOST_TASK(name); after it, at namespace scope"});
+}
+
+detail::submission::~submission() {
+  parts_->flush();
+}
+
+future_handle detail::submission::add(const std::function<void(value_writer)>& write_arguments) {
+  return parts_->add(write_arguments);
+}
+
+} // namespace roost

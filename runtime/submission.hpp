@@ -1,0 +1,29 @@
+#pragma once
+
+#include "actors/client/client_session.hpp"
+
+#include <roost/client.hpp>
+
+namespace roost {
+
+/// Turns calls into messages, a few hundred at a time, so that work starts while more is written.
+class call_batch {
+public:
+  call_batch(client_session& to, std::string function, const task_options& options);
+
+  [[nodiscard]] wire::task_spec& spec() { return spec_; }
+  /// Every call fails with this error.
+  void refuse(const error& why) { refusal_ = why; }
+  future_handle add(const std::function<void(value_writer)>& write_arguments,
+                    std::function<void(const wire::output&)> on_output = {});
+  void flush();
+
+private:
+  client_session& session_;
+  wire::task_spec spec_;
+  error refusal_;
+  std::vector<wire::call> calls_;
+  std::vector<future_handle> futures_;
+};
+
+} // namespace roost
