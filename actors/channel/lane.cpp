@@ -3,6 +3,9 @@
 #include "actors/channel/framing.hpp"
 
 #include <xxhash.h>
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h> // The same sums, with the widest vectors that the processor has.
+#endif
 
 #include <algorithm>
 #include <cstring>
