@@ -192,6 +192,13 @@ TEST(Program, ShowsWhatItsTasksPrintAndNothingElse) {
   EXPECT_EQ(program.err(), "a warning from the task\n");
 }
 
+TEST(Program, ThatEndsRightAfterItsTasksLosesNoneOfTheirLines) {
+  const scratch_folder folder;
+  child_program program{{USER_PROGRAM, "count", folder.path()}};
+  EXPECT_EQ(program.await_exit().exit_code, 0);
+  EXPECT_EQ(std::ranges::count(program.out(), '\n'), 500);
+}
+
 TEST(Program, LogsActorTaskAndAttemptWhenAsked) {
   const scratch_folder folder;
   child_program program{{USER_PROGRAM, "fail", folder.path()},

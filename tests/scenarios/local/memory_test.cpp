@@ -44,6 +44,16 @@ void has_a_child_allocate(std::uint64_t bytes) {
 }
 ROOST_TASK(has_a_child_allocate);
 
+void leaves_a_child_holding(std::uint64_t bytes, const std::string& child_file) {
+  if (::fork() == 0) {
+    leak(bytes);
+    note_run(child_file);
+    stall();
+  }
+  await_run(child_file);
+}
+ROOST_TASK(leaves_a_child_holding);
+
 void shares_with_children(std::uint64_t bytes, int children) {
   leak(bytes);
   while (children-- > 0)
@@ -121,6 +131,13 @@ TEST(Budget, ATaskIsNotBlamedForAnEarlierTasksLeak) {
   EXPECT_EQ(value_of(client.submit(leaks, 80_MiB, folder / "innocent")), 128_MiB);
   EXPECT_EQ(runs(folder / "leaker"), 1U);
   EXPECT_EQ(runs(folder / "innocent"), 2U);
+}
+
+TEST(Budget, ATaskIsNotBlamedForAProcessThatAnEarlierTaskLeft) {
+  const scratch_folder folder;
+  const auto client = client::local({.workers = 1, .memory = 128_MiB});
+  value_of(client.submit(leaves_a_child_holding, 80_MiB, folder / "child"));
+  EXPECT_EQ(client.submit(shares_with_children, 80_MiB, 1).error(patience), error{});
 }
 
 TEST(Budget, AnEarlierLeakBuysAGreedyTaskOneMoreRunOnly) {

@@ -1,9 +1,10 @@
 // A user's program, for the tests that watch a client from outside.
-// Usage: local_user_program forget-init|keep-busy|print|fail FOLDER
+// Usage: local_user_program forget-init|keep-busy|print|count|fail FOLDER
 
 #include "tests/scenarios/local/tasks.hpp"
 
 #include <iostream>
+#include <numeric>
 
 namespace {
 
@@ -16,6 +17,11 @@ void speak() {
 }
 ROOST_TASK(speak);
 
+void say(int number) {
+  std::cout << number << '\n';
+}
+ROOST_TASK(say);
+
 void play(const std::string& part, const std::string& folder) {
   const auto client = roost::client::local({.workers = 2, .store_memory = 16_MiB});
   if (part == "keep-busy") {
@@ -26,6 +32,10 @@ void play(const std::string& part, const std::string& folder) {
   } else if (part == "print") {
     client.submit(speak).get();
     client.run({{"echo", "a line from the command"}}).get();
+  } else if (part == "count") {
+    std::vector<int> numbers(500);
+    std::iota(numbers.begin(), numbers.end(), 0);
+    client.gather(client.map(say, numbers));
   } else if (part == "fail") {
     const auto task = client.options({.retries = 1}).submit(meet, fate::throws, folder + "/runs");
     task.wait();
