@@ -17,19 +17,19 @@ namespace {
 constexpr std::size_t spare_bytes_max = 64 << 10;
 constexpr std::size_t kept_buffer_bytes_max = 4 << 20;
 
-std::size_t batch_bytes(const char* header) {
-  return load<std::uint32_t>(header);
+std::size_t batch_bytes(std::string_view header) {
+  return load<std::uint32_t>(header.data());
 }
 
-std::size_t payload_bytes(const char* header) {
-  return load<std::uint32_t>(header + 4);
+std::size_t payload_bytes(std::string_view header) {
+  return load<std::uint32_t>(header.data() + 4);
 }
 
-std::size_t record_bytes(const char* header) {
+std::size_t record_bytes(std::string_view header) {
   return record_header_bytes + batch_bytes(header) + payload_bytes(header);
 }
 
-bool too_long(const char* header) {
+bool too_long(std::string_view header) {
   return batch_bytes(header) > batch_bytes_max || payload_bytes(header) > bulk_bytes_max;
 }
 
@@ -99,9 +99,9 @@ bool outgoing_lane::rewind(std::uint64_t offset) {
 incoming_lane::status incoming_lane::read(std::string_view& bytes) {
   if (buffer_.size() > kept_buffer_bytes_max)
     shrink();
-  if (filled_ == 0 && bytes.size() >= record_header_bytes && !too_long(bytes.data()) &&
-      bytes.size() >= record_bytes(bytes.data())) {
-    const auto record = bytes.substr(0, record_bytes(bytes.data()));
+  if (filled_ == 0 && bytes.size() >= record_header_bytes && !too_long(bytes) &&
+      bytes.size() >= record_bytes(bytes)) {
+    const auto record = bytes.substr(0, record_bytes(bytes));
     bytes.remove_prefix(record.size());
     received_ += record.size();
     return finish(record);
@@ -110,9 +110,9 @@ incoming_lane::status incoming_lane::read(std::string_view& bytes) {
     gather(bytes, record_header_bytes);
   if (filled_ < record_header_bytes)
     return status::incomplete;
-  if (too_long(buffer_.data()))
+  if (too_long({buffer_.data(), filled_}))
     return status::too_long;
-  const auto wanted = record_bytes(buffer_.data());
+  const auto wanted = record_bytes({buffer_.data(), filled_});
   gather(bytes, wanted);
   if (filled_ < wanted)
     return status::incomplete;
@@ -122,7 +122,7 @@ incoming_lane::status incoming_lane::read(std::string_view& bytes) {
 std::span<char> incoming_lane::room() {
   if (filled_ < record_header_bytes)
     return {};
-  const auto end = std::min(buffer_.size(), record_bytes(buffer_.data()));
+  const auto end = std::min(buffer_.size(), record_bytes({buffer_.data(), filled_}));
   return std::span{buffer_}.subspan(filled_, end - filled_);
 }
 
@@ -149,7 +149,7 @@ void incoming_lane::gather(std::string_view& bytes, std::size_t wanted) {
 }
 
 incoming_lane::status incoming_lane::finish(std::string_view record) {
-  batch_ = record.substr(record_header_bytes, batch_bytes(record.data()));
+  batch_ = record.substr(record_header_bytes, batch_bytes(record));
   payload_ = std::as_bytes(std::span{record}).subspan(record_header_bytes + batch_.size());
   const bool intact = load<std::uint64_t>(record.data() + 8) == checksum(payload_);
   return intact ? status::complete : status::corrupt;
