@@ -143,7 +143,7 @@ TEST(Values, ATensorKeepsItsShape) {
   EXPECT_THAT(std::vector(output.data(), output.data() + 6), ElementsAre(1, 4, 2, 5, 3, 6));
 }
 
-TEST(Values, ThreeGiBComeBackEqual) {
+TEST(SlowValues, ThreeGiBComeBackEqual) {
   if (static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)) < 14_GiB)
     GTEST_SKIP() << "this needs a host with 14 GiB of memory";
   // Each block is unique, so one that is misplaced by a 32-bit offset shows.
