@@ -4,13 +4,18 @@
 
 namespace roost::cli {
 
-/// The client's thread calls `take` until the future is done, and ours calls `finish` after that.
+/// The client's thread calls `take`, and ours `finish`. Losing the cluster can make the two
+/// overlap.
 class command_window::task {
 public:
   task(task_result start, output_store& outputs, console* live)
       : result_{std::move(start)}, outputs_{outputs}, live_{live} {}
 
   void take(const task_output& piece) {
+    const std::scoped_lock lock{mutex_};
+    // After a piece that was not kept, a later one would hide the gap.
+    if (finished_ || !spool_failure_.empty())
+      return;
     if (piece.attempt > attempt_)
       begin_attempt(piece.attempt);
     try {
@@ -28,6 +33,8 @@ public:
   }
 
   task_result finish(const any_future& done) {
+    const std::scoped_lock lock{mutex_};
+    finished_ = true;
     if (console_failure_)
       std::rethrow_exception(console_failure_);
     const auto usage = done.usage();
@@ -51,11 +58,12 @@ private:
     attempt_ = attempt;
     outputs_.release(result_.out);
     outputs_.release(result_.err);
-    spool_failure_.clear();
   }
 
   [[nodiscard]] error output_lost() const { return storage_failed{{}, spool_failure_}; }
 
+  std::mutex mutex_;
+  bool finished_ = false;
   task_result result_;
   output_store& outputs_;
   console* live_;
