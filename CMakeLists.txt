@@ -31,6 +31,7 @@ if(EXISTS "${CAPNP_EXECUTABLE}") # Debian's package gives these two targets the 
 endif()
 find_package(fmt CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
 
 add_subdirectory(messages/values)
 add_subdirectory(messages/wire)

@@ -1,3 +1,4 @@
+#include "runtime/cluster_file.hpp"
 #include "runtime/connection.hpp"
 #include "runtime/executors.hpp"
 #include "runtime/hosting.hpp"
@@ -13,11 +14,25 @@ client client::local(const local_options& options) {
   require_init("client::local");
   const auto self = new_identity();
   auto cluster = std::make_unique<local_cluster>(options, self);
-  client_settings settings{.self = self, .site = self, .connect = [its = cluster.get()](hub& host) {
-                             return host.adopt(its->take_socket());
-                           }};
+  client_settings settings{
+      .self = self,
+      .site = self,
+      .program_is_there = true,
+      .connect = [its = cluster.get()](hub& host) { return host.adopt(its->take_socket()); }};
   auto link = std::make_shared<connection>(std::move(settings), std::move(cluster));
   link->await_welcome(deadline_after(seconds{60}));
+  return client{std::move(link)};
+}
+
+client client::connect(const std::string& cluster_file, const connect_options& options) {
+  require_init("client::connect");
+  const auto finder = std::make_shared<cluster_finder>(cluster_file);
+  client_settings settings{
+      .self = new_identity(),
+      .connect = [=](hub& host) { return host.dial(dial_for(finder, options.patience)); },
+      .key = [finder] { return finder->key(); }};
+  auto link = std::make_shared<connection>(std::move(settings), nullptr);
+  link->await_welcome({});
   return client{std::move(link)};
 }
 
@@ -35,14 +50,15 @@ client client::options(task_options with) const {
 
 future<void> client::run(const command& what, output_handler on_output) const {
   call_batch calls{*session_, command_function, options_};
-  calls.spec().environment.clear();
+
   if (!what.arguments.empty())
     calls.spec().label = what.arguments.front().substr(0, 200);
   if (std::ranges::any_of(what.arguments, [](const auto& x) { return x.find('\0') != x.npos; }))
     calls.refuse(invalid_request{{}, "a command's argument cannot hold a NUL byte"});
   std::function<void(const wire::output&)> handler;
   if (on_output && session_->port().on_behalf_of().parent)
-    calls.refuse(invalid_request{{}, "a task cannot take a command's output; that goes to its job's client"});
+    calls.refuse(invalid_request{
+        {}, "a task cannot take a command's output; that goes to its job's client"});
   else if (on_output)
     handler = [take = std::move(on_output)](const wire::output& piece) {
       take({piece.attempt, piece.is_stderr, piece.bytes});
@@ -60,10 +76,6 @@ future_handle client::put_value(const std::function<void(value_writer)>& write) 
   } catch (const error& failure) {
     return session_->put(failure);
   }
-}
-
-std::string client::explain(const any_future& task) const { // NOLINT(*-to-static)
-  return why_pending(*task.state());
 }
 
 void client::close() const {

@@ -22,6 +22,14 @@ void client::connection::await_welcome(deadline until) {
   throw error{failure};
 }
 
+error client::connection::await_end(deadline until) {
+  std::unique_lock held{mutex_};
+  const auto actor = carrier_ ? carrier_->actor : nullptr;
+  held.unlock();
+  return actor ? actor->await_end(until)
+               : invalid_request{{}, "this client is closed, or is a task's"};
+}
+
 void client::connection::close() {
   if (::getpid() != process_) {
     // After a fork the thread and the cluster are the parent's.

@@ -23,6 +23,8 @@ public:
   [[nodiscard]] client_session& session() const { return *session_; }
   /// Throws why the cluster cannot be used.
   void await_welcome(deadline until);
+  /// Waits for the scheduler to close the channel, and returns its reason, or an empty error.
+  error await_end(deadline until);
   void close();
 
 private:

@@ -25,7 +25,8 @@ error timed_out(const future_state& task, seconds waited) {
 
 const future_handle& any_future::state() const {
   if (!state_)
-    throw roost::error{invalid_request{{}, "this future is empty: no task or value stands behind it"}};
+    throw roost::error{
+        invalid_request{{}, "this future is empty: no task or value stands behind it"}};
   return state_;
 }
 

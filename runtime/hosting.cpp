@@ -49,16 +49,17 @@ void serve_as_local_scheduler() {
 void serve_as_local_nanny() {
   take_over_stderr("roost-nanny");
   const os::descriptor file{local_settings};
-  nanny_settings settings{.arguments = program_arguments(), .connect = [](hub& host) {
-                            return host.adopt(os::descriptor{local_peer});
-                          }};
+  nanny_settings settings{
+      .arguments = program_arguments(),
+      .connect = [](hub& host) { return host.adopt(os::descriptor{local_peer}); },
+      .is_local = true};
   std::string offer;
   std::tie(offer, settings.default_budget, settings.store_memory, settings.directory,
            settings.site) =
       decode<local_nanny_fields>(os::read_file(os::shared_path(file.get())).value_or(""));
   if (wire::message message; wire::decode(offer, message))
     settings.offer = std::get<wire::offer>(message);
-  run_nanny(settings);
+  static_cast<void>(run_nanny(settings));
 }
 
 void serve_as(const std::string& role) {
@@ -122,20 +123,19 @@ nanny_settings settings_for(const local_options& options) {
   nanny_settings settings{
       .offer = {.name = "local",
                 .host = os::host_name(),
-                .slots = options.workers > 0 ? static_cast<unsigned>(options.workers)
-                                             : os::host_cpus(),
+                .slots =
+                    options.workers > 0 ? static_cast<unsigned>(options.workers) : os::host_cpus(),
                 .memory = memory,
                 .gpus = os::host_gpus()},
       .default_budget = options.memory,
       .store_memory = options.store_memory > 0 ? options.store_memory : memory / 4,
-      .directory = !options.local_directory.empty()           ? options.local_directory
+      .directory = !options.local_directory.empty()          ? options.local_directory
                    : temporary != nullptr && *temporary != 0 ? temporary
-                                                              : "/tmp",
+                                                             : "/tmp",
       .arguments = program_arguments()};
   if (options.memory > memory)
-    throw error{unschedulable{{},
-                              "a worker with " + format_size(options.memory) + " of memory",
-                              format_size(memory)}};
+    throw error{unschedulable{
+        {}, "a worker with " + format_size(options.memory) + " of memory", format_size(memory)}};
   for (const auto& [name, amount] : options.resources) {
     require(std::isfinite(amount) && amount >= 0,
             fmt::format("the resource '{}' is {}, and must be 0 or more", name, amount));

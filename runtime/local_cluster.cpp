@@ -83,15 +83,17 @@ void local_cluster::await_end(member& who, std::chrono::milliseconds patience) {
 
 error local_cluster::failure_to_start() {
   constexpr std::size_t tail_bytes = 2 << 10;
-  environment_failed failure{{}, "this program, started again as a worker, did not reach roost::init"};
+  environment_failed failure{{},
+                             "this program, started again as a worker, did not reach roost::init"};
   for (auto& each : members_) {
     await_end(each, 1s);
     const auto printed = os::read_file(os::shared_path(each.early_stderr.get())).value_or("");
     if (failure.stderr_tail.empty())
       failure.stderr_tail = printed.substr(printed.size() - std::min(printed.size(), tail_bytes));
     if (each.status && each.status->exit_code != 0)
-      return environment_failed{
-          {}, failure.reason + ": it ended with " + os::describe(*each.status), failure.stderr_tail};
+      return environment_failed{{},
+                                failure.reason + ": it ended with " + os::describe(*each.status),
+                                failure.stderr_tail};
   }
   return failure;
 }

@@ -10,8 +10,9 @@
 
 namespace roost {
 
-/// The scheduler and the nanny of one client. They are joined by socket pairs, so there is no socket
-/// file for others to open or for a killed client to leave, and they end when the client does.
+/// The scheduler and the nanny of one client. They are joined by socket pairs, so there is no
+/// socket file for others to open or for a killed client to leave, and they end when the client
+/// does.
 class local_cluster {
 public:
   /// Throws roost::error.

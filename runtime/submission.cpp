@@ -17,7 +17,8 @@ constexpr seconds time_limit_max = std::chrono::years{100};
 
 error fault_in(const task_options& options) {
   const auto invalid = [](std::string_view option, auto value, std::string_view rule) {
-    return invalid_request{{}, fmt::format("the option {} is {}, and must be {}", option, value, rule)};
+    return invalid_request{{},
+                           fmt::format("the option {} is {}, and must be {}", option, value, rule)};
   };
   if (options.cpus < 0)
     return invalid("cpus", options.cpus, "1 or more");
@@ -42,8 +43,7 @@ call_batch::call_batch(client_session& to, std::string function, const task_opti
     : session_{to}, refusal_{fault_in(options)} {
   if (refusal_)
     return;
-  spec_ = {.environment = to.port().on_behalf_of().environment,
-           .function = std::move(function),
+  spec_ = {.function = std::move(function),
            .cpus = static_cast<std::uint32_t>(options.cpus),
            .gpus = static_cast<std::uint32_t>(options.gpus),
            .memory = options.memory,
@@ -117,6 +117,11 @@ detail::submission::submission(client_session& to, erased_function function,
     parts_->refuse(invalid_request{{},
                                    "this function is not registered as a task; write "
                                    "ROOST_TASK(name); after it, at namespace scope"});
+  try {
+    parts_->spec().environment = to.port().environment();
+  } catch (const error& failure) {
+    parts_->refuse(failure);
+  }
 }
 
 detail::submission::~submission() {

@@ -76,7 +76,8 @@ void detail::wait_for(const std::vector<any_future>& futures, wait_until until, 
   completion_queue<void> queue;
   for (const auto& each : futures)
     queue.add(future<void>{each.state()});
-  while (const auto next = queue.next(end ? timeout{*end - std::chrono::steady_clock::now()} : limit))
+  while (const auto next =
+             queue.next(end ? timeout{*end - std::chrono::steady_clock::now()} : limit))
     if (until == wait_until::first_done || next->error())
       return;
 }

@@ -1,4 +1,3 @@
-find_package(OpenSSL 3 REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 roost_library(channel USES os wire

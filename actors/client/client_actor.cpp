@@ -1,6 +1,7 @@
 #include "actors/client/client_actor.hpp"
 
 #include "actors/channel/log.hpp"
+#include "actors/store/program_bundle.hpp"
 
 #include <cstdio>
 #include <system_error>
@@ -60,6 +61,12 @@ error client_actor::await_welcome(deadline until) {
   return welcomed_ ? error{} : ended_;
 }
 
+error client_actor::await_end(deadline until) {
+  std::unique_lock held{mutex_};
+  wait_until_true(changed_, held, until, [&] { return !!ended_; });
+  return ended_;
+}
+
 void client_actor::wake() {
   os::signal_event(wake_.get());
 }
@@ -75,7 +82,18 @@ void client_actor::post(std::function<void()> work) {
 }
 
 submitter client_actor::on_behalf_of() const {
-  return {.environment = settings_.environment};
+  return {};
+}
+
+std::string client_actor::environment() {
+  if (!settings_.program_is_there)
+    std::call_once(packed_, [this] {
+      auto program = pack_own_program();
+      const auto source = source_of_program(program.name).value();
+      offer(source.id, std::move(program.file), source.size);
+      environment_ = program.name;
+    });
+  return environment_;
 }
 
 void client_actor::offer(object_id id, os::descriptor file, std::uint64_t size) {
@@ -152,9 +170,7 @@ std::variant<loaded_object, load_failure> client_actor::load(const wire::source&
 void client_actor::start(hub& host) {
   hub_ = &host;
   scheduler_ = settings_.connect(host);
-  store_.emplace(host, static_cast<store_listener&>(*this),
-                 store_options{.self = settings_.self, .site = settings_.site});
-  store_->relay_through(scheduler_);
+
   host.watch(wake_.get(), [this] {
     os::clear_event(wake_.get());
     take_work();
@@ -174,6 +190,13 @@ void client_actor::take_work() {
 }
 
 void client_actor::opened(channel_id channel, const peer_info& peer) {
+  if (channel == scheduler_) {
+    store_.emplace(*hub_, static_cast<store_listener&>(*this),
+                   store_options{.self = settings_.self,
+                                 .site = settings_.site,
+                                 .key = settings_.key ? settings_.key() : ""});
+    store_->relay_through(scheduler_);
+  }
   store_->opened(channel, peer);
 }
 
@@ -220,7 +243,8 @@ void client_actor::deliver(wire::output piece) {
 }
 
 void client_actor::closed(channel_id channel, const error& reason) {
-  store_->closed(channel);
+  if (store_)
+    store_->closed(channel);
   if (channel != scheduler_)
     return;
   const auto* lost = reason.get_if<host_lost>();
@@ -229,7 +253,8 @@ void client_actor::closed(channel_id channel, const error& reason) {
 }
 
 std::optional<time_point> client_actor::settle() {
-  store_->settle();
+  if (store_)
+    store_->settle();
   session_->notify();
   return std::nullopt;
 }

@@ -10,7 +10,8 @@ namespace roost {
 struct client_settings {
   peer_id self = 0;
   std::uint64_t site = 0;
-  std::string environment{};
+  /// Whether the nannies run this very program already, so that it need not be sent.
+  bool program_is_there = false;
   /// Opens the channel to the scheduler.
   std::function<channel_id(hub&)> connect{};
   /// The key with which nannies are dialled, asked once the scheduler has answered.
@@ -29,13 +30,14 @@ public:
   void stop();
   /// Waits for the scheduler's welcome. Returns why the client ended first, or a timeout.
   error await_welcome(deadline until);
-  /// Serves a file to other stores for as long as the client lives.
-  void offer(object_id id, os::descriptor file, std::uint64_t size);
+  /// Waits until the broker has ended, and returns why it did.
+  error await_end(deadline until);
 
   void wake() override;
   peer_id store(object_id id, std::span<const std::span<const std::byte>> pieces) override;
   std::variant<loaded_object, load_failure> load(const wire::source& source) override;
   [[nodiscard]] submitter on_behalf_of() const override;
+  std::string environment() override;
   void waiting(bool /*waits*/, task_id /*awaited*/) override {}
 
 private:
@@ -56,6 +58,7 @@ private:
   /// Has the broker's thread do it, unless the broker has ended.
   void post(std::function<void()> work);
   void take_work();
+  void offer(object_id id, os::descriptor file, std::uint64_t size);
   void deliver(wire::output piece);
   void confirm(const std::vector<object_id>& ids);
   void answer(ticket request, pin_answer with);
@@ -63,6 +66,9 @@ private:
 
   const client_settings settings_;
   const os::descriptor wake_ = os::make_event();
+
+  std::once_flag packed_;
+  std::string environment_;
 
   // The broker's thread only.
   hub* hub_ = nullptr;

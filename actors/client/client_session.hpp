@@ -16,8 +16,8 @@ peer_id new_identity();
 /// No value means none.
 using deadline = std::optional<time_point>;
 
-/// A client's futures, and its messages to and from the scheduler. It does no I/O: any number of the
-/// program's threads work on one side of it, and whoever owns the port on the other.
+/// A client's futures, and its messages to and from the scheduler. It does no I/O: any number of
+/// the program's threads work on one side of it, and whoever owns the port on the other.
 class client_session : public std::enable_shared_from_this<client_session> {
 public:
   client_session(peer_id self, std::shared_ptr<client_port> port)

@@ -24,7 +24,6 @@ struct load_failure {
 struct submitter {
   task_id parent{};
   peer_id job = 0;
-  std::string environment{};
 };
 
 /// How a client's session reaches the cluster: through its own broker, or through the nanny of the
@@ -39,13 +38,16 @@ public:
   virtual peer_id store(object_id id, std::span<const std::span<const std::byte>> pieces) = 0;
   virtual std::variant<loaded_object, load_failure> load(const wire::source& source) = 0;
   [[nodiscard]] virtual submitter on_behalf_of() const = 0;
+  /// Names the program that is to run this client's functions. Throws.
+  virtual std::string environment() = 0;
   /// A thread begins or ends a wait. `awaited` is empty if the wait has a time limit.
   virtual void waiting(bool waits, task_id awaited) = 0;
 };
 
 /// Throw `storage_failed`.
 os::mapping map_object(const wire::location& place);
-void write_object(int file, std::uint64_t offset, std::span<const std::span<const std::byte>> pieces);
+void write_object(int file, std::uint64_t offset,
+                  std::span<const std::span<const std::byte>> pieces);
 std::uint64_t total_size(std::span<const std::span<const std::byte>> pieces);
 
 } // namespace roost

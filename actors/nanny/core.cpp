@@ -16,9 +16,8 @@ constexpr std::uint64_t output_owed_bytes_max = 2 << 20;
 } // namespace
 
 seat* core::seat_of_worker(worker_id worker) {
-  const auto found = std::ranges::find_if(seats_, [&](const seat& x) {
-    return x.worker.id == worker && x.worker.state != life::down;
-  });
+  const auto found = std::ranges::find_if(
+      seats_, [&](const seat& x) { return x.worker.id == worker && x.worker.state != life::down; });
   return found == seats_.end() ? nullptr : &*found;
 }
 
@@ -224,7 +223,7 @@ void core::done(seat& place, wire::done&& result, time_point now) {
                     .blame = wire::blame::task,
                     .duration_ns = result.duration_ns,
                     .peak_bytes = std::max(result.peak_bytes, ran.peak_bytes),
-.attempt = ran.attempt});
+                    .attempt = ran.attempt});
   end_lease_if_empty(place, now);
 }
 

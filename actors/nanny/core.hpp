@@ -35,6 +35,8 @@ public:
   void from_scheduler(wire::message&& message, time_point now);
   /// Kills every worker and reports nothing more.
   void shut_down(time_point now);
+  /// Stops the tasks that run, free of charge, because the nanny is leaving.
+  void evict_all(time_point now);
 
   /// The board must stay until `worker_gone`.
   void worker_launched(worker_id worker, board& shared, time_point now);
@@ -58,6 +60,8 @@ public:
   /// False while too much of the worker's output has not reached its client.
   [[nodiscard]] bool may_read(worker_id worker);
   [[nodiscard]] const std::list<seat>& seats() const { return seats_; }
+  /// Without the store's figures.
+  [[nodiscard]] wire::load load() const;
   /// Whether it has no task, and holds nothing in the store for one.
   [[nodiscard]] bool idle() const;
   /// Throws std::logic_error if the tables disagree. It holds after `settle`.
@@ -108,6 +112,7 @@ private:
   worker_id last_worker_ = 0;
   std::uint64_t last_serial_ = 0;
   std::uint64_t store_bytes_ = 0;
+  std::uint64_t worker_deaths_ = 0;
 };
 
 } // namespace roost::tending

@@ -50,9 +50,8 @@ std::uint64_t core::budget_of(const wire::lease& lease) const {
 }
 
 void core::plan_measurement(seat& place, time_point now) {
-  const auto room =
-      std::min(headroom(budget_of(place.lease), place.worker.memory_bytes),
-               headroom(config_.host_memory, workers_bytes(seats_) + store_bytes_));
+  const auto room = std::min(headroom(budget_of(place.lease), place.worker.memory_bytes),
+                             headroom(config_.host_memory, workers_bytes(seats_) + store_bytes_));
   const nanoseconds safe{room / growth_bytes_per_ns};
   place.worker.measure_at = earliest(
       place.worker.measure_at, now + std::clamp(safe, measure_interval_min, measure_interval_max));
@@ -72,7 +71,8 @@ void core::memory_measured(worker_id worker, std::uint64_t bytes, const store_pr
     running->peak_bytes = std::max(running->peak_bytes, bytes);
     if (const auto budget = budget_of(place->lease); bytes > budget) {
       const auto start = measured.shared->started(running->ticket).value_or(board::start{});
-      kill_running(*place, running->ticket, verdict_on_breach(budget, bytes, start.left_bytes), now);
+      kill_running(*place, running->ticket, verdict_on_breach(budget, bytes, start.left_bytes),
+                   now);
     }
   }
   relieve_host(store, now);

@@ -19,7 +19,8 @@ constexpr restart_policy worker_restarts{
     .restarts_max = 3, .period = 10min, .backoff_first = 50ms, .backoff_max = 1s};
 constexpr auto start_patience = 60s;
 constexpr auto exit_patience = 2s;
-/// For this long after a seat has given up, tasks get its error and do not each wait to find it out.
+/// For this long after a seat has given up, tasks get its error and do not each wait to find it
+/// out.
 constexpr auto broken_for = 5s;
 /// A surplus worker stays this long, since nested tasks come in waves.
 constexpr auto surplus_linger = 2s;
@@ -75,7 +76,9 @@ void core::apply(seat& place, const supervisor_effects& orders, time_point now) 
                    },
                    [&](const stop_child&) { kill(place, {cancelled{}, wire::blame::outside}); },
                    [&](const escalate&) {
-                     broken_[place.kind.environment] = {place.start_failure, now + broken_for};
+                     // Without a lease, it may only be that the client with the program has left.
+                     if (place.leased)
+                       broken_[place.kind.environment] = {place.start_failure, now + broken_for};
                      refuse_pending(place, place.start_failure, now);
                      place.retiring = true;
                    },
@@ -146,11 +149,12 @@ void core::worker_gone(worker_id worker, const death& end, time_point now) {
                       .blame = &ran == &dead.posted.back() ? verdict.blame : wire::blame::outside,
                       .duration_ns = start ? (now - start->at).count() : 0,
                       .peak_bytes = ran.peak_bytes,
-.attempt = ran.attempt});
+                      .attempt = ran.attempt});
   }
   if (dead.client != 0)
     tell(wire::tunnel{.client = dead.client, .closed = true});
   desk_.worker_gone(worker);
+  worker_deaths_ += place->retiring ? 0 : 1;
 
   const bool excused = dead.was_ready && (!dead.posted.empty() || !!dead.last_task ||
                                           dead.killed_for || came_from_outside(end));
@@ -193,6 +197,25 @@ std::optional<time_point> core::retire_surplus(time_point now) {
     --present;
   }
   return std::nullopt;
+}
+
+void core::evict_all(time_point now) {
+  for (auto& place : seats_) {
+    if (place.leased)
+      hand_back(place, 0, false, now);
+    if (place.leased)
+      kill(place, {host_lost{{}, "its nanny was drained"}, wire::blame::drain});
+  }
+}
+
+wire::load core::load() const {
+  wire::load sum{.worker_deaths = worker_deaths_};
+  for (const auto& place : seats_)
+    if (place.worker.state == life::up) {
+      ++sum.workers;
+      sum.memory_used += place.worker.memory_bytes;
+    }
+  return sum;
 }
 
 void core::shut_down(time_point now) {

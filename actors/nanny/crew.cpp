@@ -52,7 +52,8 @@ void crew::kill(worker_id worker) {
 
 void crew::measure(const measure_worker& order, const store_pressure& store) {
   if (const auto found = workers_.find(order.worker); found != workers_.end())
-    core_.memory_measured(order.worker, found->second.measure(order, hub_.now()), store, hub_.now());
+    core_.memory_measured(order.worker, found->second.measure(order, hub_.now()), store,
+                          hub_.now());
 }
 
 void crew::opened(channel_id channel) {

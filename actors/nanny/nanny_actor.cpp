@@ -3,8 +3,10 @@
 #include "actors/channel/log.hpp"
 #include "actors/channel/overloaded.hpp"
 #include "actors/client/client_session.hpp"
-#include "actors/nanny/crew.hpp"
+#include "actors/nanny/launcher.hpp"
 #include "actors/os/process_tree.hpp"
+
+#include <roost/units.hpp>
 
 #include <csignal>
 
@@ -14,36 +16,70 @@ namespace {
 
 using namespace tending;
 
+constexpr auto load_interval = std::chrono::milliseconds{200};
+
+/// One incarnation of a nanny.
 class nanny_actor : public role, private store_listener {
 public:
-  nanny_actor(const nanny_settings& settings, peer_id self, int signals)
-      : settings_{settings}, self_{self}, signals_{signals},
+  nanny_actor(const nanny_settings& settings, peer_id self, peer_id previous, int signals)
+      : settings_{settings}, self_{self}, previous_{previous}, signals_{signals},
         core_{{.slots = settings.offer.slots,
                .host_memory = settings.offer.memory,
                .default_budget = settings.default_budget}} {}
 
   [[nodiscard]] const error& ending() const { return ending_; }
+  [[nodiscard]] bool should_rejoin() const {
+    return launcher_ && !signalled_ && !settings_.is_local && !ending_.is<cancelled>() &&
+           !ending_.is<access_denied>() && !ending_.is<version_mismatch>();
+  }
 
 private:
   void start(hub& host) override {
     hub_ = &host;
     crew_.emplace(host, core_, !settings_.offer.gpus.empty());
-    store_.emplace(host, static_cast<store_listener&>(*this),
+    scheduler_ = settings_.connect(host);
+    host.watch(signals_, [this] {
+      if (const auto signal = os::read_signal(signals_))
+        on_signal(*signal);
+    });
+    if (settings_.is_local) {
+      join();
+      core_.warm_up(host.now());
+    }
+  }
+
+  void join() {
+    store_.emplace(*hub_, static_cast<store_listener&>(*this),
                    store_options{.self = self_,
                                  .site = settings_.site,
                                  .memory_limit = settings_.store_memory,
-                                 .directory = settings_.directory});
-    scheduler_ = settings_.connect(host);
+                                 .directory = settings_.directory,
+                                 .key = settings_.key ? settings_.key() : ""});
     store_->relay_through(scheduler_);
-    host.send(scheduler_, settings_.offer);
-    host.watch(signals_, [this] {
-      if (const auto signal = os::read_signal(signals_))
-        end(cancelled{{}, "it got " + os::describe({.signal = signal})});
-    });
-    core_.warm_up(host.now());
+    launcher_.emplace(*hub_, core_, *crew_, *store_,
+                      worker_program{os::own_executable(), settings_.arguments},
+                      settings_.directory);
+    auto offer = settings_.offer;
+    offer.previous = previous_;
+    if (settings_.listen)
+      offer.addresses = settings_.listen(*hub_, scheduler_);
+    log::info("nanny", "nanny.joined name={} workers={} memory={}", offer.name, offer.slots,
+              format_size(offer.memory));
+    hub_->send(scheduler_, std::move(offer));
+  }
+
+  void on_signal(int signal) {
+    if (std::exchange(signalled_, true) || signal != SIGTERM || settings_.is_local || !launcher_)
+      return end(cancelled{{}, "it got " + os::describe({.signal = signal})});
+    log::info("nanny", "nanny.draining name={}: a second signal ends it at once",
+              settings_.offer.name);
+    hub_->send(scheduler_, wire::drain{});
+    evict_at_ = hub_->now() + settings_.drain_grace;
   }
 
   void opened(channel_id channel, const peer_info& peer) override {
+    if (!store_)
+      join();
     store_->opened(channel, peer);
     crew_->opened(channel);
   }
@@ -55,32 +91,54 @@ private:
   }
 
   void closed(channel_id channel, const error& reason) override {
-    store_->closed(channel);
+    if (store_)
+      store_->closed(channel);
     crew_->closed(channel);
     if (channel == scheduler_)
       end(reason);
   }
 
   std::optional<time_point> settle() override {
-    const auto next_sweep = crew_->poll();
-    std::optional<time_point> next;
-    do {
-      carry_out();
-      store_->settle();
-      next = core_.settle(hub_->now());
-    } while (!core_.out.empty());
+    auto next = crew_->poll();
+    const bool evicting = evict_at_ && *evict_at_ <= hub_->now();
+    if (evicting)
+      core_.evict_all(hub_->now());
+    if (store_) {
+      std::optional<time_point> wanted;
+      do {
+        carry_out();
+        store_->settle();
+        wanted = core_.settle(hub_->now());
+      } while (!core_.out.empty());
+      next = earliest(earliest(next, wanted), report_load());
+    }
     crew_->pace_output();
     if (ending_ && crew_->empty())
       hub_->quit();
-    return earliest(next, next_sweep);
+    return evicting ? next : earliest(next, evict_at_);
+  }
+
+  std::optional<time_point> report_load() {
+    if (hub_->now() < load_due_)
+      return load_due_;
+    auto load = core_.load();
+    const auto stored = store_->usage();
+    load.objects = stored.objects;
+    load.resident_bytes = stored.resident_bytes;
+    load.spilled_bytes = stored.spilled_bytes;
+    load.received_bytes = stored.received_bytes;
+    if (std::exchange(last_load_, load) != load) {
+      hub_->send(scheduler_, load);
+      load_due_ = hub_->now() + load_interval;
+    }
+    return std::nullopt;
   }
 
   void end(const error& why) {
     if (ending_)
       return;
     ending_ = why;
-    const auto* signalled = why.get_if<cancelled>();
-    hub_->close(scheduler_, signalled ? host_lost{{}, signalled->reason} : why);
+    hub_->close(scheduler_, why);
     core_.shut_down(hub_->now());
   }
 
@@ -91,8 +149,11 @@ private:
           hub_->send(scheduler_, std::move(e.message));
         },
         [&](to_worker& e) { crew_->send(e.worker, std::move(e.message)); },
-        [&](spawn_worker& e) { crew_->spawn(e, {os::own_executable(), settings_.arguments}); },
-        [&](kill_worker& e) { crew_->kill(e.worker); },
+        [&](spawn_worker& e) { launcher_->launch(e); },
+        [&](kill_worker& e) {
+          launcher_->withdraw(e.worker);
+          crew_->kill(e.worker);
+        },
         [&](measure_worker& e) {
           crew_->measure(e, {store_->usage().resident_bytes,
                              [this](std::uint64_t bytes) { return store_->spill(bytes); }});
@@ -124,23 +185,34 @@ private:
     core_.reserved(request, place);
   }
   void pinned(ticket request, std::vector<wire::location> places) override {
-    core_.pinned(request, places);
+    if (!launcher_->pinned(request, places.front()))
+      core_.pinned(request, places);
   }
   void pin_failed(ticket request, const pin_failure& why) override {
-    core_.pin_failed(request, why, hub_->now());
+    if (!launcher_->pin_failed(request, why))
+      core_.pin_failed(request, why, hub_->now());
   }
-  void fetched(object_id id) override { core_.out.emplace_back(to_scheduler{wire::stored{id}}); }
+  void fetched(object_id id) override {
+    if (!launcher_->fetches(id))
+      core_.out.emplace_back(to_scheduler{wire::stored{id}});
+  }
 
   const nanny_settings& settings_;
   const peer_id self_;
+  const peer_id previous_;
   const int signals_;
   core core_;
   effects doing_;
   hub* hub_ = nullptr;
   std::optional<crew> crew_;
   std::optional<object_store> store_;
+  std::optional<launcher> launcher_;
   channel_id scheduler_ = 0;
   error ending_;
+  bool signalled_ = false;
+  std::optional<time_point> evict_at_;
+  wire::load last_load_;
+  time_point load_due_;
 };
 
 } // namespace
@@ -149,10 +221,16 @@ error run_nanny(const nanny_settings& settings) {
   const auto signals = os::make_signal_descriptor({SIGTERM, SIGINT, SIGHUP});
   os::become_subreaper();
   os::raise_descriptor_limit();
-  const auto self = new_identity();
-  nanny_actor nanny{settings, self, signals.get()};
-  run_broker(nanny, {.self = {peer_kind::nanny, self, settings.offer.name}});
-  return nanny.ending();
+  for (peer_id previous = 0;;) {
+    const auto self = new_identity();
+    nanny_actor nanny{settings, self, previous, signals.get()};
+    run_broker(nanny, {.self = {peer_kind::nanny, self, settings.offer.name}});
+    if (!nanny.should_rejoin())
+      return nanny.ending();
+    log::warn("nanny", "nanny.rejoining name={}: it has lost its scheduler, and starts again empty",
+              settings.offer.name);
+    previous = self;
+  }
 }
 
 } // namespace roost

@@ -15,10 +15,19 @@ struct nanny_settings {
   std::vector<std::string> arguments{}; ///< Those of the nanny's own program, for its workers.
   /// Opens the channel to the scheduler.
   std::function<channel_id(hub&)> connect{};
+  /// It belongs to one client: it starts workers at once, and neither listens, drains nor rejoins.
+  bool is_local = false;
+  /// The cluster's key, asked once the scheduler has answered.
+  std::function<std::string()> key{};
+  /// Listens for other stores, given the channel to the scheduler, and returns the addresses.
+  std::function<std::vector<std::string>(hub&, channel_id)> listen{};
+  /// How long running tasks get to finish after SIGTERM.
+  std::chrono::nanoseconds drain_grace{};
 };
 
-/// Runs a nanny on this thread until its scheduler is gone or a signal ends it, and leaves no worker
-/// behind. No other thread may have started yet. Returns the reason.
-error run_nanny(const nanny_settings& settings);
+/// Runs a nanny on this thread, and leaves no worker behind. No other thread may have started yet.
+/// It ends with `cancelled` when it is told to. When it has lost its scheduler, or was given up for
+/// lost, it starts afresh, and ends only if `connect` gives up.
+[[nodiscard]] error run_nanny(const nanny_settings& settings);
 
 } // namespace roost

@@ -80,16 +80,16 @@ bool store_desk::pinned(store_ticket ticket, const std::vector<wire::location>& 
   const auto found = requests_.find(ticket);
   if (found == requests_.end())
     return false;
-  out_.emplace_back(to_worker{found->second.worker,
-                              wire::placed{.request = found->second.number, .location = places[0]}});
+  out_.emplace_back(to_worker{
+      found->second.worker, wire::placed{.request = found->second.number, .location = places[0]}});
   return true;
 }
 
 bool store_desk::pin_failed(store_ticket ticket, const pin_failure& why) {
   const auto asked = requests_.extract(ticket);
   if (asked)
-    out_.emplace_back(to_worker{asked.mapped().worker,
-                                wire::placed{.request = asked.mapped().number, .error = why.cause}});
+    out_.emplace_back(to_worker{
+        asked.mapped().worker, wire::placed{.request = asked.mapped().number, .error = why.cause}});
   return copies_.erase(ticket) > 0 || asked;
 }
 

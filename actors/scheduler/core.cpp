@@ -30,7 +30,10 @@ error too_heavy(const task& x) {
 core::core(settings config)
     : config_{config}, graph_{out, config.lineage_bytes_max}, placement_{graph_, out},
       replication_{graph_, placement_, out}, output_{out} {
-  graph_.on_finished = [this](const task& done) { replication_.finished(done); };
+  graph_.on_finished = [this](const task& done) {
+    replication_.finished(done);
+    overview_.record(done);
+  };
 }
 
 void core::client_joined(peer_id client) {
@@ -65,6 +68,8 @@ void core::from_client(peer_id client, wire::message&& message, time_point now) 
                    const auto* x = graph_.put(std::move(m), on_nanny);
                    if (x != nullptr && x->state == task_state::placing)
                      replication_.secure(x->id);
+                   else if (x != nullptr && x->state == task_state::stored)
+                     rescue_if_leaving(x->holders.front(), x->id);
                  },
                  [&](wire::acquire& m) {
                    for (const auto id : m.ids)
@@ -83,7 +88,13 @@ void core::from_client(peer_id client, wire::message&& message, time_point now) 
                  [&](wire::locate& m) { replication_.locate(client, m); },
                  [&](wire::explain& m) {
                    const auto* x = graph_.find(m.id);
-                   auto reply = x != nullptr ? explain(*x, placement_, now) : wire::explained{};
+                   auto reply =
+                       x != nullptr ? explain(*x, placement_, now) : overview_.recall(m.id);
+                   reply.request = m.request;
+                   out.send(client, std::move(reply));
+                 },
+                 [&](wire::ask_status& m) {
+                   auto reply = overview_.status(graph_, placement_, now);
                    reply.request = m.request;
                    out.send(client, std::move(reply));
                  },
@@ -160,10 +171,13 @@ void core::enqueue_ready() {
 
 std::optional<time_point> core::settle(time_point now) {
   const auto deadlock_check = break_deadlock(now);
-  enqueue_ready();
-  const auto next_dispatch = placement_.dispatch(now);
-  replication_.settle();
-  graph_.collect();
+  std::optional<time_point> next_dispatch;
+  do {
+    enqueue_ready();
+    next_dispatch = placement_.dispatch(now);
+    replication_.settle();
+    graph_.collect();
+  } while (dismiss_drained(now));
   return earliest(deadlock_check, next_dispatch);
 }
 

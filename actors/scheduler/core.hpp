@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actors/scheduler/output_relay.hpp"
+#include "actors/scheduler/overview.hpp"
 #include "actors/scheduler/replication.hpp"
 
 #include <map>
@@ -48,8 +49,11 @@ private:
   void cancel(task& unwanted, const char* why);
   void enqueue_ready();
 
-  void host_joined(peer_id nanny, wire::offer&& offer);
+  void host_joined(peer_id nanny, wire::offer&& offer, time_point now);
   lease* lease_of(peer_id nanny, lease_id id);
+  void drain(host& leaving);
+  void rescue_if_leaving(peer_id nanny, object_id id);
+  bool dismiss_drained(time_point now);
   void report(peer_id nanny, wire::report&& result, time_point now);
   void returned(peer_id nanny, const wire::returned& tasks, time_point now);
   void end_run(lease& held, task& ran, wire::report&& result, time_point now);
@@ -61,6 +65,8 @@ private:
   placement placement_;
   replication replication_;
   output_relay output_;
+  overview overview_;
+  std::vector<peer_id> leaving_;
   std::vector<peer_id> unwelcomed_;
   bool has_had_host_ = false;
   std::string last_loss_;

@@ -19,8 +19,9 @@ constexpr auto deadlock_patience = std::chrono::milliseconds{500};
 
 void core::from_nanny(peer_id nanny, wire::message&& message, time_point now) {
   if (auto* offer = std::get_if<wire::offer>(&message))
-    return host_joined(nanny, std::move(*offer));
-  if (placement_.find_host(nanny) == nullptr)
+    return host_joined(nanny, std::move(*offer), now);
+  auto* where = placement_.find_host(nanny);
+  if (where == nullptr)
     return;
   std::visit(overloaded{
                  [&](wire::report& m) { report(nanny, std::move(m), now); },
@@ -32,7 +33,12 @@ void core::from_nanny(peer_id nanny, wire::message&& message, time_point now) {
                      all_waiting_since_.reset();
                    }
                  },
-                 [&](wire::stored& m) { replication_.stored(nanny, m.id); },
+                 [&](wire::stored& m) {
+                   replication_.stored(nanny, m.id);
+                   rescue_if_leaving(nanny, m.id);
+                 },
+                 [&](wire::drain&) { drain(*where); },
+                 [&](wire::load& m) { where->load = m; },
                  [&](wire::not_stored& m) { replication_.not_stored(nanny, m); },
                  [&](wire::output& m) { output_.pass_on(nanny, std::move(m)); },
                  [](auto&) {},
@@ -40,11 +46,53 @@ void core::from_nanny(peer_id nanny, wire::message&& message, time_point now) {
              message);
 }
 
-void core::host_joined(peer_id nanny, wire::offer&& offer) {
+/// A name belongs to the nanny that last started under it. One that only rejoins cannot take it
+/// back.
+void core::host_joined(peer_id nanny, wire::offer&& offer, time_point now) {
+  const error superseded =
+      access_denied{{}, fmt::format("another nanny has started under the name '{}'", offer.name)};
+  const auto& hosts = placement_.hosts();
+  const auto namesake = std::ranges::find(
+      hosts, offer.name, [](const auto& x) -> const auto& { return x.second.offer().name; });
+  if (namesake != hosts.end()) {
+    const auto holder = namesake->first;
+    if (offer.previous != 0 && offer.previous != holder)
+      return out.dismissals.push_back({nanny, superseded});
+    nanny_lost(holder, "it has started again", now);
+    out.dismissals.push_back({holder, superseded});
+  }
   placement_.add_host(nanny, std::move(offer));
   has_had_host_ = true;
   for (const auto client : std::exchange(unwelcomed_, {}))
     out.send(client, wire::welcome{});
+}
+
+void core::drain(host& leaving) {
+  if (std::exchange(leaving.draining, true))
+    return;
+  leaving_.push_back(leaving.id());
+  for (const auto& [id, object] : graph_.tasks())
+    if (std::ranges::find(object.holders, leaving.id()) != object.holders.end())
+      replication_.secure(id);
+}
+
+void core::rescue_if_leaving(peer_id nanny, object_id id) {
+  if (std::ranges::find(leaving_, nanny) != leaving_.end())
+    replication_.secure(id);
+}
+
+/// A nanny may go when it runs nothing, and its objects are safe or have nowhere to go.
+bool core::dismiss_drained(time_point now) {
+  if (leaving_.empty() || (replication_.busy() && leaving_.size() < placement_.hosts().size()))
+    return false;
+  for (const auto nanny : leaving_)
+    if (std::ranges::none_of(placement_.leases(),
+                             [&](const auto& x) { return x.second.where->id() == nanny; })) {
+      out.dismissals.push_back({nanny, cancelled{{}, "it has been drained"}});
+      nanny_lost(nanny, "it was drained, with no other nanny to take its objects", now);
+      return true;
+    }
+  return false;
 }
 
 lease* core::lease_of(peer_id nanny, lease_id id) {
@@ -99,6 +147,8 @@ void core::end_run(lease& held, task& ran, wire::report&& result, time_point now
     placement_.remove(held, ran, duration, now);
     if (ran.extras)
       ran.extras->children = {};
+    if (result.outcome.stored_bytes > 0)
+      rescue_if_leaving(nanny, ran.id);
     return graph_.finish(ran, std::move(result.outcome), nanny);
   }
 
@@ -139,6 +189,7 @@ void core::nanny_lost(peer_id nanny, const std::string& why, time_point now) {
             {.outcome = {.error = host_lost{{}, last_loss_}}, .blame = wire::blame::outside}, now);
   }
   placement_.remove_host(nanny);
+  std::erase(leaving_, nanny);
   replication_.host_lost(nanny);
   for (auto* x : graph_.select([](const task& each) { return !each.holders.empty(); }))
     graph_.remove_holder(*x, nanny, last_loss_);

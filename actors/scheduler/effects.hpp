@@ -18,10 +18,17 @@ struct persist {
   object_id id{};
 };
 
+/// The nanny's channel is to be closed. The core has already forgotten it.
+struct dismissal {
+  peer_id nanny = 0;
+  error reason{};
+};
+
 /// What the scheduler's state machines want done. The actor empties it after each step.
 struct effects {
   std::vector<persist> changes;
   std::vector<outgoing> messages;
+  std::vector<dismissal> dismissals;
 
   void send(peer_id to, wire::message message) { messages.push_back({to, std::move(message)}); }
 

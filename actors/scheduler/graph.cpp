@@ -339,7 +339,8 @@ void graph::recompute(task& lost, const std::string& why) {
     revived.push_back(&x);
   };
   revive(lost);
-  for (std::size_t next = 0; next < revived.size(); ++next) // NOLINT(modernize-loop-convert): grows.
+  for (std::size_t next = 0; next < revived.size();
+       ++next) // NOLINT(modernize-loop-convert): grows.
     for (auto* used : revived[next]->uses)
       if (used->state == task_state::released)
         revive(*used);
@@ -351,7 +352,8 @@ void graph::validate() const {
   std::unordered_map<object_id, std::pair<std::uint32_t, std::uint32_t>> counts;
   std::uint64_t lineage = 0;
   for (const auto& [id, x] : tasks_) {
-    counts[id].first += (x.submitter_holds ? 1 : 0) + (x.extras ? x.extras->other_clients.size() : 0);
+    counts[id].first +=
+        (x.submitter_holds ? 1 : 0) + (x.extras ? x.extras->other_clients.size() : 0);
     for (const auto* used : x.uses)
       ++(x.described ? counts[used->id].second : counts[used->id].first);
     for (const auto referred : x.outcome.references)

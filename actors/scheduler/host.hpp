@@ -63,6 +63,7 @@ public:
   void lend(share& held, bool lent);
 
   bool draining = false;
+  wire::load load{};
 
 private:
   [[nodiscard]] bool may_use(const demand& need, std::uint32_t slot) const;

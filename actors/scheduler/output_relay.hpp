@@ -7,8 +7,8 @@
 
 namespace roost::scheduling {
 
-/// Passes what tasks print on to their job's client, and gives a nanny its credit back only when the
-/// client has dealt with it. So a slow client holds back the task and fills nobody's memory.
+/// Passes what tasks print on to their job's client, and gives a nanny its credit back only when
+/// the client has dealt with it. So a slow client holds back the task and fills nobody's memory.
 class output_relay {
 public:
   explicit output_relay(effects& out) : out_{out} {}

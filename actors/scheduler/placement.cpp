@@ -105,8 +105,8 @@ void placement::assign(lease& to, work_queue& from, task& next) {
                            .holders = std::move(source.holders)});
   }
 
-  auto* open = out_.messages.empty() ? nullptr
-                                     : std::get_if<wire::assign>(&out_.messages.back().message);
+  auto* open =
+      out_.messages.empty() ? nullptr : std::get_if<wire::assign>(&out_.messages.back().message);
   if (open == nullptr || open->lease.id != to.id || open_origin_ != next.from.get() ||
       open_bytes_ > wire::message_bytes_target) {
     const auto& need = *to.need;

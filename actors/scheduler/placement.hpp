@@ -66,7 +66,8 @@ private:
     nanoseconds served{0};
   };
 
-  /// The order of all waiting work: the job with the fewest slots, and then the least served, first.
+  /// The order of all waiting work: the job with the fewest slots, and then the least served,
+  /// first.
   struct rank {
     std::uint64_t slots;
     nanoseconds served;

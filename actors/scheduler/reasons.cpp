@@ -29,14 +29,16 @@ std::string listed(std::vector<std::string> names) {
 std::string host_names(const placement& hosts) {
   std::vector<std::string> names;
   for (const auto& [id, where] : hosts.hosts())
-    names.push_back(fmt::format("'{}' (slots 0 to {})", where.offer().name, where.offer().slots - 1));
+    names.push_back(
+        fmt::format("'{}' (slots 0 to {})", where.offer().name, where.offer().slots - 1));
   std::ranges::sort(names);
   return listed(std::move(names));
 }
 
 bool names_no_host(const demand& need, const placement& hosts) {
-  return !need.allow_other_workers &&
-         std::ranges::none_of(hosts.hosts(), [&](const auto& x) { return x.second.named_by(need); });
+  return !need.allow_other_workers && std::ranges::none_of(hosts.hosts(), [&](const auto& x) {
+    return x.second.named_by(need);
+  });
 }
 
 std::string most_offered(const demand& need, const placement& hosts) {
@@ -79,7 +81,8 @@ std::string why_assigned(const task& x, const placement& hosts, time_point now) 
   const auto& first = *held.tasks.front().work;
   if (&first != &x)
     return fmt::format("it is in line on {}, behind {}", held.worker(), title(first));
-  return fmt::format("it has been on {} for {}{}", held.worker(), format_time(now - held.first_since),
+  return fmt::format("it has been on {} for {}{}", held.worker(),
+                     format_time(now - held.first_since),
                      held.awaited     ? ", where it waits for task " + to_string(held.awaited)
                      : held.held.lent ? ", where it waits for another task"
                                       : "");

@@ -26,7 +26,7 @@ void replication::locate(peer_id client, const wire::locate& request) {
   distrust(request.id, request.failed);
   const auto* object = graph_.find(request.id);
   if (object != nullptr && (object->unfinished() || object->state == task_state::placing) &&
-      !(object->state == task_state::placing && held_by(*object, client)))
+      (request.on_nanny || !held_by(*object, client)))
     questions_.emplace(request.id, std::pair{client, request.request});
   else
     answer(client, request.request, object);
@@ -42,7 +42,8 @@ void replication::answer(peer_id client, std::uint64_t request, const task* obje
     reply.source = hosts_.source_of(*object);
     for (const auto holder : object->holders)
       if (const auto found = hosts_.hosts().find(holder); found != hosts_.hosts().end())
-        reply.holders.push_back(found->second.offer().name);
+        for (std::uint32_t slot = 0; slot < found->second.offer().slots; ++slot)
+          reply.holders.push_back(found->second.slot_name(slot));
   }
   out_.send(client, std::move(reply));
 }

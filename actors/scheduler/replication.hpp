@@ -7,8 +7,8 @@
 
 namespace roost::scheduling {
 
-/// Decides where copies of stored objects go, apart from those that tasks pull in, and tells clients
-/// where they are.
+/// Decides where copies of stored objects go, apart from those that tasks pull in, and tells
+/// clients where they are.
 class replication {
 public:
   replication(graph& tasks, const placement& hosts, effects& out)

@@ -9,6 +9,8 @@ bool run_again(retry_record& record, const wire::task_spec& spec, const error& f
   switch (blame) {
   case wire::blame::none:
     return false;
+  case wire::blame::drain:
+    return true;
   case wire::blame::crowding:
     record.alone = true;
     [[fallthrough]];

@@ -10,6 +10,8 @@ namespace roost {
 namespace {
 
 std::string words_for(const error& reason) {
+  if (const auto* left = reason.get_if<cancelled>())
+    return left->reason;
   const auto* lost = reason.get_if<host_lost>();
   return lost != nullptr ? lost->reason : reason.message();
 }
@@ -31,13 +33,21 @@ private:
     for (const int descriptor : settings_.end_on)
       host.watch(descriptor, [this, descriptor] {
         hub_->unwatch(descriptor);
-        hub_->quit();
+        end(scheduler_lost{{}, "the scheduler was stopped"});
       });
   }
 
+  void end(const error& why) {
+    for (const auto& [channel, peer] : std::exchange(peers_, {}))
+      hub_->close(channel, why);
+    hub_->quit();
+  }
+
   void opened(channel_id channel, const peer_info& peer) override {
-    log::info("scheduler", "peer.joined kind={} id={:x} name={}",
-              peer.kind == peer_kind::nanny ? "nanny" : "client", peer.id, peer.name);
+    if (peer.kind == peer_kind::nanny)
+      log::info("scheduler", "nanny.joined name={} id={:x}", peer.name, peer.id);
+    else
+      log::debug("scheduler", "client.joined id={:x}", peer.id);
     peers_[channel] = peer;
     paths_[peer.id] = {channel, false};
     if (peer.kind == peer_kind::client)
@@ -46,8 +56,13 @@ private:
 
   void received(channel_id channel, wire::message&& message,
                 std::span<const std::byte> payload) override {
-    const auto& peer = peers_.at(channel);
-    if (const auto* pull = std::get_if<wire::pull>(&message))
+    const auto sender = peers_.find(channel);
+    if (sender == peers_.end())
+      return;
+    const auto& peer = sender->second;
+    if (std::holds_alternative<wire::shutdown>(message))
+      end(cancelled{{}, "the cluster was shut down"});
+    else if (const auto* pull = std::get_if<wire::pull>(&message))
       relay(channel, *pull);
     else if (const auto* chunk = std::get_if<wire::chunk>(&message))
       relay(*chunk, payload);
@@ -97,9 +112,11 @@ private:
     if (!gone)
       return;
     const auto& peer = gone.mapped();
-    log::info("scheduler", "peer.left id={:x} name={}: {}", peer.id, peer.name, words_for(reason));
-    if (peer.kind == peer_kind::nanny)
+    if (peer.kind == peer_kind::nanny) {
+      log::info("scheduler", "nanny.left name={} id={:x}: {}", peer.name, peer.id,
+                words_for(reason));
       core_.nanny_lost(peer.id, words_for(reason), hub_->now());
+    }
     std::erase_if(paths_, [&](const auto& each) {
       const auto& [id, way] = each;
       if (way.channel == channel && (way.tunnelled || peer.kind == peer_kind::client))
@@ -115,8 +132,21 @@ private:
     for (auto& [to, message] : core_.out.messages)
       send(to, std::move(message));
     core_.out.messages.clear();
+    if (!core_.out.dismissals.empty()) {
+      for (const auto& [nanny, reason] : std::exchange(core_.out.dismissals, {}))
+        dismiss(nanny, reason);
+      return hub_->now();
+    }
     core_.out.changes.clear();
     return next;
+  }
+
+  void dismiss(peer_id nanny, const error& reason) {
+    if (const auto found = paths_.find(nanny); found != paths_.end()) {
+      const auto channel = found->second.channel;
+      hub_->close(channel, reason);
+      closed(channel, reason);
+    }
   }
 
   void send(peer_id to, wire::message&& message) {

@@ -1,1 +1,1 @@
-roost_library(store USES os channel wire LINKS fmt::fmt)
+roost_library(store USES os channel wire LINKS fmt::fmt OpenSSL::Crypto)

@@ -11,12 +11,12 @@
 
 namespace roost {
 
-/// The memory that a nanny shares with one worker. It outlives the worker, so the nanny knows exactly
-/// which task was running and loses no outcome. All zeros is its first state.
+/// The memory that a nanny shares with one worker. It outlives the worker, so the nanny knows
+/// exactly which task was running and loses no outcome. All zeros is its first state.
 ///
-/// The nanny posts a ticket for each task that it sends. The worker claims it to start the task, and
-/// the nanny takes it back to give the task to another: one compare-and-swap decides which.
-/// The worker's messages go through a ring of bytes, without a system call.
+/// The nanny posts a ticket for each task that it sends. The worker claims it to start the task,
+/// and the nanny takes it back to give the task to another: one compare-and-swap decides which. The
+/// worker's messages go through a ring of bytes, without a system call.
 class board {
 public:
   static constexpr std::size_t cell_count = 1024;

@@ -6,8 +6,8 @@
 
 namespace roost {
 
-/// The values that a task's arguments stand for. Stored ones are mapped when first read, and stay so
-/// for as long as this lives.
+/// The values that a task's arguments stand for. Stored ones are mapped when first read, and stay
+/// so for as long as this lives.
 class task_inputs : public session_context {
 public:
   task_inputs(client_session& owner, std::vector<wire::input>& inputs);

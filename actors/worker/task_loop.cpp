@@ -47,7 +47,8 @@ error current_exception_as_error(const running_task& task) {
   } catch (const error& failure) {
     // Another task's error, let through by `get`, must not pass for this one's.
     if (const auto other = failure.context().task; other && other != task.id)
-      return dependency_failed{{}, failure.is<dependency_failed>() ? failure.root_cause() : failure};
+      return dependency_failed{{},
+                               failure.is<dependency_failed>() ? failure.root_cause() : failure};
     return failure ? failure : task_failed{{}, "roost::error", "an empty error"};
   } catch (const std::bad_alloc&) {
     return memory_budget_exceeded{{}, task.budget_bytes, os::own_memory_bytes(), true};

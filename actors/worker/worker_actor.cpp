@@ -73,12 +73,17 @@ void worker_actor::work_for(const wire::lease& lease, task_id task) {
   const std::lock_guard held{mutex_};
   submitter_.parent = task;
   submitter_.job = lease.job;
-  submitter_.environment = lease.environment;
+  environment_ = lease.environment;
 }
 
 submitter worker_actor::on_behalf_of() const {
   const std::lock_guard held{mutex_};
   return submitter_;
+}
+
+std::string worker_actor::environment() {
+  const std::lock_guard held{mutex_};
+  return environment_;
 }
 
 void worker_actor::wake() {
@@ -133,8 +138,9 @@ std::variant<loaded_object, load_failure> worker_actor::load(const wire::source&
   const auto place = await_place(request);
   if (place.error)
     return load_failure{place.error};
-  loaded_object object{.pin = std::shared_ptr<void>{
-                           nullptr, [this, request](void*) { uplink_.send(wire::unpin{request}); }}};
+  loaded_object object{.pin = std::shared_ptr<void>{nullptr, [this, request](void*) {
+                                                      uplink_.send(wire::unpin{request});
+                                                    }}};
   object.view = map_object(place.location);
   return object;
 }

@@ -8,8 +8,9 @@
 
 namespace roost {
 
-/// The role of a worker. Its broker has a thread of its own, so it takes tasks, answers and the news
-/// of the nanny's death whatever the task does. It is also the port of the client inside the worker.
+/// The role of a worker. Its broker has a thread of its own, so it takes tasks, answers and the
+/// news of the nanny's death whatever the task does. It is also the port of the client inside the
+/// worker.
 class worker_actor : public role, public client_port {
 public:
   worker_actor(os::descriptor channel, uplink& nanny);
@@ -24,13 +25,15 @@ public:
   [[nodiscard]] const peer_info& nanny() const { return nanny_info_; }
   void work_for(const wire::lease& lease, task_id task);
 
-  /// Writes a large value into the nanny's store, and returns the request that it is reserved under.
+  /// Writes a large value into the nanny's store, and returns the request that it is reserved
+  /// under.
   std::uint64_t write_to_store(std::span<const std::span<const std::byte>> pieces);
 
   void wake() override;
   peer_id store(object_id id, std::span<const std::span<const std::byte>> pieces) override;
   std::variant<loaded_object, load_failure> load(const wire::source& source) override;
   [[nodiscard]] submitter on_behalf_of() const override;
+  std::string environment() override;
   void waiting(bool waits, task_id awaited) override;
 
 private:
@@ -59,6 +62,7 @@ private:
   std::deque<wire::assign> batches_;
   std::map<std::uint64_t, wire::placed> places_;
   submitter submitter_;
+  std::string environment_;
 };
 
 } // namespace roost

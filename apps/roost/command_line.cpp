@@ -15,10 +15,15 @@
 namespace roost::cli {
 namespace {
 
-constexpr const char* main_footer = R"(Example:
-  roost run --each files.txt --memory 2GiB -- ./analyse {}
+constexpr const char* main_footer = R"(Examples:
+  On this host:
+    roost run --each files.txt --memory 2GiB -- ./analyse {}
+  On many:
+    roost scheduler --cluster cluster.json --listen 0.0.0.0:8786
+    roost nanny --cluster cluster.json          # on each host
+    roost run --cluster cluster.json --each files.txt -- ./analyse {}
 
-'roost run --help' has the options and more examples.)";
+'roost SUBCOMMAND --help' has the options.)";
 
 constexpr const char* run_footer =
     R"(With --each, {} in an argument stands for the line; without any {}, the line is
@@ -44,8 +49,13 @@ public:
   help_format() { column_width(24); }
 
   std::string make_usage(const CLI::App* app, std::string /*name*/) const override {
-    return app->get_name() == "run" ? "Usage: roost run [OPTIONS] -- COMMAND [ARG...]\n"
-                                    : "Usage: roost SUBCOMMAND [OPTIONS]\n";
+    const auto& name = app->get_name();
+    if (name == "roost")
+      return "Usage: roost SUBCOMMAND [OPTIONS]\n";
+    if (name == "run")
+      return "Usage: roost run [OPTIONS] -- COMMAND [ARG...]\n";
+    return "Usage: roost " + name + " --cluster FILE [OPTIONS]" +
+           (name == "explain" ? " TASK\n" : "\n");
   }
 };
 
@@ -57,6 +67,76 @@ void add_flag(CLI::App& to, const char* flag, const char* type, Value& value, Re
   to.add_option_function<std::string>(flag, store, help)
       ->type_name(type)
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+}
+
+std::string read_text(std::string_view flag, const std::string& text) {
+  if (text.empty())
+    throw usage_error{std::string{flag} + " is empty"};
+  return text;
+}
+
+void add_cluster(CLI::App& to, std::string& file, const char* help = "The cluster file") {
+  to.add_option("--cluster", file, help)->type_name("FILE")->envname("ROOST_CLUSTER");
+}
+
+void add_access(CLI::App& to, cluster_access& into, const char* help = "The cluster file") {
+  add_cluster(to, into.file, help);
+  add_flag(
+      to, "--connect-timeout", "TIME", into.patience, read_time,
+      ("How long to wait for the scheduler (default: " + format_time(into.patience) + ")").c_str());
+}
+
+CLI::App& add_scheduler(CLI::App& app, scheduler_options& into) {
+  auto& scheduler =
+      *app.add_subcommand("scheduler", "Run the scheduler of a cluster of many hosts");
+  scheduler.footer("Whoever can read the cluster file can run code on the cluster.");
+  add_cluster(scheduler, into.cluster_file, "Where to write its addresses and the key");
+  add_flag(scheduler, "--listen", "HOST:PORT", into.listen, read_text,
+           "0.0.0.0:PORT or [::]:PORT lets other hosts in\n(default: any port of 127.0.0.1)");
+  add_flag(scheduler, "--liveness", "TIME", into.liveness, read_time,
+           "A peer that is silent for this long is lost (default: 30s)");
+  add_flag(scheduler, "--lineage", "SIZE", into.lineage_bytes, read_size,
+           "What may be kept to recompute lost results (default: 1GiB)");
+  return scheduler;
+}
+
+CLI::App& add_nanny(CLI::App& app, nanny_options& into) {
+  auto& nanny = *app.add_subcommand("nanny", "Offer this host's cores and memory to a cluster");
+  nanny.footer("SIGTERM drains it: it hands over its objects, and no task is charged.");
+  add_cluster(nanny, into.cluster_file);
+  add_flag(nanny, "--name", "NAME", into.name, read_text,
+           "It replaces any nanny of this name (default: HOST-PID)");
+  add_flag(nanny, "--workers", "N", into.host.workers, read_positive_count,
+           "Tasks that run at once (default: the cores)");
+  add_flag(nanny, "--memory", "SIZE", into.host.memory, read_size,
+           "One worker's budget (default: an equal share)");
+  add_flag(nanny, "--host-memory", "SIZE", into.host.host_memory, read_size,
+           "What all may use together\n(default: the RAM, or the cgroup's limit)");
+  add_flag(nanny, "--store-memory", "SIZE", into.host.store_memory, read_size,
+           "Objects past this go to disk (default: a quarter of that)");
+  add_flag(nanny, "--local-directory", "DIR", into.host.local_directory, read_text,
+           "For those, and for programs (default: TMPDIR or /tmp)");
+  add_flag(nanny, "--gpus", "N", into.gpus, read_count, "GPUs to offer (default: those detected)");
+  add_flag(nanny, "--resources", "NAME=N,...", into.host.resources, read_amounts,
+           "Named amounts to offer, as in licence=2,disk=0.5");
+  add_flag(nanny, "--listen", "HOST:PORT", into.listen, read_text,
+           "Where other hosts fetch its objects (default: any port\nof the interface that reaches "
+           "the scheduler)");
+  nanny.add_flag("--relay-only", into.relay_only, "Do not listen; objects leave by the scheduler")
+      ->excludes("--listen");
+  add_flag(nanny, "--drain-grace", "TIME", into.drain_grace, read_time,
+           "What running tasks get after SIGTERM (default: 10s)");
+  add_flag(nanny, "--death-timeout", "TIME", into.death_timeout, read_time,
+           "Exit after this long without a scheduler (default: never)");
+  return nanny;
+}
+
+/// The request, once it is known to name a cluster.
+template <class Request>
+request with_cluster(const Request& flags, const std::string& file) {
+  if (file.empty())
+    throw usage_error{"give the cluster file with --cluster FILE, or in ROOST_CLUSTER"};
+  return flags;
 }
 
 CLI::App& add_run(CLI::App& app, run_request& into) {
@@ -83,6 +163,7 @@ CLI::App& add_run(CLI::App& app, run_request& into) {
            "Workers that one command occupies (default: 1)");
   add_flag(run, "--gpus", "N", into.task.gpus, read_count,
            "GPUs that one command holds (default: 0)");
+  add_access(run, into.remote, "Run on this cluster, not on one of its own");
   run.add_flag("--json", into.json, "Print a line of JSON for each task");
   return run;
 }
@@ -92,11 +173,14 @@ void refuse_extras(const CLI::App& app, const CLI::App& run) {
   if (extras.empty())
     return;
   const auto word = printable(extras.front());
+  const auto chosen = app.get_subcommands();
+  const auto subcommand = chosen.empty() ? "" : chosen.front()->get_name() + " ";
   if (word.starts_with('-'))
-    throw usage_error{"there is no option '" + word + "'; see 'roost " +
-                      (run.parsed() ? "run " : "") + "--help'"};
-  if (!run.parsed())
+    throw usage_error{"there is no option '" + word + "'; see 'roost " + subcommand + "--help'"};
+  if (subcommand.empty())
     throw usage_error{"there is no subcommand '" + word + "'; see 'roost --help'"};
+  if (!run.parsed())
+    throw usage_error{"unexpected '" + word + "'; see 'roost " + subcommand + "--help'"};
   throw usage_error{"unexpected '" + word +
                     "'; the command goes after --, as in: roost run [OPTIONS] -- COMMAND [ARG...]"};
 }
@@ -115,9 +199,27 @@ request parse_command_line(std::vector<std::string> words) {
                "roost"};
   app.formatter(std::make_shared<help_format>());
   app.allow_extras();
-  app.footer(main_footer);
+
   app.set_version_flag("--version", "roost " ROOST_VERSION, "Print the version and exit");
   const auto& run = add_run(app, run_flags);
+  scheduler_options scheduler_flags;
+  const auto& scheduler = add_scheduler(app, scheduler_flags);
+  nanny_options nanny_flags;
+  const auto& nanny = add_nanny(app, nanny_flags);
+  status_request status_flags;
+  auto& status = *app.add_subcommand("status", "Show a cluster's hosts, tasks and recent errors");
+  add_access(status, status_flags.cluster);
+  status.add_flag("--json", status_flags.json, "Print it as JSON");
+  explain_request explain_flags;
+  auto& explain = *app.add_subcommand("explain", "Say why a task waits, and what has befallen it");
+  add_access(explain, explain_flags.cluster);
+  explain.add_option("TASK", explain_flags.task, "Its id, as errors and 'roost status' give it")
+      ->type_name("");
+  down_request down_flags;
+  auto& down = *app.add_subcommand("down", "End a cluster's scheduler and nannies");
+  add_access(down, down_flags.cluster);
+  app.require_subcommand(0, 1);
+  app.footer(main_footer); // Only now, or each subcommand would inherit it.
 
   try {
     std::ranges::reverse(words); // CLI11 takes them from the back.
@@ -132,6 +234,18 @@ request parse_command_line(std::vector<std::string> words) {
   refuse_extras(app, run);
   if (run.parsed())
     return run_flags;
+  if (!run_flags.command.empty())
+    throw usage_error{"only 'roost run' takes a command after --"};
+  if (scheduler.parsed())
+    return with_cluster(scheduler_flags, scheduler_flags.cluster_file);
+  if (nanny.parsed())
+    return with_cluster(nanny_flags, nanny_flags.cluster_file);
+  if (status.parsed())
+    return with_cluster(status_flags, status_flags.cluster.file);
+  if (explain.parsed())
+    return with_cluster(explain_flags, explain_flags.cluster.file);
+  if (down.parsed())
+    return with_cluster(down_flags, down_flags.cluster.file);
   throw usage_error{"give a subcommand, as in 'roost run -- COMMAND'; see 'roost --help'"};
 }
 

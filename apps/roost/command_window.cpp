@@ -76,7 +76,7 @@ void command_window::start(const command& what, std::optional<std::string> input
   auto added = std::make_shared<task>(task_result{.index = started_, .input = std::move(input)},
                                       outputs_, live);
   const auto running = cluster_.run(what, [added](const task_output& x) { added->take(x); });
-  tasks_.emplace(running.state().get(), std::move(added));
+  tasks_.emplace(running.id(), std::move(added));
   finished_.add(running);
   ++started_;
 }
@@ -85,7 +85,7 @@ std::optional<task_result> command_window::next(seconds limit) {
   const auto done = finished_.next(limit);
   if (!done)
     return std::nullopt;
-  return tasks_.extract(done->state().get()).mapped()->finish(*done);
+  return tasks_.extract(done->id()).mapped()->finish(*done);
 }
 
 } // namespace roost::cli

@@ -6,7 +6,7 @@
 #include <roost/client.hpp>
 #include <roost/wait.hpp>
 
-#include <unordered_map>
+#include <map>
 
 namespace roost::cli {
 
@@ -23,6 +23,9 @@ public:
   std::optional<task_result> next(seconds limit);
 
   [[nodiscard]] std::size_t size() const { return tasks_.size(); }
+  [[nodiscard]] std::optional<task_id> oldest() const {
+    return tasks_.empty() ? std::nullopt : std::optional{tasks_.begin()->first};
+  }
   [[nodiscard]] std::uint64_t started() const { return started_; }
 
 private:
@@ -31,7 +34,7 @@ private:
   client cluster_;
   output_store& outputs_;
   completion_queue<void> finished_;
-  std::unordered_map<const future_state*, std::shared_ptr<task>> tasks_;
+  std::map<task_id, std::shared_ptr<task>> tasks_;
   std::uint64_t started_ = 0;
 };
 

@@ -6,12 +6,12 @@
 #include "apps/roost/parts/line_source.hpp"
 #include "apps/roost/parts/report.hpp"
 #include "apps/roost/parts/substitution.hpp"
+#include "apps/roost/parts/text.hpp"
 
 #include <fmt/core.h>
 
 #include <csignal>
 #include <filesystem>
-#include <thread>
 
 namespace roost::cli {
 namespace {
@@ -22,15 +22,20 @@ using namespace std::chrono_literals;
 constexpr auto idle_interval = 100ms;
 /// A wait for tasks cannot also watch a pipe, so this is how late a line may be noticed.
 constexpr auto input_interval = 10ms;
+constexpr auto look_interval = 5s;
 
 client make_client(const run_request& request) {
-  return client::local(request.cluster).options(request.task);
+  return (request.remote.file.empty() ? client::local(request.cluster) : connect(request.remote))
+      .options(request.task);
 }
 
 void check(const run_request& request) {
   if (request.command.empty())
     throw usage_error{"no command to run; give it after --, as in: roost run --each files.txt -- "
                       "gzip {}"};
+  if (!request.remote.file.empty() && request.cluster.host_memory != 0)
+    throw usage_error{
+        "--host-memory is for a local cluster; with --cluster, give it to roost nanny"};
   if (request.task.memory_max != 0 && request.task.memory_max < request.task.memory)
     throw usage_error{fmt::format("--memory-max ({}) is less than --memory ({}), the budget that "
                                   "it lets grow",
@@ -39,11 +44,10 @@ void check(const run_request& request) {
 }
 
 /// Enough submitted tasks that no worker runs dry while results are printed.
-std::size_t window_size(const run_request& request) {
-  const auto workers = request.cluster.workers > 0
-                           ? static_cast<std::size_t>(request.cluster.workers)
-                           : std::thread::hardware_concurrency();
-  return std::max<std::size_t>(256, 8 * workers);
+std::size_t window_size(const run_request& request, std::size_t slots) {
+  if (!request.remote.file.empty() && request.cluster.workers > 0)
+    return static_cast<std::size_t>(request.cluster.workers);
+  return std::max<std::size_t>(256, 8 * slots);
 }
 
 /// Moves lines into the window of submitted commands, and results out of it into the report.
@@ -52,7 +56,8 @@ public:
   run_loop(const run_request& request, line_source* lines, const client& cluster, console& terminal)
       : request_{request}, lines_{lines}, terminal_{terminal}, outputs_{spool_directory()},
         report_{terminal, outputs_, spool_directory(), request.json}, window_{cluster, outputs_},
-        window_size_{window_size(request)} {
+        cluster_{cluster},
+        window_size_{window_size(request, static_cast<std::size_t>(request.cluster.workers))} {
     std::error_code deleted; // Commands then run where the nanny does.
     directory_ = std::filesystem::current_path(deleted);
   }
@@ -64,6 +69,7 @@ public:
       progress_.total = lines_->count();
     while (reading_ || window_.size() > 0) {
       start_commands();
+      look_at_cluster();
       show_progress();
       collect();
     }
@@ -99,6 +105,27 @@ private:
     }
     if (!reading_)
       progress_.total = window_.started();
+  }
+
+  /// Keeps up with hosts that join, and says why nothing runs, if nothing does.
+  void look_at_cluster() {
+    if (clock::now() < next_look_)
+      return;
+    next_look_ = clock::now() + look_interval;
+    try {
+      const auto seen = cluster_.status();
+      std::size_t slots = 0;
+      for (const auto& host : seen.hosts)
+        slots += host.slots;
+      window_size_ = window_size(request_, slots);
+      if (const auto oldest = window_.oldest(); oldest && !request_.remote.file.empty())
+        if (auto task = cluster_.explain(*oldest);
+            task.state == "queued" && last_result_ + 1s < clock::now() &&
+            (said_why_.empty() || (seen.running == 0 && task.reason != said_why_)))
+          terminal_.say("waiting: " + printable(said_why_ = std::move(task.reason), 1000));
+    } catch (const error&) {
+      return; // The cluster is lost, which each command's own outcome says.
+    }
   }
 
   void collect() {
@@ -165,7 +192,10 @@ private:
   output_store outputs_;
   report report_;
   command_window window_;
+  const client& cluster_;
   std::size_t window_size_;
+  clock::time_point next_look_ = clock::now() + 1s;
+  std::string said_why_;
   std::string directory_;
   bool reading_ = lines_ != nullptr;
   bool cluster_lost_ = false;
@@ -189,7 +219,7 @@ int execute(const run_request& request) {
     cluster = make_client(request);
   } catch (const error& failure) {
     terminal.say(fmt::format("{}: {}", failure.kind(), failure.message()));
-    return failure.kind() == "invalid_request" ? exit_wrong_usage : exit_no_cluster;
+    return status_for(failure);
   }
 
   // It outlives all that follows, because closing the client ends the calls of output handlers.

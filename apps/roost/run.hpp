@@ -1,6 +1,6 @@
 #pragma once
 
-#include <roost/options.hpp>
+#include "apps/roost/cluster_access.hpp"
 
 #include <optional>
 #include <string>
@@ -15,6 +15,7 @@ struct run_request {
   bool json = false;
   task_options task{};
   local_options cluster{};
+  cluster_access remote{.patience = seconds{20}}; ///< With a file, no local cluster is started.
 };
 
 /// Returns the exit status, or ends the process by the signal that stopped it. Throws usage_error.

@@ -98,6 +98,7 @@ struct Locate {
   request @0 :UInt64;
   id @1 :Id;
   failed @2 :List(UInt64); # Holders that did not deliver it.
+  onNanny @3 :Bool;        # The client's own copy of what it put does not count.
 }
 
 struct Explain {
@@ -211,6 +212,7 @@ struct Offer {
   gpus @4 :List(Text);
   resources @5 :List(Amount);
   addresses @6 :List(Text);
+  previous @7 :UInt64; # Its identity before it was declared lost, if it rejoins.
 }
 
 enum Blame {
@@ -219,6 +221,7 @@ enum Blame {
   leftover @2; # Earlier tasks had left too much in its worker.
   crowding @3; # The host ran short of memory.
   none @4;     # It never started.
+  drain @5;    # Its nanny was leaving.
 }
 
 struct Report {
@@ -326,6 +329,51 @@ struct Chunk {
 
 struct PeerGone { peer @0 :UInt64; } # From the scheduler: expect nothing more of it.
 
+# Operating a cluster
+
+struct Drain {} # The nanny wants to leave. The scheduler closes its channel when it may.
+struct Shutdown {}
+
+struct Load {
+  # From a nanny, when it has changed.
+  workers @0 :UInt32;
+  workerDeaths @1 :UInt64;
+  memoryUsed @2 :UInt64;
+  objects @3 :UInt64;
+  residentBytes @4 :UInt64;
+  spilledBytes @5 :UInt64;
+  receivedBytes @6 :UInt64;
+}
+
+struct AskStatus { request @0 :UInt64; }
+
+struct HostStatus {
+  offer @0 :Offer;
+  load @1 :Load;
+  busySlots @2 :UInt32;
+  reservedMemory @3 :UInt64;
+  draining @4 :Bool;
+}
+
+struct TaskStatus {
+  id @0 :Id;
+  function @1 :Text;
+  state @2 :Text;
+  reason @3 :Text;
+}
+
+struct Status {
+  request @0 :UInt64;
+  hosts @1 :List(HostStatus);
+  waiting @2 :UInt64;
+  queued @3 :UInt64;
+  running @4 :UInt64;
+  finished @5 :UInt64; # These two count from the scheduler's start.
+  failed @6 :UInt64;
+  oldest @7 :List(TaskStatus); # A few of each unfinished state.
+  errors @8 :List(Failure);    # The latest last.
+}
+
 struct Message $Common.root {
   union {
     unknown @0 :Void;
@@ -365,6 +413,11 @@ struct Message $Common.root {
     pull @34 :Pull;
     chunk @35 :Chunk;
     peerGone @36 :PeerGone;
+    drain @37 :Drain;
+    shutdown @38 :Shutdown;
+    load @39 :Load;
+    askStatus @40 :AskStatus;
+    status @41 :Status;
   }
 }
 

@@ -11,6 +11,7 @@
 #include <stdexcept>
 #include <string>
 #include <unistd.h>
+#include <vector>
 
 namespace {
 
@@ -134,7 +135,7 @@ private:
   void add_union(capnp::StructSchema schema) {
     std::ostringstream writes;
     std::ostringstream reads;
-    header_ << "using " << name_ << " = std::variant<";
+    header_ << "struct " << name_ << " : std::variant<";
     for (const auto field : schema.getUnionFields()) {
       const auto index = field.getProto().getDiscriminantValue();
       const std::string accessor = capitalised(field.getProto().getName());
@@ -148,9 +149,26 @@ private:
       reads << "  case " << index << ": read(r.get" << accessor << "(), x.emplace<" << index
             << ">()); break;\n";
     }
-    header_ << ">;\n";
+    // Out of line, or every file that moves one would compile the moves of all its members.
+    header_ << "> {\n  using variant::variant;\n";
+    for (const auto& [result, signature] : special_members()) {
+      header_ << "  " << result << signature << ";\n";
+      source_ << result << name_ << "::" << signature << " = default;\n";
+    }
+    header_ << "};\n";
     add_conversions("  switch (x.index()) {\n" + writes.str() + "  }\n",
                     "  switch (static_cast<int>(r.which())) {\n" + reads.str() + "  }\n");
+  }
+
+  [[nodiscard]] std::vector<std::pair<std::string, std::string>> special_members() const {
+    const auto copied = "(const " + name_ + "&)";
+    const auto moved = "(" + name_ + "&&) noexcept";
+    return {{"", name_ + "()"},
+            {"", name_ + copied},
+            {"", name_ + moved},
+            {name_ + "& ", "operator=" + copied},
+            {name_ + "& ", "operator=" + moved},
+            {"", "~" + name_ + "()"}};
   }
 
   void add_conversions(const std::string& writes, const std::string& reads) {

@@ -59,4 +59,24 @@ seconds read_time(std::string_view flag, std::string_view text) {
   return above_zero(flag, parse_time(text));
 }
 
+std::map<std::string, double> read_amounts(std::string_view flag, std::string_view text) {
+  std::map<std::string, double> amounts;
+  while (!text.empty()) {
+    const auto item = text.substr(0, text.find_first_of(", "));
+    text.remove_prefix(std::min(text.size(), item.size() + 1));
+    if (item.empty())
+      continue;
+    const auto name = item.substr(0, item.find('='));
+    const auto digits = item.substr(std::min(item.size(), name.size() + 1));
+    const auto* last = digits.data() + digits.size();
+    double amount = 0;
+    const auto [end, fault] = std::from_chars(digits.data(), last, amount);
+    if (name.empty() || fault != std::errc{} || end != last)
+      throw usage_error{std::string{flag} + ": '" + printable(item) +
+                        "' is not NAME=AMOUNT, as in licence=2"};
+    amounts[std::string{name}] = amount;
+  }
+  return amounts;
+}
+
 } // namespace roost::cli

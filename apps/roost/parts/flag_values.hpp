@@ -3,6 +3,8 @@
 #include <roost/seconds.hpp>
 
 #include <cstdint>
+#include <map>
+#include <string>
 #include <string_view>
 
 // Each reads the `text` given for `flag`, or throws a usage_error that names the flag.
@@ -12,5 +14,7 @@ int read_count(std::string_view flag, std::string_view text);
 int read_positive_count(std::string_view flag, std::string_view text);
 std::uint64_t read_size(std::string_view flag, std::string_view text);
 seconds read_time(std::string_view flag, std::string_view text);
+/// `NAME=AMOUNT`, parted by commas or spaces.
+std::map<std::string, double> read_amounts(std::string_view flag, std::string_view text);
 
 } // namespace roost::cli

@@ -3,6 +3,7 @@
 #include <roost/command.hpp>
 #include <roost/future.hpp>
 #include <roost/options.hpp>
+#include <roost/status.hpp>
 #include <roost/task.hpp>
 
 #include <algorithm>
@@ -39,9 +40,10 @@ private:
 
 template <class Arg, class Param, std::size_t Position>
 constexpr bool check_argument() {
-  static_assert(passable_as<Arg, Param>,
-                "Roost: this argument (Arg, at Position) does not fit the task's parameter (Param). "
-                "Pass a value of the parameter's type, or a future of one.");
+  static_assert(
+      passable_as<Arg, Param>,
+      "Roost: this argument (Arg, at Position) does not fit the task's parameter (Param). "
+      "Pass a value of the parameter's type, or a future of one.");
   return passable_as<Arg, Param>;
 }
 
@@ -68,9 +70,8 @@ struct signature<R (*)(Params...)> {
   template <class... Args>
   static result call(submission& calls, const Args&... args) {
     if constexpr (fits<Args...>(std::index_sequence_for<Args...>{}))
-      return result{calls.add([&](value_writer to) {
-        write_arguments<std::remove_cvref_t<Params>...>(to, args...);
-      })};
+      return result{calls.add(
+          [&](value_writer to) { write_arguments<std::remove_cvref_t<Params>...>(to, args...); })};
     else
       return {};
   }
@@ -104,12 +105,15 @@ struct owned<T> {
 
 } // namespace detail
 
-/// Submits work and makes futures. Copies share one connection, which any number of threads may use,
-/// and which closes with the last copy: unfinished work is then cancelled.
+/// Submits work and makes futures. Copies share one connection, which any number of threads may
+/// use, and which closes with the last copy: unfinished work is then cancelled.
 class client {
 public:
   /// Starts a scheduler, a nanny and workers that end with this client. Throws roost::error.
   static client local(const local_options& options = {});
+  /// Joins the cluster whose scheduler wrote the file, waiting for both if need be. This program is
+  /// sent to the hosts that run its tasks. Throws roost::error.
+  static client connect(const std::string& cluster_file, const connect_options& options = {});
   /// Inside a task: the client with which it submits tasks of its own.
   static client current();
 
@@ -127,8 +131,8 @@ public:
 
   /// One task for each item: `function(item, shared...)`.
   template <class Function, class Range, class... Shared>
-  std::vector<typename detail::signature<Function>::result>
-  map(Function function, Range&& items, const Shared&... shared) const {
+  std::vector<typename detail::signature<Function>::result> map(Function function, Range&& items,
+                                                                const Shared&... shared) const {
     std::vector<typename detail::signature<Function>::result> futures;
     if constexpr (requires { std::size(items); })
       futures.reserve(std::size(items));
@@ -179,8 +183,18 @@ public:
     std::for_each(tasks.rbegin(), tasks.rend(), [](const auto& each) { each.cancel(); });
   }
 
-  /// Where the task stands, and why it waits if it does.
-  [[nodiscard]] std::string explain(const any_future& task) const;
+  /// Has every present host fetch a copy of the object ahead of the tasks that need it.
+  void broadcast(const any_future& object) const;
+  /// Waits for the object, and gives the slots whose hosts hold it: none for a small one, which the
+  /// scheduler keeps.
+  [[nodiscard]] std::vector<std::string> who_has(const any_future& object) const;
+
+  /// Where the task stands, and why it waits if it does. Any client's task can be asked about.
+  [[nodiscard]] task_status explain(task_id task) const;
+  [[nodiscard]] task_status explain(const any_future& task) const { return explain(task.id()); }
+  [[nodiscard]] cluster_status status() const;
+  /// Ends the scheduler and all its nannies, and with them every client's work.
+  void shutdown() const;
 
   /// Closes the connection for all copies, and waits until a local cluster is gone.
   void close() const;

@@ -10,9 +10,9 @@
 
 namespace roost {
 
-/// A program to run as a task. No shell sees the arguments, and its standard input is empty. An exit
-/// status other than 0 is `task_failed`, and death by a signal `worker_crashed`. What it leaves
-/// running is killed when it ends.
+/// A program to run as a task. No shell sees the arguments, and its standard input is empty. An
+/// exit status other than 0 is `task_failed`, and death by a signal `worker_crashed`. What it
+/// leaves running is killed when it ends.
 struct command {
   std::vector<std::string> arguments{}; ///< The program first.
   std::string directory{}; ///< Where it runs, on a host that has it; else where the nanny does.

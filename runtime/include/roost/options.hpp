@@ -25,12 +25,17 @@ struct task_options {
 
 /// A cluster on this host. Zero means the default.
 struct local_options {
-  int workers = 0;               ///< Tasks that run at once; by default, the cores.
-  std::uint64_t memory = 0;      ///< One worker's budget; by default, an equal share of the host's.
-  std::uint64_t host_memory = 0; ///< What all may use together; by default, RAM or the cgroup limit.
+  int workers = 0;          ///< Tasks that run at once; by default, the cores.
+  std::uint64_t memory = 0; ///< One worker's budget; by default, an equal share of the host's.
+  std::uint64_t host_memory =
+      0; ///< What all may use together; by default, RAM or the cgroup limit.
   std::uint64_t store_memory = 0; ///< Objects past this go to disk; by default, a quarter of that.
   std::string local_directory{};  ///< Where they go; by default, `TMPDIR` or /tmp.
   std::map<std::string, double> resources{}; ///< Named amounts that the host offers.
+};
+
+struct connect_options {
+  seconds patience{60}; ///< How long to wait for the cluster file and its scheduler.
 };
 
 } // namespace roost

@@ -9,6 +9,7 @@
 #include <roost/future.hpp>
 #include <roost/options.hpp>
 #include <roost/result.hpp>
+#include <roost/status.hpp>
 #include <roost/task.hpp>
 #include <roost/tensor.hpp>
 #include <roost/units.hpp>

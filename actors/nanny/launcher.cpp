@@ -1,0 +1,107 @@
+#include "actors/nanny/launcher.hpp"
+
+#include "actors/channel/log.hpp"
+#include "actors/client/port.hpp"
+#include "actors/store/program_bundle.hpp"
+
+#include <algorithm>
+
+namespace roost::tending {
+
+launcher::launcher(hub& host, core& decisions, crew& workers, object_store& store,
+                   worker_program own, const std::string& local_directory)
+    : hub_{host}, core_{decisions}, crew_{workers}, store_{store}, own_{std::move(own)},
+      cache_{local_directory} {}
+
+void launcher::launch(const spawn_worker& order) {
+  const auto& name = order.kind.environment;
+  if (name.empty())
+    return crew_.spawn(order, own_);
+  const auto [waiting, is_first] = waiting_.try_emplace(name);
+  waiting->second.push_back(order);
+  if (!source_of_program(name))
+    conclude(name, environment_failed{{}, "this nanny cannot start workers from '" + name + "'"});
+  else if (is_first)
+    look_up(name, [] {}, true);
+}
+
+void launcher::withdraw(worker_id worker) {
+  for (auto& [name, orders] : waiting_)
+    std::erase_if(orders, [&](const auto& order) { return order.worker == worker; });
+}
+
+void launcher::look_up(const std::string& name, std::function<void()> before, bool may_fetch) {
+  const auto found = std::make_shared<std::optional<worker_program>>();
+  hub_.offload(
+      [found, name, cache = cache_, before = std::move(before)] {
+        try {
+          before();
+          *found = cache.find(name);
+        } catch (const std::system_error& failure) {
+          throw error{environment_failed{
+              {}, std::string{"the program could not be stored: "} + failure.what()}};
+        }
+      },
+      [this, found, name, may_fetch](const error& failure) {
+        if (!may_fetch) {
+          const auto ticket = std::ranges::find(fetches_, name, [](auto& x) { return x.second; });
+          store_.unpin(ticket->first);
+          store_.free(source_of_program(name).value_or(wire::source{}).id);
+          fetches_.erase(ticket);
+        }
+        if (failure)
+          conclude(name, failure);
+        else if (*found)
+          conclude(name, **found);
+        else if (may_fetch)
+          fetch(name);
+        else
+          conclude(name, environment_failed{{}, "the program vanished from the cache"});
+      });
+}
+
+void launcher::fetch(const std::string& name) {
+  auto source = source_of_program(name).value_or(wire::source{});
+  for (const auto& order : waiting_[name])
+    source.holders.push_back({.peer = order.job});
+  log::info("nanny", "program.fetching name={}", name);
+  fetches_[--last_ticket_] = name;
+  store_.pin(last_ticket_, {std::move(source)});
+}
+
+bool launcher::fetches(object_id id) const {
+  return std::ranges::any_of(fetches_, [&](const auto& each) {
+    return source_of_program(each.second).value_or(wire::source{}).id == id;
+  });
+}
+
+bool launcher::pinned(store_ticket ticket, const wire::location& place) {
+  const auto found = fetches_.find(ticket);
+  if (found == fetches_.end())
+    return false;
+  const auto& name = found->second;
+  look_up(
+      name, [name, place, cache = cache_] { cache.add(name, map_object(place).bytes()); }, false);
+  return true;
+}
+
+bool launcher::pin_failed(store_ticket ticket, const pin_failure& why) {
+  const auto failed = fetches_.extract(ticket);
+  if (failed)
+    conclude(failed.mapped(),
+             environment_failed{
+                 {}, "the program could not be fetched from its client: " + why.cause.message()});
+  return !failed.empty();
+}
+
+void launcher::conclude(const std::string& name, const result<worker_program>& program) {
+  const auto orders = waiting_.extract(name);
+  for (const auto& order : orders.mapped()) {
+    if (program.ok())
+      crew_.spawn(order, program.value());
+    else
+      core_.worker_gone(order.worker, {.not_started = program.error()}, hub_.now());
+  }
+}
+
+} // namespace roost::tending

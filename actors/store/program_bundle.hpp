@@ -1,0 +1,31 @@
+#pragma once
+
+#include "actors/os/descriptor.hpp"
+#include "messages/wire/protocol.hpp"
+
+#include <filesystem>
+#include <optional>
+#include <span>
+
+// A program as an object: its executable and the shared libraries that are not the system's. It is
+// named by its SHA-256 and its size, and fetched from its client like any other object.
+
+namespace roost {
+
+struct packed_program {
+  std::string name;
+  os::descriptor file;
+};
+
+/// Throws `environment_failed`.
+packed_program pack_own_program();
+
+/// Without holders. Nothing if the name is not a program's.
+std::optional<wire::source> source_of_program(std::string_view name);
+
+/// Writes `bin/EXECUTABLE` and `lib/` into a new directory. Throws `environment_failed` if the
+/// bytes are not those of the name, or are for another architecture.
+void unpack_program(std::string_view name, std::span<const std::byte> bytes,
+                    const std::filesystem::path& directory);
+
+} // namespace roost

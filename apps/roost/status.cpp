@@ -1,0 +1,138 @@
+#include "apps/roost/status.hpp"
+
+#include "apps/roost/parts/error_json.hpp"
+#include "apps/roost/parts/exit_status.hpp"
+#include "apps/roost/parts/json_writer.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace roost::cli {
+namespace {
+
+using row = std::vector<std::string>;
+using figures = std::initializer_list<std::pair<const char*, std::uint64_t>>;
+
+void print_table(const std::vector<row>& rows) {
+  std::vector<std::size_t> widths(rows.front().size());
+  for (const auto& cells : rows)
+    for (std::size_t column = 0; column < cells.size(); ++column)
+      widths[column] = std::max(widths[column], cells[column].size());
+  widths.back() = 0;
+  for (const auto& cells : rows)
+    for (std::size_t column = 0; column < cells.size(); ++column)
+      fmt::print("{:{}}{}", cells[column], widths[column], column + 1 < cells.size() ? "  " : "\n");
+}
+
+row describe(const host_status& x) {
+  auto offers = x.gpus > 0 ? fmt::format("gpus={} ", x.gpus) : "";
+  for (const auto& [name, amount] : x.resources)
+    offers += fmt::format("{}={} ", printable(name), amount);
+  return {printable(x.name) + (x.draining ? " (draining)" : ""),
+          printable(x.host),
+          fmt::format("{}/{}", x.busy_slots, x.slots),
+          std::to_string(x.workers),
+          std::to_string(x.worker_deaths),
+          format_size(x.used_bytes) + " of " + format_size(x.memory_bytes),
+          format_size(x.resident_bytes),
+          format_size(x.spilled_bytes),
+          offers.empty() ? "-" : offers.substr(0, offers.size() - 1)};
+}
+
+void print_text(const cluster_status& cluster) {
+  std::vector<row> rows{
+      {"NANNY", "HOST", "BUSY", "WORKERS", "DEATHS", "MEMORY", "STORED", "SPILLED", "RESOURCES"}};
+  std::ranges::transform(cluster.hosts, std::back_inserter(rows), describe);
+  if (cluster.hosts.empty())
+    fmt::print("No nannies are connected.\n");
+  else
+    print_table(rows);
+  fmt::print("\nTasks: {} running, {} queued, {} waiting for inputs, {} finished, {} failed\n",
+             cluster.running, cluster.queued, cluster.waiting, cluster.finished, cluster.failed);
+  for (const auto& task : cluster.oldest)
+    fmt::print("  {} ({}) {}: {}\n", to_string(task.id), printable(task.function), task.state,
+               printable(task.reason, 400));
+  if (!cluster.recent_errors.empty())
+    fmt::print("\nRecent errors:\n");
+  for (const auto& failure : cluster.recent_errors)
+    fmt::print("  {}: {}\n", failure.kind(), printable(failure.message(), 400));
+}
+
+void write_figures(json_writer& json, figures all) {
+  for (const auto& [name, figure] : all)
+    json.raw(name, std::to_string(figure));
+}
+
+void write_host(json_writer& json, const host_status& x) {
+  json.open("", '{');
+  json.text("name", x.name);
+  json.text("host", x.host);
+  json.open("addresses", '[');
+  for (const auto& address : x.addresses)
+    json.text("", address);
+  json.close(']');
+  json.raw("draining", x.draining ? "true" : "false");
+  write_figures(json, {{"slots", x.slots},
+                       {"busy_slots", x.busy_slots},
+                       {"gpus", x.gpus},
+                       {"workers", x.workers},
+                       {"worker_deaths", x.worker_deaths},
+                       {"memory_bytes", x.memory_bytes},
+                       {"reserved_bytes", x.reserved_bytes},
+                       {"used_bytes", x.used_bytes},
+                       {"objects", x.objects},
+                       {"resident_bytes", x.resident_bytes},
+                       {"spilled_bytes", x.spilled_bytes},
+                       {"received_bytes", x.received_bytes}});
+  json.open("resources", '[');
+  for (const auto& [name, amount] : x.resources) {
+    json.open("", '{');
+    json.text("name", name);
+    json.raw("amount", fmt::format("{}", amount));
+    json.close('}');
+  }
+  json.close(']');
+  json.close('}');
+}
+
+void print_json(const cluster_status& cluster) {
+  json_writer json{[](std::string_view piece) { fmt::print("{}", piece); }};
+  json.open("hosts", '[');
+  for (const auto& host : cluster.hosts)
+    write_host(json, host);
+  json.close(']');
+  json.open("tasks", '{');
+  write_figures(json, {{"running", cluster.running},
+                       {"queued", cluster.queued},
+                       {"waiting", cluster.waiting},
+                       {"finished", cluster.finished},
+                       {"failed", cluster.failed}});
+  json.close('}');
+  json.open("oldest", '[');
+  for (const auto& task : cluster.oldest) {
+    json.open("", '{');
+    json.text("task", to_string(task.id));
+    json.text("function", task.function);
+    json.text("state", task.state);
+    json.text("reason", task.reason);
+    json.close('}');
+  }
+  json.close(']');
+  json.open("recent_errors", '[');
+  for (const auto& failure : cluster.recent_errors)
+    json.raw("", error_json(failure));
+  json.close(']');
+  json.finish("\n");
+}
+
+} // namespace
+
+int execute(const status_request& request) {
+  return reporting_failure([&] {
+    (request.json ? print_json : print_text)(connect(request.cluster).status());
+    return exit_success;
+  });
+}
+
+} // namespace roost::cli

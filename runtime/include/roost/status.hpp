@@ -1,0 +1,55 @@
+#pragma once
+
+#include <roost/error.hpp>
+#include <roost/ids.hpp>
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace roost {
+
+struct task_status {
+  task_id id{};
+  std::string function{};
+  /// `waiting` for inputs, `queued` for resources, `running`, `finished` or `failed`; or `unknown`,
+  /// since a task is forgotten with its last future.
+  std::string state{};
+  std::string reason{};               ///< Why it is in that state.
+  std::vector<std::string> history{}; ///< Its failed attempts and recomputations.
+};
+
+/// One nanny. What it measures itself may be a fraction of a second old.
+struct host_status {
+  std::string name{};
+  std::string host{};
+  std::vector<std::string> addresses{};
+  bool draining = false;
+  std::uint32_t slots = 0;
+  std::uint32_t busy_slots = 0;
+  std::uint32_t gpus = 0;
+  std::map<std::string, double> resources{};
+  std::uint32_t workers = 0;       ///< Processes that are up.
+  std::uint64_t worker_deaths = 0; ///< Crashes and kills since it joined.
+  std::uint64_t memory_bytes = 0;
+  std::uint64_t reserved_bytes = 0; ///< By tasks with a `memory` of their own.
+  std::uint64_t used_bytes = 0;     ///< By its workers.
+  std::uint64_t objects = 0;
+  std::uint64_t resident_bytes = 0;
+  std::uint64_t spilled_bytes = 0;
+  std::uint64_t received_bytes = 0; ///< Of objects and programs, since it joined.
+};
+
+struct cluster_status {
+  std::vector<host_status> hosts{};
+  std::uint64_t waiting = 0;
+  std::uint64_t queued = 0;
+  std::uint64_t running = 0;
+  std::uint64_t finished = 0;        ///< Since the scheduler started.
+  std::uint64_t failed = 0;          ///< Likewise.
+  std::vector<task_status> oldest{}; ///< A few tasks of each unfinished state.
+  std::vector<error> recent_errors{};
+};
+
+} // namespace roost

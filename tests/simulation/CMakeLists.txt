@@ -1,0 +1,1 @@
+roost_test(simulation LINKS roost_nanny roost_scheduler)

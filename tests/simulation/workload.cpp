@@ -1,0 +1,121 @@
+#include "tests/simulation/workload.hpp"
+
+#include "actors/scheduler/retry_policy.hpp"
+
+#include <algorithm>
+
+namespace roost::simulation {
+
+using namespace std::chrono_literals;
+
+std::uint64_t compute(task_id id, const std::vector<std::uint64_t>& inputs) {
+  auto value = id.number;
+  for (const auto input : inputs)
+    value = value * 1'000'003 + input;
+  return value;
+}
+
+void workload::start(std::size_t tasks) {
+  planned_ = tasks;
+  scripts_.reserve(tasks);
+  nanoseconds when{0};
+  for (std::size_t i = 0; i < tasks; ++i) {
+    when += time_.one_in(10) ? time_.up_to(20ms) : 0ns;
+    time_.after(when, [this] { submit_one(); });
+  }
+}
+
+void workload::submit_one() {
+  const task_id id{client, scripts_.size() + 1};
+  script task{.spec = {.function = time_.one_in(3) ? "g" : "f", .cpus = time_.one_in(15) ? 2U : 1U},
+              .takes = time_.up_to(time_.one_in(20) ? 200ms : 300us),
+              .large = time_.one_in(3)};
+  task.spec.priority = time_.one_in(10) ? 1 : 0;
+  task.spec.retries = time_.one_in(10) ? 2 : 0;
+  task.spec.memory = time_.one_in(10) ? 600 * mebibyte : 0;
+  if (time_.one_in(12))
+    task.does = static_cast<conduct>(1 + time_.below(4));
+  if (task.does == conduct::overruns)
+    task.spec.time_limit_ns = nanoseconds{30ms}.count();
+
+  std::vector<std::uint64_t> values;
+  for (auto wanted = scripts_.empty() ? 0 : time_.below(3); wanted > 0; --wanted) {
+    const task_id input{client, 1 + time_.below(scripts_.size())};
+    if (script_of(input).held && std::ranges::find(task.inputs, input) == task.inputs.end()) {
+      task.inputs.push_back(input);
+      values.push_back(script_of(input).right_value);
+    }
+  }
+  task.right_value = compute(id, values);
+  send_(wire::submit{.spec = task.spec, .calls = {{.id = id, .inputs = task.inputs}}});
+  scripts_.push_back(std::move(task));
+
+  if (time_.one_in(25))
+    time_.after(time_.up_to(50ms), [this, id] {
+      script_of(id).cancelled = true;
+      if (!script_of(id).outcome)
+        send_(wire::cancel{{id}});
+    });
+}
+
+void workload::receive(const wire::message& message) {
+  const auto* finished = std::get_if<wire::finished>(&message);
+  if (finished == nullptr)
+    return;
+  auto& task = script_of(finished->id);
+  if (task.outcome) {
+    require(task.outcome->outcome.stored_bytes > 0, "a second outcome, with no loss to explain it");
+    return;
+  }
+  task.outcome = *finished;
+  ++ended_;
+  if (time_.one_in(2))
+    time_.after(time_.up_to(50ms), [this, id = finished->id] { release(id); });
+}
+
+void workload::release(task_id id) {
+  if (std::exchange(script_of(id).held, false))
+    send_(wire::release{{id}});
+}
+
+void workload::release_all() {
+  for (std::uint64_t number = 1; number <= scripts_.size(); ++number)
+    release({client, number});
+}
+
+bool workload::justified(const script& task, const error& failure, bool hosts_were_lost) const {
+  if (const auto* upstream = failure.get_if<dependency_failed>())
+    return !task.inputs.empty() && justified(scripts_.at(upstream->cause.context().task.number - 1),
+                                             upstream->cause, hosts_were_lost);
+  if (failure.is<cancelled>())
+    return task.cancelled;
+  if (failure.is<host_lost>() || failure.is<data_lost>())
+    return hosts_were_lost;
+  if (failure.is<worker_crashed>())
+    return task.does == conduct::crashes || task.blows > scheduling::outside_reruns_max ||
+           (hosts_were_lost && task.blows > 0);
+  return (task.does == conduct::throws && failure.is<task_failed>()) ||
+         (task.does == conduct::hogs && failure.is<memory_budget_exceeded>()) ||
+         (task.does == conduct::overruns && failure.is<time_limit_exceeded>());
+}
+
+void workload::check(bool hosts_were_lost) const {
+  for (const auto& task : scripts_) {
+    const auto finished = task.outcome.value_or(wire::finished{});
+    const auto name = "task " + std::to_string(finished.id.number);
+    if (const auto& failure = finished.outcome.error)
+      require(justified(task, failure, hosts_were_lost), name + " got " + failure.message());
+    else
+      require(task.does == conduct::returns &&
+                  (task.large || finished.outcome.value == std::to_string(task.right_value)),
+              name + " has the wrong value");
+    if (hosts_were_lost)
+      continue;
+    const bool may_retry = task.does != conduct::returns && task.does != conduct::hogs;
+    require(task.runs <= 1 + task.blows + (may_retry ? task.spec.retries : 0),
+            name + " ran too often");
+    require(finished.usage.attempts == task.runs, name + " has the wrong count of attempts");
+  }
+}
+
+} // namespace roost::simulation

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "tests/simulation/timeline.hpp"
+
+#include <vector>
+
+namespace roost::simulation {
+
+inline constexpr std::uint64_t mebibyte = 1 << 20;
+inline constexpr std::uint64_t default_budget = 64 * mebibyte;
+inline constexpr std::uint64_t host_memory = 1024 * mebibyte;
+
+enum class conduct : std::uint8_t { returns, throws, crashes, hogs, overruns };
+
+/// What a task is going to do, and what has been seen of it.
+struct script {
+  wire::task_spec spec{};
+  std::vector<task_id> inputs{};
+  conduct does = conduct::returns;
+  nanoseconds takes{};
+  bool large = false;
+  std::uint64_t right_value = 0;
+
+  std::uint32_t runs = 0;
+  std::uint32_t blows = 0; ///< Faults that struck it while it ran.
+  bool cancelled = false;
+  bool held = true;
+  std::optional<wire::finished> outcome{};
+};
+
+/// A task's value, from its id and the values of its inputs.
+std::uint64_t compute(task_id id, const std::vector<std::uint64_t>& inputs);
+
+/// A client that submits a random graph, cancels and releases parts of it, and checks each outcome.
+class workload {
+public:
+  static constexpr peer_id client = 1;
+
+  workload(timeline& time, std::function<void(wire::message)> send)
+      : time_{time}, send_{std::move(send)} {}
+
+  void start(std::size_t tasks);
+  void receive(const wire::message& message);
+  script& script_of(task_id id) { return scripts_.at(id.number - 1); }
+  [[nodiscard]] bool finished() const { return ended_ == planned_; }
+  /// Throws unless each task ended in its right value or in an error that it had earned.
+  void check(bool hosts_were_lost) const;
+  void release_all();
+  [[nodiscard]] const std::vector<script>& scripts() const { return scripts_; }
+
+private:
+  void submit_one();
+  void release(task_id id);
+  [[nodiscard]] bool justified(const script& task, const error& failure,
+                               bool hosts_were_lost) const;
+
+  timeline& time_;
+  std::function<void(wire::message)> send_;
+  std::vector<script> scripts_;
+  std::size_t planned_ = 0;
+  std::size_t ended_ = 0;
+};
+
+} // namespace roost::simulation
