@@ -122,7 +122,8 @@ private:
     matrix gradient = scores_of(data);
     for (Eigen::Index i = 0; i < gradient.rows(); ++i) {
       auto row = gradient.row(i).array();
-      row = (row - row.maxCoeff()).exp();
+      // Without the floor, tiny probabilities turn into denormal numbers, which are very slow.
+      row = (row - row.maxCoeff()).max(-30.0F).exp();
       row /= row.sum();
       row(data.labels[i]) -= 1;
     }
