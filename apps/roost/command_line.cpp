@@ -229,7 +229,10 @@ request parse_command_line(std::vector<std::string> words) {
   } catch (const CLI::CallForVersion& version) {
     return print_request{std::string{version.what()} + "\n"};
   } catch (const CLI::ParseError& failure) {
-    throw usage_error{printable(failure.what())};
+    auto text = printable(failure.what());
+    if (const auto at = text.find(": 1 required "); at != std::string::npos)
+      text = text.substr(0, at) + " needs a value; see 'roost run --help'";
+    throw usage_error{text};
   }
   refuse_extras(app, run);
   if (run.parsed())

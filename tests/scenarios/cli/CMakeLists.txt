@@ -1,6 +1,3 @@
-if(NOT TARGET roost_cli)
-  return()
-endif()
 find_package(nlohmann_json CONFIG REQUIRED)
 roost_test(cli LINKS roost_os nlohmann_json::nlohmann_json)
 add_dependencies(cli_tests roost_cli)

@@ -1,5 +1,2 @@
-if(NOT TARGET roost_cli)
-  return()
-endif()
 find_package(nlohmann_json CONFIG REQUIRED)
 roost_test(cli_parts LINKS roost_cli_parts nlohmann_json::nlohmann_json)
