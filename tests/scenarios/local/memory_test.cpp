@@ -32,7 +32,7 @@ ROOST_TASK(leaks);
 
 void holds_until(std::uint64_t bytes, const std::string& run_file, const std::string& gate) {
   note_run(run_file);
-  const std::string held(bytes, 'x');
+  [[maybe_unused]] const std::string held(bytes, 'x');
   pass_gate(gate);
 }
 ROOST_TASK(holds_until);
@@ -195,7 +195,7 @@ TEST(HostMemory, TasksThatDoNotFitTogetherDoNotRunTogether) {
   // A later, smaller task gets the free slot that the second did not.
   EXPECT_EQ(value_of(client.options({.memory = 100_MiB}).submit(square, 3)), 9);
   EXPECT_EQ(runs(folder / "second"), 0U);
-  EXPECT_THAT(client.explain(second),
+  EXPECT_THAT(client.explain(second).reason,
               AllOf(HasSubstr("600 MiB"), HasSubstr(to_string(first.id()))));
 
   open_gate(folder / "gate");

@@ -93,7 +93,7 @@ TEST(Priorities, HigherStartsFirstAndEqualOnesInOrder) {
            {"low", -1}, {"plain 1", 0}, {"high", 5}, {"plain 2", 0}, {"highest", 9}})
     tasks.push_back(client.options({.priority = priority}).submit(sign, name, folder / "order"));
   // The answer also shows that the scheduler has them all.
-  EXPECT_THAT(client.explain(tasks.back()), HasSubstr(to_string(ahead.id())));
+  EXPECT_THAT(client.explain(tasks.back()).reason, HasSubstr(to_string(ahead.id())));
 
   open_gate(folder / "gate");
   client.gather(tasks, patience);
@@ -149,7 +149,8 @@ TEST(Cpus, AreSlotsThatNoOtherTaskGets) {
   const auto wide = client.options({.cpus = 2}).submit(gated, 1, folder / "wide", folder / "gate");
   await_run(folder / "wide");
   const auto narrow = client.submit(square, 3);
-  EXPECT_THAT(client.explain(narrow), AllOf(HasSubstr("busy"), HasSubstr(to_string(wide.id()))));
+  EXPECT_THAT(client.explain(narrow).reason,
+              AllOf(HasSubstr("busy"), HasSubstr(to_string(wide.id()))));
   open_gate(folder / "gate");
   EXPECT_EQ(value_of(narrow), 9);
 }
