@@ -6,6 +6,7 @@
 
 #include <array>
 #include <poll.h>
+#include <sys/resource.h>
 #include <system_error>
 #include <thread>
 #include <unistd.h>
@@ -114,7 +115,10 @@ void command_executor::run(const std::string& /*function*/, value_reader argumen
        ++sweeps)
     std::this_thread::sleep_for(std::chrono::milliseconds{1});
   running.drain();
-  this_worker()->report_peak(status.peak_resident_bytes);
+  // The kernel's figure starts from the size of the process that spawned it.
+  if (rusage own{}; ::getrusage(RUSAGE_SELF, &own) == 0 &&
+                    status.peak_resident_bytes > static_cast<std::uint64_t>(own.ru_maxrss) * 1024)
+    this_worker()->report_peak(status.peak_resident_bytes);
 
   if (status.signal) {
     worker_crashed crash;

@@ -3,6 +3,7 @@
 #include "actors/channel/blocked_signals.hpp"
 #include "actors/channel/event_loop.hpp"
 #include "actors/channel/reasons.hpp"
+#include "actors/os/library_pages.hpp"
 #include "actors/os/sockets.hpp"
 
 #include <caf/actor_system.hpp>
@@ -360,6 +361,7 @@ void run_event_loop(const char* name, const client_factory& make_client) {
   auto actor = system->spawn_class<broker, caf::no_spawn_options>(placement, name);
   while (multiplexer.try_run_once()) {
   }
+  os::release_library_pages({"libcaf_", "libcapnp", "libkj", "libspdlog", "libcrypto", "libssl"});
   const auto thrown =
       static_cast<broker*>(caf::actor_cast<caf::abstract_actor*>(actor))->run(make_client);
 

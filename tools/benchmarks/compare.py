@@ -13,6 +13,8 @@ from harness import SIZES
 from runner import PeerError, Record, run_once
 
 SYSTEMS = ("roost", "dask", "ray")
+ROOST_ONLY = ("hosts",)  # Measured against the bare network, not against a peer.
+WORKLOADS = (*SIZES, *ROOST_ONLY)
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Metric:
     higher_is_better: bool = False
     ratio_min: float | None = None  # A target for the medians, against the better peer.
     below: float | None = None  # A target for Roost's worst run.
+    at_least: float | None = None  # A target for Roost's median.
 
 
 METRICS = (
@@ -42,6 +45,11 @@ METRICS = (
     Metric("oom", "innocents run again", "runs", "innocent_reruns"),
     Metric("oom", "innocents failed", "tasks", "innocent_failed"),
     Metric("recover", "delay", "s"),
+    Metric("hosts", "nanny to nanny", "GB/s"),
+    Metric("hosts", "plain TLS into new memory", "GB/s", "tls_gb_per_s"),
+    Metric("hosts", "plain TLS, discarded", "GB/s", "discarding_tls_gb_per_s"),
+    Metric("hosts", "of TLS into new memory", "%", "percent_of_tls", at_least=80),
+    Metric("hosts", "memory beside the object", "MiB", "extra_mib", below=64),
     Metric("idle", "RSS", "MiB", below=50),
     Metric("idle", "PSS", "MiB", "pss_mib"),
     Metric("idle", "CPU", "% of a core", "cpu_percent", below=0.5),
@@ -95,6 +103,9 @@ def compare(metric: Metric, records: list[Record]) -> Comparison:
     elif metric.below is not None:
         target = f"always under {metric.below:g}"
         met = roost.max < metric.below if roost else None
+    elif metric.at_least is not None:
+        target = f"{metric.at_least:g} or more"
+        met = roost.median >= metric.at_least if roost else None
     return Comparison(metric.workload, metric.name, metric.unit, systems, peer, ratio, target, met)
 
 
@@ -153,11 +164,11 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--repeat", type=positive, default=3, metavar="N")
     parser.add_argument("--only", choices=SYSTEMS, action="append")
     parser.add_argument("--n", type=positive, metavar="SIZE")
-    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", default=list(SIZES))
+    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", default=list(WORKLOADS))
     args = parser.parse_intermixed_args()
     for workload in args.workloads:
-        if workload not in SIZES:
-            parser.error(f"there is no workload {workload!r}; choose from {', '.join(SIZES)}")
+        if workload not in WORKLOADS:
+            parser.error(f"there is no workload {workload!r}; choose from {', '.join(WORKLOADS)}")
     return args
 
 
@@ -174,6 +185,8 @@ def main() -> int:
         # The systems take turns, so that a busy spell on the machine falls on all of them.
         for run in range(1, args.repeat + 1):
             for system in args.only or SYSTEMS:
+                if workload in ROOST_ONLY and system != "roost":
+                    continue
                 print(f"{workload} on {system}, run {run} of {args.repeat}", file=sys.stderr)
                 try:
                     records.append(run_once(commands[system], workload, args.n))

@@ -1,5 +1,7 @@
 // The workloads on Roost, with two workers. harness.py describes the command line and the output.
 
+#include "tools/benchmarks/two_hosts.hpp"
+
 #include <roost/roost.hpp>
 
 #include <nlohmann/json.hpp>
@@ -225,6 +227,12 @@ measurement transfer(long n) {
   return {between, "GB/s", {{"client_to_worker_gb_per_s", upload}}};
 }
 
+measurement hosts(long n) {
+  measurement result{.unit = "GB/s"};
+  result.value = roost::bench::move_between_hosts(n, result.detail);
+  return result;
+}
+
 measurement oom(long n) {
   const scratch_folder logs;
   const warm_cluster cluster{budget_mib * 1_MiB};
@@ -288,6 +296,7 @@ constexpr workload workloads[] = {
     {"startup", startup, 1},  {"roundtrip", roundtrip, 5'000}, {"map", map_tasks, 300'000},
     {"chain", chain, 10'000}, {"tree", tree, 65'536},          {"transfer", transfer, 256},
     {"oom", oom, 8},          {"recover", recover, 100},       {"idle", idle, 5},
+    {"hosts", hosts, 1024},
 };
 
 /// Zero if the text is not a number.
