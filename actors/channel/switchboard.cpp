@@ -125,6 +125,10 @@ private:
   };
 
   void opened(channel_id id, const peer_info& peer) override {
+    // A cluster has one setting, so a nanny's own listener goes by its scheduler's.
+    if (const auto& pulse = channels_.at(id).end.liveness();
+        pulse && peer.kind == peer_kind::scheduler)
+      options_.liveness = pulse->liveness();
     if (!quitting_)
       role_.opened(id, peer);
   }
