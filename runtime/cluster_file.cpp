@@ -1,6 +1,7 @@
 #include "runtime/cluster_file.hpp"
 
 #include "actors/os/files.hpp"
+#include "actors/os/sockets.hpp"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -40,7 +41,7 @@ std::string key_from_hex(const std::string& path, const std::string& digits) {
 /// An empty file is one that is about to be written, as `mktemp` leaves it.
 bool is_there(const std::string& path) {
   std::error_code absent;
-  return std::filesystem::exists(path, absent) && !std::filesystem::is_empty(path, absent);
+  return std::filesystem::exists(path, absent) && std::filesystem::file_size(path, absent) != 0;
 }
 
 } // namespace
@@ -48,6 +49,8 @@ bool is_there(const std::string& path) {
 route read_cluster_file(const std::string& path) {
   if (!is_there(path))
     throw error{scheduler_lost{{}, "there is no cluster file " + path}};
+  if (std::error_code unknown; !std::filesystem::is_regular_file(path, unknown))
+    refuse(path, "it is a directory, a pipe or a device");
   if (::access(path.c_str(), R_OK) != 0)
     throw error{access_denied{{}, "this user may not read the cluster file " + path}};
   // The parser's own words would quote the text, and with it the key.
@@ -67,6 +70,11 @@ route read_cluster_file(const std::string& path) {
       if (!address.is_string())
         refuse(path, "an address is not text such as \"host:8786\"");
       found.addresses.push_back(address);
+      try {
+        os::split_address(found.addresses.back());
+      } catch (const std::invalid_argument& fault) {
+        refuse(path, fault.what());
+      }
     }
   if (found.addresses.empty())
     refuse(path, "it has no list of addresses");
