@@ -81,6 +81,14 @@ std::string why_assigned(const task& x, const placement& hosts, time_point now) 
   const auto& first = *held.tasks.front().work;
   if (&first != &x)
     return fmt::format("it is in line on {}, behind {}", held.worker(), title(first));
+  const auto absent = std::ranges::find_if(x.inputs(), [&](const task* input) {
+    return input->state == task_state::stored &&
+           std::ranges::find(input->holders, held.where->id()) == input->holders.end();
+  });
+  if (absent != x.inputs().end())
+    return fmt::format("it has been on {} for {}, where it waits for its input {} ({}) to arrive",
+                       held.worker(), format_time(now - held.first_since), to_string((*absent)->id),
+                       format_size((*absent)->outcome.stored_bytes));
   return fmt::format("it has been on {} for {}{}", held.worker(),
                      format_time(now - held.first_since),
                      held.awaited     ? ", where it waits for task " + to_string(held.awaited)
