@@ -1,0 +1,5 @@
+#include "motto.hpp"
+
+const char* motto() {
+  return "early bird";
+}
