@@ -2,7 +2,9 @@
 
 #include "actors/channel/log.hpp"
 #include "actors/client/client_session.hpp"
+#include "actors/os/host_limits.hpp"
 #include "actors/os/process.hpp"
+#include "actors/os/sockets.hpp"
 #include "actors/scheduler/scheduler_actor.hpp"
 #include "runtime/cluster_file.hpp"
 #include "runtime/hosting.hpp"
@@ -36,6 +38,23 @@ std::vector<std::string> listen_for_stores(hub& host, channel_id scheduler,
   }
 }
 
+/// Before the wait for a scheduler, which may be long.
+void check_flags(const nanny_options& options) {
+  try {
+    if (!options.listen.empty())
+      os::split_address(options.listen);
+  } catch (const std::invalid_argument& fault) {
+    throw error{invalid_request{{}, std::string{"--listen: "} + fault.what()}};
+  }
+  const auto& host = options.host;
+  if (const auto all = host.host_memory > 0 ? host.host_memory : os::host_memory_bytes();
+      host.memory > all)
+    throw error{invalid_request{{},
+                                fmt::format("--memory gives one worker {}, and this host offers {} "
+                                            "in all; lower it, or raise --host-memory",
+                                            format_size(host.memory), format_size(all))}};
+}
+
 void choose_gpus(std::vector<std::string>& devices, std::size_t count) {
   const bool detected_too_few = devices.size() < count;
   devices.resize(count);
@@ -64,6 +83,7 @@ void serve_scheduler(const scheduler_options& options) {
 
 void serve_nanny(const nanny_options& options) {
   log::set_default_level(log::level::info);
+  check_flags(options);
   auto settings = settings_for(options.host);
   settings.offer.name =
       options.name.empty() ? fmt::format("{}-{}", os::host_name(), ::getpid()) : options.name;

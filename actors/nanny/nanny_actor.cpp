@@ -2,6 +2,7 @@
 
 #include "actors/channel/log.hpp"
 #include "actors/channel/overloaded.hpp"
+#include "actors/channel/reasons.hpp"
 #include "actors/client/client_session.hpp"
 #include "actors/nanny/launcher.hpp"
 #include "actors/os/process_tree.hpp"
@@ -227,8 +228,8 @@ error run_nanny(const nanny_settings& settings) {
     run_broker(nanny, {.self = {peer_kind::nanny, self, settings.offer.name}});
     if (!nanny.should_rejoin())
       return nanny.ending();
-    log::warn("nanny", "nanny.rejoining name={}: it has lost its scheduler, and starts again empty",
-              settings.offer.name);
+    log::warn("nanny", "nanny.rejoining name={}: {}; it starts again empty", settings.offer.name,
+              channel::gist(nanny.ending()));
     previous = self;
   }
 }
