@@ -288,6 +288,14 @@ TEST(Commands, StatusShowsHostsTasksAndErrorsAndExplainTheirHistory) {
   EXPECT_THAT(lab.roost("explain", {"nonsense"}), FieldsAre(2, "", HasSubstr("not a task id")));
 }
 
+TEST(Commands, NannyRefusesFlagsThatCannotWorkWithoutWaitingForAScheduler) {
+  const cluster lab{{.start_scheduler = false}};
+  EXPECT_THAT(lab.roost("nanny", {"--listen", "8790"}), FieldsAre(2, "", HasSubstr("HOST:PORT")));
+  EXPECT_THAT(lab.roost("nanny", {"--name", "a/b"}), FieldsAre(2, "", HasSubstr("'/'")));
+  EXPECT_THAT(lab.roost("nanny", {"--memory", "2GiB", "--host-memory", "1GiB"}),
+              FieldsAre(2, "", HasSubstr("one worker 2 GiB, and this host offers 1 GiB")));
+}
+
 TEST(Commands, DownEndsTheSchedulerItsNanniesAndTheWork) {
   cluster lab;
   auto& a = lab.add("a");

@@ -206,7 +206,7 @@ TEST(HostLoss, EndsWithTheNannyRejoiningEmptyOnceTheNetworkHeals) {
   ASSERT_THAT(lab.user().who_has(object), ElementsAre("a/0"));
 
   a.partition();
-  ASSERT_TRUE(logs(a.nanny(), "nanny.rejoining"));
+  ASSERT_TRUE(logs(a.nanny(), "nanny.rejoining name=a: the scheduler was silent for 2s"));
   ASSERT_TRUE(eventually([&] { return !a.is_listed(); }));
   EXPECT_FALSE(is_running(old_worker));
   EXPECT_EQ(store_bytes(a.nanny().pid()), 0);

@@ -178,6 +178,23 @@ TEST(Objects, AreNotHeldBackByDockersSmallDevShm) {
   EXPECT_GE(store_bytes(b.nanny().pid()), 128_MiB);
 }
 
+TEST(SlowObjects, CrossASatelliteLink) {
+  cluster lab;
+  lab.add("a", {.flags = {"--relay-only"}});
+  lab.add("b", {.link = fault_options{.bytes_per_second = 15'000'000,
+                                      .delay = std::chrono::milliseconds{300}}});
+  const auto object = lab.on("a").submit(make, 7UL, 300'000'000UL);
+  ASSERT_FALSE(object.error(patience));
+  value_of(lab.on("b").submit(where));
+  const auto start = std::chrono::steady_clock::now();
+
+  EXPECT_EQ(lab.on("b").submit(seed_of, object).get(3 * patience), 7);
+
+  const seconds took = std::chrono::steady_clock::now() - start;
+  RecordProperty("megabits_per_second", static_cast<int>(300 * 8 / took.count()));
+  EXPECT_THAT(lab.scheduler().err(), Not(HasSubstr("nanny.left")));
+}
+
 TEST(SlowObjects, OfFourGibibytesAndOneByteCrossIntactWithNoMissedHeartbeat) {
   constexpr std::uint64_t size = 4_GiB + 1;
   if (memory_figure(0, "MemAvailable") < 10_GiB)
