@@ -18,7 +18,9 @@ client client::local(const local_options& options) {
       .self = self,
       .site = self,
       .program_is_there = true,
-      .connect = [its = cluster.get()](hub& host) { return host.adopt(its->take_socket()); }};
+      .connect = [its = cluster.get()](hub& host) { return host.adopt(its->take_socket()); },
+      .connect_nanny =
+          [its = cluster.get()](hub& host) { return host.adopt(its->take_nanny_socket()); }};
   auto link = std::make_shared<connection>(std::move(settings), std::move(cluster));
   link->await_welcome(deadline_after(seconds{60}));
   return client{std::move(link)};

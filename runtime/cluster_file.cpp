@@ -8,6 +8,8 @@
 #include <openssl/rand.h>
 
 #include <charconv>
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -81,13 +83,16 @@ route read_cluster_file(const std::string& path) {
   return found;
 }
 
-void write_cluster_file(const std::string& path, const route& cluster) {
+os::descriptor write_cluster_file(const std::string& path, const route& cluster) {
   const std::vector<unsigned char> key{cluster.key.begin(), cluster.key.end()};
   const nlohmann::ordered_json file{{"version", format_version},
                                     {"addresses", cluster.addresses},
                                     {"key", fmt::format("{:02x}", fmt::join(key, ""))}};
   try {
     os::write_file_atomically(path, file.dump(2) + '\n', 0600);
+    auto held = os::open_file(path, O_RDONLY);
+    ::flock(held.get(), LOCK_SH | LOCK_NB); // Where there are no locks, there is no check.
+    return held;
   } catch (const std::system_error& failure) {
     throw error{invalid_request{
         {}, fmt::format("cannot write the cluster file {}: {}", path, failure.code().message())}};
@@ -97,6 +102,11 @@ void write_cluster_file(const std::string& path, const route& cluster) {
 std::string key_for(const std::string& path) {
   if (is_there(path)) {
     auto key = read_cluster_file(path).key;
+    if (const os::descriptor file{::open(path.c_str(), O_RDWR | O_CLOEXEC)};
+        file && ::flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+      throw error{invalid_request{{},
+                                  "a scheduler is running on " + path +
+                                      "; end it with `roost down`, or choose another file"}};
     struct stat facts{};
     // A key that others could read or choose is no key.
     if (::stat(path.c_str(), &facts) == 0 && facts.st_uid == ::geteuid() &&

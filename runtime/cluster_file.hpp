@@ -13,10 +13,11 @@ namespace roost {
 
 /// Throws `invalid_request`, naming the file and what is wrong with it, or `version_mismatch`.
 route read_cluster_file(const std::string& path);
-/// Only its owner can read it, and no reader sees half of it.
-void write_cluster_file(const std::string& path, const route& cluster);
+/// Only its owner can read it, and no reader sees half of it. While the descriptor is open, no
+/// other scheduler takes the file.
+[[nodiscard]] os::descriptor write_cluster_file(const std::string& path, const route& cluster);
 /// The key in the file if there is one, so that copies of the file outlast a scheduler's restart,
-/// and else a new one. A file of another kind is refused, not overwritten.
+/// and else a new one. A file of another kind, or of a scheduler that runs, is refused.
 std::string key_for(const std::string& path);
 
 /// Reads the file before each attempt to connect, since it may appear or change.

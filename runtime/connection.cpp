@@ -4,6 +4,11 @@
 
 namespace roost {
 
+namespace {
+/// For calls that have not left yet, such as those told to a detached actor.
+constexpr auto last_calls_patience = std::chrono::seconds{5};
+} // namespace
+
 client::connection::connection(client_settings settings, std::unique_ptr<local_cluster> cluster) {
   const auto self = settings.self;
   const auto actor = std::make_shared<client_actor>(std::move(settings));
@@ -39,9 +44,16 @@ void client::connection::close() {
   const std::lock_guard held{mutex_};
   if (!carrier_)
     return;
-  carrier_->actor->stop();
-  carrier_->thread.join();
-  carrier_.reset();
+  auto finish = [session = session_, ending = std::move(carrier_)] {
+    session->flush_calls(std::chrono::steady_clock::now() + last_calls_patience);
+    ending->actor->stop();
+    ending->thread.join();
+  };
+  // A handler that held the last copy of the client cannot wait for its own thread to end.
+  if (client_actor::is_own_thread())
+    std::thread{std::move(finish)}.detach();
+  else
+    finish();
 }
 
 } // namespace roost

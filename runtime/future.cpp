@@ -9,10 +9,12 @@ deadline deadline_after(timeout limit, time_point start) {
 }
 
 std::string why_pending(const future_state& task) {
+  if (auto known = task.session().why_pending(task); !known.empty())
+    return known;
   try {
-    return task.session()
-        .ask<wire::explained>(wire::explain{.id = task.id()}, deadline_after(seconds{2}))
-        .reason;
+    const auto told = task.session().ask<wire::explained>(
+        wire::explain{.id = task.callee() ? task.callee() : task.id()}, deadline_after(seconds{2}));
+    return task.callee() ? "its actor is " + told.state + ": " + told.reason : told.reason;
   } catch (const error& failure) {
     const auto* lost = failure.get_if<scheduler_lost>();
     return lost != nullptr ? lost->reason : failure.message();
@@ -52,21 +54,33 @@ error any_future::error(timeout limit) const {
 task_usage any_future::usage() const {
   wait();
   const auto& used = state_->usage();
-  return {used.attempts, std::chrono::nanoseconds{used.duration_ns}, used.peak_bytes};
+  return {used.attempts, std::chrono::nanoseconds{used.duration_ns}, used.peak_bytes, used.runs};
 }
 
 void any_future::cancel() const {
-  if (!done())
+  if (done())
+    return;
+  if (state_->callee())
+    state_->session().withdraw(*state_, cancelled{{}, "its caller asked for that"});
+  else
     state_->session().send(wire::cancel{{state_->id()}});
 }
 
+void any_future::on_done(std::function<void()> callback) const {
+  state()->session().on_done(*state_, std::move(callback));
+}
+
 error any_future::read(timeout limit, const std::function<void(value_reader)>& reader) const {
+  const auto until = deadline_after(limit);
   if (auto failure = error(limit))
     return failure;
   try {
-    state_->session().read(*state_, reader);
+    const auto value = state_->session().open(state_, until);
+    session_context context{state_->session()};
+    value_decoder decoder{value.bytes(), &context};
+    reader(decoder.root());
   } catch (const roost::error& failure) {
-    return failure;
+    return failure.is<wait_timed_out>() ? timed_out(*state_, limit.value_or(seconds{0})) : failure;
   }
   return {};
 }

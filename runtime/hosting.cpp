@@ -49,10 +49,13 @@ void serve_as_local_scheduler() {
 void serve_as_local_nanny() {
   take_over_stderr("roost-nanny");
   const os::descriptor file{local_settings};
-  nanny_settings settings{
-      .arguments = program_arguments(),
-      .connect = [](hub& host) { return host.adopt(os::descriptor{local_peer}); },
-      .is_local = true};
+  nanny_settings settings{.arguments = program_arguments(),
+                          .connect =
+                              [](hub& host) {
+                                host.adopt(os::descriptor{local_caller});
+                                return host.adopt(os::descriptor{local_peer});
+                              },
+                          .is_local = true};
   std::string offer;
   std::tie(offer, settings.default_budget, settings.store_memory, settings.directory,
            settings.site) =

@@ -16,8 +16,9 @@ enum local_descriptor : std::uint8_t {
   local_stderr = 3, ///< Until `init`, standard error is a file that the client reads if it fails.
   local_peer,       ///< The scheduler's socket to the nanny, and the nanny's to the scheduler.
   local_settings,   ///< The nanny's.
-  local_client = local_settings, ///< The scheduler's socket to the client,
-  local_client_exit,             ///< and the client's pidfd.
+  local_client = local_settings,    ///< The scheduler's socket to the client,
+  local_client_exit,                ///< and the client's pidfd.
+  local_caller = local_client_exit, ///< The nanny's socket to the client, for actors' calls.
 };
 
 /// Throws `invalid_request` unless `roost::init` has been called.

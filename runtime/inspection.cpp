@@ -32,11 +32,13 @@ host_status plain(const wire::host_status& x) {
 } // namespace
 
 void client::broadcast(const any_future& object) const {
+  session_->announce({object.id()});
   session_->send(wire::broadcast{object.id()});
 }
 
 std::vector<std::string> client::who_has(const any_future& object) const {
   object.wait();
+  session_->announce({object.id()});
   const waiting_scope scope{session_->port(), object.id(), {}};
   return session_->ask<wire::located>(wire::locate{.id = object.id(), .on_nanny = true}, {})
       .holders;
@@ -65,6 +67,9 @@ cluster_status client::status() const {
     out.hosts.push_back(plain(each));
   for (const auto& each : told.oldest)
     out.oldest.push_back({each.id, each.function, each.state, each.reason});
+  for (const auto& x : told.actors)
+    out.actors.push_back(
+        {x.id, x.depth, x.name, x.type, x.is_supervisor, x.state, x.worker, x.restarts, x.deaths});
   return out;
 }
 

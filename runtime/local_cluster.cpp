@@ -21,18 +21,22 @@ local_cluster::local_cluster(const local_options& options, std::uint64_t site) {
   settings.site = site;
   try {
     auto [ours, schedulers] = os::socket_pair();
+    auto [for_calls, nannys] = os::socket_pair();
     const auto [to_nanny, to_scheduler] = os::socket_pair();
     const auto settings_file = os::make_memory_file("roost-settings", 0);
     os::write_all(settings_file.get(), encode_local_settings(settings));
     // The socket alone would not do: a forked child of ours may keep it open after we die.
     const auto our_exit = os::watch_process(::getpid());
     start(members_[0], "nanny",
-          {{local_peer, to_scheduler.get()}, {local_settings, settings_file.get()}});
+          {{local_peer, to_scheduler.get()},
+           {local_settings, settings_file.get()},
+           {local_caller, nannys.get()}});
     start(members_[1], "scheduler",
           {{local_peer, to_nanny.get()},
            {local_client, schedulers.get()},
            {local_client_exit, our_exit.get()}});
     socket_ = std::move(ours);
+    nanny_socket_ = std::move(for_calls);
   } catch (const std::system_error& failure) {
     await_end(members_[0], 0ms);
     throw error{environment_failed{{}, failure.what()}};

@@ -23,6 +23,7 @@ public:
   ~local_cluster();
 
   os::descriptor take_socket() { return std::move(socket_); }
+  os::descriptor take_nanny_socket() { return std::move(nanny_socket_); }
   /// `environment_failed`, with how the processes ended and what they printed.
   error failure_to_start();
 
@@ -37,6 +38,7 @@ private:
   static void await_end(member& who, std::chrono::milliseconds patience);
 
   os::descriptor socket_;
+  os::descriptor nanny_socket_;
   std::array<member, 2> members_;
 };
 

@@ -37,6 +37,11 @@ const registered_task* find_task(erased_function function) {
   return found == tasks.end() ? nullptr : found->second;
 }
 
+std::string task_name(erased_function function) {
+  const auto* task = find_task(function);
+  return task != nullptr ? task->name : "";
+}
+
 const registered_task* find_task(const std::string& name) {
   const auto& tasks = the_registry().by_name;
   const auto found = tasks.find(name);

@@ -69,9 +69,10 @@ void serve_scheduler(const scheduler_options& options) {
   const auto key = key_for(options.cluster_file);
   const auto signals = os::make_signal_descriptor({SIGTERM, SIGINT, SIGHUP});
   os::raise_descriptor_limit();
+  os::descriptor cluster_file;
   const auto open = [&](hub& host) {
     const route cluster{.addresses = host.listen(options.listen, key), .key = key};
-    write_cluster_file(options.cluster_file, cluster);
+    cluster_file = write_cluster_file(options.cluster_file, cluster);
     log::info("scheduler", "scheduler.listening addresses={} cluster_file={}",
               fmt::format("{}", fmt::join(cluster.addresses, ",")), options.cluster_file);
   };

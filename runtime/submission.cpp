@@ -21,7 +21,7 @@ error fault_in(const task_options& options) {
                            fmt::format("the option {} is {}, and must be {}", option, value, rule)};
   };
   if (options.cpus < 0)
-    return invalid("cpus", options.cpus, "1 or more");
+    return invalid("cpus", options.cpus, "0 or more");
   if (options.gpus < 0)
     return invalid("gpus", options.gpus, "0 or more");
   if (options.retries < 0)
@@ -39,56 +39,71 @@ error fault_in(const task_options& options) {
 
 } // namespace
 
-call_batch::call_batch(client_session& to, std::string function, const task_options& options)
-    : session_{to}, refusal_{fault_in(options)} {
-  if (refusal_)
-    return;
-  spec_ = {.function = std::move(function),
-           .cpus = static_cast<std::uint32_t>(options.cpus),
-           .gpus = static_cast<std::uint32_t>(options.gpus),
-           .memory = options.memory,
-           .memory_max = options.memory_max,
-           .time_limit_ns = std::chrono::ceil<std::chrono::nanoseconds>(
-                                std::min(options.time_limit, time_limit_max))
-                                .count(),
-           .retries = static_cast<std::uint32_t>(options.retries),
-           .priority = options.priority,
-           .workers = options.workers,
-           .allow_other_workers = options.allow_other_workers};
+wire::task_spec spec_for(std::string function, const task_options& options) {
+  if (const auto fault = fault_in(options))
+    throw error{fault};
+  wire::task_spec spec{.function = std::move(function),
+                       .cpus = static_cast<std::uint32_t>(options.cpus),
+                       .gpus = static_cast<std::uint32_t>(options.gpus),
+                       .memory = options.memory,
+                       .memory_max = options.memory_max,
+                       .time_limit_ns = std::chrono::ceil<std::chrono::nanoseconds>(
+                                            std::min(options.time_limit, time_limit_max))
+                                            .count(),
+                       .retries = static_cast<std::uint32_t>(options.retries),
+                       .priority = options.priority,
+                       .workers = options.workers,
+                       .allow_other_workers = options.allow_other_workers};
   for (const auto& [name, amount] : options.resources)
-    spec_.resources.push_back({name, amount});
+    spec.resources.push_back({name, amount});
+  return spec;
+}
+
+encoded_arguments encode_arguments(client_session& session,
+                                   const std::function<void(value_writer)>& write) {
+  value_encoder arguments;
+  write(arguments.root());
+  if (const auto count = arguments.inputs().size() + arguments.references().size();
+      count > inputs_max)
+    throw error{limit_exceeded{{}, "the futures in one task's arguments", inputs_max, count}};
+  encoded_arguments out{.call = {.inputs = arguments.inputs()}};
+  if (arguments.size() <= wire::inline_bytes_max) {
+    out.call.arguments = arguments.flatten();
+    out.call.references = arguments.references();
+    return out;
+  }
+  out.large = session.put(arguments);
+  if (out.large->outcome().error)
+    throw error{out.large->outcome().error};
+  value_encoder stand_in;
+  stand_in.root().input(out.large->id());
+  out.call.arguments = stand_in.flatten();
+  out.call.inputs.push_back(out.large->id());
+  return out;
+}
+
+call_batch::call_batch(client_session& to, std::string function, const task_options& options)
+    : session_{to} {
+  try {
+    spec_ = spec_for(std::move(function), options);
+  } catch (const error& failure) {
+    refusal_ = failure;
+  }
 }
 
 future_handle call_batch::add(const std::function<void(value_writer)>& write_arguments,
                               std::function<void(const wire::output&)> on_output) {
   if (refusal_)
     return session_.put(refusal_);
-  wire::call call;
-  future_handle large_arguments;
+  encoded_arguments arguments;
   try {
-    value_encoder arguments;
-    write_arguments(arguments.root());
-    if (const auto count = arguments.inputs().size() + arguments.references().size();
-        count > inputs_max)
-      throw error{limit_exceeded{{}, "the futures in one task's arguments", inputs_max, count}};
-    call.inputs = arguments.inputs();
-    if (arguments.size() <= wire::inline_bytes_max) {
-      call.arguments = arguments.flatten();
-      call.references = arguments.references();
-    } else {
-      large_arguments = session_.put(arguments);
-      if (large_arguments->outcome().error)
-        return large_arguments;
-      value_encoder stand_in;
-      stand_in.root().input(large_arguments->id());
-      call.arguments = stand_in.flatten();
-      call.inputs.push_back(large_arguments->id());
-    }
+    arguments = encode_arguments(session_, write_arguments);
   } catch (const error& failure) {
     return session_.put(failure);
   }
   auto future = session_.mint();
   future->on_output = std::move(on_output);
+  auto& call = arguments.call;
   call.id = future->id();
   // The futures that it names may be released as soon as this returns.
   const bool urgent = !call.inputs.empty() || !call.references.empty();

@@ -6,6 +6,18 @@
 
 namespace roost {
 
+/// Without an environment. Throws `invalid_request` for an option that makes no sense.
+wire::task_spec spec_for(std::string function, const task_options& options);
+
+struct encoded_arguments {
+  wire::call call{};     ///< Without an id.
+  future_handle large{}; ///< If they became an object. Keep it until the call has been sent.
+};
+
+/// Throws why they cannot be sent.
+encoded_arguments encode_arguments(client_session& session,
+                                   const std::function<void(value_writer)>& write);
+
 /// Turns calls into messages, a few hundred at a time, so that work starts while more is written.
 class call_batch {
 public:

@@ -18,7 +18,7 @@ constexpr std::size_t spare_bytes_max = 64 << 10;
 constexpr std::size_t kept_buffer_bytes_max = 4 << 20;
 
 std::size_t batch_bytes(std::string_view header) {
-  return load<std::uint32_t>(header.data());
+  return load<std::uint32_t>(&header.front());
 }
 
 std::size_t payload_bytes(std::string_view header) {

@@ -15,6 +15,8 @@ constexpr std::size_t unconfirmed_count_max = 128;
 constexpr std::uint64_t unconfirmed_bytes_max = 1 << 30;
 constexpr auto silent_wait_max = std::chrono::seconds{10};
 
+thread_local bool runs_callbacks = false;
+
 void print(const wire::output& piece) {
   auto* stream = piece.is_stderr ? stderr : stdout;
   // A program's own prints fail as quietly when nobody reads them.
@@ -26,7 +28,12 @@ void print(const wire::output& piece) {
 
 client_actor::client_actor(client_settings settings) : settings_{std::move(settings)} {}
 
+bool client_actor::is_own_thread() {
+  return runs_callbacks;
+}
+
 void client_actor::run(client_session& session) {
+  runs_callbacks = true;
   session_ = &session;
   error why = cancelled{{}, "its client was closed"};
   try {
@@ -185,8 +192,14 @@ void client_actor::take_work() {
   held.unlock();
   for (const auto& each : work)
     each();
-  for (auto& each : messages)
-    hub_->send(scheduler_, std::move(each));
+  for (auto& each : messages) {
+    if (auto* calls = std::get_if<wire::invoke>(&each)) {
+      calls->from = settings_.self;
+      routes_->send(std::move(*calls));
+    } else {
+      hub_->send(scheduler_, std::move(each));
+    }
+  }
 }
 
 void client_actor::opened(channel_id channel, const peer_info& peer) {
@@ -196,14 +209,22 @@ void client_actor::opened(channel_id channel, const peer_info& peer) {
                                  .site = settings_.site,
                                  .key = settings_.key ? settings_.key() : ""});
     store_->relay_through(scheduler_);
+    routes_.emplace(*hub_, scheduler_, settings_.key ? settings_.key() : "");
+    if (settings_.connect_nanny)
+      routes_->send_all_by(settings_.connect_nanny(*hub_));
   }
+  routes_->opened(channel);
   store_->opened(channel, peer);
 }
 
 void client_actor::received(channel_id channel, wire::message&& message,
                             std::span<const std::byte> payload) {
-  if (store_->received(channel, message, payload) || channel != scheduler_ ||
-      session_->receive(message))
+  if (const auto* gone = std::get_if<wire::peer_gone>(&message)) {
+    routes_->gone(gone->peer);
+    session_->receive(message);
+  }
+  if (store_->received(channel, message, payload) || session_->receive(message) ||
+      channel != scheduler_)
     return;
   if (auto* piece = std::get_if<wire::output>(&message)) {
     deliver(std::move(*piece));
@@ -230,6 +251,7 @@ void client_actor::deliver(wire::output piece) {
   const auto future = session_->output_begun(piece.id);
   hub_->offload(
       [future, piece = std::move(piece)] {
+        runs_callbacks = true;
         if (future && future->on_output)
           future->on_output(piece);
         else
@@ -245,6 +267,10 @@ void client_actor::deliver(wire::output piece) {
 void client_actor::closed(channel_id channel, const error& reason) {
   if (store_)
     store_->closed(channel);
+  if (const auto nanny = routes_ ? routes_->closed(channel) : std::nullopt) {
+    wire::message lost = wire::peer_gone{*nanny, true};
+    session_->receive(lost);
+  }
   if (channel != scheduler_)
     return;
   const auto* lost = reason.get_if<host_lost>();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actors/client/client_session.hpp"
+#include "actors/store/call_routes.hpp"
 #include "actors/store/object_store.hpp"
 
 #include <map>
@@ -16,6 +17,8 @@ struct client_settings {
   std::function<channel_id(hub&)> connect{};
   /// The key with which nannies are dialled, asked once the scheduler has answered.
   std::function<std::string()> key{};
+  /// Opens a channel to the one nanny of a local cluster.
+  std::function<channel_id(hub&)> connect_nanny{};
 };
 
 /// The role of a client that is a program of its own: it carries its session's messages, keeps what
@@ -26,6 +29,8 @@ public:
 
   /// Runs the broker on this thread until `stop`, or until the scheduler is lost.
   void run(client_session& session);
+  /// Whether the calling thread is one that a client runs handlers and callbacks on.
+  static bool is_own_thread();
   /// Any thread may call these.
   void stop();
   /// Waits for the scheduler's welcome. Returns why the client ended first, or a timeout.
@@ -74,6 +79,7 @@ private:
   hub* hub_ = nullptr;
   client_session* session_ = nullptr;
   std::optional<object_store> store_;
+  std::optional<call_routes> routes_;
   channel_id scheduler_ = 0;
   std::map<object_id, std::size_t> readers_;
 

@@ -3,6 +3,8 @@
 #include "actors/os/process.hpp"
 #include "messages/wire/limits.hpp"
 
+#include <algorithm>
+
 namespace roost {
 
 namespace {
@@ -10,6 +12,9 @@ namespace {
 constexpr std::size_t released_ids_max = 1 << 16;
 /// Each failure strikes a holder off or has the object recomputed, and the scheduler bounds that.
 constexpr int load_attempts_max = 32;
+constexpr auto prompt_answer = std::chrono::milliseconds{100};
+/// A finished task's value is fetched even if the wait for it has used up its time.
+constexpr auto slowest_answer = std::chrono::seconds{3};
 
 template <class Message>
 Message* last_of(std::vector<wire::message>& messages) {
@@ -53,7 +58,7 @@ void client_session::send(wire::message message) {
 }
 
 future_handle client_session::mint() {
-  return std::make_shared<future_state>(shared_from_this(), object_id{self_, ++last_number_});
+  return std::make_shared<future_state>(shared_from_this(), mint_id());
 }
 
 void client_session::submit(const wire::task_spec& spec, std::vector<wire::call> calls,
@@ -66,6 +71,10 @@ void client_session::submit(const wire::task_spec& spec, std::vector<wire::call>
       arrive(*future, {.error = closed_});
     else if (future->on_output)
       handled_.emplace(future->id(), future);
+  }
+  for (const auto& call : calls) {
+    publish(call.inputs);
+    publish(call.references);
   }
   auto* open = last_of<wire::submit>(outbox_);
   if (open != nullptr && (open->parent != from.parent || open->spec != spec))
@@ -95,24 +104,45 @@ future_handle client_session::put(value_encoder& value) {
 }
 
 future_handle client_session::put(const error& failure) {
-  return define(mint(), {.error = failure}, 0);
+  auto future = mint();
+  const auto named =
+      failure.context().task ? failure : failure.with_context({.task = future->id()});
+  return define(std::move(future), {.error = named}, 0);
 }
 
 future_handle client_session::define(future_handle future, wire::outcome outcome, peer_id holder) {
   lock held{mutex_};
   futures_.emplace(future->id(), future.get());
+  publish(outcome.references);
   outbox_.emplace_back(wire::put{future->id(), outcome, holder});
   arrive(*future, std::move(outcome));
   unlock_and_wake(held);
   return future;
 }
 
+future_handle client_session::claim(object_id id) {
+  auto future = std::make_shared<future_state>(shared_from_this(), id);
+  const lock held{mutex_};
+  futures_.emplace(id, future.get());
+  arrive(*future, {});
+  return future;
+}
+
+void client_session::announce(const std::vector<object_id>& ids) {
+  lock held{mutex_};
+  publish(ids);
+  unlock_and_wake(held);
+}
+
 future_handle client_session::adopt(object_id id) {
   lock held{mutex_};
   auto& known = futures_[id];
   if (known != nullptr) {
-    if (auto alive = known->weak_from_this().lock())
+    if (auto alive = known->weak_from_this().lock()) {
+      publish(*alive);
+      unlock_and_wake(held);
       return alive;
+    }
     queue_release(id); // For the one that another thread is destroying.
   }
   auto future = std::make_shared<future_state>(shared_from_this(), id);
@@ -137,7 +167,8 @@ void client_session::release(future_state& future) {
   if (known == futures_.end() || known->second != &future)
     return;
   futures_.erase(known);
-  queue_release(future.id());
+  if (future.published_)
+    queue_release(future.id());
   unlock_and_wake(held);
 }
 
@@ -160,6 +191,9 @@ void client_session::complete(future_state& future) {
       list->finished.push_back(&future);
       list->changed.notify_one();
     }
+  std::ranges::move(std::exchange(future.callbacks_, {}), std::back_inserter(to_call_));
+  if (future.holds_back_calls_)
+    stir_all();
   if (future.on_output)
     if (auto kept = handled_.extract(future.id()))
       to_drop_.push_back(std::move(kept.mapped()));
@@ -175,6 +209,8 @@ bool client_session::receive(wire::message& message) {
     }
     return true;
   }
+  if (receive_about_actors(message))
+    return true;
   const auto number = std::visit(
       [](const auto& m) -> std::uint64_t {
         if constexpr (requires { m.request; })
@@ -192,11 +228,23 @@ bool client_session::receive(wire::message& message) {
 
 void client_session::notify() {
   lock held{mutex_};
+  advance_calls();
   const bool wanted = std::exchange(must_notify_, false);
   const auto dropped = std::exchange(to_drop_, {});
-  held.unlock();
+  const auto callbacks = std::exchange(to_call_, {});
+  unlock_and_wake(held);
   if (wanted)
     changed_.notify_all();
+  for (const auto& each : callbacks)
+    each();
+}
+
+void client_session::on_done(future_state& future, std::function<void()> callback) {
+  lock held{mutex_};
+  if (!future.done())
+    return future.callbacks_.push_back(std::move(callback));
+  held.unlock();
+  callback();
 }
 
 future_handle client_session::output_begun(task_id id) {
@@ -224,6 +272,9 @@ void client_session::close(const error& why) {
     const lock held{mutex_};
     if (!closed_)
       closed_ = why;
+    for (auto& [id, known] : actors_)
+      known.calls.fail_all(closed_);
+    stir_all();
     for (const auto& [id, future] : futures_)
       if (!future->done()) {
         arrive(*future, {.error = closed_.with_context({.task = id})});
@@ -237,6 +288,17 @@ void client_session::close(const error& why) {
 bool client_session::wait(future_state& future, deadline until) {
   if (future.done() || (until && *until <= std::chrono::steady_clock::now()))
     return future.done();
+  if (future.callee() && future.callee() == port_->on_behalf_of().actor) {
+    {
+      const lock held{mutex_};
+      arrive(future, {.error = invalid_request{
+                          {},
+                          "an actor waited for a call to itself, which cannot start before the "
+                          "call that waits has returned; call the method directly, or use tell"}});
+    }
+    withdraw(future, future.outcome().error);
+    return true;
+  }
   const waiting_scope scope{*port_, future.id(), until};
   lock held{mutex_};
   future.awaited_ = true;
@@ -254,8 +316,8 @@ void client_session::watch(future_state& future, const std::shared_ptr<completio
   }
 }
 
-wire::message client_session::exchange(std::uint64_t number, wire::message question,
-                                       deadline until) {
+std::optional<wire::message> client_session::exchange(std::uint64_t number, wire::message question,
+                                                      deadline until) {
   lock held{mutex_};
   auto& answer = answers_[number];
   outbox_.push_back(std::move(question));
@@ -263,45 +325,55 @@ wire::message client_session::exchange(std::uint64_t number, wire::message quest
   held.lock();
   wait_until_true(changed_, held, until, [&] { return answer || closed_; });
   auto asked = answers_.extract(number);
-  if (asked.mapped())
-    return std::move(*asked.mapped());
-  throw closed_ ? closed_ : error{scheduler_lost{{}, "the scheduler does not answer"}};
+  if (!asked.mapped() && closed_)
+    throw error{closed_};
+  return std::move(asked.mapped());
 }
 
-void client_session::read(const future_state& future,
-                          const std::function<void(value_reader)>& reader) {
-  session_context context{*this};
-  const auto decode_from = [&](std::span<const std::byte> bytes) {
-    value_decoder decoder{bytes, &context};
-    reader(decoder.root());
+wire::located client_session::locate(const future_state& future, const std::vector<peer_id>& failed,
+                                     deadline until) {
+  const auto ask_until = [&](deadline limit) {
+    const auto number = ++last_number_;
+    return exchange(number, wire::locate{number, future.id(), failed}, limit);
   };
-  wire::located found;
+  const auto now = std::chrono::steady_clock::now();
+  auto answer = ask_until(now + prompt_answer);
+  if (!answer) {
+    // The object is being computed again, and may need the slot of the task that asks.
+    const waiting_scope scope{*port_, future.id(), until};
+    answer = ask_until(until ? std::max(*until, now + slowest_answer) : until);
+  }
+  if (!answer)
+    throw error{wait_timed_out{}};
+  return std::get<wire::located>(std::move(*answer));
+}
+
+opened_value client_session::open(const future_handle& future, deadline until) {
+  if (future->outcome().error)
+    throw error{future->outcome().error};
+  if (future->outcome().stored_bytes == 0)
+    return {future};
   load_failure failure;
-  const auto* outcome = &future.outcome();
-  for (int attempt = 0; outcome->stored_bytes > 0; ++attempt) {
-    if (attempt == load_attempts_max)
-      throw error{failure.cause};
-    {
-      // The object may have to be computed again, perhaps in the slot of the task that asks.
-      std::optional<waiting_scope> scope;
-      if (attempt > 0)
-        scope.emplace(*port_, future.id(), deadline{});
-      found = ask<wire::located>(wire::locate{.id = future.id(), .failed = failure.failed}, {});
-    }
-    if (!found.source.id) {
-      outcome = &found.outcome;
-      break;
-    }
+  for (int attempt = 0; attempt < load_attempts_max; ++attempt) {
+    auto found = locate(*future, failure.failed, until);
+    if (found.outcome.error)
+      throw error{found.outcome.error};
+    if (!found.source.id)
+      return {future, std::move(found.outcome.value)};
     auto loaded = port_->load(found.source);
-    if (const auto* object = std::get_if<loaded_object>(&loaded))
-      return decode_from(object->view.bytes());
+    if (auto* object = std::get_if<loaded_object>(&loaded))
+      return {.future = future, .stored = std::move(*object)};
     failure = std::get<load_failure>(std::move(loaded));
     if (failure.failed.empty() && !failure.cause.is<data_lost>())
-      throw error{failure.cause};
+      break;
   }
-  if (outcome->error)
-    throw error{outcome->error};
-  decode_from(std::as_bytes(std::span{outcome->value}));
+  throw error{failure.cause};
+}
+
+std::span<const std::byte> opened_value::bytes() const {
+  if (!stored.view.bytes().empty())
+    return stored.view.bytes();
+  return std::as_bytes(std::span{recomputed.empty() ? future->outcome().value : recomputed});
 }
 
 } // namespace roost

@@ -1,11 +1,13 @@
 #pragma once
 
-#include "actors/client/future_state.hpp"
+#include "actors/client/actor_link.hpp"
+#include "actors/client/call_queue.hpp"
 #include "actors/client/port.hpp"
 
 #include <roost/codec.hpp>
 
 #include <map>
+#include <set>
 #include <unordered_map>
 
 namespace roost {
@@ -16,9 +18,19 @@ peer_id new_identity();
 /// No value means none.
 using deadline = std::optional<time_point>;
 
+/// The encoded value of a future, for as long as this lives.
+struct opened_value {
+  future_handle future{};
+  std::string recomputed{}; ///< If a stored value was lost, and came out small the second time.
+  loaded_object stored{};
+
+  [[nodiscard]] std::span<const std::byte> bytes() const;
+};
+
 /// A client's futures, and its messages to and from the scheduler. It does no I/O: any number of
 /// the program's threads work on one side of it, and whoever owns the port on the other.
-class client_session : public std::enable_shared_from_this<client_session> {
+class client_session : public std::enable_shared_from_this<client_session>,
+                       private call_queue::owner {
 public:
   client_session(peer_id self, std::shared_ptr<client_port> port)
       : self_{self}, port_{std::move(port)} {}
@@ -42,14 +54,41 @@ public:
 
   bool wait(future_state& future, deadline until);
   void watch(future_state& future, const std::shared_ptr<completion_list>& list);
-  /// Decodes the value of a future that is done, fetching it if it is stored. Throws its error.
-  void read(const future_state& future, const std::function<void(value_reader)>& reader);
+  void on_done(future_state& future, std::function<void()> callback);
+  /// The value of a future that is done, fetched if it is stored. Throws its error, or
+  /// `wait_timed_out` without a reason if it is still being recomputed at the deadline.
+  opened_value open(const future_handle& future, deadline until);
   /// Sends a question that has a `request` field, and returns the answer, or throws why none came.
   template <class Answer, class Question>
   Answer ask(Question question, deadline until) {
     const auto number = question.request = ++last_number_;
-    return std::get<Answer>(exchange(number, std::move(question), until));
+    auto answer = exchange(number, std::move(question), until);
+    if (!answer)
+      throw error{scheduler_lost{{}, "the scheduler does not answer"}};
+    return std::get<Answer>(std::move(*answer));
   }
+
+  // The program's side, for actors.
+
+  object_id mint_id() { return {self_, ++last_number_}; }
+  /// The future of an object that the scheduler has made for this client.
+  future_handle claim(object_id id);
+  /// One of this client's own futures; throws for any other.
+  future_handle held(object_id id);
+  /// Before a message that names these futures is sent.
+  void announce(const std::vector<object_id>& ids);
+  std::shared_ptr<actor_link> link(future_handle tree, object_id actor, std::uint32_t mailbox);
+  /// Waits for room in the mailbox.
+  void call(const actor_link& to, queued_call call);
+  void withdraw(const future_state& call, const error& why);
+  /// Empty if only the scheduler knows.
+  std::string why_pending(const future_state& call);
+  /// Waits until no call would be lost with this session. False if the deadline came first.
+  bool flush_calls(deadline until);
+  std::uint64_t deaths_of(const actor_link& actor);
+  /// The death after the `seen` ones; nothing at the deadline. Throws if there will be none.
+  std::optional<wire::actor_news> next_death(const actor_link& actor, std::uint64_t& seen,
+                                             deadline until);
 
   // The port's side.
 
@@ -65,15 +104,43 @@ public:
 
 private:
   friend class future_state;
+  friend class actor_link;
   using lock = std::unique_lock<std::mutex>;
 
   future_handle define(future_handle future, wire::outcome outcome, peer_id holder);
-  wire::message exchange(std::uint64_t number, wire::message question, deadline until);
+  std::optional<wire::message> exchange(std::uint64_t number, wire::message question,
+                                        deadline until);
   void release(future_state& future);
   void queue_release(object_id id);
   void arrive(future_state& future, wire::outcome outcome);
   void complete(future_state& future);
   void unlock_and_wake(lock& held);
+
+  wire::located locate(const future_state& future, const std::vector<peer_id>& failed,
+                       deadline until);
+
+  struct known_actor {
+    known_actor(call_queue::owner& session, object_id id) : calls{session, id} {}
+    call_queue calls;
+    future_handle tree;
+    std::weak_ptr<actor_link> link;
+    std::size_t links = 0; ///< Two, while one is being destroyed and another has been made.
+    error ended;
+    std::deque<wire::actor_news> deaths;
+    std::uint64_t deaths_dropped = 0;
+  };
+
+  // All but the first of these are called under the mutex.
+  void unlink(object_id actor);
+  bool receive_about_actors(wire::message& message);
+  void advance_calls();
+  void stir_all();
+  void publish(future_state& future);
+  void publish(const std::vector<object_id>& ids);
+  void post(wire::invoke&& calls) override;
+  void conclude(queued_call& over, wire::outcome outcome, wire::usage usage) override;
+  std::uint64_t make_known(const queued_call& waiting) override;
+  void await_input(future_state& input) override;
 
   const peer_id self_;
   const std::shared_ptr<client_port> port_;
@@ -85,7 +152,13 @@ private:
   /// Futures with output handlers, which get the output whether or not anybody holds them.
   std::unordered_map<object_id, future_handle> handled_;
   std::vector<future_handle> to_drop_; ///< Outside the lock, which their destructors take.
+  std::vector<std::function<void()>> to_call_;
   std::map<std::uint64_t, std::optional<wire::message>> answers_;
+  std::map<object_id, known_actor> actors_;
+  std::set<object_id> stirred_;
+  std::uint64_t synced_ = 0;
+  std::size_t queue_waiters_ = 0;
+  std::atomic<bool> has_called_ = false;
   std::vector<wire::message> outbox_;
   std::size_t open_submit_bytes_ = 0;
   bool wake_pending_ = false;
@@ -105,15 +178,17 @@ public:
 /// Tells the port that this thread waits, for as long as it lives.
 class waiting_scope {
 public:
-  waiting_scope(client_port& port, task_id awaited, deadline until) : port_{port} {
-    port_.waiting(true, until ? task_id{} : awaited);
+  waiting_scope(client_port& port, task_id awaited, deadline until)
+      : port_{port}, awaited_{until ? task_id{} : awaited} {
+    port_.waiting(true, awaited_);
   }
   waiting_scope(const waiting_scope&) = delete;
   waiting_scope& operator=(const waiting_scope&) = delete;
-  ~waiting_scope() { port_.waiting(false, {}); }
+  ~waiting_scope() { port_.waiting(false, awaited_); }
 
 private:
   client_port& port_;
+  task_id awaited_;
 };
 
 /// False if the deadline came first.

@@ -32,6 +32,10 @@ public:
   [[nodiscard]] client_session& session() const { return *session_; }
   [[nodiscard]] object_id id() const { return id_; }
   [[nodiscard]] bool done() const { return done_.load(std::memory_order_acquire); }
+  /// The actor, if it is the result of a call.
+  [[nodiscard]] object_id callee() const { return callee_; }
+  /// Whether the scheduler knows it. Only under the session's mutex.
+  [[nodiscard]] bool published() const { return published_; }
   /// Only once it is done; they never change after that.
   [[nodiscard]] const wire::outcome& outcome() const { return outcome_; }
   [[nodiscard]] const wire::usage& usage() const { return usage_; }
@@ -44,15 +48,19 @@ private:
 
   std::shared_ptr<client_session> session_;
   object_id id_;
+  object_id callee_{};
   std::atomic<bool> done_ = false;
 
   // Guarded by the session's mutex.
   bool arrived_ = false; ///< It is done once its output has been dealt with too.
   bool awaited_ = false;
+  bool published_ = true;
+  bool holds_back_calls_ = false;
   std::uint32_t outputs_pending_ = 0;
   wire::outcome outcome_;
   wire::usage usage_;
   std::vector<std::weak_ptr<completion_list>> watchers_;
+  std::vector<std::function<void()>> callbacks_;
 };
 
 using future_handle = std::shared_ptr<future_state>;

@@ -24,6 +24,7 @@ struct load_failure {
 struct submitter {
   task_id parent{};
   peer_id job = 0;
+  object_id actor{}; ///< If that task is an actor's life.
 };
 
 /// How a client's session reaches the cluster: through its own broker, or through the nanny of the
@@ -40,7 +41,7 @@ public:
   [[nodiscard]] virtual submitter on_behalf_of() const = 0;
   /// Names the program that is to run this client's functions. Throws.
   virtual std::string environment() = 0;
-  /// A thread begins or ends a wait. `awaited` is empty if the wait has a time limit.
+  /// A thread begins or ends a wait for `awaited`. That is empty if the wait has a time limit.
   virtual void waiting(bool waits, task_id awaited) = 0;
 };
 

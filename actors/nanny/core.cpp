@@ -37,6 +37,10 @@ void core::from_scheduler(wire::message&& message, time_point now) {
                      tell(wire::returned{.lease = m.lease, .answers_recall = true});
                  },
                  [&](wire::stop& m) { stop(m, now); },
+                 [&](wire::checkpoint& m) {
+                   if (auto* place = seat_of_life(m.incarnation))
+                     place->worker.calls->checkpoint_confirmed();
+                 },
                  [&](wire::replicate& m) { desk_.replicate(std::move(m.source)); },
                  [&](wire::free& m) {
                    for (const auto id : m.ids)
@@ -176,7 +180,7 @@ void core::end_lease_if_empty(seat& place, time_point now) {
 
 void core::from_worker(worker_id worker, wire::message&& message, time_point now) {
   auto* place = seat_of_worker(worker);
-  if (place == nullptr)
+  if (place == nullptr || from_actor(*place, message))
     return;
   std::visit(overloaded{
                  [&](wire::done& m) { done(*place, std::move(m), now); },
@@ -210,6 +214,9 @@ void core::done(seat& place, wire::done&& result, time_point now) {
   worker.posted.pop_front();
   worker.retire_ticket(ran.ticket);
   worker.last_task = ran.id;
+  worker.last_done = now;
+  if (worker.calls)
+    std::exchange(worker.calls, {})->close(result.outcome.error);
   worker.memory_bytes = 0;
   worker.active = true;
   if (std::exchange(worker.waits, false))
@@ -225,6 +232,8 @@ void core::done(seat& place, wire::done&& result, time_point now) {
                     .peak_bytes = std::max(result.peak_bytes, ran.peak_bytes),
                     .attempt = ran.attempt});
   end_lease_if_empty(place, now);
+  if (place.lease.actor)
+    retire(place, now);
 }
 
 void core::worker_printed(worker_id worker, bool is_stderr, std::string bytes) {

@@ -12,6 +12,7 @@ struct settings {
   std::uint32_t slots = 1;
   std::uint64_t host_memory = 0;
   std::uint64_t default_budget = 0; ///< 0 for an equal share of the host's memory a slot.
+  std::string name{};
 };
 
 /// What the store can do about a host that runs short.
@@ -23,6 +24,9 @@ struct store_pressure {
 
 /// Workers that wait for other tasks lend their slots, so a host may have this many more workers.
 inline constexpr std::size_t extra_workers_max = 256;
+inline constexpr std::size_t actors_max = 2048;
+/// A worker with a queue does not ring for each outcome, so its ring is read at least this often.
+inline constexpr std::chrono::nanoseconds ring_interval = std::chrono::milliseconds{2};
 
 /// The nanny as a state machine. It binds the scheduler's leases to workers, holds each task to its
 /// limits, and says exactly what happened to it. `out` collects what follows from each event.
@@ -33,6 +37,11 @@ public:
   /// Starts a worker for each slot, of the nanny's own program, ahead of any work.
   void warm_up(time_point now);
   void from_scheduler(wire::message&& message, time_point now);
+  /// Calls for an actor here, from anywhere.
+  void invoke(reply_path back, wire::invoke&& calls);
+  /// Answers to the calls of this nanny's workers, and news that some may have been lost.
+  void answer(wire::answer&& reply);
+  void peer_gone(const wire::peer_gone& gone);
   /// Kills every worker and reports nothing more.
   void shut_down(time_point now);
   /// Stops the tasks that run, free of charge, because the nanny is leaving.
@@ -93,6 +102,11 @@ private:
   bool kill_running(seat& place, board::ticket accused, sentence why, time_point now);
   void retire(seat& place, time_point now);
   std::optional<time_point> retire_surplus(time_point now);
+
+  // core_actors.cpp: actors' calls
+  bool from_actor(seat& place, wire::message& message);
+  seat* seat_of_life(task_id life);
+  std::optional<time_point> tend_actor(seat& place, time_point now);
 
   // core_limits.cpp: memory and time
   [[nodiscard]] std::uint64_t budget_of(const wire::lease& lease) const;

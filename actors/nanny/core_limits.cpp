@@ -22,8 +22,11 @@ constexpr std::uint64_t growth_bytes_per_ns = 20;
 constexpr nanoseconds measure_interval_min = 1ms;
 constexpr nanoseconds measure_interval_max = 50ms;
 
-/// A worker with a queue does not ring for each outcome, so its ring is read at least this often.
-constexpr nanoseconds ring_interval = 2ms;
+/// What a task left running can grow while its worker is idle.
+constexpr nanoseconds measure_interval_idle = 1s;
+/// A worker that is stopped or stuck between tasks is replaced.
+constexpr nanoseconds claim_patience = 5s;
+
 /// A queue is sized for short tasks. Behind one that turns out long, or when it has not moved as
 /// expected, it goes back to the scheduler.
 constexpr nanoseconds long_task = 10ms;
@@ -75,9 +78,13 @@ void core::memory_measured(worker_id worker, std::uint64_t bytes, const store_pr
                    now);
     }
   }
+  if (!place->leased && bytes > budget_of(place->lease))
+    kill(*place, {cancelled{}, wire::blame::outside});
   relieve_host(store, now);
   if (std::exchange(measured.active, false) || !measured.posted.empty())
     plan_measurement(*place, now);
+  else
+    measured.measure_at = now + measure_interval_idle;
 }
 
 /// Default budgets reserve nothing, so together they can outgrow the host.
@@ -131,6 +138,19 @@ std::optional<time_point> core::watch(seat& place, time_point now) {
   }
   next = earliest(next, worker.measure_at);
 
+  if (!start && !worker.posted.empty() && may_read(worker.id)) {
+    const auto overdue = std::max(worker.posted.front().since, worker.last_done) + claim_patience;
+    if (now >= overdue) {
+      hand_back(place, 0, false, now);
+      if (!place.leased)
+        kill(place, {cancelled{}, wire::blame::outside});
+      return now;
+    }
+    next = earliest(next, overdue);
+  }
+
+  if (place.holds_actor())
+    return earliest(next, tend_actor(place, now));
   if (start && running->time_limit > 0ns) {
     if (now >= start->at + running->time_limit &&
         kill_running(place, running->ticket, {time_limit_exceeded{{}, running->time_limit}}, now))

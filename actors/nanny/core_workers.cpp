@@ -47,7 +47,7 @@ seat& core::add_seat(worker_kind kind, peer_id job, time_point now) {
 }
 
 result<seat*> core::seat_for(const wire::lease& lease, time_point now) {
-  worker_kind kind{lease.environment, lease.cpus, lease.gpus};
+  worker_kind kind{lease.environment, std::max(lease.cpus, 1U), lease.gpus};
   const auto merit = [&](const seat& x) {
     return std::pair{x.worker.state == life::up, x.lease.slot == lease.slot};
   };
@@ -61,7 +61,11 @@ result<seat*> core::seat_for(const wire::lease& lease, time_point now) {
   std::erase_if(broken_, [&](const auto& x) { return x.second.until <= now; });
   if (const auto broken = broken_.find(lease.environment); broken != broken_.end())
     return broken->second.why;
-  if (const auto limit = config_.slots + extra_workers_max; seats_.size() >= limit)
+  const auto actors = static_cast<std::size_t>(std::ranges::count_if(seats_, &seat::holds_actor));
+  if (lease.actor && actors >= actors_max)
+    return limit_exceeded{{}, "the actors on one host", actors_max, actors + 1};
+  if (const auto limit = config_.slots + extra_workers_max;
+      !lease.actor && seats_.size() - actors >= limit)
     return limit_exceeded{
         {}, "the workers on one host, with those that wait for other tasks", limit, limit + 1};
   return &add_seat(std::move(kind), lease.job, now);
@@ -139,6 +143,9 @@ void core::worker_gone(worker_id worker, const death& end, time_point now) {
   const auto verdict = dead.killed_for.value_or(verdict_on(end));
   if (dead.was_ready && place->leased)
     hand_back(*place, 0, false, now);
+  if (dead.calls)
+    dead.calls->close(verdict.cause.with_context(
+        {.worker = config_.name + '/' + std::to_string(place->lease.slot)}));
   // Its last task is to blame. There are others only if it destroyed the ring with their outcomes.
   for (const auto& ran : dead.posted) {
     const auto start = dead.shared->started(ran.ticket);
@@ -183,7 +190,7 @@ std::optional<time_point> core::retire_surplus(time_point now) {
   std::vector<seat*> idle;
   std::size_t present = 0;
   for (auto& place : seats_) {
-    present += !place.retiring && !place.worker.waits ? 1 : 0;
+    present += !place.retiring && !place.worker.waits && !place.holds_actor() ? 1 : 0;
     if (available(place))
       idle.push_back(&place);
   }

@@ -72,7 +72,16 @@ void crew::closed(channel_id channel) {
 
 void crew::read_ring(worker_id id, worker_process& worker) {
   const auto now = hub_.now();
-  if (!worker.read_messages([&](wire::message&& m) { core_.from_worker(id, std::move(m), now); }))
+  bool drained = false;
+  const auto deliver = [&](wire::message&& message) {
+    // What a task printed goes ahead of its outcome, after which its client may leave at once.
+    if ((std::holds_alternative<wire::done>(message) ||
+         std::holds_alternative<wire::answer>(message)) &&
+        !std::exchange(drained, true))
+      drain_output(id, worker);
+    core_.from_worker(id, std::move(message), now);
+  };
+  if (!worker.read_messages(std::ref(deliver)))
     core_.worker_unreachable(id, now);
 }
 

@@ -43,6 +43,21 @@ struct measure_worker {
   bool new_task;
 };
 
+/// The way back to a caller.
+struct reply_path {
+  channel_id channel = 0; ///< By which the call came; 0 from a worker of this nanny.
+  peer_id to = 0;
+  bool through_scheduler = false;
+};
+struct to_caller {
+  reply_path back;
+  wire::answer answer;
+};
+/// Calls that one of this nanny's workers makes.
+struct to_callee {
+  wire::invoke calls;
+};
+
 // The object store's calls of the same names.
 struct reserve_room {
   store_ticket ticket;
@@ -66,9 +81,9 @@ struct free_object {
   object_id id;
 };
 
-using effect =
-    std::variant<to_scheduler, to_worker, spawn_worker, kill_worker, measure_worker, reserve_room,
-                 commit_room, abandon_room, pin_objects, unpin_objects, free_object>;
+using effect = std::variant<to_scheduler, to_worker, to_caller, to_callee, spawn_worker,
+                            kill_worker, measure_worker, reserve_room, commit_room, abandon_room,
+                            pin_objects, unpin_objects, free_object>;
 using effects = std::vector<effect>;
 
 } // namespace roost::tending

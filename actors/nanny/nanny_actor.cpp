@@ -6,6 +6,7 @@
 #include "actors/client/client_session.hpp"
 #include "actors/nanny/launcher.hpp"
 #include "actors/os/process_tree.hpp"
+#include "actors/store/call_routes.hpp"
 
 #include <roost/units.hpp>
 
@@ -26,7 +27,8 @@ public:
       : settings_{settings}, self_{self}, previous_{previous}, signals_{signals},
         core_{{.slots = settings.offer.slots,
                .host_memory = settings.offer.memory,
-               .default_budget = settings.default_budget}} {}
+               .default_budget = settings.default_budget,
+               .name = settings.offer.name}} {}
 
   [[nodiscard]] const error& ending() const { return ending_; }
   [[nodiscard]] bool should_rejoin() const {
@@ -57,6 +59,7 @@ private:
                                  .directory = settings_.directory,
                                  .key = settings_.key ? settings_.key() : ""});
     store_->relay_through(scheduler_);
+    routes_.emplace(*hub_, scheduler_, settings_.key ? settings_.key() : "");
     launcher_.emplace(*hub_, core_, *crew_, *store_,
                       worker_program{os::own_executable(), settings_.arguments},
                       settings_.directory);
@@ -82,18 +85,31 @@ private:
     if (!store_)
       join();
     store_->opened(channel, peer);
+    routes_->opened(channel);
     crew_->opened(channel);
   }
 
   void received(channel_id channel, wire::message&& message,
                 std::span<const std::byte> payload) override {
-    if (!store_->received(channel, message, payload) && channel == scheduler_ && !ending_)
+    if (const auto* gone = std::get_if<wire::peer_gone>(&message)) {
+      routes_->gone(gone->peer);
+      core_.peer_gone(*gone);
+    }
+    if (store_->received(channel, message, payload) || ending_)
+      return;
+    if (auto* calls = std::get_if<wire::invoke>(&message))
+      core_.invoke({channel, calls->from}, std::move(*calls));
+    else if (auto* reply = std::get_if<wire::answer>(&message))
+      core_.answer(std::move(*reply));
+    else if (channel == scheduler_)
       core_.from_scheduler(std::move(message), hub_->now());
   }
 
   void closed(channel_id channel, const error& reason) override {
     if (store_)
       store_->closed(channel);
+    if (const auto nanny = routes_ ? routes_->closed(channel) : std::nullopt)
+      core_.peer_gone({*nanny, true});
     crew_->closed(channel);
     if (channel == scheduler_)
       end(reason);
@@ -150,6 +166,20 @@ private:
           hub_->send(scheduler_, std::move(e.message));
         },
         [&](to_worker& e) { crew_->send(e.worker, std::move(e.message)); },
+        [&](to_caller& e) {
+          e.answer.to = e.back.to;
+          if (e.back.through_scheduler || e.back.channel != 0)
+            hub_->send(e.back.through_scheduler ? scheduler_ : e.back.channel, std::move(e.answer));
+          else
+            core_.answer(std::move(e.answer));
+        },
+        [&](to_callee& e) {
+          e.calls.from = self_;
+          if (e.calls.nanny.peer == self_)
+            core_.invoke({.to = self_}, std::move(e.calls));
+          else
+            routes_->send(std::move(e.calls));
+        },
         [&](spawn_worker& e) { launcher_->launch(e); },
         [&](kill_worker& e) {
           launcher_->withdraw(e.worker);
@@ -207,6 +237,7 @@ private:
   hub* hub_ = nullptr;
   std::optional<crew> crew_;
   std::optional<object_store> store_;
+  std::optional<call_routes> routes_;
   std::optional<launcher> launcher_;
   channel_id scheduler_ = 0;
   error ending_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/nanny/effects.hpp"
+#include "actors/nanny/mailbox.hpp"
 #include "actors/supervisor/supervisor.hpp"
 #include "actors/worker/board.hpp"
 
@@ -57,9 +57,11 @@ struct incarnation {
   board::ticket measured_ticket = 0; ///< What ran when the measurement was asked for.
   bool active = false;               ///< It has had a task since the last measurement.
 
-  peer_id client = 0; ///< Of the client inside it, once that has spoken.
+  std::optional<mailbox> calls{}; ///< Once it is an actor that has come up.
+  peer_id client = 0;             ///< Of the client inside it, once that has spoken.
   std::uint64_t output_owed_bytes = 0;
   task_id last_task{};
+  time_point last_done{};
 
   /// The last task that the worker has claimed, if its outcome is not in yet.
   posted_task* running();
@@ -83,6 +85,8 @@ struct seat {
   time_point pending_since{};
   time_point idle_since{};
   error start_failure{};
+
+  [[nodiscard]] bool holds_actor() const { return leased && !!lease.actor; }
 };
 
 } // namespace roost::tending

@@ -1,1 +1,1 @@
-roost_library(scheduler USES channel)
+roost_library(scheduler USES channel supervisor store)

@@ -29,10 +29,17 @@ error too_heavy(const task& x) {
 
 core::core(settings config)
     : config_{config}, graph_{out, config.lineage_bytes_max}, placement_{graph_, out},
-      replication_{graph_, placement_, out}, output_{out} {
+      replication_{graph_, placement_, out}, output_{out},
+      actors_{graph_,
+              placement_,
+              out,
+              {.refusal = [this](const demand& need) { return refusal(need); },
+               .cancel = [this](task& life, const char* why) { cancel(life, why); }}} {
+  graph_.on_forgotten = [this](object_id id) { actors_.forgotten(id); };
   graph_.on_finished = [this](const task& done) {
     replication_.finished(done);
     overview_.record(done);
+    actors_.finished(done);
   };
 }
 
@@ -44,7 +51,9 @@ void core::client_joined(peer_id client) {
     out.send(client, wire::welcome{});
 }
 
-void core::client_left(peer_id client) {
+void core::client_left(peer_id client, time_point now) {
+  callers_.erase(client);
+  actors_.client_left(client, now);
   output_.remove_client(client);
   const auto concerned = graph_.select([&](const task& x) {
     return x.id.origin == client || (x.from && x.from->job == client) ||
@@ -55,7 +64,10 @@ void core::client_left(peer_id client) {
     graph_.release(client, x->id);
     graph_.release(client, x->id);
     graph_.remove_holder(*x, client, "its client left before a nanny had it");
-    if (x->from && x->from->job == client)
+    if (x->state == task_state::promised && x->id.origin == client)
+      graph_.fail(*x,
+                  data_lost{{}, "it is the result of a call whose caller left before the answer"});
+    if (x->from && x->from->job == client && !x->from->actor)
       cancel(*x, "its client has left");
   }
 }
@@ -68,8 +80,6 @@ void core::from_client(peer_id client, wire::message&& message, time_point now) 
                    const auto* x = graph_.put(std::move(m), on_nanny);
                    if (x != nullptr && x->state == task_state::placing)
                      replication_.secure(x->id);
-                   else if (x != nullptr && x->state == task_state::stored)
-                     rescue_if_leaving(x->holders.front(), x->id);
                  },
                  [&](wire::acquire& m) {
                    for (const auto id : m.ids)
@@ -90,13 +100,26 @@ void core::from_client(peer_id client, wire::message&& message, time_point now) 
                    const auto* x = graph_.find(m.id);
                    auto reply =
                        x != nullptr ? explain(*x, placement_, now) : overview_.recall(m.id);
+                   reply = actors_.explain(m.id, now).value_or(reply);
                    reply.request = m.request;
                    out.send(client, std::move(reply));
                  },
                  [&](wire::ask_status& m) {
                    auto reply = overview_.status(graph_, placement_, now);
+                   reply.actors = actors_.status();
                    reply.request = m.request;
                    out.send(client, std::move(reply));
+                 },
+                 [&](wire::sync& m) { out.send(client, m); },
+                 [&](wire::promise& m) { graph_.promise(m.id); },
+                 [&](wire::program_piece& m) { actors_.upload(client, std::move(m)); },
+                 [&](wire::spawn& m) { actors_.spawn(client, std::move(m), now); },
+                 [&](wire::look_up& m) { actors_.look_up(client, m); },
+                 [&](wire::stop_actor& m) { actors_.stop(m.actor, now); },
+                 [&](wire::ask_checkpoint& m) { actors_.send_checkpoint(client, m); },
+                 [&](wire::subscribe& m) {
+                   callers_.insert(client);
+                   actors_.subscribe(client, m);
                  },
                  [&](wire::output_taken& m) { output_.taken(client, m.count); },
                  [](auto&) {},
@@ -106,10 +129,13 @@ void core::from_client(peer_id client, wire::message&& message, time_point now) 
 
 std::shared_ptr<const origin> core::origin_for(peer_id client, wire::submit& request) {
   const auto job = request.parent ? request.job : client;
+  const auto* parent = graph_.find(request.parent);
+  // Or every slot that a parent lends would go to another parent.
+  if (parent != nullptr && parent->from)
+    request.spec.priority = std::max(request.spec.priority, parent->from->spec.priority);
   if (last_origin_ && last_origin_->job == job && last_origin_->parent == request.parent &&
       last_origin_->spec == request.spec)
     return last_origin_;
-  const auto* parent = graph_.find(request.parent);
   auto from = std::make_shared<origin>();
   from->spec = std::move(request.spec);
   from->job = job;
@@ -131,8 +157,16 @@ void core::submit(peer_id client, wire::submit&& request) {
                            : refusal(demand::of(*from));
   auto* parent = graph_.find(from->parent);
   for (auto& call : request.calls) {
-    if (parent != nullptr && parent->state == task_state::assigned)
-      parent->extra().children.push_back(call.id);
+    if (parent != nullptr && parent->state == task_state::assigned) {
+      auto& children = parent->extra().children;
+      // An actor may submit for ever.
+      if (children.size() == children.capacity()) {
+        std::erase_if(children,
+                      [&](auto id) { return !graph_.find(id) || !graph_.find(id)->unfinished(); });
+        children.reserve(2 * children.size());
+      }
+      children.push_back(call.id);
+    }
     graph_.submit(std::move(call), from, refused);
   }
 }
@@ -177,8 +211,8 @@ std::optional<time_point> core::settle(time_point now) {
     next_dispatch = placement_.dispatch(now);
     replication_.settle();
     graph_.collect();
-  } while (dismiss_drained(now));
-  return earliest(deadlock_check, next_dispatch);
+  } while (actors_.settle(now) || dismiss_drained(now));
+  return earliest(earliest(deadlock_check, next_dispatch), actors_.deadline());
 }
 
 void core::validate() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "actors/scheduler/actor_trees.hpp"
 #include "actors/scheduler/output_relay.hpp"
 #include "actors/scheduler/overview.hpp"
 #include "actors/scheduler/replication.hpp"
@@ -26,7 +27,7 @@ public:
 
   /// A client inside a worker joins with its first message.
   void client_joined(peer_id client);
-  void client_left(peer_id client);
+  void client_left(peer_id client, time_point now);
   void from_client(peer_id client, wire::message&& message, time_point now);
   /// A nanny joins with its offer.
   void from_nanny(peer_id nanny, wire::message&& message, time_point now);
@@ -37,6 +38,7 @@ public:
 
   [[nodiscard]] const graph& tasks() const { return graph_; }
   [[nodiscard]] const placement& hosts() const { return placement_; }
+  [[nodiscard]] const actor_trees& actors() const { return actors_; }
   /// Throws std::logic_error if the tables disagree. It holds after `settle`.
   void validate() const;
 
@@ -49,10 +51,10 @@ private:
   void cancel(task& unwanted, const char* why);
   void enqueue_ready();
 
-  void host_joined(peer_id nanny, wire::offer&& offer, time_point now);
+  void host_joined(peer_id nanny, const wire::offer& offer, time_point now);
   lease* lease_of(peer_id nanny, lease_id id);
   void drain(host& leaving);
-  void rescue_if_leaving(peer_id nanny, object_id id);
+  void pass_answer(peer_id nanny, wire::answer&& reply);
   bool dismiss_drained(time_point now);
   void report(peer_id nanny, wire::report&& result, time_point now);
   void returned(peer_id nanny, const wire::returned& tasks, time_point now);
@@ -66,13 +68,15 @@ private:
   replication replication_;
   output_relay output_;
   overview overview_;
+  actor_trees actors_;
+  std::set<peer_id> callers_; ///< The clients that have had to do with actors.
   std::vector<peer_id> leaving_;
   std::vector<peer_id> unwelcomed_;
   bool has_had_host_ = false;
   std::string last_loss_;
   std::shared_ptr<const origin> last_origin_;
   std::unordered_map<std::string, std::shared_ptr<duration_estimate>> estimates_;
-  std::optional<time_point> all_waiting_since_;
+  std::optional<time_point> deadlock_check_;
 };
 
 } // namespace roost::scheduling

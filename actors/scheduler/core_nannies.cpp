@@ -3,6 +3,7 @@
 #include "actors/scheduler/core.hpp"
 
 #include "actors/channel/overloaded.hpp"
+#include "actors/scheduler/deadlock.hpp"
 #include "actors/scheduler/reasons.hpp"
 #include "actors/scheduler/retry_policy.hpp"
 
@@ -19,7 +20,7 @@ constexpr auto deadlock_patience = std::chrono::milliseconds{500};
 
 void core::from_nanny(peer_id nanny, wire::message&& message, time_point now) {
   if (auto* offer = std::get_if<wire::offer>(&message))
-    return host_joined(nanny, std::move(*offer), now);
+    return host_joined(nanny, *offer, now);
   auto* where = placement_.find_host(nanny);
   if (where == nullptr)
     return;
@@ -30,13 +31,15 @@ void core::from_nanny(peer_id nanny, wire::message&& message, time_point now) {
                    if (auto* held = lease_of(nanny, m.lease)) {
                      held->where->lend(held->held, m.waits);
                      held->awaited = m.awaited;
-                     all_waiting_since_.reset();
+                     held->awaited_since = now;
+                     if (m.awaited && !deadlock_check_)
+                       deadlock_check_ = now + deadlock_patience;
                    }
                  },
-                 [&](wire::stored& m) {
-                   replication_.stored(nanny, m.id);
-                   rescue_if_leaving(nanny, m.id);
-                 },
+                 [&](wire::stored& m) { replication_.stored(nanny, m.id); },
+                 [&](wire::actor_up& m) { actors_.came_up(m.incarnation, now); },
+                 [&](wire::checkpoint& m) { actors_.keep_checkpoint(nanny, std::move(m)); },
+                 [&](wire::answer& m) { pass_answer(nanny, std::move(m)); },
                  [&](wire::drain&) { drain(*where); },
                  [&](wire::load& m) { where->load = m; },
                  [&](wire::not_stored& m) { replication_.not_stored(nanny, m); },
@@ -48,7 +51,7 @@ void core::from_nanny(peer_id nanny, wire::message&& message, time_point now) {
 
 /// A name belongs to the nanny that last started under it. One that only rejoins cannot take it
 /// back.
-void core::host_joined(peer_id nanny, wire::offer&& offer, time_point now) {
+void core::host_joined(peer_id nanny, const wire::offer& offer, time_point now) {
   const error superseded =
       access_denied{{}, fmt::format("another nanny has started under the name '{}'", offer.name)};
   const auto& hosts = placement_.hosts();
@@ -61,7 +64,7 @@ void core::host_joined(peer_id nanny, wire::offer&& offer, time_point now) {
     nanny_lost(holder, "it has started again", now);
     out.dismissals.push_back({holder, superseded});
   }
-  placement_.add_host(nanny, std::move(offer));
+  placement_.add_host(nanny, offer);
   has_had_host_ = true;
   for (const auto client : std::exchange(unwelcomed_, {}))
     out.send(client, wire::welcome{});
@@ -71,25 +74,17 @@ void core::drain(host& leaving) {
   if (std::exchange(leaving.draining, true))
     return;
   leaving_.push_back(leaving.id());
-  for (const auto& [id, object] : graph_.tasks())
-    if (std::ranges::find(object.holders, leaving.id()) != object.holders.end())
-      replication_.secure(id);
-}
-
-void core::rescue_if_leaving(peer_id nanny, object_id id) {
-  if (std::ranges::find(leaving_, nanny) != leaving_.end())
-    replication_.secure(id);
+  replication_.rescue_from(leaving.id());
 }
 
 /// A nanny may go when it runs nothing, and its objects are safe or have nowhere to go.
 bool core::dismiss_drained(time_point now) {
-  if (leaving_.empty() || (replication_.busy() && leaving_.size() < placement_.hosts().size()))
-    return false;
   for (const auto nanny : leaving_)
     if (std::ranges::none_of(placement_.leases(),
-                             [&](const auto& x) { return x.second.where->id() == nanny; })) {
+                             [&](const auto& x) { return x.second.where->id() == nanny; }) &&
+        !replication_.rescue_from(nanny)) {
       out.dismissals.push_back({nanny, cancelled{{}, "it has been drained"}});
-      nanny_lost(nanny, "it was drained, with no other nanny to take its objects", now);
+      nanny_lost(nanny, "it was drained, and no other nanny could take its objects", now);
       return true;
     }
   return false;
@@ -131,10 +126,14 @@ void core::give_back(lease& held, task& unstarted, time_point now) {
 void core::end_run(lease& held, task& ran, wire::report&& result, time_point now) {
   const auto nanny = held.where->id();
   const nanoseconds duration{result.duration_ns};
-  ran.usage = {.attempts = ran.usage.attempts + (result.blame == wire::blame::none ? 0U : 1U),
+  const bool started = result.blame != wire::blame::none;
+  const bool drained = result.blame == wire::blame::drain;
+  ran.usage = {.attempts = ran.usage.attempts + (started && !drained ? 1U : 0U),
                .duration_ns = result.duration_ns,
-               .peak_bytes = result.peak_bytes};
-  all_waiting_since_.reset();
+               .peak_bytes = result.peak_bytes,
+               .runs = ran.usage.runs + (started ? 1U : 0U)};
+  if (drained)
+    actors_.excuse(ran.id);
   auto failure = result.outcome.error;
   if (ran.cancel_requested) {
     failure = cancelled{{}, "its caller asked for that"};
@@ -147,8 +146,7 @@ void core::end_run(lease& held, task& ran, wire::report&& result, time_point now
     placement_.remove(held, ran, duration, now);
     if (ran.extras)
       ran.extras->children = {};
-    if (result.outcome.stored_bytes > 0)
-      rescue_if_leaving(nanny, ran.id);
+
     return graph_.finish(ran, std::move(result.outcome), nanny);
   }
 
@@ -157,16 +155,14 @@ void core::end_run(lease& held, task& ran, wire::report&& result, time_point now
                                   .worker = held.worker(),
                                   .host = held.where->offer().host,
                                   .attempts = ran.usage.attempts});
-  ran.note(fmt::format("attempt {} on {}: {}", ran.usage.attempts, held.worker(), failure.kind()));
+  ran.note(fmt::format("attempt {} on {}: {}", ran.usage.runs, held.worker(), failure.kind()));
   placement_.remove(held, ran, duration, now);
   for (const auto id : std::exchange(ran.extra().children, {}))
     if (auto* child = graph_.find(id))
       cancel(*child, "the task that submitted it has failed");
-  std::uint64_t memory_offered = 0;
-  for (const auto& [id, where] : placement_.hosts())
-    memory_offered = std::max(memory_offered, where.offer().memory);
-  if (!ran.cancel_requested &&
-      run_again(ran.extra().retry, ran.from->spec, failure, result.blame, memory_offered))
+  if (!ran.cancel_requested && !ran.from->actor &&
+      run_again(ran.extra().retry, ran.from->spec, failure, result.blame,
+                placement_.most_memory_for(*ran.from)))
     graph_.requeue(ran);
   else
     graph_.fail(ran, failure);
@@ -199,39 +195,30 @@ void core::nanny_lost(peer_id nanny, const std::string& why, time_point now) {
         graph_.fail(*x, host_lost{{}, last_loss_});
 }
 
-/// When every task that holds resources waits for one that needs them, that one has to fail.
 std::optional<time_point> core::break_deadlock(time_point now) {
-  const auto& leases = placement_.leases();
-  if (leases.empty() ||
-      !std::ranges::all_of(leases, [](const auto& x) { return !!x.second.awaited; })) {
-    all_waiting_since_.reset();
-    return std::nullopt;
+  if (!deadlock_check_ || now < *deadlock_check_)
+    return deadlock_check_;
+  for (auto* doomed : find_deadlock(graph_, placement_, now - deadlock_patience))
+    if (doomed->state == task_state::ready)
+      graph_.fail(*doomed, held_by_waiters(demand::of(*doomed->from, doomed->retry()), placement_));
+  deadlock_check_.reset();
+  if (std::ranges::any_of(placement_.leases(), [](const auto& x) { return !!x.second.awaited; }))
+    deadlock_check_ = now + deadlock_patience;
+  return deadlock_check_;
+}
+
+/// The answer becomes an object if the scheduler has to count it, or what it refers to.
+void core::pass_answer(peer_id nanny, wire::answer&& reply) {
+  reply.published = reply.outcome.stored_bytes > 0 || !reply.outcome.references.empty();
+  if (reply.published) {
+    if (graph_.put({reply.id, reply.outcome, nanny}, true) == nullptr &&
+        reply.outcome.stored_bytes > 0)
+      graph_.add_holder(reply.id, nanny);
+    if (!callers_.contains(reply.id.origin))
+      graph_.release(reply.id.origin, reply.id);
   }
-  if (!all_waiting_since_)
-    all_waiting_since_ = now;
-  if (now < *all_waiting_since_ + deadlock_patience)
-    return *all_waiting_since_ + deadlock_patience;
-  all_waiting_since_ = now;
-  const auto blocked = [&](const demand& need) {
-    return !never_fits(need, placement_) &&
-           std::ranges::none_of(placement_.hosts(),
-                                [&](const auto& x) { return x.second.fits(need); });
-  };
-  // The newest waiter alone is disappointed, since what it gives up may be enough for the rest.
-  for (auto held = leases.rbegin(); held != leases.rend(); ++held) {
-    auto* awaited = graph_.find(held->second.awaited);
-    if (awaited == nullptr)
-      continue;
-    bool broke = false;
-    for (auto* x : ready_ancestors(*awaited, placement_))
-      if (const auto need = demand::of(*x->from, x->retry()); blocked(need)) {
-        graph_.fail(*x, held_by_waiters(need, placement_));
-        broke = true;
-      }
-    if (broke)
-      break;
-  }
-  return now + deadlock_patience;
+  const auto to = reply.to;
+  out.send(to, std::move(reply));
 }
 
 } // namespace roost::scheduling

@@ -62,7 +62,8 @@ std::vector<placement::candidate> placement::candidates() {
 
 /// Among work of one job and priority, a free host first goes to what prefers it.
 bool placement::grant_next(std::vector<candidate>& waiting, time_point now) {
-  if (std::ranges::none_of(hosts_, [](const auto& x) { return x.second.free_slots() > 0; }))
+  if (std::ranges::none_of(hosts_, [](const auto& x) { return x.second.free_slots() > 0; }) &&
+      std::ranges::none_of(waiting, [](const auto& x) { return x.kind->first.cpus == 0; }))
     return false;
   for (auto tier = waiting.begin(); tier != waiting.end();) {
     const auto end = std::find_if(tier, waiting.end(), [&](const candidate& x) {
@@ -86,7 +87,8 @@ host* placement::choose_host(std::span<const candidate> ahead, const candidate& 
                              bool preferred_only, time_point now) {
   const auto& need = next.kind->first;
   const auto merit = [&](const host& x) {
-    return std::tuple{x.named_by(need), x.id() == need.home, x.free_slots()};
+    return std::tuple{x.named_by(need), x.id() == need.home,
+                      need.actor ? -std::int64_t{x.actors()} : 0, x.free_slots()};
   };
   host* best = nullptr;
   for (auto& [id, where] : hosts_) {
@@ -117,10 +119,11 @@ const host* placement::claim_for(const demand& need) const {
 /// it is short beside the time that the longest task there has already run.
 bool placement::may_slip_past(const host& where, const task& small, time_point now) const {
   const auto expected = small.from->estimate->mean().value_or(unknown_duration);
-  return std::ranges::any_of(leases_, [&](const auto& each) {
-    return each.second.where == &where &&
-           now - each.second.first_since > 4 * std::max(expected, queue_target);
-  });
+  // With nothing running there, only a task that is let through can free anything.
+  return where.busy_slots() == 0 || std::ranges::any_of(leases_, [&](const auto& each) {
+           return each.second.where == &where && each.second.need->cpus > 0 &&
+                  now - each.second.first_since > 4 * std::max(expected, queue_target);
+         });
 }
 
 void placement::top_up(lease& open, std::span<const candidate> waiting, time_point now) {

@@ -98,9 +98,15 @@ void graph::submit(wire::call&& call, const std::shared_ptr<const origin>& from,
   propagate();
 }
 
+void graph::promise(object_id id) {
+  if (auto* x = define(id))
+    x->state = task_state::promised;
+}
+
 task* graph::put(wire::put&& request, bool on_nanny) {
-  auto* x = define(request.id);
-  if (x == nullptr)
+  promise(request.id);
+  auto* x = find(request.id);
+  if (x->state != task_state::promised)
     return nullptr;
   if (request.outcome.stored_bytes == 0 || on_nanny) {
     finish(*x, std::move(request.outcome), request.holder);
@@ -264,6 +270,8 @@ void graph::collect() {
       drop_value(*x);
       drop_description(*x);
       out_.changes.push_back({persist::change::forgotten, x->id});
+      if (on_forgotten)
+        on_forgotten(x->id);
       tasks_.erase(object_id{x->id});
     } else if (x->state == task_state::stored && x->from) {
       drop_value(*x);
@@ -322,7 +330,7 @@ void graph::remove_holder(task& object, peer_id holder, const std::string& why) 
 void graph::recompute(task& lost, const std::string& why) {
   std::vector<task*> revived;
   const auto revive = [&](task& x) {
-    if (!x.described || ++x.extra().losses > recomputations_max) {
+    if (!x.described || (&x == &lost && ++x.extra().losses > recomputations_max)) {
       const auto* obstacle = !x.from       ? "it was put, so it cannot be computed again"
                              : x.described ? "it has been lost too often"
                                            : "its description was past the lineage limit";
@@ -339,9 +347,8 @@ void graph::recompute(task& lost, const std::string& why) {
     revived.push_back(&x);
   };
   revive(lost);
-  for (std::size_t next = 0; next < revived.size();
-       ++next) // NOLINT(modernize-loop-convert): grows.
-    for (auto* used : revived[next]->uses)
+  for (std::size_t next = 0; next < revived.size();)
+    for (auto* used : revived[next++]->uses)
       if (used->state == task_state::released)
         revive(*used);
   for (auto* x : revived)

@@ -22,6 +22,9 @@ public:
   /// A large value starts as `placing` unless `on_nanny`.
   task* put(wire::put&& request, bool on_nanny);
 
+  /// An object whose outcome a `put` will bring.
+  void promise(object_id id);
+
   /// Records the outcome of an unfinished task or a `placing` object, and tells those who wait.
   void finish(task& done, wire::outcome outcome, peer_id holder);
   void fail(task& failed, const error& why);
@@ -42,6 +45,7 @@ public:
   std::vector<task_id> take_ready();
   /// Sees each task once as it finishes.
   std::function<void(const task&)> on_finished;
+  std::function<void(object_id)> on_forgotten;
 
   task* find(object_id id);
   [[nodiscard]] const task* find(object_id id) const;

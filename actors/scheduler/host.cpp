@@ -17,14 +17,15 @@ demand demand::of(const origin& from, const retry_record& retry, peer_id home) {
   const auto& spec = from.spec;
   demand out{.job = from.job,
              .home = home,
-             .cpus = std::max(spec.cpus, 1U),
+             .cpus = std::max(spec.cpus, spec.is_actor ? 0U : 1U),
              .gpus = spec.gpus,
              .memory = retry.memory > 0 ? retry.memory : spec.memory,
-             .fresh = retry.fresh,
+             .fresh = retry.fresh || spec.is_actor,
              .alone = retry.alone,
              .allow_other_workers = spec.allow_other_workers,
              .environment = spec.environment,
-             .workers = spec.workers};
+             .workers = spec.workers,
+             .actor = from.actor};
   for (const auto& [name, amount] : spec.resources)
     out.resources[name] = amount;
   return out;
@@ -100,7 +101,8 @@ bool host::fits(const demand& need) const {
       std::ranges::any_of(need.resources, [&](const auto& x) { return lacks(x.first, x.second); }))
     return false;
   for (std::uint32_t slot = 0; slot < offer_.slots; ++slot)
-    if (slot_users_[slot] == 0 && (need.allow_other_workers || may_use(need, slot)))
+    if ((slot_users_[slot] == 0 || need.cpus == 0) &&
+        (need.allow_other_workers || may_use(need, slot)))
       return true;
   return false;
 }
@@ -118,7 +120,7 @@ bool host::in_the_way(const demand& other, const demand& waiting) const {
     if (contested(lacks(name, amount), other.resources.contains(name)))
       return true;
   // With slots free, it waits for one particular slot, and the others are of no use to it.
-  return lacks_only_slots && slots_for(waiting) > free_slots();
+  return lacks_only_slots && other.cpus > 0 && slots_for(waiting) > free_slots();
 }
 
 share host::take(const demand& need) {
@@ -128,6 +130,12 @@ share host::take(const demand& need) {
     for (std::uint32_t slot = 0; slot < offer_.slots && held.slots.size() < slots_for(need); ++slot)
       if (slot_users_[slot] == 0 && may_use(need, slot) == named)
         held.slots.push_back(slot);
+  if (!held.slots.empty())
+    held.slot = held.slots.front();
+  else
+    while (held.slot + 1 < offer_.slots && named_by(need) && !may_use(need, held.slot))
+      ++held.slot;
+  actors_ += need.actor ? 1 : 0;
   lend(held, false);
   held.gpus.assign(free_gpus_.begin(), free_gpus_.begin() + need.gpus);
   free_gpus_.erase(free_gpus_.begin(), free_gpus_.begin() + need.gpus);
@@ -139,6 +147,7 @@ share host::take(const demand& need) {
 
 void host::give_back(const demand& need, share& held) {
   lend(held, true);
+  actors_ -= need.actor ? 1 : 0;
   free_gpus_.insert(free_gpus_.begin(), held.gpus.begin(), held.gpus.end());
   reserved_memory_ -= need.memory;
   for (const auto& [name, amount] : need.resources)

@@ -22,6 +22,7 @@ struct demand {
   std::string environment{};
   std::vector<std::string> workers{};
   std::map<std::string, double> resources{};
+  object_id actor{};
 
   static demand of(const origin& from, const retry_record& retry = {}, peer_id home = 0);
   /// "2 CPUs, 1 GPU and 4 GiB of memory"
@@ -32,6 +33,7 @@ struct demand {
 /// The part of a host that a lease holds.
 struct share {
   std::vector<std::uint32_t> slots{};
+  std::uint32_t slot = 0; ///< The one that it is said to run on, even if it holds none.
   std::vector<std::string> gpus{};
   bool lent = false; ///< Its slots serve others while its task waits.
 };
@@ -46,6 +48,7 @@ public:
   [[nodiscard]] std::string slot_name(std::uint32_t slot) const;
   [[nodiscard]] std::uint32_t busy_slots() const { return busy_slots_; }
   [[nodiscard]] std::uint32_t free_slots() const;
+  [[nodiscard]] std::uint32_t actors() const { return actors_; }
   [[nodiscard]] std::uint64_t reserved_memory() const { return reserved_memory_; }
   /// A task that resumes does not wait for its slot, so for a while two may share one.
   [[nodiscard]] bool overbooked() const { return busy_slots_ > offer_.slots; }
@@ -74,6 +77,7 @@ private:
   wire::offer offer_;
   std::vector<std::uint32_t> slot_users_;
   std::uint32_t busy_slots_ = 0;
+  std::uint32_t actors_ = 0;
   std::uint64_t reserved_memory_ = 0;
   std::vector<std::string> free_gpus_;
   std::map<std::string, double> offered_;

@@ -29,8 +29,8 @@ peer_id home_of(const task& x) {
 
 } // namespace
 
-void placement::add_host(peer_id id, wire::offer offer) {
-  hosts_.try_emplace(id, id, std::move(offer));
+void placement::add_host(peer_id id, const wire::offer& offer) {
+  hosts_.try_emplace(id, id, offer);
 }
 
 host* placement::find_host(peer_id id) {
@@ -41,6 +41,15 @@ host* placement::find_host(peer_id id) {
 lease* placement::find_lease(lease_id id) {
   const auto found = leases_.find(id);
   return found == leases_.end() ? nullptr : &found->second;
+}
+
+std::uint64_t placement::most_memory_for(const origin& from) const {
+  const auto need = demand::of(from);
+  std::uint64_t most = 0;
+  for (const auto& [id, where] : hosts_)
+    if (where.could_fit(need))
+      most = std::max(most, where.offer().memory);
+  return most;
 }
 
 wire::source placement::source_of(const task& object) const {
@@ -94,8 +103,7 @@ void placement::assign(lease& to, work_queue& from, task& next) {
   to.tasks.push_back({&next, expected});
   to.expected += expected;
 
-  wire::assignment work{
-      .id = next.id, .attempt = next.usage.attempts + 1, .arguments = next.arguments};
+  wire::assignment work{.id = next.id, .attempt = next.usage.runs + 1, .arguments = next.arguments};
   work.inputs.reserve(next.input_count);
   for (const auto* input : next.inputs()) {
     auto source = input->state == task_state::stored ? source_of(*input) : wire::source{};
@@ -111,13 +119,14 @@ void placement::assign(lease& to, work_queue& from, task& next) {
       open_bytes_ > wire::message_bytes_target) {
     const auto& need = *to.need;
     out_.send(to.where->id(), wire::assign{.lease = {.id = to.id,
-                                                     .slot = to.held.slots.front(),
+                                                     .slot = to.held.slot,
                                                      .cpus = need.cpus,
                                                      .gpus = to.held.gpus,
                                                      .memory = need.memory,
                                                      .job = need.job,
                                                      .environment = need.environment,
-                                                     .fresh = need.fresh},
+                                                     .fresh = need.fresh,
+                                                     .actor = need.actor},
                                            .function = next.from->spec.function,
                                            .time_limit_ns = next.from->spec.time_limit_ns});
     open = &std::get<wire::assign>(out_.messages.back().message);

@@ -24,9 +24,10 @@ struct lease {
   nanoseconds expected{0};   ///< For all of them.
   time_point first_since{};
   task_id awaited{}; ///< What its task waits for without a time limit.
+  time_point awaited_since{};
   bool recalling = false;
 
-  [[nodiscard]] std::string worker() const { return where->slot_name(held.slots.front()); }
+  [[nodiscard]] std::string worker() const { return where->slot_name(held.slot); }
 };
 
 /// Decides which ready task runs where, and keeps each lease's queue just long enough.
@@ -34,13 +35,15 @@ class placement {
 public:
   placement(graph& tasks, effects& out) : graph_{tasks}, out_{out} {}
 
-  void add_host(peer_id id, wire::offer offer);
+  void add_host(peer_id id, const wire::offer& offer);
   /// Its leases must have ended.
   void remove_host(peer_id id) { hosts_.erase(id); }
   host* find_host(peer_id id);
   [[nodiscard]] const std::map<peer_id, host>& hosts() const { return hosts_; }
   [[nodiscard]] const std::map<lease_id, lease>& leases() const { return leases_; }
   lease* find_lease(lease_id id);
+  /// The most memory that a host offers which fits the rest of what such tasks need.
+  [[nodiscard]] std::uint64_t most_memory_for(const origin& from) const;
   /// The object, with the addresses of its holders.
   [[nodiscard]] wire::source source_of(const task& object) const;
 

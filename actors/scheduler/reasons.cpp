@@ -46,7 +46,7 @@ std::string most_offered(const demand& need, const placement& hosts) {
   for (const auto& [name, amount] : need.resources)
     most.resources[name] = 0;
   for (const auto& [id, where] : hosts.hosts()) {
-    if (!need.allow_other_workers && !where.named_by(need))
+    if (where.draining || (!need.allow_other_workers && !where.named_by(need)))
       continue;
     const auto& offer = where.offer();
     most.cpus = std::max(most.cpus, offer.slots);
@@ -65,6 +65,10 @@ std::string why_ready(const task& x, const placement& hosts) {
   if (names_no_host(need, hosts))
     return fmt::format("no worker is named '{}'; the nannies are {}",
                        fmt::join(need.workers, "' or '"), host_names(hosts));
+  if (std::ranges::all_of(hosts.hosts(), [&](const auto& each) {
+        return each.second.draining || !(need.allow_other_workers || each.second.named_by(need));
+      }))
+    return "every nanny that it may run on is draining";
   if (never_fits(need, hosts))
     return fmt::format("it needs {}, and the most that any host offers is {}", need.describe(),
                        most_offered(need, hosts));
@@ -109,6 +113,8 @@ std::string why(const task& x, const placement& hosts, time_point now) {
     return why_ready(x, hosts);
   case task_state::assigned:
     return why_assigned(x, hosts, now);
+  case task_state::promised:
+    return "it is the result of a call that an actor has not answered yet";
   case task_state::placing:
     return hosts.hosts().empty() ? "no workers are connected, so no nanny can store it"
                                  : "it is on its way from its client to a nanny";
@@ -128,26 +134,6 @@ error never_fits(const demand& need, const placement& hosts) {
                                                   : most_offered(need, hosts)};
 }
 
-std::vector<task*> ready_ancestors(task& awaited, const placement& hosts) {
-  std::vector<task*> found;
-  std::vector<task*> open{&awaited};
-  std::unordered_set<const task*> seen{&awaited};
-  while (!open.empty()) {
-    auto* x = open.back();
-    open.pop_back();
-    if (x->state == task_state::placing ||
-        (x->state == task_state::assigned && !hosts.leases().at(x->lease).awaited))
-      return {};
-    if (x->state == task_state::ready)
-      found.push_back(x);
-    if (x->state == task_state::waiting)
-      for (auto* input : x->inputs())
-        if (seen.insert(input).second)
-          open.push_back(input);
-  }
-  return found;
-}
-
 error held_by_waiters(const demand& need, const placement& hosts) {
   std::vector<std::string> holders;
   for (const auto& [id, each] : hosts.leases())
@@ -161,6 +147,7 @@ const char* name_of(const task& x, const placement& hosts) {
   switch (x.state) {
   case task_state::waiting:
   case task_state::placing:
+  case task_state::promised:
     return "waiting";
   case task_state::ready:
     return "queued";

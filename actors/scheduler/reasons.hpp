@@ -9,10 +9,6 @@ namespace roost::scheduling {
 /// `unschedulable`, with the most that any host offers, if no present host could ever fit it.
 error never_fits(const demand& need, const placement& hosts);
 
-/// The ready tasks that `awaited` needs first; `awaited` itself if it is ready. Empty if any part
-/// of what it needs is under way.
-std::vector<task*> ready_ancestors(task& awaited, const placement& hosts);
-
 /// `unschedulable`, naming the tasks that hold resources while they wait.
 error held_by_waiters(const demand& need, const placement& hosts);
 

@@ -25,7 +25,7 @@ void replication::broadcast(object_id id) {
 void replication::locate(peer_id client, const wire::locate& request) {
   distrust(request.id, request.failed);
   const auto* object = graph_.find(request.id);
-  if (object != nullptr && (object->unfinished() || object->state == task_state::placing) &&
+  if (object != nullptr && !object->available() && object->state != task_state::released &&
       (request.on_nanny || !held_by(*object, client)))
     questions_.emplace(request.id, std::pair{client, request.request});
   else
@@ -76,10 +76,43 @@ void replication::not_stored(peer_id nanny, const wire::not_stored& report) {
     return;
   under_way_.erase(found);
   auto* object = graph_.find(report.id);
-  if (!report.failed.empty())
-    secure(report.id);
-  else if (object != nullptr && object->state == task_state::placing)
+  if (object == nullptr)
+    return;
+  if (report.failed.empty())
+    object->extra().refused_by.push_back(nanny);
+  if (report.failed.empty() && object->state == task_state::placing && takers(*object).empty())
     graph_.fail(*object, report.error);
+  else
+    secure(report.id);
+}
+
+std::vector<peer_id> replication::takers(const task& object) const {
+  std::vector<peer_id> found;
+  for (const auto& [nanny, where] : hosts_.hosts()) {
+    if (where.draining)
+      continue;
+    if (held_by(object, nanny))
+      return {};
+    if (!object.extras || std::ranges::count(object.extras->refused_by, nanny) == 0)
+      found.push_back(nanny);
+  }
+  return found;
+}
+
+bool replication::rescue_from(peer_id nanny) {
+  if (std::ranges::any_of(under_way_, [&](const auto& copy) {
+        const auto* object = graph_.find(copy.first);
+        return object != nullptr && held_by(*object, nanny);
+      }))
+    return true;
+  bool any = false;
+  for (const auto& [id, object] : graph_.tasks())
+    if (held_by(object, nanny) && !takers(object).empty()) {
+      secure(id);
+      any = true;
+    }
+  settle();
+  return any;
 }
 
 void replication::host_lost(peer_id nanny) {
@@ -92,24 +125,19 @@ void replication::host_lost(peer_id nanny) {
 
 void replication::settle() {
   std::erase_if(broadcasts_, [&](auto id) { return graph_.find(id) == nullptr; });
-  if (unplaced_.empty())
-    return;
-  std::vector<peer_id> targets;
-  for (const auto& [nanny, where] : hosts_.hosts())
-    if (!where.draining)
-      targets.push_back(nanny);
-  if (targets.empty())
-    return;
-  for (const auto id : std::exchange(unplaced_, {})) {
+  std::erase_if(unplaced_, [&](object_id id) {
     const auto* object = graph_.find(id);
-    if (object == nullptr || object->holders.empty() || under_way_.contains(id) ||
-        std::ranges::any_of(targets, [&](auto nanny) { return held_by(*object, nanny); }))
-      continue;
+    if (object == nullptr || object->holders.empty() || under_way_.contains(id))
+      return true;
+    const auto targets = takers(*object);
+    if (targets.empty())
+      return object->state != task_state::placing;
     const auto next = std::ranges::upper_bound(targets, last_target_);
     last_target_ = next == targets.end() ? targets.front() : *next;
     under_way_[id] = last_target_;
     out_.send(last_target_, wire::replicate{hosts_.source_of(*object)});
-  }
+    return true;
+  });
 }
 
 } // namespace roost::scheduling

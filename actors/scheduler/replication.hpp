@@ -27,11 +27,14 @@ public:
   void host_lost(peer_id nanny);
   void settle();
 
-  /// Whether copies that `secure` asked for are still to be made.
-  [[nodiscard]] bool busy() const { return !unplaced_.empty() || !under_way_.empty(); }
+  /// Has copies made of what only leaving nannies hold. False when this one holds nothing more that
+  /// could be saved.
+  bool rescue_from(peer_id nanny);
 
 private:
   void answer(peer_id client, std::uint64_t request, const task* object);
+  /// The nannies that could take a copy; none if one that stays has it already.
+  [[nodiscard]] std::vector<peer_id> takers(const task& object) const;
   void distrust(object_id id, const std::vector<peer_id>& holders);
 
   graph& graph_;

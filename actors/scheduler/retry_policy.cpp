@@ -4,6 +4,13 @@
 
 namespace roost::scheduling {
 
+std::optional<std::uint64_t> doubled_budget(const memory_budget_exceeded& breach,
+                                            const wire::task_spec& spec,
+                                            std::uint64_t memory_offered) {
+  const auto larger = std::min({2 * breach.budget_bytes, spec.memory_max, memory_offered});
+  return larger > breach.budget_bytes ? std::optional{larger} : std::nullopt;
+}
+
 bool run_again(retry_record& record, const wire::task_spec& spec, const error& failure,
                wire::blame blame, std::uint64_t memory_offered) {
   switch (blame) {
@@ -24,11 +31,9 @@ bool run_again(retry_record& record, const wire::task_spec& spec, const error& f
     break;
   }
   if (const auto* breach = failure.get_if<memory_budget_exceeded>()) {
-    const auto larger = std::min({2 * breach->budget_bytes, spec.memory_max, memory_offered});
-    if (larger <= breach->budget_bytes)
-      return false;
-    record.memory = larger;
-    return true;
+    const auto larger = doubled_budget(*breach, spec, memory_offered);
+    record.memory = larger.value_or(record.memory);
+    return larger.has_value();
   }
   const bool its_own = failure.is<task_failed>() || failure.is<worker_crashed>() ||
                        failure.is<time_limit_exceeded>() || failure.is<dependency_failed>();

@@ -66,6 +66,8 @@ private:
       relay(channel, *pull);
     else if (const auto* chunk = std::get_if<wire::chunk>(&message))
       relay(*chunk, payload);
+    else if (auto* calls = std::get_if<wire::invoke>(&message))
+      send(calls->nanny.peer, std::move(message));
     else if (peer.kind == peer_kind::client)
       core_.from_client(peer.id, std::move(message), hub_->now());
     else if (const auto* tunnel = std::get_if<wire::tunnel>(&message))
@@ -75,8 +77,15 @@ private:
   }
 
   void relay(channel_id from, const wire::pull& pull) {
+    const auto program =
+        pull.to == scheduling::scheduler_itself ? core_.actors().program(pull.id) : nullptr;
     if (const auto holder = paths_.find(pull.to); holder != paths_.end())
       hub_->send(holder->second.channel, pull);
+    else if (program && pull.size <= bulk_bytes_max && pull.size <= program->size() &&
+             pull.offset <= program->size() - pull.size)
+      hub_->send_bulk(
+          from, wire::chunk{pull.to, pull.from, pull.transfer, pull.offset},
+          {program, std::as_bytes(std::span{*program}).subspan(pull.offset, pull.size)});
     else
       hub_->send(from, wire::chunk{.from = pull.to,
                                    .to = pull.from,
@@ -97,7 +106,7 @@ private:
   void emerge(channel_id channel, const wire::tunnel& tunnel) {
     if (tunnel.closed) {
       paths_.erase(tunnel.client);
-      return core_.client_left(tunnel.client);
+      return core_.client_left(tunnel.client, hub_->now());
     }
     paths_[tunnel.client] = {channel, true};
     if (wire::batch inner; wire::decode(tunnel.batch, inner))
@@ -120,7 +129,7 @@ private:
     std::erase_if(paths_, [&](const auto& each) {
       const auto& [id, way] = each;
       if (way.channel == channel && (way.tunnelled || peer.kind == peer_kind::client))
-        core_.client_left(id);
+        core_.client_left(id, hub_->now());
       return way.channel == channel;
     });
     for (const auto& [other, info] : peers_)

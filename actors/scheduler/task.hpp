@@ -30,6 +30,7 @@ struct origin {
   task_id parent{};        ///< The task that submitted them, if one did.
   std::uint32_t depth = 0; ///< Of such nesting.
   std::shared_ptr<duration_estimate> estimate{};
+  object_id actor{}; ///< The actor of which the task is a life.
 
   [[nodiscard]] const std::string& name() const {
     return spec.label.empty() ? spec.function : spec.label;
@@ -52,6 +53,7 @@ struct task_extras {
   std::vector<task_id> children{};
   std::vector<peer_id> other_clients{}; ///< Besides its submitter, these hold it.
   std::uint32_t losses = 0;
+  std::vector<peer_id> refused_by{}; ///< Nannies that had no room for it.
 };
 
 ///            ┌────────────────────── lost, or needed again ──────────┬──────────┐
@@ -63,6 +65,7 @@ enum class task_state : std::uint8_t {
   ready,    ///< For resources.
   assigned, ///< To a lease: running, or next in line.
   placing,  ///< A large value that was put and that no nanny has yet.
+  promised, ///< The result of a call to an actor, which goes its own way.
   settled,  ///< The scheduler holds its outcome: a small value or an error.
   stored,   ///< Nannies hold its value.
   released, ///< Nobody needs its value, but a stored result derives from it.

@@ -93,9 +93,8 @@ std::optional<wire::source> source_of_program(std::string_view name) {
       name[hash_digits] != '-')
     return std::nullopt;
   const auto number = [](std::string_view digits, int base, std::uint64_t& into) {
-    const auto* last = digits.data() + digits.size();
-    const auto [end, fault] = std::from_chars(digits.data(), last, into, base);
-    return end == last && fault == std::errc{};
+    const auto [end, fault] = std::from_chars(digits.begin(), digits.end(), into, base);
+    return end == digits.end() && fault == std::errc{};
   };
   wire::source source;
   if (number(name.substr(0, 16), 16, source.id.origin) &&

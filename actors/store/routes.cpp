@@ -9,6 +9,13 @@ constexpr auto redial_after = std::chrono::seconds{30};
 
 } // namespace
 
+channel_id dial_holder(hub& host, const wire::holder& holder, const std::string& key) {
+  const auto find = [holder, key] {
+    return route{.addresses = holder.addresses, .key = key, .expected = holder.peer};
+  };
+  return host.dial({.find = find, .patience = dial_patience});
+}
+
 void routes::relay_through(channel_id scheduler) {
   relay_ = scheduler;
 }
@@ -22,10 +29,7 @@ channel_id routes::to(const wire::holder& holder) {
       (unreachable != unreachable_until_.end() && host_.now() < unreachable->second))
     return relay_;
 
-  const auto find = [holder, key = key_] {
-    return route{.addresses = holder.addresses, .key = key, .expected = holder.peer};
-  };
-  const channel_id channel = host_.dial({.find = find, .patience = dial_patience});
+  const channel_id channel = dial_holder(host_, holder, key_);
   links_[channel] = {.peer = holder.peer, .dialled = true};
   by_peer_.emplace(holder.peer, channel);
   return channel;

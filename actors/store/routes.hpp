@@ -6,6 +6,9 @@
 
 namespace roost::store {
 
+/// Gives up soon, since the scheduler can relay instead.
+channel_id dial_holder(hub& host, const wire::holder& holder, const std::string& key);
+
 /// Knows the channel on which to ask each holder: one to the holder itself, or the scheduler's.
 class routes {
 public:

@@ -1,1 +1,1 @@
-roost_library(supervisor)
+roost_library(supervisor USES values)

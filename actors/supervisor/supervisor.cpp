@@ -90,6 +90,16 @@ supervisor_effects supervisor::remove(child_id child, time_point now) {
   return out;
 }
 
+supervisor_effects supervisor::give_up(child_id child, time_point now) {
+  const auto found = find(child);
+  if (found != children_.end() && found->state != child_state::waiting && !found->must_stop &&
+      found->type != restart_type::temporary) {
+    culprit_ = child;
+    begin_ending();
+  }
+  return exited(child, exit_kind::abnormal, now);
+}
+
 supervisor_effects supervisor::stop(time_point now) {
   if (ended())
     return {};

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <roost/restart.hpp>
+
 #include <chrono>
 #include <cstdint>
 #include <deque>
@@ -9,28 +11,12 @@
 
 namespace roost {
 
-/// Who is restarted with a child: nobody, every sibling, or the siblings added after it.
-enum class restart_strategy { one_for_one, one_for_all, rest_for_one };
-
-/// When a child is restarted: always, unless it exited normally, or never.
-enum class restart_type { permanent, transient, temporary };
-
 enum class exit_kind {
   normal,
   abnormal,
   /// A death that a task caused. Like `abnormal`, but it is not counted towards the limit and its
   /// restart has no back-off.
   excused,
-};
-
-struct restart_policy {
-  restart_strategy strategy = restart_strategy::one_for_one;
-  /// One counted restart more than this within `period` escalates.
-  unsigned restarts_max = 3;
-  std::chrono::nanoseconds period = std::chrono::seconds{5};
-  /// The delay of the first counted restart within `period`. Each further one doubles it.
-  std::chrono::nanoseconds backoff_first{};
-  std::chrono::nanoseconds backoff_max = std::chrono::seconds{5};
 };
 
 using child_id = std::uint64_t;
@@ -91,6 +77,8 @@ public:
   [[nodiscard]] supervisor_effects exited(child_id child, exit_kind kind, time_point now);
   /// Stops the child at once and for good. Its siblings are not affected.
   [[nodiscard]] supervisor_effects remove(child_id child, time_point now);
+  /// Takes the place of `exited` for a child that is not worth another start, and escalates.
+  [[nodiscard]] supervisor_effects give_up(child_id child, time_point now);
   /// Stops every child. It takes the place of an escalation under way, and does nothing once the
   /// supervisor has `ended`.
   [[nodiscard]] supervisor_effects stop(time_point now);
@@ -100,6 +88,8 @@ public:
   [[nodiscard]] std::optional<time_point> deadline() const;
   /// How often the child has been started again, for any reason; 0 for an unknown child.
   [[nodiscard]] unsigned restarts(child_id child) const;
+  /// False from the moment that it begins to escalate or to stop.
+  [[nodiscard]] bool supervising() const { return phase_ == phase::supervising; }
   /// Whether `escalate` or `supervisor_stopped` has been emitted.
   [[nodiscard]] bool ended() const { return phase_ == phase::ended; }
 

@@ -21,6 +21,35 @@ struct running_task {
   std::uint64_t budget_bytes = 0;
 };
 
+/// Runs one kind of task: native functions, commands, or another language's.
+class executor {
+public:
+  virtual ~executor() = default;
+  /// Gives its result to `finish`, or throws. A roost::error becomes the task's own.
+  virtual void run(const std::string& function, value_reader arguments,
+                   const std::function<void(value_encoder&)>& finish) = 0;
+};
+
+/// An actor object, whose functions are its methods.
+class actor_executor : public executor {
+public:
+  [[nodiscard]] virtual bool has_checkpoints() const = 0;
+  virtual void save(const std::function<void(value_encoder&)>& finish) = 0;
+  virtual void restore(value_reader state) = 0;
+};
+
+/// What a worker does for a task that is an actor's life. They throw `invalid_request` in any
+/// other.
+class actor_services {
+public:
+  virtual ~actor_services() = default;
+  /// Restores the actor, and runs its calls until it is stopped.
+  virtual void serve(actor_executor& object, const running_task& life) = 0;
+  // After the call that is running:
+  virtual void stop() = 0;
+  virtual void checkpoint() = 0;
+};
+
 /// What a worker does for the task that it runs.
 class task_services {
 public:
@@ -32,15 +61,7 @@ public:
   /// Output that is surely this task's, and reaches its client before its outcome does.
   virtual void print(bool is_stderr, std::string_view bytes) = 0;
   virtual void report_peak(std::uint64_t bytes) = 0;
-};
-
-/// Runs one kind of task: native functions, commands, or another language's.
-class executor {
-public:
-  virtual ~executor() = default;
-  /// Gives its result to `finish`, or throws. A roost::error becomes the task's own.
-  virtual void run(const std::string& function, value_reader arguments,
-                   const std::function<void(value_encoder&)>& finish) = 0;
+  virtual actor_services& as_actor() = 0;
 };
 
 /// The worker that this process is, or null.

@@ -7,7 +7,7 @@
 namespace roost {
 
 /// The values that a task's arguments stand for. Stored ones are mapped when first read, and stay
-/// so for as long as this lives.
+/// so for as long as this lives. One that did not come along, as with a call, is fetched.
 class task_inputs : public session_context {
 public:
   task_inputs(client_session& owner, std::vector<wire::input>& inputs);
@@ -16,6 +16,7 @@ public:
 private:
   const std::vector<wire::input>& inputs_;
   std::map<object_id, os::mapping> mappings_;
+  std::map<object_id, opened_value> fetched_;
 };
 
 } // namespace roost

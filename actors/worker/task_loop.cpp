@@ -3,18 +3,17 @@
 #include "actors/channel/blocked_signals.hpp"
 #include "actors/os/memory_probe.hpp"
 #include "actors/os/process.hpp"
-#include "actors/worker/executor.hpp"
+#include "actors/worker/call_loop.hpp"
 #include "actors/worker/task_inputs.hpp"
 #include "actors/worker/worker_actor.hpp"
 #include "messages/wire/limits.hpp"
 
 #include <cstdio>
 #include <cstdlib>
-#include <cxxabi.h>
 #include <fcntl.h>
 #include <iostream>
 #include <malloc.h>
-#include <pthread.h>
+#include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
 
@@ -27,39 +26,18 @@ namespace {
 
 /// No task can leave much behind in less time, so short tasks are not each measured.
 constexpr auto leftover_interval = 1ms;
-constexpr auto bell_interval = 1ms;
+/// An actor that ends cannot wait for ever: its last calls may be to itself.
+constexpr auto last_calls_patience = 5s;
 
 task_services* the_worker = nullptr;
-bool is_forked_copy = false;
 
-std::string type_of_current_exception() {
-  const auto* type = abi::__cxa_current_exception_type();
-  if (type == nullptr)
-    return "unknown";
-  const std::unique_ptr<char, decltype(&std::free)> name{
-      abi::__cxa_demangle(type->name(), nullptr, nullptr, nullptr), &std::free};
-  return name ? name.get() : type->name();
-}
-
-error current_exception_as_error(const running_task& task) {
-  try {
-    throw;
-  } catch (const error& failure) {
-    // Another task's error, let through by `get`, must not pass for this one's.
-    if (const auto other = failure.context().task; other && other != task.id)
-      return dependency_failed{{},
-                               failure.is<dependency_failed>() ? failure.root_cause() : failure};
-    return failure ? failure : task_failed{{}, "roost::error", "an empty error"};
-  } catch (const std::bad_alloc&) {
-    return memory_budget_exceeded{{}, task.budget_bytes, os::own_memory_bytes(), true};
-  } catch (const std::exception& failure) {
-    constexpr std::size_t text_bytes_max = 16 << 10;
-    return task_failed{{},
-                       type_of_current_exception(),
-                       std::string{std::string_view{failure.what()}.substr(0, text_bytes_max)}};
-  } catch (...) {
-    return task_failed{{}, type_of_current_exception()};
-  }
+/// As a subreaper the worker inherits tasks' orphans, and must bury them.
+bool has_living_children() {
+  pid_t ended = 0;
+  do
+    ended = ::waitpid(-1, nullptr, WNOHANG);
+  while (ended > 0);
+  return ended == 0;
 }
 
 class task_loop : public task_services {
@@ -72,14 +50,14 @@ public:
   [[noreturn]] void run() {
     start_broker();
     while (true) {
-      if (actor_->queued_tasks() == 0 && std::exchange(unannounced_, 0) > 0)
-        uplink_.ring();
-      auto batch = actor_->next_batch();
+      if (actor_->queued() == 0)
+        uplink_.announce_rest();
+      auto batch = actor_->next_tasks();
       describe(batch.lease);
       for (std::size_t i = 0; i < batch.tasks.size(); ++i)
         if (claim(batch.tasks[i]))
-          announce(run_one(batch, batch.tasks[i]),
-                   batch.tasks.size() - i - 1 + actor_->queued_tasks());
+          uplink_.announce(run_one(batch, batch.tasks[i]),
+                           batch.tasks.size() - i - 1 + actor_->queued());
     }
   }
 
@@ -95,6 +73,8 @@ public:
                               .bytes = std::string{bytes}});
   }
   void report_peak(std::uint64_t bytes) override { peak_bytes_ = bytes; }
+
+  actor_services& as_actor() override { return calls_; }
 
 private:
   /// Signals that a task sets up for itself must not land on the broker's threads.
@@ -139,78 +119,48 @@ private:
       measure_leftovers();
       measured_ = started_ = steady_clock::now();
     }
-    return uplink_.shared().claim(task.ticket, {started_, left_bytes_});
+    // A process that an earlier task left running may grow at any time.
+    const auto left = has_living_children() ? current_.budget_bytes : left_bytes_;
+    return uplink_.shared().claim(task.ticket, {started_, left});
   }
 
   time_point run_one(const wire::assign& batch, wire::assignment& task) {
     set_current(task.id, task.attempt);
     actor_->work_for(batch.lease, task.id);
     peak_bytes_ = 0;
-    wire::done done{.ticket = task.ticket};
-    // The result's own futures are gone by the time that it is committed.
-    std::vector<future_handle> referred;
-    try {
+    const auto body = [&](const value_sink& finish) {
       task_inputs inputs{*session_, task.inputs};
       value_decoder arguments{std::as_bytes(std::span{task.arguments}), &inputs, "arguments"};
-      executor_.run(batch.function, arguments.root(), [&](value_encoder& value) {
-        end_if_forked();
-        for (const auto id : value.references())
-          referred.push_back(session_->adopt(id));
-        keep(value, done);
-      });
-    } catch (...) {
-      end_if_forked();
-      if (done.reservation != 0)
-        uplink_.commit(wire::keep{.request = done.reservation});
-      done.outcome = {.error = current_exception_as_error(current_)};
-    }
-    std::cout.flush();
-    static_cast<void>(std::fflush(stdout));
+      executor_.run(batch.function, arguments.root(), finish);
+    };
+    auto written =
+        writer_.run(task.id, current_.budget_bytes, wire::inline_bytes_max, std::ref(body));
+    // The worker may be retired once the task is over, and its calls would go with it.
+    session_->flush_calls(batch.lease.actor ? deadline{steady_clock::now() + last_calls_patience}
+                                            : deadline{});
     const auto ended = steady_clock::now();
-    done.duration_ns = (ended - started_).count();
-    done.peak_bytes = std::max(peak_bytes_, left_bytes_ + baseline_bytes_.value_or(0));
     set_current({}, 0);
-    uplink_.commit(std::move(done));
+    uplink_.commit(
+        wire::done{.ticket = task.ticket,
+                   .outcome = std::move(written.outcome),
+                   .reservation = written.reservation,
+                   .duration_ns = (ended - started_).count(),
+                   .peak_bytes = std::max(peak_bytes_, left_bytes_ + baseline_bytes_.value_or(0))});
     return ended;
-  }
-
-  void keep(value_encoder& value, wire::done& done) {
-    if (value.size() <= wire::inline_bytes_max) {
-      done.outcome.value = value.flatten();
-    } else {
-      done.reservation = actor_->write_to_store(value.pieces());
-      done.outcome.stored_bytes = value.size();
-    }
-    done.outcome.references = value.references();
-  }
-
-  /// A child that a task forked must not go on to serve the nanny as well.
-  static void end_if_forked() {
-    if (is_forked_copy)
-      ::_exit(0);
-  }
-
-  /// One wake-up of the nanny serves many short tasks, yet comes in time to refill the queue.
-  void announce(time_point now, std::size_t still_queued) {
-    if (++unannounced_ < still_queued && now - rung_ < bell_interval)
-      return;
-    uplink_.ring();
-    unannounced_ = 0;
-    rung_ = now;
   }
 
   executor& executor_;
   uplink uplink_;
   std::shared_ptr<worker_actor> actor_;
   std::shared_ptr<client_session> session_;
+  outcome_writer writer_{*actor_, *session_, uplink_};
+  call_loop calls_{*actor_, *session_, uplink_, writer_};
 
   mutable std::mutex mutex_; ///< For the task's other threads, which may ask what runs.
   running_task current_;
 
   time_point started_{};
   time_point measured_{};
-  time_point rung_{};
-  std::size_t unannounced_ = 0;
   std::optional<std::uint64_t> baseline_bytes_;
   std::uint64_t left_bytes_ = 0;
   std::uint64_t trimmed_to_bytes_ = 0;
@@ -235,7 +185,6 @@ void run_worker(executor& tasks) {
         ::_exit(status);
       },
       nullptr);
-  pthread_atfork(nullptr, nullptr, [] { is_forked_copy = true; });
   static_cast<void>(std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ));
   task_loop loop{tasks};
   the_worker = &loop;

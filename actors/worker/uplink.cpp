@@ -10,6 +10,18 @@ uplink::uplink(const os::descriptor& board_file, os::descriptor bell)
     : memory_{os::mapping::shared(board_file.get(), 0, sizeof(board))},
       board_{reinterpret_cast<board*>(memory_.bytes().data())}, bell_{std::move(bell)} {}
 
+void uplink::announce(time_point now, std::size_t still_queued) {
+  if (++unannounced_ < still_queued && now - rung_ < 1ms)
+    return;
+  announce_rest();
+  rung_ = now;
+}
+
+void uplink::announce_rest() {
+  if (std::exchange(unannounced_, 0) > 0)
+    ring();
+}
+
 void uplink::commit(const wire::message& message) {
   const std::lock_guard held{mutex_};
   frame_.clear();

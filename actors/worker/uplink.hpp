@@ -21,12 +21,20 @@ public:
     ring();
   }
 
+  /// After an outcome. One wake-up of the nanny serves many short tasks, yet comes in time to
+  /// refill the queue. These two are for the thread that runs tasks.
+  void announce(time_point now, std::size_t still_queued);
+  /// Before that thread sleeps.
+  void announce_rest();
+
 private:
   os::mapping memory_;
   board* board_;
   os::descriptor bell_;
   std::mutex mutex_;
   std::string frame_;
+  time_point rung_{};
+  std::size_t unannounced_ = 0;
 };
 
 } // namespace roost

@@ -4,6 +4,7 @@
 #include "actors/os/files.hpp"
 #include "actors/os/process_tree.hpp"
 
+#include <algorithm>
 #include <fcntl.h>
 #include <system_error>
 #include <unistd.h>
@@ -42,37 +43,57 @@ void worker_actor::received(channel_id /*channel*/, wire::message&& message,
     if (wire::batch inner; wire::decode(tunnelled->batch, inner))
       for (auto& each : inner.messages)
         session_->receive(each);
-    return session_->notify();
+    has_session_news_ = true;
+    return;
+  }
+  if (std::holds_alternative<wire::answer>(message) ||
+      std::holds_alternative<wire::peer_gone>(message)) {
+    session_->receive(message);
+    has_session_news_ = true;
+    return;
   }
   const std::lock_guard held{mutex_};
   has_news_ = true;
   if (auto* batch = std::get_if<wire::assign>(&message)) {
-    queued_tasks_ += batch->tasks.size();
+    queued_ += batch->tasks.size();
     batches_.push_back(std::move(*batch));
+  } else if (auto* more = std::get_if<wire::invoke>(&message)) {
+    queued_ += more->calls.size();
+    std::ranges::move(more->calls, std::back_inserter(calls_));
   } else if (auto* place = std::get_if<wire::placed>(&message)) {
     places_[place->request] = std::move(*place);
   }
 }
 
 std::optional<time_point> worker_actor::settle() {
+  if (std::exchange(has_session_news_, false))
+    session_->notify();
   if (std::exchange(has_news_, false))
     changed_.notify_all();
   return std::nullopt;
 }
 
-wire::assign worker_actor::next_batch() {
+wire::assign worker_actor::next_tasks() {
   std::unique_lock held{mutex_};
   changed_.wait(held, [&] { return !batches_.empty(); });
   auto batch = std::move(batches_.front());
   batches_.pop_front();
-  queued_tasks_ -= batch.tasks.size();
+  queued_ -= batch.tasks.size();
   return batch;
+}
+
+std::vector<wire::invocation> worker_actor::next_calls() {
+  std::unique_lock held{mutex_};
+  changed_.wait(held, [&] { return !calls_.empty(); });
+  queued_ -= calls_.size();
+  return std::exchange(calls_, {});
 }
 
 void worker_actor::work_for(const wire::lease& lease, task_id task) {
   const std::lock_guard held{mutex_};
   submitter_.parent = task;
   submitter_.job = lease.job;
+  submitter_.actor = lease.actor;
   environment_ = lease.environment;
 }
 
@@ -89,6 +110,10 @@ std::string worker_actor::environment() {
 void worker_actor::wake() {
   const std::lock_guard held{order_mutex_};
   for (auto& message : session_->take_messages()) {
+    if (std::holds_alternative<wire::invoke>(message)) {
+      uplink_.commit(message);
+      continue;
+    }
     wire::batch one;
     one.messages.push_back(std::move(message));
     uplink_.commit(wire::tunnel{.client = session_->id(), .batch = wire::encoded(one)});
@@ -98,8 +123,12 @@ void worker_actor::wake() {
 
 void worker_actor::waiting(bool waits, task_id awaited) {
   const std::lock_guard held{order_mutex_};
-  if (waits ? ++waiters_ == 1 : --waiters_ == 0)
-    uplink_.send(wire::waiting{.waits = waits, .awaited = awaited});
+  if (waits)
+    awaited_.insert(awaited);
+  else
+    awaited_.erase(awaited_.find(awaited));
+  uplink_.send(wire::waiting{.waits = !awaited_.empty(),
+                             .awaited = awaited_.empty() ? task_id{} : *awaited_.rbegin()});
 }
 
 wire::placed worker_actor::await_place(std::uint64_t request) {

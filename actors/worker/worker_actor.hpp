@@ -5,6 +5,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 
 namespace roost {
 
@@ -19,8 +20,11 @@ public:
   [[noreturn]] void run(client_session& session);
 
   /// Waits for tasks.
-  wire::assign next_batch();
-  [[nodiscard]] std::size_t queued_tasks() const { return queued_tasks_; }
+  wire::assign next_tasks();
+  /// Waits for an actor's calls.
+  std::vector<wire::invocation> next_calls();
+  /// Tasks or calls that have come and have not been asked for.
+  [[nodiscard]] std::size_t queued() const { return queued_; }
   /// Good once there has been a batch.
   [[nodiscard]] const peer_info& nanny() const { return nanny_info_; }
   void work_for(const wire::lease& lease, task_id task);
@@ -51,15 +55,17 @@ private:
   client_session* session_ = nullptr;
   peer_info nanny_info_;
   bool has_news_ = false;
+  bool has_session_news_ = false;
   std::atomic<std::uint64_t> last_request_ = 0;
-  std::atomic<std::size_t> queued_tasks_ = 0;
+  std::atomic<std::size_t> queued_ = 0;
 
   std::mutex order_mutex_; ///< Keeps what several threads send in the order in which it happened.
-  std::size_t waiters_ = 0;
+  std::multiset<task_id> awaited_;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<wire::assign> batches_;
+  std::vector<wire::invocation> calls_;
   std::map<std::uint64_t, wire::placed> places_;
   submitter submitter_;
   std::string environment_;

@@ -38,8 +38,8 @@ public:
     if (console_failure_)
       std::rethrow_exception(console_failure_);
     const auto usage = done.usage();
-    if (usage.attempts > attempt_)
-      begin_attempt(usage.attempts); // The last one printed nothing.
+    if (usage.runs > attempt_)
+      begin_attempt(usage.runs); // The last one printed nothing.
     result_.attempts = usage.attempts;
     result_.seconds = usage.duration.count();
     result_.peak_bytes = usage.peak_bytes;

@@ -40,6 +40,22 @@ row describe(const host_status& x) {
           offers.empty() ? "-" : offers.substr(0, offers.size() - 1)};
 }
 
+void print_actors(const std::vector<actor_status>& actors) {
+  if (!actors.empty())
+    fmt::print("\nActors:\n");
+  for (const auto& x : actors) {
+    const std::string indent(2 + 2 * std::size_t{x.depth}, ' ');
+    fmt::print("{}{} ({}{}) {}{}{}\n", indent, x.name.empty() ? to_string(x.id) : printable(x.name),
+               x.is_supervisor ? "supervisor, " : "", printable(x.type), x.state,
+               x.worker.empty() ? "" : " on " + printable(x.worker),
+               x.restarts == 0
+                   ? ""
+                   : fmt::format(", {} restart{}", x.restarts, x.restarts == 1 ? "" : "s"));
+    for (const auto& death : x.deaths)
+      fmt::print("{}  ! {}: {}\n", indent, death.kind(), printable(death.message(), 300));
+  }
+}
+
 void print_text(const cluster_status& cluster) {
   std::vector<row> rows{
       {"NANNY", "HOST", "BUSY", "WORKERS", "DEATHS", "MEMORY", "STORED", "SPILLED", "RESOURCES"}};
@@ -53,6 +69,7 @@ void print_text(const cluster_status& cluster) {
   for (const auto& task : cluster.oldest)
     fmt::print("  {} ({}) {}: {}\n", to_string(task.id), printable(task.function), task.state,
                printable(task.reason, 400));
+  print_actors(cluster.actors);
   if (!cluster.recent_errors.empty())
     fmt::print("\nRecent errors:\n");
   for (const auto& failure : cluster.recent_errors)
@@ -62,6 +79,13 @@ void print_text(const cluster_status& cluster) {
 void write_figures(json_writer& json, figures all) {
   for (const auto& [name, figure] : all)
     json.raw(name, std::to_string(figure));
+}
+
+void write_errors(json_writer& json, std::string_view key, const std::vector<error>& errors) {
+  json.open(key, '[');
+  for (const auto& failure : errors)
+    json.raw("", error_json(failure));
+  json.close(']');
 }
 
 void write_host(json_writer& json, const host_status& x) {
@@ -96,6 +120,19 @@ void write_host(json_writer& json, const host_status& x) {
   json.close('}');
 }
 
+void write_actor(json_writer& json, const actor_status& x) {
+  json.open("", '{');
+  json.text("id", to_string(x.id));
+  json.text("name", x.name);
+  json.text("type", x.type);
+  json.raw("is_supervisor", x.is_supervisor ? "true" : "false");
+  json.text("state", x.state);
+  json.text("worker", x.worker);
+  write_figures(json, {{"depth", x.depth}, {"restarts", x.restarts}});
+  write_errors(json, "deaths", x.deaths);
+  json.close('}');
+}
+
 void print_json(const cluster_status& cluster) {
   json_writer json{[](std::string_view piece) { fmt::print("{}", piece); }};
   json.open("hosts", '[');
@@ -119,10 +156,11 @@ void print_json(const cluster_status& cluster) {
     json.close('}');
   }
   json.close(']');
-  json.open("recent_errors", '[');
-  for (const auto& failure : cluster.recent_errors)
-    json.raw("", error_json(failure));
+  json.open("actors", '[');
+  for (const auto& each : cluster.actors)
+    write_actor(json, each);
   json.close(']');
+  write_errors(json, "recent_errors", cluster.recent_errors);
   json.finish("\n");
 }
 

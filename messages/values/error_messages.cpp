@@ -125,7 +125,9 @@ std::string serialization_failed::message() const {
 }
 
 std::string dependency_failed::message() const {
-  return fmt::format("{} did not run, because an input failed{}", subject(*this),
+  return fmt::format("{} {}{}", subject(*this),
+                     attempts == 0 ? "did not run, because an input failed"
+                                   : "failed, because work that it waited for did",
                      because_of(cause));
 }
 

@@ -5,6 +5,14 @@ namespace roost::wire {
 namespace {
 constexpr std::size_t overhead = 96;
 constexpr std::size_t id_bytes = sizeof(object_id);
+
+template <class Work>
+std::size_t weight_with_inputs(const Work& x) {
+  auto sum = overhead + x.arguments.size();
+  for (const auto& each : x.inputs)
+    sum += overhead * (1 + each.holders.size()) + each.value.size();
+  return sum;
+}
 } // namespace
 
 std::size_t weight(const call& x) {
@@ -12,10 +20,11 @@ std::size_t weight(const call& x) {
 }
 
 std::size_t weight(const assignment& x) {
-  auto sum = overhead + x.arguments.size();
-  for (const auto& each : x.inputs)
-    sum += overhead * (1 + each.holders.size()) + each.value.size();
-  return sum;
+  return weight_with_inputs(x);
+}
+
+std::size_t weight(const invocation& x) {
+  return weight_with_inputs(x);
 }
 
 std::size_t weight(const message& x) {

@@ -59,6 +59,7 @@ struct TaskSpec {
   workers @10 :List(Text);
   allowOtherWorkers @11 :Bool;
   resources @12 :List(Amount);
+  isActor @13 :Bool; # It is one life of an actor: it holds no slot unless it asks.
 }
 
 struct Call {
@@ -72,6 +73,7 @@ struct Usage {
   attempts @0 :UInt32;
   durationNs @1 :Int64;
   peakBytes @2 :UInt64;
+  runs @3 :UInt32; # The attempts, and those that a drain cut short.
 }
 
 # Client to scheduler
@@ -156,6 +158,7 @@ struct Lease {
   job @5 :UInt64;    # The client whose work this is.
   environment @6 :Text;
   fresh @7 :Bool;    # It needs a worker that has run nothing yet.
+  actor @8 :Id;      # The actor of which its task is a life.
 }
 
 struct Input {
@@ -327,7 +330,135 @@ struct Chunk {
   inode @6 :UInt64;
 }
 
-struct PeerGone { peer @0 :UInt64; } # From the scheduler: expect nothing more of it.
+struct PeerGone {
+  # From the scheduler: expect nothing more of it.
+  peer @0 :UInt64;
+  routeOnly @1 :Bool; # From a nanny to its workers: it may live, but what was on its way is lost.
+}
+
+# Actors. Each life of one is a task, whose id is the incarnation.
+
+struct Policy {
+  strategy @0 :UInt32; # roost::restart_strategy
+  restartsMax @1 :UInt32;
+  periodNs @2 :Int64;
+  backoffFirstNs @3 :Int64;
+  backoffMaxNs @4 :Int64;
+}
+
+struct TreeNode {
+  id @0 :Id;
+  parent @1 :Id;
+  name @2 :Text;
+  restart @3 :UInt32; # roost::restart_type
+  policy @4 :Policy;  # A supervisor's; the rest is an actor's.
+  spec @5 :TaskSpec;  # Its label is the actor's type.
+  call @6 :Call;
+  checkpointEvery @7 :UInt32;
+  mailbox @8 :UInt32;
+}
+
+struct ProgramPiece {
+  # Ahead of a detached tree, whose program the scheduler serves in place of the client.
+  name @0 :Text;
+  bytes @1 :Data;
+  isFirst @2 :Bool;
+}
+
+struct Spawn {
+  # The root's id is also that of an object, which the client now holds. The tree ends with it.
+  request @0 :UInt64;
+  nodes @1 :List(TreeNode); # Parents first. A lone actor is a root's only child, without a name.
+  detached @2 :Bool;
+  job @3 :UInt64;           # If a task spawns it.
+}
+
+struct LookUp {
+  request @0 :UInt64;
+  name @1 :Text;
+}
+
+struct Member {
+  id @0 :Id;
+  path @1 :Text;
+  type @2 :Text; # Empty for a supervisor.
+  mailbox @3 :UInt32;
+  retries @4 :UInt32;
+}
+
+struct Spawned {
+  # Answers Spawn and LookUp.
+  request @0 :UInt64;
+  members @1 :List(Member); # The root first.
+  error @2 :Failure;
+}
+
+struct StopActor { actor @0 :Id; }
+
+struct Subscribe {
+  actor @0 :Id;
+  wanted @1 :Bool;
+}
+
+struct ActorNews {
+  actor @0 :Id;
+  incarnation @1 :Id; # The life that takes calls, if one does,
+  nanny @2 :Holder;   # and where.
+  death @3 :Failure;  # Set once for each death; `cancelled` for a normal end.
+  restarts @4 :UInt32;
+  ended @5 :Failure;  # What calls get, if it is not coming back.
+}
+
+struct Sync { request @0 :UInt64; } # The scheduler echoes it, having dealt with all before it.
+struct Promise { id @0 :Id; }       # An object whose outcome follows in a Put or an Answer.
+struct ActorUp { incarnation @0 :Id; }
+
+struct AskCheckpoint {
+  request @0 :UInt64;
+  incarnation @1 :Id;
+}
+
+struct Checkpoint {
+  # From a worker to the scheduler, which confirms it to the nanny without the state; and the answer
+  # to AskCheckpoint.
+  request @0 :UInt64;
+  incarnation @1 :Id;
+  outcome @2 :Outcome;
+  every @3 :UInt32;
+}
+
+struct Invocation {
+  id @0 :Id;
+  method @1 :Text;
+  arguments @2 :Data;
+  inputs @3 :List(Input); # The small ones; the actor's worker fetches the others.
+  holds @4 :Bool;         # It refers to objects, which the actor may come to hold.
+  ticket @5 :UInt64;
+}
+
+struct Invoke {
+  # From a caller to the actor's nanny, by way of the scheduler where there is no route.
+  from @0 :UInt64; # The caller itself, or the nanny of its worker.
+  caller @1 :UInt64;
+  nanny @2 :Holder;
+  incarnation @3 :Id;
+  calls @4 :List(Invocation);
+  actor @5 :Id;
+}
+
+struct Answer {
+  # It returns the way that its call came. But if either involves objects, it goes through the
+  # scheduler, which so hears of the new holder before it hears that the old one has let go.
+  to @0 :UInt64;
+  actor @1 :Id;
+  incarnation @2 :Id;
+  id @3 :Id;
+  outcome @4 :Outcome;
+  durationNs @5 :Int64;
+  unstarted @6 :Bool;   # That life has ended without it.
+  interrupted @7 :Bool; # That life has ended in it.
+  published @8 :Bool;   # The scheduler has made it an object, which the caller holds.
+}
 
 # Operating a cluster
 
@@ -362,6 +493,18 @@ struct TaskStatus {
   reason @3 :Text;
 }
 
+struct ActorStatus {
+  id @0 :Id;
+  depth @1 :UInt32;
+  name @2 :Text;
+  type @3 :Text; # A supervisor's is its strategy.
+  isSupervisor @4 :Bool;
+  state @5 :Text;
+  worker @6 :Text;
+  restarts @7 :UInt32;
+  deaths @8 :List(Failure); # The latest few.
+}
+
 struct Status {
   request @0 :UInt64;
   hosts @1 :List(HostStatus);
@@ -372,6 +515,7 @@ struct Status {
   failed @6 :UInt64;
   oldest @7 :List(TaskStatus); # A few of each unfinished state.
   errors @8 :List(Failure);    # The latest last.
+  actors @9 :List(ActorStatus); # Each supervisor before its children.
 }
 
 struct Message $Common.root {
@@ -418,6 +562,20 @@ struct Message $Common.root {
     load @39 :Load;
     askStatus @40 :AskStatus;
     status @41 :Status;
+    programPiece @42 :ProgramPiece;
+    spawn @43 :Spawn;
+    lookUp @44 :LookUp;
+    spawned @45 :Spawned;
+    stopActor @46 :StopActor;
+    subscribe @47 :Subscribe;
+    actorNews @48 :ActorNews;
+    sync @49 :Sync;
+    promise @50 :Promise;
+    actorUp @51 :ActorUp;
+    askCheckpoint @52 :AskCheckpoint;
+    checkpoint @53 :Checkpoint;
+    invoke @54 :Invoke;
+    answer @55 :Answer;
   }
 }
 

@@ -76,6 +76,8 @@ void simulated_host::carry_out(effect& effect) {
                    unwanted_.erase(e.id);
                  },
                  [&](abandon_room&) {},
+                 [&](to_caller&) { require(false, "an answer, though nobody has called"); },
+                 [&](to_callee&) { require(false, "a call, though nobody has made one"); },
                  [&](pin_objects& e) { pin(e); },
                  [&](unpin_objects& e) { unpin(e.ticket); },
                  [&](free_object& e) {

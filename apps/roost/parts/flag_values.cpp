@@ -68,10 +68,9 @@ std::map<std::string, double> read_amounts(std::string_view flag, std::string_vi
       continue;
     const auto name = item.substr(0, item.find('='));
     const auto digits = item.substr(std::min(item.size(), name.size() + 1));
-    const auto* last = digits.data() + digits.size();
     double amount = 0;
-    const auto [end, fault] = std::from_chars(digits.data(), last, amount);
-    if (name.empty() || fault != std::errc{} || end != last)
+    const auto [end, fault] = std::from_chars(digits.begin(), digits.end(), amount);
+    if (name.empty() || fault != std::errc{} || end != digits.end())
       throw usage_error{std::string{flag} + ": '" + printable(item) +
                         "' is not NAME=AMOUNT, as in licence=2"};
     amounts[std::string{name}] = amount;

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <roost/actor.hpp>
 #include <roost/command.hpp>
 #include <roost/future.hpp>
 #include <roost/options.hpp>
 #include <roost/status.hpp>
+#include <roost/supervision.hpp>
 #include <roost/task.hpp>
 
 #include <algorithm>
@@ -14,96 +16,9 @@
 
 namespace roost {
 
-class client_session;
-
 /// Call this first in `main`. A local cluster runs the same program as its scheduler, nanny and
 /// workers, and in those this does their work and does not return.
 void init(int argc, char** argv);
-
-namespace detail {
-
-/// Calls of one function with the same options, on their way to the scheduler.
-class submission {
-public:
-  submission(client_session& to, erased_function function, const task_options& options);
-  submission(const submission&) = delete;
-  submission& operator=(const submission&) = delete;
-  ~submission();
-
-  /// Arguments that cannot be written fail the task.
-  std::shared_ptr<future_state> add(const std::function<void(value_writer)>& write_arguments);
-
-private:
-  class parts;
-  std::unique_ptr<parts> parts_;
-};
-
-template <class Arg, class Param, std::size_t Position>
-constexpr bool check_argument() {
-  static_assert(
-      passable_as<Arg, Param>,
-      "Roost: this argument (Arg, at Position) does not fit the task's parameter (Param). "
-      "Pass a value of the parameter's type, or a future of one.");
-  return passable_as<Arg, Param>;
-}
-
-template <class Function>
-struct signature {
-  static_assert(sizeof(Function) == 0,
-                "Roost: a task is a function, or a lambda without captures, given to ROOST_TASK.");
-};
-
-template <class R, class... Params>
-struct signature<R (*)(Params...)> {
-  using result = future<std::remove_cvref_t<R>>;
-
-  template <class... Args, std::size_t... Index>
-  static constexpr bool fits(std::index_sequence<Index...> /*positions*/) {
-    static_assert(sizeof...(Args) == sizeof...(Params),
-                  "Roost: the number of arguments differs from the task's number of parameters.");
-    if constexpr (sizeof...(Args) == sizeof...(Params))
-      return (check_argument<Args, std::remove_cvref_t<Params>, Index + 1>() && ...);
-    else
-      return false;
-  }
-
-  template <class... Args>
-  static result call(submission& calls, const Args&... args) {
-    if constexpr (fits<Args...>(std::index_sequence_for<Args...>{}))
-      return result{calls.add(
-          [&](value_writer to) { write_arguments<std::remove_cvref_t<Params>...>(to, args...); })};
-    else
-      return {};
-  }
-};
-
-template <class R, class... Params>
-struct signature<R (*)(Params...) noexcept> : signature<R (*)(Params...)> {};
-
-template <class Function>
-  requires requires(Function f) { +f; } && std::is_class_v<Function>
-struct signature<Function> : signature<decltype(+std::declval<Function>())> {};
-
-/// What `put` gives a future of: the type that owns what a view shows.
-template <class T>
-struct owned {
-  using type = T;
-};
-template <class T, std::size_t Extent>
-struct owned<std::span<T, Extent>> {
-  using type = std::vector<std::remove_const_t<T>>;
-};
-template <class T>
-struct owned<tensor_view<T>> {
-  using type = tensor<std::remove_const_t<T>>;
-};
-template <class T>
-  requires std::is_convertible_v<T, std::string_view>
-struct owned<T> {
-  using type = std::string;
-};
-
-} // namespace detail
 
 /// Submits work and makes futures. Copies share one connection, which any number of threads may
 /// use, and which closes with the last copy: unfinished work is then cancelled.
@@ -141,6 +56,26 @@ public:
       futures.push_back(detail::signature<Function>::call(calls, item, shared...));
     return futures;
   }
+
+  /// Starts `T(args...)` in a worker of its own, and returns without waiting for it. The actor
+  /// lives while a handle does, or if it is named or detached until it is stopped. Throws
+  /// roost::error.
+  template <class T, class... Args>
+  actor<T> spawn(const Args&... args) const {
+    return spawn_tree(options_.supervision, {child<T>("", options_, args...)})
+        .template child<T>("");
+  }
+  /// Starts the children under a supervisor. This client's `name` and `detached` are the tree's.
+  [[nodiscard]] supervision_tree supervise(const restart_policy& policy,
+                                           std::vector<child_spec> children) const;
+  /// A named actor, or `TREE/CHILD` of a named tree. Throws `invalid_request` if there is none.
+  template <class T>
+  [[nodiscard]] actor<T> lookup(const std::string& name) const {
+    const auto slash = std::min(name.find('/'), name.size());
+    return lookup_tree(name.substr(0, slash))
+        .child<T>(name.substr(std::min(slash + 1, name.size())));
+  }
+  [[nodiscard]] supervision_tree lookup_tree(const std::string& name) const;
 
   /// Runs a command. Without a handler its output goes to this process's own.
   future<void> run(const command& what, output_handler on_output = {}) const;
@@ -207,6 +142,8 @@ private:
   static detail::erased_function erase(Function function) {
     return reinterpret_cast<detail::erased_function>(+function);
   }
+  [[nodiscard]] supervision_tree spawn_tree(const restart_policy& policy,
+                                            std::vector<child_spec> children) const;
   std::shared_ptr<future_state> put_value(const std::function<void(value_writer)>& write) const;
 
   std::shared_ptr<connection> connection_;

@@ -22,6 +22,7 @@ struct task_usage {
   std::uint32_t attempts = 0;
   seconds duration{0};
   std::uint64_t peak_bytes = 0; ///< Sampled, so a short task's may be low.
+  std::uint32_t runs = 0;       ///< The attempts, and the runs that a drain cut short.
 };
 
 /// What all futures can do, whatever their type. Copies share the object, which is freed with the
@@ -43,6 +44,10 @@ public:
   [[nodiscard]] task_usage usage() const;
   /// Ends the task with `cancelled`, killing it if it runs. A finished one keeps its outcome.
   void cancel() const;
+
+  /// Calls back once it is done, at once if it is already and otherwise on a thread of the
+  /// client's. The callback must be quick, and must neither throw nor wait for a future.
+  void on_done(std::function<void()> callback) const;
 
   [[nodiscard]] const std::shared_ptr<future_state>& state() const;
   friend bool operator==(const any_future&, const any_future&) = default;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <roost/restart.hpp>
 #include <roost/units.hpp>
 
 #include <cstdint>
@@ -9,18 +10,31 @@
 
 namespace roost {
 
-/// What a task needs, and what it is allowed. Zero means the default, or no limit.
+/// What a task or an actor needs, and what it is allowed. Zero means the default, or no limit.
 struct task_options {
-  int cpus = 1; ///< Slots that it holds; also its OpenMP, MKL and OpenBLAS thread counts.
-  int gpus = 0; ///< Devices that it holds, named to it in `CUDA_VISIBLE_DEVICES`.
-  std::uint64_t memory = 0;           ///< Its budget, reserved for it on its host.
-  std::uint64_t memory_max = 0;       ///< The budget doubles on each breach, up to this.
-  seconds time_limit{0};              ///< For each run, from its start.
-  int retries = 0;                    ///< Further runs after a failure of its own.
-  int priority = 0;                   ///< Higher starts first.
+  /// Slots that it holds, by default one for a task and none for an actor; also its OpenMP, MKL and
+  /// OpenBLAS thread counts.
+  int cpus = 0;
+  int gpus = 0;                 ///< Devices that it holds, named to it in `CUDA_VISIBLE_DEVICES`.
+  std::uint64_t memory = 0;     ///< Its budget, reserved for it on its host.
+  std::uint64_t memory_max = 0; ///< The budget doubles on each breach, up to this.
+  seconds time_limit{0};        ///< For each run, from its start.
+  int retries = 0;              ///< Further runs after a failure of its own.
+  int priority = 0;             ///< Higher starts first.
   std::vector<std::string> workers{}; ///< Nannies (`NAME`) or slots (`NAME/INDEX`) it may run on.
   std::map<std::string, double> resources{}; ///< Named amounts that it holds.
   bool allow_other_workers = false;          ///< Makes `workers` a preference.
+
+  // For actors and supervision trees. There `time_limit` and `retries` are each call's.
+  std::string name{};    ///< Others can look it up by this, and it is detached.
+  bool detached = false; ///< It outlives its handles and its client, until it is stopped.
+  restart_type restart = restart_type::transient;
+  /// The limit on the restarts of an actor that is in no tree.
+  restart_policy supervision{.restarts_max = 5,
+                             .period = std::chrono::minutes{1},
+                             .backoff_first = std::chrono::milliseconds{10}};
+  int mailbox = 4096;       ///< One caller's unanswered calls; the next one waits.
+  int checkpoint_every = 1; ///< Calls between two checkpoints; 0 for only on request.
 };
 
 /// A cluster on this host. Zero means the default.

@@ -2,6 +2,7 @@
 
 // Everything a program needs to use Roost.
 
+#include <roost/actor.hpp>
 #include <roost/client.hpp>
 #include <roost/codec.hpp>
 #include <roost/command.hpp>
@@ -10,6 +11,7 @@
 #include <roost/options.hpp>
 #include <roost/result.hpp>
 #include <roost/status.hpp>
+#include <roost/supervision.hpp>
 #include <roost/task.hpp>
 #include <roost/tensor.hpp>
 #include <roost/units.hpp>

@@ -41,6 +41,19 @@ struct host_status {
   std::uint64_t received_bytes = 0; ///< Of objects and programs, since it joined.
 };
 
+/// An actor or a supervisor.
+struct actor_status {
+  object_id id{};
+  std::uint32_t depth = 0; ///< In its tree.
+  std::string name{};
+  std::string type{}; ///< A supervisor's is its strategy.
+  bool is_supervisor = false;
+  std::string state{}; ///< `starting`, `running`, `stopping`, `restarting` or `ended`.
+  std::string worker{};
+  std::uint32_t restarts = 0;
+  std::vector<error> deaths{}; ///< The causes of the latest few.
+};
+
 struct cluster_status {
   std::vector<host_status> hosts{};
   std::uint64_t waiting = 0;
@@ -50,6 +63,7 @@ struct cluster_status {
   std::uint64_t failed = 0;          ///< Likewise.
   std::vector<task_status> oldest{}; ///< A few tasks of each unfinished state.
   std::vector<error> recent_errors{};
+  std::vector<actor_status> actors{}; ///< Each supervisor before its children.
 };
 
 } // namespace roost

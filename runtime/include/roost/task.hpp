@@ -31,18 +31,30 @@ using task_body = void (*)(erased_function, value_reader arguments, const result
 
 void register_task(const char* name, erased_function function, task_body body);
 
-template <class R, class... Params>
-void run_task(erased_function function, value_reader arguments, const result_sink& sink) {
+/// Empty for a function that is not registered.
+std::string task_name(erased_function function);
+
+/// Reads the parameters of the function type, calls `target` with them, and hands on its result.
+template <class R, class... Params, class Target>
+void invoke_with(R (* /*type*/)(Params...), value_reader arguments, const result_sink& sink,
+                 const Target& target) {
+  static_assert((encodable<std::remove_cvref_t<Params>> && ...),
+                "Roost cannot send one of this task's parameters. Describe a struct of your own "
+                "with ROOST_FIELDS(type, fields...) before ROOST_TASK.");
   auto values = read_arguments<std::remove_cvref_t<Params>...>(arguments);
-  const auto call = [&](auto&... each) -> R {
-    return reinterpret_cast<R (*)(Params...)>(function)(static_cast<Params&&>(each)...);
-  };
+  const auto call = [&](auto&... each) -> R { return target(static_cast<Params&&>(each)...); };
   value_encoder encoder;
   if constexpr (std::is_void_v<R>) {
     std::apply(call, values);
     encoder.root().null();
     sink(encoder);
   } else {
+    static_assert(encodable<std::remove_cvref_t<R>>,
+                  "Roost cannot send this task's result. Describe a struct of your own with "
+                  "ROOST_FIELDS(type, fields...).");
+    static_assert(!borrows<std::remove_cvref_t<R>>,
+                  "A task's result must own its data: return a std::vector, std::string or "
+                  "roost::tensor, not a view.");
     const auto& value = std::apply(call, values);
     write_value(encoder.root(), value);
     sink(encoder);
@@ -51,17 +63,11 @@ void run_task(erased_function function, value_reader arguments, const result_sin
 
 template <class R, class... Params>
 bool register_function(const char* name, R (*function)(Params...)) noexcept {
-  using value = std::remove_cvref_t<R>;
-  static_assert((encodable<std::remove_cvref_t<Params>> && ...),
-                "Roost cannot send one of this task's parameters. Describe a struct of your own "
-                "with ROOST_FIELDS(type, fields...) before ROOST_TASK.");
-  if constexpr (!std::is_void_v<R>) {
-    static_assert(encodable<value>, "Roost cannot send this task's result. Describe a struct of "
-                                    "your own with ROOST_FIELDS(type, fields...).");
-    static_assert(!borrows<value>, "A task's result must own its data: return a std::vector, "
-                                   "std::string or roost::tensor, not a view.");
-  }
-  register_task(name, reinterpret_cast<erased_function>(function), &run_task<R, Params...>);
+  register_task(name, reinterpret_cast<erased_function>(function),
+                [](erased_function erased, value_reader arguments, const result_sink& sink) {
+                  const auto typed = reinterpret_cast<R (*)(Params...)>(erased);
+                  invoke_with(typed, arguments, sink, typed);
+                });
   return true;
 }
 

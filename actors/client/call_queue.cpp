@@ -1,0 +1,198 @@
+#include "actors/client/call_queue.hpp"
+
+#include "messages/wire/limits.hpp"
+
+#include <algorithm>
+
+namespace roost {
+
+namespace {
+using stage = queued_call::stage;
+constexpr std::size_t queue_bytes_max = 32 << 20;
+} // namespace
+
+void call_queue::add(queued_call call) {
+  call.bytes = wire::weight(call.call);
+  bytes_ += call.bytes;
+  calls_.push_back(std::move(call));
+}
+
+bool call_queue::has_room(std::size_t calls_max) const {
+  return calls_.size() < calls_max && bytes_ < queue_bytes_max;
+}
+
+void call_queue::hear(const wire::actor_news& news) {
+  latest_ = news;
+}
+
+void call_queue::take_back(queued_call& sent) {
+  sent.state = stage::held;
+  --sent_calls_;
+  sent_bytes_ -= sent.bytes;
+}
+
+void call_queue::fail(queued_call& over, const error& why) {
+  over.state = stage::answered;
+  bytes_ -= over.bytes;
+  session_.conclude(over, {.error = why}, {});
+}
+
+bool call_queue::needs_its_caller() const {
+  return std::ranges::any_of(calls_.rbegin(), calls_.rend(), [](const queued_call& x) {
+    return x.state == stage::held || (x.state == stage::sent && x.future->published());
+  });
+}
+
+void call_queue::finish(queued_call& over, wire::outcome outcome, std::int64_t duration_ns) {
+  over.state = stage::answered;
+  bytes_ -= over.bytes;
+  if (outcome.error) {
+    auto context = outcome.error.context();
+    context.task = over.call.id;
+    context.function = over.call.method;
+    outcome.error = outcome.error.with_context(context);
+  }
+  session_.conclude(over, std::move(outcome),
+                    {.attempts = duration_ns > 0 ? 1U : 0U, .duration_ns = duration_ns});
+}
+
+void call_queue::interrupt(queued_call& running, const error& cause) {
+  rewind_ = true;
+  if (running.retries > 0)
+    --running.retries;
+  else if (cause.is<cancelled>())
+    fail(running, actor_died{{.task = actor_},
+                             cancelled{{.task = running.call.id, .function = running.call.method},
+                                       "its actor was stopped while it ran"}});
+  else
+    finish(running, {.error = cause}, 1);
+}
+
+void call_queue::answered(wire::answer& answer) {
+  const auto found = std::ranges::find_if(calls_, [&](const queued_call& x) {
+    return x.state == stage::sent && x.call.id == answer.id;
+  });
+  if (found == calls_.end() || answer.incarnation != sent_to_)
+    return;
+  take_back(*found);
+  if (answer.unstarted || answer.interrupted) {
+    spent_ = sent_to_;
+    rewind_ = true;
+  }
+  if (answer.interrupted)
+    interrupt(*found, answer.outcome.error);
+  else if (!answer.unstarted)
+    finish(*found, std::move(answer.outcome), std::max<std::int64_t>(answer.duration_ns, 1));
+}
+
+/// Nobody can say which of the calls on their way had started, so each counts as interrupted.
+void call_queue::nanny_lost(const wire::peer_gone& gone) {
+  if (!gone.route_only && latest_.nanny.peer == gone.peer)
+    latest_.incarnation = {};
+  if (sent_by_ != gone.peer)
+    return;
+  for (auto& each : calls_)
+    if (each.state == stage::sent) {
+      take_back(each);
+      interrupt(each, host_lost{{},
+                                "the way to the actor's host was lost after the call had left, so "
+                                "it may or may not have run"});
+    }
+}
+
+void call_queue::withdraw(object_id id, const error& why) {
+  for (auto& each : calls_)
+    if (each.state == stage::held && each.call.id == id)
+      finish(each, {.error = why});
+}
+
+void call_queue::fail_all(const error& why) {
+  for (auto& each : calls_) {
+    if (each.state == stage::sent)
+      take_back(each);
+    if (each.state == stage::held)
+      finish(each, {.error = why});
+  }
+  latest_ = {.ended = why};
+}
+
+/// False while an input is not done. A failed input finishes the call.
+bool call_queue::prepare(queued_call& next) {
+  for (; !next.inputs.empty(); next.inputs.pop_back()) {
+    auto& input = next.inputs.back();
+    if (!input->done()) {
+      session_.await_input(*input);
+      return false;
+    }
+    const auto& outcome = input->outcome();
+    if (const auto* chained = outcome.error.get_if<dependency_failed>(); outcome.error) {
+      finish(next,
+             {.error = dependency_failed{{}, chained != nullptr ? chained->cause : outcome.error}});
+      return true;
+    }
+    const bool travels =
+        outcome.stored_bytes == 0 && outcome.references.empty() && next.bytes < window_bytes;
+    if (travels) {
+      next.call.inputs.push_back({.id = input->id(), .value = outcome.value});
+      next.bytes += outcome.value.size();
+      bytes_ += outcome.value.size();
+    }
+    next.call.holds = next.call.holds || !travels;
+    next.references.push_back(std::move(input));
+  }
+  next.prepared = true;
+  if (next.call.holds)
+    next.barrier = session_.make_known(next);
+  return true;
+}
+
+void call_queue::advance(std::uint64_t synced) {
+  if (sent_calls_ == 0 && std::exchange(rewind_, false))
+    next_ = 0;
+  const bool reachable = latest_.incarnation && latest_.incarnation != spent_ &&
+                         (sent_calls_ == 0 || latest_.incarnation == sent_to_);
+  wire::invoke batch;
+  for (; !rewind_ && next_ < calls_.size(); ++next_) {
+    auto& next = calls_[next_];
+    if (next.state == stage::held && latest_.ended)
+      fail(next, latest_.ended);
+    if (next.state == stage::held && !next.prepared && !prepare(next))
+      break;
+    if (next.state != stage::held)
+      continue;
+    if (!reachable || next.barrier > synced || sent_calls_ == window_calls ||
+        sent_bytes_ >= window_bytes)
+      break;
+    next.state = stage::sent;
+    ++sent_calls_;
+    sent_bytes_ += next.bytes;
+    batch.calls.push_back(next.call);
+  }
+  for (; !calls_.empty() && calls_.front().state == stage::answered; calls_.pop_front())
+    next_ -= next_ > 0 ? 1 : 0;
+  if (batch.calls.empty())
+    return;
+  batch.incarnation = sent_to_ = latest_.incarnation;
+  batch.nanny = latest_.nanny;
+  batch.actor = actor_;
+  sent_by_ = batch.nanny.peer;
+  session_.post(std::move(batch));
+}
+
+std::string call_queue::why_pending(object_id id) const {
+  std::size_t ahead = 0;
+  for (const auto& each : calls_) {
+    if (each.state == stage::held && !each.inputs.empty() && !each.inputs.back()->done())
+      return std::string{each.call.id == id ? "the call" : "an earlier call"} +
+             " waits for its input, task " + to_string(each.inputs.back()->id());
+    if (each.call.id == id)
+      break;
+    ahead += each.state == stage::answered ? 0 : 1;
+  }
+  if (!latest_.incarnation || latest_.incarnation == spent_)
+    return {};
+  return "actor " + to_string(actor_) + " is running and has not answered yet; " +
+         std::to_string(ahead) + " of this caller's calls are ahead of it";
+}
+
+} // namespace roost

@@ -1,0 +1,261 @@
+// The part of a client's session that calls actors and hears of their deaths.
+
+#include "actors/channel/log.hpp"
+#include "actors/client/client_session.hpp"
+
+#include <algorithm>
+
+namespace roost {
+
+namespace {
+constexpr std::size_t deaths_kept = 1024;
+} // namespace
+
+actor_link::~actor_link() {
+  session().unlink(id_);
+}
+
+std::shared_ptr<actor_link> client_session::link(future_handle tree, object_id actor,
+                                                 std::uint32_t mailbox) {
+  lock held{mutex_};
+  const auto [found, is_new] =
+      actors_.try_emplace(actor, static_cast<call_queue::owner&>(*this), actor);
+  auto& known = found->second;
+  auto shared = known.link.lock();
+  if (!shared) {
+    known.link = shared = std::make_shared<actor_link>(tree, actor, mailbox);
+    ++known.links;
+  }
+  if (is_new) {
+    known.tree = tree;
+    outbox_.emplace_back(wire::subscribe{actor, true});
+    if (closed_)
+      known.calls.fail_all(closed_);
+  }
+  unlock_and_wake(held);
+  return shared;
+}
+
+void client_session::unlink(object_id actor) {
+  {
+    const lock held{mutex_};
+    --actors_.at(actor).links;
+    stirred_.insert(actor);
+  }
+  notify();
+}
+
+void client_session::call(const actor_link& to, queued_call call) {
+  lock held{mutex_};
+  auto& queue = actors_.at(to.id()).calls;
+  const auto has_room = [&] { return queue.has_room(to.mailbox()) || closed_; };
+  if (!has_room()) {
+    held.unlock();
+    if (port_->on_behalf_of().actor == to.id())
+      throw error{limit_exceeded{
+          {}, "an actor's unanswered calls to itself", to.mailbox(), to.mailbox() + 1}};
+    const waiting_scope scope{*port_, {}, deadline{}};
+    held.lock();
+    // Until there is room for many, so that a full mailbox does not cost a wake-up for each call.
+    ++queue_waiters_;
+    changed_.wait(held, [&] { return queue.has_room(to.mailbox() - to.mailbox() / 4) || closed_; });
+    --queue_waiters_;
+    held.unlock();
+  }
+  if (!held)
+    held.lock();
+  auto& future = *call.future;
+  future.callee_ = to.id();
+  future.published_ = false;
+  futures_.emplace(future.id(), &future);
+  queue.add(std::move(call));
+  has_called_ = true;
+  stirred_.insert(to.id());
+  held.unlock();
+  notify();
+}
+
+/// Moves the calls of the actors that something has happened to, and forgets those nobody needs.
+void client_session::advance_calls() {
+  while (!stirred_.empty()) {
+    const auto found = actors_.find(stirred_.extract(stirred_.begin()).value());
+    if (found == actors_.end())
+      continue;
+    auto& known = found->second;
+    known.calls.advance(synced_);
+    must_notify_ = must_notify_ || queue_waiters_ > 0;
+    if (known.links == 0 && known.calls.empty()) {
+      outbox_.emplace_back(wire::subscribe{found->first, false});
+      to_drop_.push_back(std::move(known.tree));
+      actors_.erase(found);
+    }
+  }
+}
+
+void client_session::stir_all() {
+  for (const auto& [id, known] : actors_)
+    if (!known.calls.empty())
+      stirred_.insert(id);
+}
+
+void client_session::post(wire::invoke&& calls) {
+  calls.caller = self_;
+  auto* open = outbox_.empty() ? nullptr : std::get_if<wire::invoke>(&outbox_.back());
+  if (open != nullptr && open->incarnation == calls.incarnation)
+    std::ranges::move(calls.calls, std::back_inserter(open->calls));
+  else
+    outbox_.emplace_back(std::move(calls));
+}
+
+void client_session::conclude(queued_call& over, wire::outcome outcome, wire::usage usage) {
+  auto& future = *over.future;
+  if (over.is_tell && outcome.error && !closed_)
+    log::warn("client", "tell.failed: {}", outcome.error.message());
+  if (future.published_ && outcome.stored_bytes == 0)
+    outbox_.emplace_back(wire::put{.id = future.id(), .outcome = outcome});
+  if (!future.arrived_)
+    future.usage_ = usage;
+  arrive(future, std::move(outcome));
+  to_drop_.push_back(std::move(over.future));
+  for (auto* futures : {&over.inputs, &over.references})
+    std::ranges::move(std::exchange(*futures, {}), std::back_inserter(to_drop_));
+}
+
+/// The scheduler hears of a call only when its future is passed on.
+void client_session::publish(future_state& future) {
+  if (std::exchange(future.published_, true))
+    return;
+  if (future.arrived_)
+    outbox_.emplace_back(wire::put{.id = future.id(), .outcome = future.outcome_});
+  else
+    outbox_.emplace_back(wire::promise{future.id()});
+}
+
+void client_session::publish(const std::vector<object_id>& ids) {
+  if (!has_called_)
+    return;
+  for (const auto id : ids)
+    if (const auto known = futures_.find(id); known != futures_.end())
+      publish(*known->second);
+}
+
+std::uint64_t client_session::make_known(const queued_call& waiting) {
+  for (const auto& future : waiting.references)
+    publish(*future);
+  const auto number = ++last_number_;
+  outbox_.emplace_back(wire::sync{number});
+  return number;
+}
+
+void client_session::await_input(future_state& input) {
+  input.holds_back_calls_ = true;
+}
+
+future_handle client_session::held(object_id id) {
+  const lock held{mutex_};
+  const auto known = futures_.find(id);
+  if (auto future = known != futures_.end() ? known->second->weak_from_this().lock() : nullptr)
+    return future;
+  throw error{invalid_request{{}, "the future " + to_string(id) + " belongs to another client"}};
+}
+
+bool client_session::receive_about_actors(wire::message& message) {
+  if (auto* answer = std::get_if<wire::answer>(&message)) {
+    if (answer->published) {
+      if (const auto future = futures_.find(answer->id); future != futures_.end())
+        future->second->published_ = true;
+      else
+        queue_release(answer->id);
+    }
+    if (const auto known = actors_.find(answer->actor); known != actors_.end())
+      known->second.calls.answered(*answer);
+    stirred_.insert(answer->actor);
+  } else if (const auto* news = std::get_if<wire::actor_news>(&message)) {
+    const auto found = actors_.find(news->actor);
+    if (found == actors_.end())
+      return true;
+    auto& known = found->second;
+    known.calls.hear(*news);
+    known.ended = news->ended;
+    if (news->death)
+      known.deaths.push_back(*news);
+    for (; known.deaths.size() > deaths_kept; ++known.deaths_dropped)
+      known.deaths.pop_front();
+    stirred_.insert(news->actor);
+    must_notify_ = true;
+  } else if (const auto* gone = std::get_if<wire::peer_gone>(&message)) {
+    for (auto& [id, known] : actors_)
+      known.calls.nanny_lost(*gone);
+    stir_all();
+  } else {
+    if (const auto* echo = std::get_if<wire::sync>(&message)) {
+      synced_ = std::max(synced_, echo->request);
+      stir_all();
+    }
+    return false;
+  }
+  return true;
+}
+
+void client_session::withdraw(const future_state& call, const error& why) {
+  {
+    const lock held{mutex_};
+    if (const auto known = actors_.find(call.callee()); known != actors_.end())
+      known->second.calls.withdraw(call.id(), why);
+    stirred_.insert(call.callee());
+  }
+  notify();
+}
+
+std::string client_session::why_pending(const future_state& call) {
+  const lock held{mutex_};
+  const auto known = actors_.find(call.callee());
+  return known != actors_.end() ? known->second.calls.why_pending(call.id()) : "";
+}
+
+bool client_session::flush_calls(deadline until) {
+  if (!has_called_)
+    return true;
+  lock held{mutex_};
+  const auto flushed = [&] {
+    return std::ranges::none_of(actors_,
+                                [](const auto& x) { return x.second.calls.needs_its_caller(); });
+  };
+  if (flushed())
+    return true;
+  held.unlock();
+  const waiting_scope scope{*port_, {}, until};
+  held.lock();
+  ++queue_waiters_;
+  const bool in_time = wait_until_true(changed_, held, until, flushed);
+  --queue_waiters_;
+  held.unlock();
+  return in_time;
+}
+
+std::uint64_t client_session::deaths_of(const actor_link& actor) {
+  const lock held{mutex_};
+  const auto& known = actors_.at(actor.id());
+  return known.deaths_dropped + known.deaths.size();
+}
+
+std::optional<wire::actor_news> client_session::next_death(const actor_link& actor,
+                                                           std::uint64_t& seen, deadline until) {
+  const waiting_scope scope{*port_, {}, until};
+  lock held{mutex_};
+  const auto& known = actors_.at(actor.id());
+  const auto has_news = [&] { return seen < known.deaths_dropped + known.deaths.size(); };
+  if (!wait_until_true(changed_, held, until, [&] { return has_news() || known.ended || closed_; }))
+    return std::nullopt;
+  if (seen < known.deaths_dropped)
+    throw error{limit_exceeded{{},
+                               "the deaths that a monitor has not read",
+                               deaths_kept,
+                               deaths_kept + known.deaths_dropped -
+                                   std::exchange(seen, known.deaths_dropped)}};
+  if (!has_news())
+    throw known.ended ? known.ended : closed_;
+  return known.deaths[seen++ - known.deaths_dropped];
+}
+
+} // namespace roost

@@ -1,0 +1,155 @@
+#pragma once
+
+// The side of an actor that runs in its worker.
+
+#include <roost/signature.hpp>
+
+#include <string_view>
+#include <tuple>
+
+namespace roost {
+
+/// For an actor's own methods. Outside one they throw `invalid_request`.
+namespace this_actor {
+/// Ends this life normally once the running call has been answered.
+void stop();
+/// Takes a checkpoint after the running call, whatever `checkpoint_every` says.
+void checkpoint();
+} // namespace this_actor
+
+namespace detail {
+
+/// The second parameter makes the global namespace one where ROOST_ACTOR is found.
+template <class T, class = ::roost_global_namespace>
+struct actor_tag {};
+
+/// Holds for a class that has been given to ROOST_ACTOR.
+template <class T>
+concept actor_class = requires { roost_actor(actor_tag<T>{}); };
+
+/// Its name, and a tuple of its methods as fields: each a name and a pointer.
+template <class T>
+constexpr auto describe_actor() {
+  static_assert(actor_class<T>,
+                "Roost: this class is no actor; write ROOST_ACTOR(type, methods...); "
+                "after it, in its own namespace or the global one.");
+  return roost_actor(actor_tag<T>{});
+}
+
+/// The function type with a method's result and parameters.
+template <class Method>
+struct plain_function;
+template <class R, class T, class... Params, bool Safe>
+struct plain_function<R (T::*)(Params...) noexcept(Safe)> {
+  using type = R (*)(Params...);
+};
+template <class R, class T, class... Params, bool Safe>
+struct plain_function<R (T::*)(Params...) const noexcept(Safe)> {
+  using type = R (*)(Params...);
+};
+template <class Method>
+using plain_function_t = typename plain_function<Method>::type;
+
+/// Empty for a method that ROOST_ACTOR does not list.
+template <class T, class Method>
+constexpr std::string_view method_name(Method wanted) {
+  std::string_view found;
+  const auto compare = [&](const auto& each) {
+    const auto& [name, method] = each;
+    if constexpr (std::is_same_v<std::remove_cvref_t<decltype(method)>, Method>)
+      found = method == wanted ? name : found;
+  };
+  std::apply([&](const auto&... each) { (compare(each), ...); }, describe_actor<T>().second);
+  return found;
+}
+
+/// An actor object, without its type. `save` and `restore` are empty if it has no such hooks.
+struct actor_body {
+  /// False if there is no such method.
+  std::function<bool(std::string_view method, value_reader arguments, const result_sink&)> call{};
+  std::function<void(const result_sink&)> save{};
+  std::function<void(value_reader)> restore{};
+};
+
+/// Takes calls until the actor stops.
+void serve_actor(const actor_body& body);
+
+template <class T>
+actor_body body_of(T& object) {
+  actor_body body;
+  body.call = [&object](std::string_view wanted, value_reader arguments, const result_sink& sink) {
+    const auto try_one = [&](const auto& each) {
+      const auto method = [&] {
+        const auto& [name, pointer] = each;
+        return wanted == name ? pointer : nullptr;
+      }();
+      if (method != nullptr)
+        invoke_with(plain_function_t<std::remove_const_t<decltype(method)>>{}, arguments, sink,
+                    [&](auto&&... args) -> decltype(auto) {
+                      return (object.*method)(std::forward<decltype(args)>(args)...);
+                    });
+      return method != nullptr;
+    };
+    return std::apply([&](const auto&... each) { return (try_one(each) || ...); },
+                      describe_actor<T>().second);
+  };
+  if constexpr (requires { object.restore(object.save()); }) {
+    using state = typename owned<std::remove_cvref_t<decltype(object.save())>>::type;
+    body.save = [&object](const result_sink& sink) {
+      const auto& saved = object.save();
+      value_encoder encoder;
+      write_value(encoder.root(), saved);
+      sink(encoder);
+    };
+    body.restore = [&object](value_reader from) { object.restore(read_value<state>(from)); };
+  }
+  return body;
+}
+
+/// What a constructor gets for an argument: a future's value, and an owner for a view.
+template <class Arg>
+struct constructor_parameter : owned<Arg> {};
+template <class T>
+struct constructor_parameter<future<T>> {
+  using type = T;
+};
+
+/// A copy that outlives the caller's own.
+template <class Arg>
+auto keep_argument(const Arg& argument) {
+  using owner = typename owned<Arg>::type;
+  if constexpr (std::is_constructible_v<owner, const Arg&>)
+    return owner(argument);
+  else
+    return owner(argument.begin(), argument.end());
+}
+
+/// One life of an actor is a task, which constructs it and takes its calls.
+template <class T, class... Params>
+struct actor_life {
+  static void run(Params... params) {
+    static_assert(std::is_constructible_v<T, Params&&...> || std::is_constructible_v<T, Params&...>,
+                  "Roost: the actor has no constructor for these arguments.");
+    if constexpr (std::is_constructible_v<T, Params&&...>) {
+      auto object = T(std::move(params)...);
+      serve_actor(body_of(object));
+    } else if constexpr (std::is_constructible_v<T, Params&...>) {
+      auto object = T(params...);
+      serve_actor(body_of(object));
+    }
+  }
+  static inline const bool registered = register_function(describe_actor<T>().first, &run);
+};
+
+} // namespace detail
+} // namespace roost
+
+/// Lets a class be spawned, and these methods of it be called. Use it after the class, in its own
+/// namespace or the global one. With `State save() const` and `void restore(State)` as well, a
+/// restarted actor gets its state back.
+#define ROOST_ACTOR(type, ...)                                                                     \
+  [[maybe_unused]] constexpr auto roost_actor(::roost::detail::actor_tag<type>) {                  \
+    return ::std::make_pair(#type, ::std::make_tuple(__VA_OPT__(ROOST_DETAIL_SCAN_64(              \
+                                       ROOST_DETAIL_FIELDS(type, __VA_ARGS__)))));                 \
+  }                                                                                                \
+  static_assert(true)
