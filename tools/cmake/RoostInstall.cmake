@@ -20,7 +20,8 @@ add_custom_target(roost_product)
 add_dependencies(roost_product roost_cli ${libraries})
 
 set_target_properties(roost_runtime PROPERTIES EXPORT_NAME roost)
-install(TARGETS ${libraries} EXPORT roost INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+set_target_properties(roost_caf PROPERTIES EXPORT_NAME caf)
+install(TARGETS ${libraries} roost_caf EXPORT roost INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(DIRECTORY messages/values/include/ runtime/include/ TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 

@@ -1,5 +1,5 @@
-# find_package(roost) defines the target roost::roost. The library is static, so a program also
-# links what Roost does, though it sees none of their headers.
+# find_package(roost) defines the targets roost::roost and, for <roost/caf.hpp>, roost::caf. The
+# library is static, so a program also links what Roost does, though it sees none of their headers.
 include(CMakeFindDependencyMacro)
 
 list(PREPEND CMAKE_MODULE_PATH "${CMAKE_CURRENT_LIST_DIR}")
