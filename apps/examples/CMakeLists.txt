@@ -1,2 +1,4 @@
 add_subdirectory(fashion_mnist)
 add_subdirectory(model_search)
+add_subdirectory(parameter_server)
+add_subdirectory(caf_application)
