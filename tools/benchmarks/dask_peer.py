@@ -98,6 +98,13 @@ def tree(n: int) -> Result:
         return harness.throughput(2 * n - 1, run, sum(range(n)))
 
 
+def actor(n: int) -> Result:
+    with cluster() as client:
+        warm_up(client)
+        counter = client.submit(harness.Counter, actor=True).result()
+        return harness.actor_calls(n, counter.increment, lambda calls: [c.result() for c in calls])
+
+
 def transfer(n: int) -> Result:
     with cluster() as client:
         source, sink = client.nthreads()
@@ -156,6 +163,7 @@ if __name__ == "__main__":
             "map": map_tasks,
             "chain": chain,
             "tree": tree,
+            "actor": actor,
             "transfer": transfer,
             "oom": oom,
             "recover": recover,

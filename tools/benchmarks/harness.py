@@ -35,6 +35,7 @@ SIZES = {
     "map": 10_000,
     "chain": 1_000,
     "tree": 4_096,
+    "actor": 2_000,
     "transfer": 256,
     "oom": 8,
     "recover": 100,
@@ -47,6 +48,15 @@ class Result:
     value: float
     unit: str
     detail: dict[str, Any] = field(default_factory=dict)
+
+
+class Counter:
+    def __init__(self) -> None:
+        self.count = 0
+
+    def increment(self) -> int:
+        self.count += 1
+        return self.count
 
 
 def noop(x: int = 0) -> int:
@@ -114,6 +124,14 @@ def throughput(tasks: int, run: Callable[[], object], expected: object) -> Resul
     if answer != expected:
         raise RuntimeError("the tasks gave a wrong answer")
     return Result(tasks / elapsed, "tasks/s")
+
+
+def actor_calls(n: int, call: Callable[[], Any], gather: Callable[[list[Any]], Any]) -> Result:
+    """`call` increments a new Counter and returns a future; `gather` waits for a list of them."""
+    gather([call()])
+    sequential = throughput(n, lambda: [gather([call()]) for _ in range(n)][-1], [n + 1])
+    pipelined = throughput(n, lambda: max(gather([call() for _ in range(n)])), 2 * n + 1)
+    return Result(sequential.value, "calls/s", {"pipelined_calls_per_s": pipelined.value})
 
 
 def bandwidth(mib: int, from_worker: Callable[[], Any], from_client: Callable[[], Any]) -> Result:

@@ -127,6 +127,13 @@ def tree(n: int) -> Result:
         return harness.throughput(2 * n - 1, run, sum(range(n)))
 
 
+def actor(n: int) -> Result:
+    with cluster():
+        warm_up()
+        counter: Any = ray.remote(harness.Counter).remote()
+        return harness.actor_calls(n, counter.increment.remote, ray.get)
+
+
 def transfer(n: int) -> Result:
     with cluster():
         source, sink = (ray.remote(Endpoint).remote() for _ in range(2))
@@ -189,6 +196,7 @@ if __name__ == "__main__":
             "map": map_tasks,
             "chain": chain,
             "tree": tree,
+            "actor": actor,
             "transfer": transfer,
             "oom": oom,
             "recover": recover,

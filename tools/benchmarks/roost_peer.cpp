@@ -95,6 +95,12 @@ ROOST_TASK(array_age);
 ROOST_TASK(hog);
 ROOST_TASK(innocent);
 
+struct counter {
+  long increment() { return ++count; }
+  long count = 0;
+};
+ROOST_ACTOR(counter, increment);
+
 struct measurement {
   double value = 0;
   const char* unit = "";
@@ -214,6 +220,27 @@ measurement tree(long n) {
   return throughput(2 * n - 1, run, n * (n - 1) / 2);
 }
 
+measurement actor_calls(long n) {
+  const warm_cluster cluster;
+  const auto handle = cluster.client.spawn<counter>();
+  const auto call = [&] { return handle.call(&counter::increment); };
+  const auto sequential = [&] {
+    long last = 0;
+    for (long i = 0; i < n; ++i)
+      last = call().get();
+    return last;
+  };
+  const auto pipelined = [&] {
+    std::vector<roost::future<long>> calls(n);
+    std::ranges::generate(calls, call);
+    return cluster.client.gather(calls).back();
+  };
+  call().get();
+  const double one_by_one = throughput(n, sequential, n + 1).value;
+  const double at_once = throughput(n, pipelined, 2 * n + 1).value;
+  return {one_by_one, "calls/s", {{"pipelined_calls_per_s", at_once}}};
+}
+
 measurement transfer(long n) {
   const warm_cluster cluster;
   const auto source = cluster.client.options({.workers = {cluster.pids.begin()->first}});
@@ -293,9 +320,11 @@ struct workload {
 };
 
 constexpr workload workloads[] = {
-    {"startup", startup, 1},  {"roundtrip", roundtrip, 5'000}, {"map", map_tasks, 300'000},
-    {"chain", chain, 10'000}, {"tree", tree, 65'536},          {"transfer", transfer, 256},
-    {"oom", oom, 8},          {"recover", recover, 100},       {"idle", idle, 5},
+    {"startup", startup, 1},     {"roundtrip", roundtrip, 5'000},
+    {"map", map_tasks, 300'000}, {"chain", chain, 10'000},
+    {"tree", tree, 65'536},      {"actor", actor_calls, 50'000},
+    {"transfer", transfer, 256}, {"oom", oom, 8},
+    {"recover", recover, 100},   {"idle", idle, 5},
     {"hosts", hosts, 1024},
 };
 
