@@ -29,7 +29,9 @@ void simulated_host::later(nanoseconds delay, std::function<void()> event) {
 }
 
 void simulated_host::receive(wire::message message) {
-  if (alive_)
+  if (auto* calls = std::get_if<wire::invoke>(&message); calls != nullptr && alive_)
+    core_.invoke({}, std::move(*calls));
+  else if (alive_)
     core_.from_scheduler(std::move(message), time_.now());
   settle();
 }
@@ -76,8 +78,8 @@ void simulated_host::carry_out(effect& effect) {
                    unwanted_.erase(e.id);
                  },
                  [&](abandon_room&) {},
-                 [&](to_caller&) { require(false, "an answer, though nobody has called"); },
-                 [&](to_callee&) { require(false, "a call, though nobody has made one"); },
+                 [&](to_caller& e) { around_.to_caller(std::move(e.answer)); },
+                 [&](to_callee&) { require(false, "a call from a worker, though none makes any"); },
                  [&](pin_objects& e) { pin(e); },
                  [&](unpin_objects& e) { unpin(e.ticket); },
                  [&](free_object& e) {
@@ -152,6 +154,9 @@ void simulated_host::hear(worker_id id, wire::message& message) {
     for (auto& task : batch->tasks)
       found->second.inbox.emplace_back(batch->lease, std::move(task));
     later(time_.up_to(50us), [this, id] { start_next(id); });
+  } else if (auto* more = std::get_if<wire::invoke>(&message)) {
+    std::ranges::move(more->calls, std::back_inserter(found->second.calls));
+    later(time_.up_to(50us), [this, id] { start_call(id); });
   } else if (const auto done = std::exchange(found->second.awaiting_room, {})) {
     later(time_.up_to(50us), [this, id, done] { commit(id, *done); });
   }
@@ -167,6 +172,11 @@ void simulated_host::start_next(worker_id id) {
     process.inbox.pop_front();
     if (!process.shared->claim(next.second.ticket, {time_.now(), 0}))
       continue;
+    if (next.first.actor) {
+      process.lease = next.first;
+      return later(time_.up_to(5ms),
+                   [this, id, life = next.second.id] { commit(id, wire::actor_up{life}); });
+    }
     auto& plan = around_.work.script_of(next.second.id);
     process.running = &plan;
     process.lease = next.first;
@@ -184,6 +194,26 @@ void simulated_host::start_next(worker_id id) {
       memory += each.running->spec.memory;
     }
   require(cpus <= slots && memory <= host_memory, "a host runs more than it has room for");
+}
+
+void simulated_host::start_call(worker_id id) {
+  const auto found = workers_.find(id);
+  if (found == workers_.end() || found->second.dead || found->second.in_call ||
+      found->second.calls.empty())
+    return;
+  auto& process = found->second;
+  const auto call = process.calls.front();
+  process.calls.pop_front();
+  require(process.shared->claim(call.ticket, {time_.now(), 0}), "a call has no ticket");
+  around_.actors.began(process.lease.actor, call.id);
+  process.in_call = true;
+  later(time_.up_to(5ms), [this, id, call] {
+    if (!workers_.contains(id))
+      return;
+    commit(id, wire::answer{.id = call.id});
+    workers_.at(id).in_call = false;
+    start_call(id);
+  });
 }
 
 void simulated_host::end_task(worker_id id, const wire::assignment& task) {
@@ -243,6 +273,13 @@ void simulated_host::end_worker(worker_id id, int signal) {
     core_.worker_gone(id, {.signal = signal}, time_.now());
     workers_.erase(id);
   });
+}
+
+void simulated_host::drain() {
+  around_.to_scheduler(wire::drain{});
+  // Twice, as work that was already on its way may arrive after the first time.
+  for (const auto grace : {time_.up_to(50ms), nanoseconds{200ms}})
+    later(grace, [this] { core_.evict_all(time_.now()); });
 }
 
 void simulated_host::kill_some_worker() {

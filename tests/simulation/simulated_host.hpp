@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actors/nanny/core.hpp"
+#include "tests/simulation/actor_workload.hpp"
 #include "tests/simulation/workload.hpp"
 
 #include <deque>
@@ -17,6 +18,8 @@ public:
     timeline& time;
     workload& work;
     std::function<void(wire::message)> to_scheduler;
+    actor_workload& actors;
+    std::function<void(wire::message)> to_caller;
     /// The value, if that host is alive and has the object.
     std::function<std::optional<std::uint64_t>(peer_id, object_id)> fetch;
   };
@@ -25,6 +28,7 @@ public:
 
   void receive(wire::message message);
   void kill_some_worker();
+  void drain();
   void die() { alive_ = false; }
   [[nodiscard]] bool alive() const { return alive_; }
   [[nodiscard]] std::optional<std::uint64_t> value_of(object_id id) const;
@@ -39,6 +43,8 @@ private:
     wire::lease lease{};
     std::uint64_t memory_bytes = mebibyte;
     std::optional<wire::done> awaiting_room{};
+    std::deque<wire::invocation> calls{};
+    bool in_call = false;
     bool ready = false;
     bool dead = false;
   };
@@ -55,6 +61,7 @@ private:
   void spawn(tending::worker_id id);
   void hear(tending::worker_id id, wire::message& message);
   void start_next(tending::worker_id id);
+  void start_call(tending::worker_id id);
   void end_task(tending::worker_id id, const wire::assignment& task);
   void commit(tending::worker_id id, const wire::message& message);
   void end_worker(tending::worker_id id, int signal);

@@ -15,6 +15,8 @@ struct faults {
   int hosts = 1;
   int worker_deaths = 0;
   int host_losses = 0;
+  int drains = 0;
+  std::size_t actor_calls = 0;
 };
 
 std::uint64_t run(std::uint64_t seed, faults planned) {
@@ -25,6 +27,10 @@ std::uint64_t run(std::uint64_t seed, faults planned) {
     cluster.time.after(10ms + cluster.time.up_to(500ms), [&] { cluster.kill_some_worker(); });
   for (int i = 0; i < planned.host_losses; ++i)
     cluster.time.after(10ms + cluster.time.up_to(500ms), [&] { cluster.lose_some_host(); });
+  for (int i = 0; i < planned.drains; ++i)
+    cluster.time.after(10ms + cluster.time.up_to(500ms), [&] { cluster.drain_some_host(); });
+  if (planned.actor_calls > 0)
+    cluster.actors.start(planned.actor_calls);
   cluster.work.start(120);
   cluster.run_to_the_end();
   return cluster.fingerprint();
@@ -49,6 +55,11 @@ TEST(Simulation, LostHostsCostNoResult) {
   run_seeds(100, {.hosts = 3, .worker_deaths = 5, .host_losses = 3});
 }
 
+TEST(Simulation, ActorsComeBackAndNoCallRunsTwice) {
+  run_seeds(100,
+            {.hosts = 3, .worker_deaths = 20, .host_losses = 1, .drains = 1, .actor_calls = 200});
+}
+
 TEST(Simulation, ASeedReplaysExactly) {
   const faults planned{.hosts = 3, .worker_deaths = 10, .host_losses = 2};
   EXPECT_EQ(run(7, planned), run(7, planned));
@@ -58,6 +69,8 @@ TEST(Simulation, ASeedReplaysExactly) {
 TEST(SlowSimulation, ThousandsOfSeeds) {
   run_seeds(1000, {.hosts = 2, .worker_deaths = 30});
   run_seeds(1000, {.hosts = 3, .worker_deaths = 10, .host_losses = 5});
+  run_seeds(1000,
+            {.hosts = 3, .worker_deaths = 30, .host_losses = 2, .drains = 2, .actor_calls = 200});
 }
 
 } // namespace

@@ -319,6 +319,8 @@ TEST(Drain, ChargesATaskNothingHoweverOftenItIsMoved) {
   open_gate(lab / "gate");
   lab.add("last");
   EXPECT_EQ(value_of(task), "last/0");
+  EXPECT_EQ(task.usage().attempts, 1);
+  EXPECT_EQ(task.usage().runs, 5);
   EXPECT_EQ(lab.status().failed, 0);
 }
 
