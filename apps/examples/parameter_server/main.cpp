@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 #include <iostream>
+#include <map>
 #include <numeric>
 #include <random>
 #include <span>
@@ -29,8 +30,9 @@ using vector = std::vector<double>;
 struct shard_state {
   vector weights = vector(shard_size);
   int updates = 0;
+  std::map<unsigned, int> next_step; ///< By trainer.
 };
-ROOST_FIELDS(shard_state, weights, updates);
+ROOST_FIELDS(shard_state, weights, updates, next_step);
 
 class shard {
 public:
@@ -39,7 +41,10 @@ public:
   [[nodiscard]] vector pull() const { return state_.weights; }
   [[nodiscard]] int updates() const { return state_.updates; }
 
-  void push(std::span<const double> gradient) {
+  void push(unsigned trainer, int step, std::span<const double> gradient) {
+    if (step < state_.next_step[trainer])
+      return; // A repeat of a call that died between its checkpoint and its answer.
+    state_.next_step[trainer] = step + 1;
     if (leaks_)
       scratch_.emplace_back(256_KiB, 'x'); // The bug: nothing ever frees these.
     for (std::size_t i = 0; i < shard_size; ++i)
@@ -82,17 +87,18 @@ vector gradient_at(const vector& weights, const vector& truth, std::mt19937& ran
   return gradient;
 }
 
-void train(unsigned seed, shard_list shards, const vector& truth) {
+void train(unsigned trainer, shard_list shards, const vector& truth) {
   for (auto& each : shards)
     each = each.retrying(1); // Otherwise the call that a death interrupts fails with its cause.
-  std::mt19937 random{seed};
+  std::mt19937 random{trainer};
   for (int step = 0; step < steps; ++step) {
     const vector gradient = gradient_at(pull_all(shards), truth, random);
     const std::span all{gradient};
     std::vector<roost::future<void>> pushes;
     pushes.reserve(shards.size());
     for (std::size_t i = 0; i < shards.size(); ++i)
-      pushes.push_back(shards[i].call(&shard::push, all.subspan(i * shard_size, shard_size)));
+      pushes.push_back(
+          shards[i].call(&shard::push, trainer, step, all.subspan(i * shard_size, shard_size)));
     for (const auto& each : pushes)
       each.get();
   }
