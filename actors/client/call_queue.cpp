@@ -69,6 +69,10 @@ void call_queue::interrupt(queued_call& running, const error& cause) {
 }
 
 void call_queue::answered(wire::answer& answer) {
+  if (answer.incarnation == actor_) {
+    doubted_ = 0;
+    return;
+  }
   const auto found = std::ranges::find_if(calls_, [&](const queued_call& x) {
     return x.state == stage::sent && x.call.id == answer.id;
   });
@@ -87,8 +91,12 @@ void call_queue::answered(wire::answer& answer) {
 
 /// Nobody can say which of the calls on their way had started, so each counts as interrupted.
 void call_queue::nanny_lost(const wire::peer_gone& gone) {
-  if (!gone.route_only && latest_.nanny.peer == gone.peer)
-    latest_.incarnation = {};
+  if (latest_.nanny.peer == gone.peer) {
+    doubted_ = gone.peer;
+    probed_ = false;
+    if (!gone.route_only)
+      latest_.incarnation = {};
+  }
   if (sent_by_ != gone.peer)
     return;
   for (auto& each : calls_)
@@ -146,6 +154,18 @@ bool call_queue::prepare(queued_call& next) {
   return true;
 }
 
+/// A route mostly fails because its host has, and calls that went there by way of the scheduler
+/// would be lost too. So a call to no life goes first, which a nanny that lives sends back.
+void call_queue::probe(object_id call) {
+  if (std::exchange(probed_, true))
+    return;
+  wire::invoke empty;
+  empty.incarnation = empty.actor = actor_;
+  empty.nanny = latest_.nanny;
+  empty.calls.push_back({.id = call});
+  session_.post(std::move(empty));
+}
+
 void call_queue::advance(std::uint64_t synced) {
   if (sent_calls_ == 0 && std::exchange(rewind_, false))
     next_ = 0;
@@ -163,6 +183,10 @@ void call_queue::advance(std::uint64_t synced) {
     if (!reachable || next.barrier > synced || sent_calls_ == window_calls ||
         sent_bytes_ >= window_bytes)
       break;
+    if (latest_.nanny.peer == doubted_) {
+      probe(next.call.id);
+      break;
+    }
     next.state = stage::sent;
     ++sent_calls_;
     sent_bytes_ += next.bytes;
@@ -191,6 +215,8 @@ std::string call_queue::why_pending(object_id id) const {
   }
   if (!latest_.incarnation || latest_.incarnation == spent_)
     return {};
+  if (latest_.nanny.peer == doubted_)
+    return "the host of actor " + to_string(actor_) + " has stopped answering";
   return "actor " + to_string(actor_) + " is running and has not answered yet; " +
          std::to_string(ahead) + " of this caller's calls are ahead of it";
 }

@@ -68,6 +68,7 @@ private:
   void interrupt(queued_call& running, const error& cause);
   void take_back(queued_call& sent);
   bool prepare(queued_call& next);
+  void probe(object_id call);
 
   owner& session_;
   object_id actor_;
@@ -82,6 +83,8 @@ private:
   task_id sent_to_{};
   peer_id sent_by_ = 0;
   task_id spent_{}; ///< A life that is known to be over, whatever the scheduler has said so far.
+  peer_id doubted_ = 0; ///< A nanny whose route has failed, and that has not answered since.
+  bool probed_ = false;
 };
 
 } // namespace roost

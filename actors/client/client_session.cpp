@@ -1,6 +1,7 @@
 #include "actors/client/client_session.hpp"
 
 #include "actors/os/process.hpp"
+#include "actors/os/short_wait.hpp"
 #include "messages/wire/limits.hpp"
 
 #include <algorithm>
@@ -299,6 +300,9 @@ bool client_session::wait(future_state& future, deadline until) {
     withdraw(future, future.outcome().error);
     return true;
   }
+  os::yield_briefly([&] { return future.done(); });
+  if (future.done())
+    return true;
   const waiting_scope scope{*port_, future.id(), until};
   lock held{mutex_};
   future.awaited_ = true;

@@ -77,7 +77,8 @@ public:
   future_handle held(object_id id);
   /// Before a message that names these futures is sent.
   void announce(const std::vector<object_id>& ids);
-  std::shared_ptr<actor_link> link(future_handle tree, object_id actor, std::uint32_t mailbox);
+  std::shared_ptr<actor_link> link(const future_handle& tree, object_id actor,
+                                   std::uint32_t mailbox);
   /// Waits for room in the mailbox.
   void call(const actor_link& to, queued_call call);
   void withdraw(const future_state& call, const error& why);

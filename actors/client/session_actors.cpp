@@ -15,7 +15,7 @@ actor_link::~actor_link() {
   session().unlink(id_);
 }
 
-std::shared_ptr<actor_link> client_session::link(future_handle tree, object_id actor,
+std::shared_ptr<actor_link> client_session::link(const future_handle& tree, object_id actor,
                                                  std::uint32_t mailbox) {
   lock held{mutex_};
   const auto [found, is_new] =

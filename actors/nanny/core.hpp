@@ -32,7 +32,7 @@ inline constexpr std::chrono::nanoseconds ring_interval = std::chrono::milliseco
 /// limits, and says exactly what happened to it. `out` collects what follows from each event.
 class core {
 public:
-  explicit core(settings config) : config_{config} {}
+  explicit core(settings config) : config_{std::move(config)} {}
 
   /// Starts a worker for each slot, of the nanny's own program, ahead of any work.
   void warm_up(time_point now);

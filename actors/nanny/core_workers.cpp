@@ -229,6 +229,10 @@ void core::shut_down(time_point now) {
   for (auto& place : seats_) {
     if (place.leased)
       hand_back(place, 0, false, now);
+    // An actor's callers may still hear from this nanny, though its scheduler does not.
+    if (place.worker.calls)
+      kill(place,
+           {host_lost{{}, "its nanny has ended or lost the scheduler"}, wire::blame::outside});
     retire(place, now);
   }
 }

@@ -58,6 +58,11 @@ void mailbox::reply(const letter& to, wire::answer&& answer) {
 void mailbox::answered(wire::answer&& answer) {
   if (posted_.empty() || posted_.front().call.id != answer.id)
     return;
+  if (staged_checkpoint_) {
+    next_checkpoint_ = std::exchange(staged_checkpoint_, {});
+    if (!checkpoint_unconfirmed_)
+      checkpoint_confirmed();
+  }
   posted_bytes_ -= posted_.front().bytes;
   reply(posted_.front(), std::move(answer));
   posted_.pop_front();
@@ -89,9 +94,7 @@ void mailbox::close(const error& cause) {
 
 void mailbox::checkpoint(wire::checkpoint&& state) {
   state.incarnation = life_;
-  next_checkpoint_ = std::move(state);
-  if (!checkpoint_unconfirmed_)
-    checkpoint_confirmed();
+  staged_checkpoint_ = std::move(state);
 }
 
 void mailbox::checkpoint_confirmed() {

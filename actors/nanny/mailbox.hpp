@@ -21,7 +21,8 @@ public:
   /// Answers all that is left. The call that was running gets `cause`.
   void close(const error& cause);
 
-  /// Only the latest checkpoint waits while the scheduler has not confirmed an earlier one.
+  /// It counts from the answer that follows it, so a call is in both or in neither. Only the latest
+  /// waits while the scheduler has not confirmed an earlier one.
   void checkpoint(wire::checkpoint&& state);
   void checkpoint_confirmed();
 
@@ -48,6 +49,7 @@ private:
   std::size_t posted_bytes_ = 0;
   std::uint64_t serial_ = 0;
   bool checkpoint_unconfirmed_ = false;
+  std::optional<wire::checkpoint> staged_checkpoint_;
   std::optional<wire::checkpoint> next_checkpoint_;
 };
 

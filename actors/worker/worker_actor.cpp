@@ -3,6 +3,7 @@
 #include "actors/channel/log.hpp"
 #include "actors/os/files.hpp"
 #include "actors/os/process_tree.hpp"
+#include "actors/os/short_wait.hpp"
 
 #include <algorithm>
 #include <fcntl.h>
@@ -74,6 +75,7 @@ std::optional<time_point> worker_actor::settle() {
 }
 
 wire::assign worker_actor::next_tasks() {
+  os::yield_briefly([&] { return queued_ > 0; });
   std::unique_lock held{mutex_};
   changed_.wait(held, [&] { return !batches_.empty(); });
   auto batch = std::move(batches_.front());
@@ -83,6 +85,7 @@ wire::assign worker_actor::next_tasks() {
 }
 
 std::vector<wire::invocation> worker_actor::next_calls() {
+  os::yield_briefly([&] { return queued_ > 0; });
   std::unique_lock held{mutex_};
   changed_.wait(held, [&] { return !calls_.empty(); });
   queued_ -= calls_.size();

@@ -61,7 +61,9 @@ std::string because_of(const error& cause) {
 
 std::string task_failed::message() const {
   std::string event = "failed";
-  if (exit_code)
+  if (exit_code && !text.empty())
+    event = "could not start";
+  else if (exit_code)
     event = fmt::format("exited with status {}", *exit_code);
   else if (!exception_type.empty())
     event = "threw " + exception_type;
@@ -137,7 +139,8 @@ std::string unschedulable::message() const {
                        "waiting ({}); let the holders ask for less, or add capacity",
                        subject(*this), needs, after(" of the ", offered), fmt::join(holders, ", "));
   }
-  return fmt::format("{} can never start: it needs {}{}; ask for less, or add a larger host",
+  return fmt::format("{} can never start: it needs {}{}; ask for less, or start a cluster or a "
+                     "nanny that offers more",
                      subject(*this), needs,
                      after(", and the most that any host offers is ", offered));
 }
