@@ -1,4 +1,5 @@
-foreach(layer IN ITEMS os channel supervisor store client worker nanny scheduler)
+foreach(layer IN ITEMS os channel supervisor store client worker nanny pool scheduler study
+    federation dashboard)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${layer}/CMakeLists.txt")
     add_subdirectory(${layer})
   endif()

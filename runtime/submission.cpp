@@ -92,7 +92,8 @@ call_batch::call_batch(client_session& to, std::string function, const task_opti
 }
 
 future_handle call_batch::add(const std::function<void(value_writer)>& write_arguments,
-                              std::function<void(const wire::output&)> on_output) {
+                              std::function<void(const wire::output&)> on_output,
+                              std::function<void(wire::event)> on_event) {
   if (refusal_)
     return session_.put(refusal_);
   encoded_arguments arguments;
@@ -103,6 +104,7 @@ future_handle call_batch::add(const std::function<void(value_writer)>& write_arg
   }
   auto future = session_.mint();
   future->on_output = std::move(on_output);
+  future->on_event = std::move(on_event);
   auto& call = arguments.call;
   call.id = future->id();
   // The futures that it names may be released as soon as this returns.

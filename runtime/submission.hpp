@@ -27,7 +27,8 @@ public:
   /// Every call fails with this error.
   void refuse(const error& why) { refusal_ = why; }
   future_handle add(const std::function<void(value_writer)>& write_arguments,
-                    std::function<void(const wire::output&)> on_output = {});
+                    std::function<void(const wire::output&)> on_output = {},
+                    std::function<void(wire::event)> on_event = {});
   void flush();
 
 private:

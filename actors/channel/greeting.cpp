@@ -20,6 +20,10 @@ const char* name_of(peer_kind kind) {
     return "scheduler";
   case peer_kind::nanny:
     return "nanny";
+  case peer_kind::link:
+    return "link";
+  case peer_kind::node:
+    return "node";
   case peer_kind::worker:
     return "worker";
   }

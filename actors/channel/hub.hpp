@@ -24,14 +24,18 @@ using channel_id = std::uint64_t;
 /// Names one incarnation of a process.
 using peer_id = std::uint64_t;
 
-enum class peer_kind : std::uint8_t { client, scheduler, nanny, worker };
+enum class peer_kind : std::uint8_t { client, scheduler, nanny, worker, link, node };
 
 /// What each side says of itself in the handshake.
 struct peer_info {
   peer_kind kind = peer_kind::client;
   peer_id id = 0;
   std::string name{};
+  std::string key_name{}; ///< Not its own word: the key of a ring that it has proved to hold.
 };
+
+/// Gives the 32 bytes that go by a name, or nothing. The broker's thread calls it.
+using key_ring = std::function<std::optional<std::string>(const std::string& key_name)>;
 
 /// Bytes that travel beside a message. They stay valid while `owner` lives.
 struct bulk {
@@ -46,6 +50,7 @@ struct route {
   std::vector<std::string> addresses{}; ///< `HOST:PORT` or `[V6]:PORT`, each tried.
   std::string key{};                    ///< The 32 bytes that both sides hold.
   peer_id expected = 0;                 ///< Any other peer is the wrong one; 0 accepts any.
+  std::string key_name{};               ///< For a listener that has a ring of keys.
 };
 
 struct dial_options {
@@ -68,6 +73,11 @@ public:
   /// Accepts channels over TCP and TLS. Returns the addresses that others can dial; throws
   /// roost::error if it cannot listen.
   virtual std::vector<std::string> listen(const std::string& address, const std::string& key) = 0;
+  /// Likewise, for peers that each have a key of their own.
+  virtual std::vector<std::string> listen_with(const std::string& /*address*/,
+                                               const key_ring& /*keys*/) {
+    return {};
+  }
   /// A channel over TCP and TLS that reconnects and resumes until the peer has been silent for the
   /// liveness timeout.
   virtual channel_id dial(dial_options options) = 0;

@@ -70,7 +70,7 @@ void client_session::submit(const wire::task_spec& spec, std::vector<wire::call>
     futures_.emplace(future->id(), future.get());
     if (closed_)
       arrive(*future, {.error = closed_});
-    else if (future->on_output)
+    else if (future->on_output || future->on_event)
       handled_.emplace(future->id(), future);
   }
   for (const auto& call : calls) {
@@ -195,7 +195,7 @@ void client_session::complete(future_state& future) {
   std::ranges::move(std::exchange(future.callbacks_, {}), std::back_inserter(to_call_));
   if (future.holds_back_calls_)
     stir_all();
-  if (future.on_output)
+  if (future.on_output || future.on_event)
     if (auto kept = handled_.extract(future.id()))
       to_drop_.push_back(std::move(kept.mapped()));
 }
@@ -208,6 +208,10 @@ bool client_session::receive(wire::message& message) {
       known->second->usage_ = finished->usage;
       arrive(*known->second, std::move(finished->outcome));
     }
+    return true;
+  }
+  if (auto* news = std::get_if<wire::event>(&message)) {
+    hear(std::move(*news));
     return true;
   }
   if (receive_about_actors(message))
@@ -225,6 +229,29 @@ bool client_session::receive(wire::message& message) {
   asked->second = std::move(message);
   must_notify_ = true;
   return true;
+}
+
+void client_session::hear(wire::event&& news) {
+  const auto known = handled_.find(news.id);
+  if (known == handled_.end() || !known->second->on_event)
+    outbox_.emplace_back(wire::reply{.request = news.request, .to = news.from, .unheard = true});
+  else
+    to_call_.emplace_back([future = known->second, news = std::move(news)]() mutable {
+      future->on_event(std::move(news));
+    });
+}
+
+std::optional<std::string> client_session::tell_submitter(task_id task, std::uint32_t attempt,
+                                                          std::string bytes) {
+  if (bytes.size() > wire::inline_bytes_max)
+    throw error{limit_exceeded{{}, "the bytes of one event", wire::inline_bytes_max, bytes.size()}};
+  auto answer = ask<wire::reply>(
+      wire::event{.from = self_, .id = task, .attempt = attempt, .bytes = std::move(bytes)}, {});
+  return answer.unheard ? std::nullopt : std::optional{std::move(answer.bytes)};
+}
+
+void client_session::reply(const wire::event& heard, std::string bytes) {
+  send(wire::reply{.request = heard.request, .to = heard.from, .bytes = std::move(bytes)});
 }
 
 void client_session::notify() {

@@ -68,6 +68,10 @@ public:
     return std::get<Answer>(std::move(*answer));
   }
 
+  /// From a running task: sends bytes to its submitter, and gives the reply, if anybody listens.
+  std::optional<std::string> tell_submitter(task_id task, std::uint32_t attempt, std::string bytes);
+  void reply(const wire::event& heard, std::string bytes);
+
   // The program's side, for actors.
 
   object_id mint_id() { return {self_, ++last_number_}; }
@@ -133,6 +137,7 @@ private:
 
   // All but the first of these are called under the mutex.
   void unlink(object_id actor);
+  void hear(wire::event&& news);
   bool receive_about_actors(wire::message& message);
   void advance_calls();
   void stir_all();
@@ -150,7 +155,7 @@ private:
   std::mutex mutex_;
   std::condition_variable changed_;
   std::unordered_map<object_id, future_state*> futures_;
-  /// Futures with output handlers, which get the output whether or not anybody holds them.
+  /// Futures with handlers, which get output and events whether or not anybody holds them.
   std::unordered_map<object_id, future_handle> handled_;
   std::vector<future_handle> to_drop_; ///< Outside the lock, which their destructors take.
   std::vector<std::function<void()>> to_call_;

@@ -42,6 +42,9 @@ public:
 
   /// Takes what the task prints, in place of this process's own streams. Set it before submitting.
   std::function<void(const wire::output&)> on_output;
+  /// Takes the task's events on the port's thread, all before it is done, so it must be quick. The
+  /// task waits until the session's `reply`. Set it before submitting.
+  std::function<void(wire::event)> on_event;
 
 private:
   friend class client_session;

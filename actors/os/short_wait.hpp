@@ -1,7 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <cstdlib>
 #include <thread>
 
 namespace roost::os {
@@ -10,7 +9,7 @@ namespace roost::os {
 /// sleep. Waking a thread on an idle core takes longer than a short task's whole way through Roost.
 template <class Condition>
 void yield_briefly(Condition holds) {
-  static const auto moment = std::chrono::microseconds{std::getenv("SPIN") ? std::atoi(std::getenv("SPIN")) : 100};
+  constexpr std::chrono::microseconds moment{100};
   for (const auto end = std::chrono::steady_clock::now() + moment;
        !holds() && std::chrono::steady_clock::now() < end;)
     std::this_thread::yield();

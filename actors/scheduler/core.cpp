@@ -111,6 +111,8 @@ void core::from_client(peer_id client, wire::message&& message, time_point now) 
                    out.send(client, std::move(reply));
                  },
                  [&](wire::sync& m) { out.send(client, m); },
+                 [&](wire::event& m) { pass_event(std::move(m)); },
+                 [&](wire::reply& m) { out.send(m.to, m); },
                  [&](wire::promise& m) { graph_.promise(m.id); },
                  [&](wire::program_piece& m) { actors_.upload(client, std::move(m)); },
                  [&](wire::spawn& m) { actors_.spawn(client, std::move(m), now); },
@@ -169,6 +171,16 @@ void core::submit(peer_id client, wire::submit&& request) {
     }
     graph_.submit(std::move(call), from, refused);
   }
+}
+
+void core::pass_event(wire::event&& news) {
+  const auto* x = graph_.find(news.id);
+  const auto submitter = news.id.origin;
+  if (x != nullptr && x->state == task_state::assigned && !x->cancel_requested &&
+      news.attempt == x->usage.runs + 1 && x->submitter_holds)
+    out.send(submitter, std::move(news));
+  else
+    out.send(news.from, wire::reply{.request = news.request, .to = news.from, .unheard = true});
 }
 
 error core::refusal(const demand& need) const {

@@ -47,6 +47,7 @@ public:
 private:
   void submit(peer_id client, wire::submit&& request);
   std::shared_ptr<const origin> origin_for(peer_id client, wire::submit& request);
+  void pass_event(wire::event&& news);
   [[nodiscard]] error refusal(const demand& need) const;
   void cancel(task& unwanted, const char* why);
   void enqueue_ready();

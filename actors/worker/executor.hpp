@@ -19,6 +19,7 @@ struct running_task {
   std::string worker{};
   std::uint32_t cpus = 0;
   std::uint64_t budget_bytes = 0;
+  std::string interface{}; ///< If it is a gang's member: the address at which others reach it.
 };
 
 /// Runs one kind of task: native functions, commands, or another language's.

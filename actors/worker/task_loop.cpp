@@ -88,6 +88,7 @@ private:
     current_.worker = actor_->nanny().name + '/' + std::to_string(lease.slot);
     current_.cpus = lease.cpus;
     current_.budget_bytes = lease.memory;
+    current_.interface = lease.interface;
   }
 
   void set_current(task_id id, std::uint32_t attempt) {

@@ -1,13 +1,20 @@
-#include "apps/roost/explain.hpp"
-
+#include "apps/roost/cluster_access.hpp"
 #include "apps/roost/parts/exit_status.hpp"
 #include "apps/roost/parts/text.hpp"
+#include "apps/roost/subcommands.hpp"
 
 #include <fmt/core.h>
 
 namespace roost::cli {
+namespace {
+
+struct explain_request {
+  cluster_access cluster{};
+  std::string task{};
+};
 
 int execute(const explain_request& request) {
+  require_cluster(request.cluster.file);
   const auto id = parse_id(request.task);
   if (!id)
     throw usage_error{"'" + printable(request.task) +
@@ -24,6 +31,19 @@ int execute(const explain_request& request) {
       fmt::print("  {}\n", printable(event, 1000));
     return exit_success;
   });
+}
+
+} // namespace
+
+subcommand explain_subcommand() {
+  const auto request = std::make_shared<explain_request>();
+  subcommand it{"explain", "Say why a task waits, and what has befallen it",
+                "--cluster FILE [OPTIONS] TASK"};
+  add_access(it, request->cluster);
+  it.flags.push_back({"TASK", "", "Its id, as errors and 'roost status' give it",
+                      [&task = request->task](const std::string& text) { task = text; }});
+  it.run = [request] { return execute(*request); };
+  return it;
 }
 
 } // namespace roost::cli

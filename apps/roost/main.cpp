@@ -1,6 +1,6 @@
 #include "apps/roost/command_line.hpp"
 #include "apps/roost/parts/exit_status.hpp"
-#include "apps/roost/run.hpp"
+#include "apps/roost/subcommands.hpp"
 
 #include <roost/client.hpp>
 
@@ -20,9 +20,30 @@ void hold_standard_streams() {
       ::open("/dev/null", number == STDIN_FILENO ? O_WRONLY : O_RDONLY);
 }
 
-int execute(const print_request& request) {
-  std::fputs(request.text.c_str(), stdout);
-  return std::fflush(stdout) == 0 ? exit_success : exit_work_failed;
+constexpr const char* main_footer = R"(Examples:
+  On this host:
+    roost run --each files.txt --memory 2GiB -- ./analyse {}
+  On many:
+    roost scheduler --cluster cluster.json --listen 0.0.0.0:8786
+    roost nanny --cluster cluster.json          # on each host
+    roost run --cluster cluster.json --each files.txt -- ./analyse {}
+
+'roost SUBCOMMAND --help' has the options.)";
+
+subcommand all_subcommands() {
+  return {.name = "roost",
+          .summary =
+              "Roost runs work under budgets of memory and time, and says why any of it failed.",
+          .usage = "SUBCOMMAND [OPTIONS]",
+          .footer = main_footer,
+          .children = {
+              run_subcommand(),
+              scheduler_subcommand(),
+              nanny_subcommand(),
+              status_subcommand(),
+              explain_subcommand(),
+              down_subcommand(),
+          }};
 }
 
 int complain(const std::exception& failure, int status) {
@@ -36,8 +57,7 @@ int main(int argc, char** argv) {
   roost::init(argc, argv);
   hold_standard_streams();
   try {
-    return std::visit([](const auto& request) { return execute(request); },
-                      parse_command_line({argv + 1, argv + argc}));
+    return dispatch(all_subcommands(), {argv + 1, argv + argc});
   } catch (const usage_error& failure) {
     return complain(failure, exit_wrong_usage);
   } catch (const std::exception& failure) {

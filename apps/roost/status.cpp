@@ -1,8 +1,8 @@
-#include "apps/roost/status.hpp"
-
+#include "apps/roost/cluster_access.hpp"
 #include "apps/roost/parts/error_json.hpp"
 #include "apps/roost/parts/exit_status.hpp"
 #include "apps/roost/parts/json_writer.hpp"
+#include "apps/roost/subcommands.hpp"
 
 #include <fmt/core.h>
 
@@ -164,13 +164,26 @@ void print_json(const cluster_status& cluster) {
   json.finish("\n");
 }
 
+struct status_request {
+  cluster_access cluster{};
+  bool json = false;
+};
+
 } // namespace
 
-int execute(const status_request& request) {
-  return reporting_failure([&] {
-    (request.json ? print_json : print_text)(connect(request.cluster).status());
-    return exit_success;
-  });
+subcommand status_subcommand() {
+  const auto request = std::make_shared<status_request>();
+  subcommand it{"status", "Show a cluster's hosts, tasks and recent errors",
+                "--cluster FILE [OPTIONS]"};
+  add_access(it, request->cluster);
+  it.add_switch("--json", request->json, "Print it as JSON");
+  it.run = [request] {
+    return reporting_failure([&] {
+      (request->json ? print_json : print_text)(connect(request->cluster).status());
+      return exit_success;
+    });
+  };
+  return it;
 }
 
 } // namespace roost::cli

@@ -44,6 +44,14 @@ struct Amount {
   amount @1 :Float64;
 }
 
+struct Gang {
+  # With any of these set, a call stands for members that start together.
+  size @0 :UInt32;
+  onePerHost @1 :Bool;
+  partitions @2 :List(Id); # A member runs on each host that holds some. They are the last inputs.
+  sharedInputs @3 :List(Id); # Those inputs that every member needs.
+}
+
 struct TaskSpec {
   # What the calls of one submission have in common. Zero means no limit, or the default.
   environment @0 :Text; # A program's hash; empty for the program that the nanny itself runs.
@@ -60,6 +68,7 @@ struct TaskSpec {
   allowOtherWorkers @11 :Bool;
   resources @12 :List(Amount);
   isActor @13 :Bool; # It is one life of an actor: it holds no slot unless it asks.
+  gang @14 :Gang;
 }
 
 struct Call {
@@ -159,6 +168,7 @@ struct Lease {
   environment @6 :Text;
   fresh @7 :Bool;    # It needs a worker that has run nothing yet.
   actor @8 :Id;      # The actor of which its task is a life.
+  interface @9 :Text; # If its task is a gang's member: the address at which the others reach it.
 }
 
 struct Input {
@@ -216,6 +226,9 @@ struct Offer {
   resources @5 :List(Amount);
   addresses @6 :List(Text);
   previous @7 :UInt64; # Its identity before it was declared lost, if it rejoins.
+  pool @8 :Text;       # If a pool started it,
+  job @9 :Text;        # that pool's name for the job.
+  lifetimeNs @10 :Int64; # How long until it drains, if it has a walltime.
 }
 
 enum Blame {
@@ -460,7 +473,77 @@ struct Answer {
   published @8 :Bool;   # The scheduler has made it an object, which the caller holds.
 }
 
+# Between a running task and its submitter, by way of the scheduler
+
+struct Event {
+  # The task waits for the Reply, so it has one event on its way at a time.
+  request @0 :UInt64;
+  from @1 :UInt64; # The client inside its worker.
+  id @2 :Id;
+  attempt @3 :UInt32;
+  bytes @4 :Data;
+}
+
+struct Reply {
+  request @0 :UInt64;
+  to @1 :UInt64;
+  bytes @2 :Data;
+  unheard @3 :Bool; # Nobody listens, or that attempt has been given up.
+}
+
+# Gangs. Each member is a task.
+
+struct Join {
+  request @0 :UInt64;
+  member @1 :Id;
+  address @2 :Text;    # Of the socket that is the user's,
+  collective @3 :Text; # and of the one for collective operations.
+  sparePort @4 :UInt32; # For a library that binds by itself.
+}
+
+struct Joined {
+  # Answers every member's Join once all have sent theirs. The lists are by rank.
+  request @0 :UInt64;
+  rank @1 :UInt32;
+  addresses @2 :List(Text);
+  collective @3 :List(Text);
+  sparePorts @4 :List(UInt32);
+  partitions @5 :List(UInt32); # This member's, as indices into
+  objects @6 :List(Id);        # the gang's; and their ids.
+  attempt @7 :UInt32;
+  token @8 :UInt64; # Tells this run's connections from any other's.
+  error @9 :Failure;
+}
+
+struct Regroup { member @0 :Id; } # Its port was taken: the gang starts again, and is not charged.
+
+# Federated learning
+
+struct Federated { body @0 :Data; } # A message of federation.capnp.
+
 # Operating a cluster
+
+struct Restart { request @0 :UInt64; } # Ends all work and all workers. Also from scheduler to nanny.
+
+struct Resize {
+  # Gives a local cluster's nanny this many slots. Also from scheduler to nanny.
+  request @0 :UInt64;
+  slots @1 :UInt32;
+}
+
+struct Scale {
+  # The pool follows demand between these numbers of jobs.
+  request @0 :UInt64;
+  pool @1 :Text;
+  minimum @2 :UInt32;
+  maximum @3 :UInt32;
+}
+
+struct Confirmed {
+  # Answers the three above.
+  request @0 :UInt64;
+  error @1 :Failure;
+}
 
 struct Drain {} # The nanny wants to leave. The scheduler closes its channel when it may.
 struct Shutdown {}
@@ -505,6 +588,25 @@ struct ActorStatus {
   deaths @8 :List(Failure); # The latest few.
 }
 
+struct JobStatus {
+  id @0 :Text;
+  state @1 :Text;
+  reason @2 :Text;
+  estimate @3 :Text; # Of its start, in the batch system's words.
+  logTail @4 :Text;
+  nanny @5 :Text;
+}
+
+struct PoolStatus {
+  name @0 :Text;
+  kind @1 :Text;
+  minimum @2 :UInt32;
+  maximum @3 :UInt32;
+  paused @4 :Bool;
+  problem @5 :Text;
+  jobs @6 :List(JobStatus); # Those that live, and the latest few that ended.
+}
+
 struct Status {
   request @0 :UInt64;
   hosts @1 :List(HostStatus);
@@ -516,6 +618,7 @@ struct Status {
   oldest @7 :List(TaskStatus); # A few of each unfinished state.
   errors @8 :List(Failure);    # The latest last.
   actors @9 :List(ActorStatus); # Each supervisor before its children.
+  pools @10 :List(PoolStatus);
 }
 
 struct Message $Common.root {
@@ -576,6 +679,16 @@ struct Message $Common.root {
     checkpoint @53 :Checkpoint;
     invoke @54 :Invoke;
     answer @55 :Answer;
+    event @56 :Event;
+    reply @57 :Reply;
+    join @58 :Join;
+    joined @59 :Joined;
+    regroup @60 :Regroup;
+    federated @61 :Federated;
+    restart @62 :Restart;
+    resize @63 :Resize;
+    scale @64 :Scale;
+    confirmed @65 :Confirmed;
   }
 }
 

@@ -3,7 +3,8 @@
 
 product_packages=(
   g++ cmake ninja-build ccache pkgconf libcaf-dev capnproto libcapnp-dev libspdlog-dev
-  libfmt-dev libssl-dev libxxhash-dev libcli11-dev nlohmann-json3-dev
+  libfmt-dev libssl-dev libxxhash-dev libcli11-dev nlohmann-json3-dev libtomlplusplus-dev
+  libsqlite3-dev
 )
 example_packages=(libeigen3-dev zlib1g-dev)
 data_packages=(dataset-fashion-mnist)

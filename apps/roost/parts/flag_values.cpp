@@ -78,4 +78,10 @@ std::map<std::string, double> read_amounts(std::string_view flag, std::string_vi
   return amounts;
 }
 
+std::string read_text(std::string_view flag, const std::string& text) {
+  if (text.empty())
+    throw usage_error{std::string{flag} + " is empty"};
+  return text;
+}
+
 } // namespace roost::cli

@@ -10,6 +10,7 @@
 // Each reads the `text` given for `flag`, or throws a usage_error that names the flag.
 namespace roost::cli {
 
+std::string read_text(std::string_view flag, const std::string& text);
 int read_count(std::string_view flag, std::string_view text);
 int read_positive_count(std::string_view flag, std::string_view text);
 std::uint64_t read_size(std::string_view flag, std::string_view text);

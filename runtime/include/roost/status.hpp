@@ -54,6 +54,27 @@ struct actor_status {
   std::vector<error> deaths{}; ///< The causes of the latest few.
 };
 
+/// One allocation of a pool.
+struct job_status {
+  std::string id{};
+  std::string state{};    ///< `queued`, `starting`, `running` or `ended`.
+  std::string reason{};   ///< Why it is queued, or has ended.
+  std::string estimate{}; ///< Of its start, in the batch system's words.
+  std::string log_tail{};
+  std::string nanny{};
+};
+
+/// A source of nannies.
+struct pool_status {
+  std::string name{};
+  std::string kind{};
+  std::uint32_t minimum = 0;
+  std::uint32_t maximum = 0;
+  bool paused = false;
+  std::string problem{};
+  std::vector<job_status> jobs{}; ///< Those that live, and the latest few that ended.
+};
+
 struct cluster_status {
   std::vector<host_status> hosts{};
   std::uint64_t waiting = 0;
@@ -64,6 +85,7 @@ struct cluster_status {
   std::vector<task_status> oldest{}; ///< A few tasks of each unfinished state.
   std::vector<error> recent_errors{};
   std::vector<actor_status> actors{}; ///< Each supervisor before its children.
+  std::vector<pool_status> pools{};
 };
 
 } // namespace roost

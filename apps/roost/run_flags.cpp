@@ -1,0 +1,59 @@
+#include "apps/roost/parts/flag_values.hpp"
+#include "apps/roost/run.hpp"
+#include "apps/roost/subcommands.hpp"
+
+namespace roost::cli {
+namespace {
+
+constexpr const char* run_footer =
+    R"(With --each, {} in an argument stands for the line; without any {}, the line is
+the last argument. No shell sees it. Output is printed a task at a time, in the
+order of the input.
+
+Examples:
+  Compress every log, four at a time:
+    find . -name '*.log' | roost run --each - --workers 4 -- gzip {}
+  Stop any run that passes 2 GiB or ten minutes, and let the others finish:
+    roost run --each models.txt --memory 2GiB --time-limit 10m -- ./fit {}
+  Use a shell, handing it the line as $1:
+    roost run --each files.txt -- sh -c 'sort "$1" > "$1.sorted"' sh {}
+  List the inputs that failed three times:
+    roost run --each urls.txt --retries 2 --json -- curl -fsSO {} |
+      jq -r 'select(.ok | not).input'
+
+Exit status: 0 all succeeded, 1 some work failed, 2 wrong usage or input,
+3 no cluster reached.)";
+
+} // namespace
+
+subcommand run_subcommand() {
+  const auto request = std::make_shared<run_request>();
+  auto& into = *request;
+  subcommand it{"run", "Run a command, once or for each line of a file",
+                "[OPTIONS] -- COMMAND [ARG...]", run_footer};
+  it.command = &into.command;
+  it.flags.push_back({"--each", "FILE", "Run it for each line of FILE; - is standard input",
+                      [&into](const std::string& path) { into.each = path; }});
+  it.add("--workers", "N", into.cluster.workers, read_positive_count,
+         "Commands that run at once (default: the cores)");
+  it.add("--memory", "SIZE", into.task.memory, read_size,
+         "Budget of one command with its children, as in 512MiB\n(default: an equal share of the "
+         "host's memory)");
+  it.add("--memory-max", "SIZE", into.task.memory_max, read_size,
+         "On a breach, double the budget and rerun, up to SIZE");
+  it.add("--host-memory", "SIZE", into.cluster.host_memory, read_size,
+         "What all commands may use together\n(default: the RAM, or the cgroup's limit)");
+  it.add("--time-limit", "TIME", into.task.time_limit, read_time,
+         "Limit of one run, as in 90s, 1h30m or 12:00:00");
+  it.add("--retries", "N", into.task.retries, read_count,
+         "Further runs of a command that fails (default: 0)");
+  it.add("--cpus", "N", into.task.cpus, read_positive_count,
+         "Workers that one command occupies (default: 1)");
+  it.add("--gpus", "N", into.task.gpus, read_count, "GPUs that one command holds (default: 0)");
+  add_access(it, into.remote, "Run on this cluster, not on one of its own");
+  it.add_switch("--json", into.json, "Print a line of JSON for each task");
+  it.run = [request] { return execute(*request); };
+  return it;
+}
+
+} // namespace roost::cli
