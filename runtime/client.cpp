@@ -50,26 +50,6 @@ client client::options(task_options with) const {
   return copy;
 }
 
-future<void> client::run(const command& what, output_handler on_output) const {
-  call_batch calls{*session_, command_function, options_};
-
-  if (!what.arguments.empty())
-    calls.spec().label = what.arguments.front().substr(0, 200);
-  if (std::ranges::any_of(what.arguments, [](const auto& x) { return x.find('\0') != x.npos; }))
-    calls.refuse(invalid_request{{}, "a command's argument cannot hold a NUL byte"});
-  std::function<void(const wire::output&)> handler;
-  if (on_output && session_->port().on_behalf_of().parent)
-    calls.refuse(invalid_request{
-        {}, "a task cannot take a command's output; that goes to its job's client"});
-  else if (on_output)
-    handler = [take = std::move(on_output)](const wire::output& piece) {
-      take({piece.attempt, piece.is_stderr, piece.bytes});
-    };
-  future<void> done{calls.add([&](value_writer to) { write_value(to, what); }, std::move(handler))};
-  calls.flush();
-  return done;
-}
-
 future_handle client::put_value(const std::function<void(value_writer)>& write) const {
   try {
     value_encoder value;

@@ -1,5 +1,6 @@
 #include "actors/os/process.hpp"
 #include "actors/os/process_tree.hpp"
+#include "actors/worker/membership.hpp"
 #include "runtime/executors.hpp"
 
 #include <roost/command.hpp>
@@ -21,13 +22,16 @@ constexpr int sweeps_max = 5000;
 /// A command that runs, and what it prints.
 class running_command {
 public:
-  explicit running_command(const command& what) {
+  running_command(const command& what, const std::optional<membership>& gang) {
     auto out = os::make_pipe();
     auto err = os::make_pipe();
     const bool has_directory = ::access(what.directory.c_str(), X_OK) == 0;
     auto environment = os::current_environment();
     if (has_directory)
       os::set_variable(environment, "PWD", what.directory, true);
+    if (gang)
+      for (const auto& [name, value] : gang->variables())
+        os::set_variable(environment, name, value, true);
     child_ = os::spawn({.program = what.arguments.front(),
                         .arguments = what.arguments,
                         .environment = std::move(environment),
@@ -93,9 +97,9 @@ error failure_to_start(const std::string& program, const std::system_error& caus
   return failure;
 }
 
-running_command start(const command& what) {
+running_command start(const command& what, const std::optional<membership>& gang) {
   try {
-    return running_command{what};
+    return running_command{what, gang};
   } catch (const std::system_error& cause) {
     throw failure_to_start(what.arguments.front(), cause);
   }
@@ -109,7 +113,10 @@ void command_executor::run(const std::string& /*function*/, value_reader argumen
   if (what.arguments.empty())
     throw error{invalid_request{{}, "the command is empty"}};
   const auto others = os::has_children() ? os::children_of(::getpid()) : std::vector<pid_t>{};
-  auto running = start(what);
+  std::optional<membership> gang;
+  if (!this_worker()->current().interface.empty())
+    gang.emplace();
+  auto running = start(what, gang);
   const auto status = running.await_exit();
   for (int sweeps = 0; sweeps < sweeps_max && os::has_children() && !os::sweep_children(others);
        ++sweeps)
@@ -120,6 +127,11 @@ void command_executor::run(const std::string& /*function*/, value_reader argumen
                     status.peak_resident_bytes > static_cast<std::uint64_t>(own.ru_maxrss) * 1024)
     this_worker()->report_peak(status.peak_resident_bytes);
 
+  if (gang && gang->roster().rank == 0 && status.exit_code != 0 &&
+      running.stderr_tail().find("ddress already in use") != std::string::npos &&
+      running.stderr_tail().find(std::to_string(gang->roster().spare_ports[0])) !=
+          std::string::npos)
+    gang->regroup();
   if (status.signal) {
     worker_crashed crash;
     crash.signal = status.signal;
@@ -129,6 +141,8 @@ void command_executor::run(const std::string& /*function*/, value_reader argumen
   if (status.exit_code != 0) {
     task_failed failure;
     failure.exit_code = status.exit_code;
+    if (gang) // Members' output is mixed, and the scheduler tells by this who only lost a peer.
+      failure.traceback = running.stderr_tail();
     throw error{failure};
   }
   value_encoder nothing;

@@ -59,6 +59,18 @@ wire::task_spec spec_for(std::string function, const task_options& options) {
   return spec;
 }
 
+wire::task_spec spec_for(client_session& to, detail::erased_function function,
+                         const task_options& options) {
+  const auto* task = detail::find_task(function);
+  if (task == nullptr)
+    throw error{invalid_request{{},
+                                "this function is not registered as a task; write "
+                                "ROOST_TASK(name); after it, at namespace scope"}};
+  auto spec = spec_for(task->name, options);
+  spec.environment = to.port().environment();
+  return spec;
+}
+
 encoded_arguments encode_arguments(client_session& session,
                                    const std::function<void(value_writer)>& write) {
   value_encoder arguments;
@@ -83,9 +95,12 @@ encoded_arguments encode_arguments(client_session& session,
 }
 
 call_batch::call_batch(client_session& to, std::string function, const task_options& options)
+    : call_batch{to, [&] { return spec_for(std::move(function), options); }} {}
+
+call_batch::call_batch(client_session& to, const std::function<wire::task_spec()>& spec)
     : session_{to} {
   try {
-    spec_ = spec_for(std::move(function), options);
+    spec_ = spec();
   } catch (const error& failure) {
     refusal_ = failure;
   }
@@ -127,19 +142,8 @@ class detail::submission::parts : public call_batch {
 };
 
 detail::submission::submission(client_session& to, erased_function function,
-                               const task_options& options) {
-  const auto* task = find_task(function);
-  parts_ = std::make_unique<parts>(to, task != nullptr ? task->name : "", options);
-  if (task == nullptr)
-    parts_->refuse(invalid_request{{},
-                                   "this function is not registered as a task; write "
-                                   "ROOST_TASK(name); after it, at namespace scope"});
-  try {
-    parts_->spec().environment = to.port().environment();
-  } catch (const error& failure) {
-    parts_->refuse(failure);
-  }
-}
+                               const task_options& options)
+    : parts_{std::make_unique<parts>(to, [&] { return spec_for(to, function, options); })} {}
 
 detail::submission::~submission() {
   parts_->flush();

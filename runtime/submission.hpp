@@ -8,6 +8,9 @@ namespace roost {
 
 /// Without an environment. Throws `invalid_request` for an option that makes no sense.
 wire::task_spec spec_for(std::string function, const task_options& options);
+/// For a function of this program. Also throws if that is not registered, or cannot be sent.
+wire::task_spec spec_for(client_session& to, detail::erased_function function,
+                         const task_options& options);
 
 struct encoded_arguments {
   wire::call call{};     ///< Without an id.
@@ -22,6 +25,8 @@ encoded_arguments encode_arguments(client_session& session,
 class call_batch {
 public:
   call_batch(client_session& to, std::string function, const task_options& options);
+  /// What `spec` throws fails every call.
+  call_batch(client_session& to, const std::function<wire::task_spec()>& spec);
 
   [[nodiscard]] wire::task_spec& spec() { return spec_; }
   /// Every call fails with this error.

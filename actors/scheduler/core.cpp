@@ -40,6 +40,7 @@ core::core(settings config)
     replication_.finished(done);
     overview_.record(done);
     actors_.finished(done);
+    gangs_.finished(done);
   };
 }
 
@@ -113,6 +114,8 @@ void core::from_client(peer_id client, wire::message&& message, time_point now) 
                  [&](wire::sync& m) { out.send(client, m); },
                  [&](wire::event& m) { pass_event(std::move(m)); },
                  [&](wire::reply& m) { out.send(m.to, m); },
+                 [&](wire::join& m) { gangs_.join(client, std::move(m)); },
+                 [&](wire::regroup& m) { gangs_.regroup(m.member); },
                  [&](wire::promise& m) { graph_.promise(m.id); },
                  [&](wire::program_piece& m) { actors_.upload(client, std::move(m)); },
                  [&](wire::spawn& m) { actors_.spawn(client, std::move(m), now); },
@@ -192,17 +195,16 @@ error core::refusal(const demand& need) const {
 }
 
 void core::cancel(task& unwanted, const char* why) {
-  if (unwanted.state == task_state::assigned) {
-    // Its outcome waits for the nanny's word, so that its processes are gone when the caller hears.
-    if (!std::exchange(unwanted.cancel_requested, true))
-      out.send(placement_.find_lease(unwanted.lease)->where->id(),
-               wire::stop{unwanted.lease, unwanted.id});
-  } else if (unwanted.unfinished()) {
+  // The outcome of what runs waits for the nanny's word, so that its processes are gone by then.
+  if (unwanted.state == task_state::assigned)
+    placement_.stop(unwanted);
+  else if (unwanted.is_running_gang())
+    gangs_.cancel(unwanted);
+  else if (unwanted.unfinished())
     graph_.fail(unwanted, cancelled{{}, why});
-  }
 }
 
-void core::enqueue_ready() {
+void core::enqueue_ready(time_point now) {
   const bool hopeless = config_.single_host && has_had_host_ && placement_.hosts().empty();
   for (const auto id : graph_.take_ready()) {
     auto* x = graph_.find(id);
@@ -210,26 +212,41 @@ void core::enqueue_ready() {
       continue;
     if (const auto refused = hopeless ? refusal({}) : too_heavy(*x))
       graph_.fail(*x, refused);
+    else if (x->from->is_gang())
+      enqueue_gang(*x, now);
     else
       placement_.enqueue(*x);
   }
+}
+
+void core::enqueue_gang(task& gang, time_point now) {
+  if (const auto size = gang.from->spec.gang.size; size > gang_size_max)
+    return graph_.fail(gang, limit_exceeded{{}, "the members of a gang", gang_size_max, size});
+  if (config_.single_host && has_had_host_)
+    if (const auto refused = gang_never_fits(gang, placement_))
+      return graph_.fail(gang, refused);
+  gangs_.enqueue(gang, now);
 }
 
 std::optional<time_point> core::settle(time_point now) {
   const auto deadlock_check = break_deadlock(now);
   std::optional<time_point> next_dispatch;
   do {
-    enqueue_ready();
+    gangs_.conclude(now);
+    enqueue_ready(now);
+    gangs_.dispatch(now);
     next_dispatch = placement_.dispatch(now);
     replication_.settle();
     graph_.collect();
-  } while (actors_.settle(now) || dismiss_drained(now));
-  return earliest(earliest(deadlock_check, next_dispatch), actors_.deadline());
+  } while (actors_.settle(now) || dismiss_drained(now) || graph_.has_ready());
+  return earliest(earliest(deadlock_check, next_dispatch),
+                  earliest(actors_.deadline(), gangs_.deadline()));
 }
 
 void core::validate() const {
   graph_.validate();
   placement_.validate();
+  gangs_.validate();
 }
 
 } // namespace roost::scheduling

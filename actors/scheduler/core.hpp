@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actors/scheduler/actor_trees.hpp"
+#include "actors/scheduler/gangs.hpp"
 #include "actors/scheduler/output_relay.hpp"
 #include "actors/scheduler/overview.hpp"
 #include "actors/scheduler/replication.hpp"
@@ -50,7 +51,8 @@ private:
   void pass_event(wire::event&& news);
   [[nodiscard]] error refusal(const demand& need) const;
   void cancel(task& unwanted, const char* why);
-  void enqueue_ready();
+  void enqueue_ready(time_point now);
+  void enqueue_gang(task& gang, time_point now);
 
   void host_joined(peer_id nanny, const wire::offer& offer, time_point now);
   lease* lease_of(peer_id nanny, lease_id id);
@@ -70,6 +72,7 @@ private:
   output_relay output_;
   overview overview_;
   actor_trees actors_;
+  gangs gangs_{graph_, placement_, out};
   std::set<peer_id> callers_; ///< The clients that have had to do with actors.
   std::vector<peer_id> leaving_;
   std::vector<peer_id> unwelcomed_;

@@ -43,7 +43,10 @@ void core::from_nanny(peer_id nanny, wire::message&& message, time_point now) {
                  [&](wire::drain&) { drain(*where); },
                  [&](wire::load& m) { where->load = m; },
                  [&](wire::not_stored& m) { replication_.not_stored(nanny, m); },
-                 [&](wire::output& m) { output_.pass_on(nanny, std::move(m)); },
+                 [&](wire::output& m) {
+                   gangs_.relabel(m);
+                   output_.pass_on(nanny, std::move(m));
+                 },
                  [](auto&) {},
              },
              message);
@@ -117,7 +120,9 @@ void core::returned(peer_id nanny, const wire::returned& tasks, time_point now) 
 
 void core::give_back(lease& held, task& unstarted, time_point now) {
   placement_.remove(held, unstarted, {}, now);
-  if (unstarted.cancel_requested)
+  if (unstarted.from->gang)
+    gangs_.member_failed(unstarted.id, {}, wire::blame::none, now);
+  if (unstarted.cancel_requested || unstarted.from->gang)
     graph_.fail(unstarted, cancelled{{}, "its caller asked for that"});
   else
     graph_.requeue(unstarted);
@@ -135,7 +140,8 @@ void core::end_run(lease& held, task& ran, wire::report&& result, time_point now
   if (drained)
     actors_.excuse(ran.id);
   auto failure = result.outcome.error;
-  if (ran.cancel_requested) {
+  // A member that was told to stop may have died first, of the cause that its gang must name.
+  if (ran.cancel_requested && !(failure && ran.from->gang)) {
     failure = cancelled{{}, "its caller asked for that"};
     if (result.outcome.stored_bytes > 0)
       out.free(nanny, ran.id);
@@ -160,7 +166,9 @@ void core::end_run(lease& held, task& ran, wire::report&& result, time_point now
   for (const auto id : std::exchange(ran.extra().children, {}))
     if (auto* child = graph_.find(id))
       cancel(*child, "the task that submitted it has failed");
-  if (!ran.cancel_requested && !ran.from->actor &&
+  if (ran.from->gang)
+    gangs_.member_failed(ran.id, failure, result.blame, now);
+  if (!ran.cancel_requested && !ran.from->actor && !ran.from->gang &&
       run_again(ran.extra().retry, ran.from->spec, failure, result.blame,
                 placement_.most_memory_for(*ran.from)))
     graph_.requeue(ran);

@@ -21,7 +21,8 @@ std::vector<task*> ready_ancestors(task* awaited, graph& tasks, const placement&
   while (!open.empty()) {
     auto* x = open.back();
     open.pop_back();
-    if (x == nullptr || x->state == task_state::placing || x->state == task_state::promised)
+    if (x == nullptr || x->state == task_state::placing || x->state == task_state::promised ||
+        x->is_running_gang())
       return {};
     if (!seen.insert(x).second)
       continue;

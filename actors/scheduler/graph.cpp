@@ -183,7 +183,7 @@ void graph::record(task& done, wire::outcome outcome, peer_id holder) {
   const auto tell = [&](peer_id client) {
     out_.send(client, wire::finished{done.id, done.outcome, done.usage});
   };
-  if (done.submitter_holds && done.from)
+  if (done.submitter_holds && done.from && !done.from->gang)
     tell(done.id.origin);
   if (done.extras)
     std::ranges::for_each(done.extras->other_clients, tell);
@@ -215,7 +215,7 @@ void graph::propagate() {
 
 /// Only a stored result can be lost, so only that keeps its description.
 void graph::end_uses(task& done) {
-  if (done.from && done.state == task_state::stored) {
+  if (done.from && !done.from->gang && done.state == task_state::stored) {
     auto cost = description_bytes(done);
     for (const auto* used : done.uses)
       cost += used->descendants == 0 ? kept_bytes(*used) : 0;
@@ -331,9 +331,10 @@ void graph::recompute(task& lost, const std::string& why) {
   std::vector<task*> revived;
   const auto revive = [&](task& x) {
     if (!x.described || (&x == &lost && ++x.extra().losses > recomputations_max)) {
-      const auto* obstacle = !x.from       ? "it was put, so it cannot be computed again"
-                             : x.described ? "it has been lost too often"
-                                           : "its description was past the lineage limit";
+      const auto* obstacle = !x.from        ? "it was put, so it cannot be computed again"
+                             : x.from->gang ? "a gang's member cannot run again alone"
+                             : x.described  ? "it has been lost too often"
+                                            : "its description was past the lineage limit";
       drop_description(x);
       x.uses.clear();
       return record(x, failure_of(x, data_lost{{}, why + ", and " + obstacle}), 0);

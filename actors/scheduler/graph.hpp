@@ -43,6 +43,7 @@ public:
 
   /// The tasks that have become ready since the last call.
   std::vector<task_id> take_ready();
+  [[nodiscard]] bool has_ready() const { return !ready_.empty(); }
   /// Sees each task once as it finishes.
   std::function<void(const task&)> on_finished;
   std::function<void(object_id)> on_forgotten;

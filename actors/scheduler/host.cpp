@@ -25,7 +25,8 @@ demand demand::of(const origin& from, const retry_record& retry, peer_id home) {
              .allow_other_workers = spec.allow_other_workers,
              .environment = spec.environment,
              .workers = spec.workers,
-             .actor = from.actor};
+             .actor = from.actor,
+             .gang = from.gang};
   for (const auto& [name, amount] : spec.resources)
     out.resources[name] = amount;
   return out;
@@ -98,6 +99,7 @@ bool host::could_fit(const demand& need) const {
 bool host::fits(const demand& need) const {
   if (slots_for(need) > free_slots() || need.gpus > free_gpus_.size() ||
       need.memory > offer_.memory - reserved_memory_ || !could_fit(need) ||
+      is_set_aside(need, false) ||
       std::ranges::any_of(need.resources, [&](const auto& x) { return lacks(x.first, x.second); }))
     return false;
   for (std::uint32_t slot = 0; slot < offer_.slots; ++slot)
@@ -121,6 +123,26 @@ bool host::in_the_way(const demand& other, const demand& waiting) const {
       return true;
   // With slots free, it waits for one particular slot, and the others are of no use to it.
   return lacks_only_slots && other.cpus > 0 && slots_for(waiting) > free_slots();
+}
+
+void host::set_aside(const demand& member, std::uint32_t count) {
+  aside_ = member;
+  members_awaited_ = count;
+}
+
+bool host::is_set_aside(const demand& need, bool held) const {
+  if (members_awaited_ == 0)
+    return false;
+  const auto total = [&](auto wanted, auto each) {
+    return wanted > 0 && each > 0 ? (held ? 0 : wanted) + each * members_awaited_ : 0;
+  };
+  return total(slots_for(need), aside_.cpus) > free_slots() ||
+         total(need.gpus, aside_.gpus) > free_gpus_.size() ||
+         total(need.memory, aside_.memory) > offer_.memory - reserved_memory_ ||
+         std::ranges::any_of(need.resources, [&](const auto& x) {
+           const auto each = aside_.resources.find(x.first);
+           return each != aside_.resources.end() && lacks(x.first, total(x.second, each->second));
+         });
 }
 
 share host::take(const demand& need) {

@@ -23,6 +23,7 @@ struct demand {
   std::vector<std::string> workers{};
   std::map<std::string, double> resources{};
   object_id actor{};
+  task_id gang{};
 
   static demand of(const origin& from, const retry_record& retry = {}, peer_id home = 0);
   /// "2 CPUs, 1 GPU and 4 GiB of memory"
@@ -61,6 +62,11 @@ public:
   /// Whether running `other` keeps from `waiting` something that it lacks here.
   [[nodiscard]] bool in_the_way(const demand& other, const demand& waiting) const;
 
+  /// Keeps free for a gang what that many members need, as it becomes free.
+  void set_aside(const demand& member, std::uint32_t count);
+  /// Whether the gang would lack something if `need` took it, or with `held` went on holding it.
+  [[nodiscard]] bool is_set_aside(const demand& need, bool held) const;
+
   share take(const demand& need);
   void give_back(const demand& need, share& held);
   void lend(share& held, bool lent);
@@ -82,6 +88,8 @@ private:
   std::vector<std::string> free_gpus_;
   std::map<std::string, double> offered_;
   std::map<std::string, double> taken_;
+  demand aside_{};
+  std::uint32_t members_awaited_ = 0;
 };
 
 } // namespace roost::scheduling

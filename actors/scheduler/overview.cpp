@@ -14,7 +14,7 @@ constexpr std::size_t tasks_shown_a_state = 5;
 
 void overview::record(const task& done) {
   const auto& cause = done.outcome.error;
-  if (done.from && done.from->actor)
+  if (done.from && (done.from->actor || done.from->gang))
     return;
   if (done.from)
     ++(cause ? failed_ : finished_);
@@ -46,7 +46,7 @@ wire::status overview::status(const graph& tasks, const placement& hosts, time_p
 
   std::map<std::string_view, std::vector<const task*>> by_state;
   for (const auto& [id, x] : tasks.tasks())
-    if (x.unfinished() && !x.from->actor)
+    if (x.unfinished() && !x.from->actor && !x.from->gang)
       by_state[name_of(x, hosts)].push_back(&x);
   for (const auto& [state, count] :
        {std::pair{"running", &out.running}, {"queued", &out.queued}, {"waiting", &out.waiting}}) {

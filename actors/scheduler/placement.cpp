@@ -82,6 +82,16 @@ void placement::enqueue(const task& ready) {
   last_class_->second.queue.push(ready);
 }
 
+void placement::place(const task& ready, host& where, time_point now) {
+  enqueue(ready);
+  grant(*last_class_, where, now);
+}
+
+void placement::stop(task& unwanted) {
+  if (!std::exchange(unwanted.cancel_requested, true))
+    out_.send(leases_.at(unwanted.lease).where->id(), wire::stop{unwanted.lease, unwanted.id});
+}
+
 void placement::grant(class_entry& kind, host& where, time_point now) {
   auto& [need, work] = kind;
   auto& granted = leases_[++last_lease_];
@@ -126,7 +136,8 @@ void placement::assign(lease& to, work_queue& from, task& next) {
                                                      .job = need.job,
                                                      .environment = need.environment,
                                                      .fresh = need.fresh,
-                                                     .actor = need.actor},
+                                                     .actor = need.actor,
+                                                     .interface = next.from->interface},
                                            .function = next.from->spec.function,
                                            .time_limit_ns = next.from->spec.time_limit_ns});
     open = &std::get<wire::assign>(out_.messages.back().message);

@@ -48,6 +48,10 @@ public:
   [[nodiscard]] wire::source source_of(const task& object) const;
 
   void enqueue(const task& ready);
+  /// Grants a ready task a lease of its own on a host that it fits.
+  void place(const task& ready, host& where, time_point now);
+  /// Asks the nanny of an assigned task to end it, once.
+  void stop(task& unwanted);
   /// Takes a task off its lease, which may end with that. `ran` is what its job is charged.
   void remove(lease& from, const task& leaving, nanoseconds ran, time_point now);
   /// Grants leases and sends tasks. Returns when to be called again if nothing else happens.

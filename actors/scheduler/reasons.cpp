@@ -1,5 +1,7 @@
 #include "actors/scheduler/reasons.hpp"
 
+#include "actors/scheduler/gang_plan.hpp"
+
 #include <roost/units.hpp>
 
 #include <fmt/format.h>
@@ -58,6 +60,34 @@ std::string most_offered(const demand& need, const placement& hosts) {
   return most.describe() + (need.gpus > 0 && most.gpus == 0 ? ", and no GPU" : "");
 }
 
+std::string room_for(const task& gang, std::vector<host> hosts) {
+  const auto count = room_for_members(gang, std::move(hosts));
+  return fmt::format("room for {} such member{}", count, count == 1 ? "" : "s");
+}
+
+std::string why_gang(const task& x, const placement& hosts, time_point now) {
+  std::vector<std::string> members;
+  std::vector<std::string> others;
+  auto since = now;
+  for (const auto& [id, each] : hosts.leases())
+    if (each.need->gang == x.id) {
+      members.push_back(each.worker());
+      since = each.first_since;
+    } else {
+      others.push_back(title(*each.tasks.front().work) + " on " + each.worker());
+    }
+  if (x.is_running_gang())
+    return fmt::format("its members have been on {} for {}", listed(std::move(members)),
+                       format_time(now - since));
+  if (gang_never_fits(x, hosts))
+    return fmt::format("it needs {}, and all hosts together have {}", describe_gang(x),
+                       room_for(x, hosts_with(hosts)));
+  if (!plan_gang(x, hosts_now(hosts)).empty())
+    return "it is behind an older gang, which waits for its members' places";
+  return fmt::format("it needs {}, and there is {} beside {}", describe_gang(x),
+                     room_for(x, hosts_now(hosts)), listed(std::move(others)));
+}
+
 std::string why_ready(const task& x, const placement& hosts) {
   const auto need = demand::of(*x.from, x.retry());
   if (hosts.hosts().empty())
@@ -72,6 +102,11 @@ std::string why_ready(const task& x, const placement& hosts) {
   if (never_fits(need, hosts))
     return fmt::format("it needs {}, and the most that any host offers is {}", need.describe(),
                        most_offered(need, hosts));
+  if (std::ranges::any_of(hosts_now(hosts), [&](const host& where) {
+        return where.fits(need) && hosts.hosts().at(where.id()).is_set_aside(need, false);
+      }))
+    return fmt::format("it needs {}, and what is free is kept for a gang that waits",
+                       need.describe());
   std::vector<std::string> holders;
   for (const auto& [id, each] : hosts.leases())
     if (each.where->could_fit(need))
@@ -110,6 +145,8 @@ std::string why(const task& x, const placement& hosts, time_point now) {
                        why(*first, hosts, now));
   switch (x.state) {
   case task_state::ready:
+    if (x.from->is_gang() && (x.is_running_gang() || !never_fits(member_demand(x), hosts)))
+      return why_gang(x, hosts, now);
     return why_ready(x, hosts);
   case task_state::assigned:
     return why_assigned(x, hosts, now);
@@ -134,6 +171,12 @@ error never_fits(const demand& need, const placement& hosts) {
                                                   : most_offered(need, hosts)};
 }
 
+error gang_never_fits(const task& gang, const placement& hosts) {
+  if (!plan_gang(gang, hosts_with(hosts)).empty())
+    return {};
+  return unschedulable{{}, describe_gang(gang), room_for(gang, hosts_with(hosts))};
+}
+
 error held_by_waiters(const demand& need, const placement& hosts) {
   std::vector<std::string> holders;
   for (const auto& [id, each] : hosts.leases())
@@ -150,7 +193,7 @@ const char* name_of(const task& x, const placement& hosts) {
   case task_state::promised:
     return "waiting";
   case task_state::ready:
-    return "queued";
+    return x.is_running_gang() ? "running" : "queued";
   case task_state::assigned:
     return hosts.leases().at(x.lease).tasks.front().work == &x ? "running" : "queued";
   default:

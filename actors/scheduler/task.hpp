@@ -30,7 +30,13 @@ struct origin {
   task_id parent{};        ///< The task that submitted them, if one did.
   std::uint32_t depth = 0; ///< Of such nesting.
   std::shared_ptr<duration_estimate> estimate{};
-  object_id actor{}; ///< The actor of which the task is a life.
+  object_id actor{};       ///< The actor of which the task is a life.
+  task_id gang{};          ///< The gang of which it is a member,
+  std::string interface{}; ///< and the address at which the others reach it.
+
+  [[nodiscard]] bool is_gang() const {
+    return spec.gang.size > 0 || spec.gang.one_per_host || !spec.gang.partitions.empty();
+  }
 
   [[nodiscard]] const std::string& name() const {
     return spec.label.empty() ? spec.function : spec.label;
@@ -41,9 +47,10 @@ struct origin {
 struct retry_record {
   std::uint32_t own_failures = 0;
   std::uint32_t outside_failures = 0;
-  std::uint64_t memory = 0; ///< A budget that has grown; 0 for the one asked for.
-  bool fresh = false;       ///< It runs in a worker that has run nothing else.
-  bool alone = false;       ///< It takes all of a host's slots.
+  std::uint32_t regroupings = 0; ///< Of a gang that could not form.
+  std::uint64_t memory = 0;      ///< A budget that has grown; 0 for the one asked for.
+  bool fresh = false;            ///< It runs in a worker that has run nothing else.
+  bool alone = false;            ///< It takes all of a host's slots.
 };
 
 /// What few tasks need, kept apart so that the many stay small.
@@ -51,6 +58,7 @@ struct task_extras {
   retry_record retry{};
   std::vector<std::string> history{};
   std::vector<task_id> children{};
+  std::vector<task_id> members{};       ///< Of a gang, while they run.
   std::vector<peer_id> other_clients{}; ///< Besides its submitter, these hold it.
   std::uint32_t losses = 0;
   std::vector<peer_id> refused_by{}; ///< Nannies that had no room for it.
@@ -98,6 +106,9 @@ struct task {
     return state == task_state::settled || state == task_state::stored;
   }
   [[nodiscard]] bool unfinished() const { return state <= task_state::assigned; }
+  [[nodiscard]] bool is_running_gang() const {
+    return unfinished() && extras && !extras->members.empty();
+  }
   [[nodiscard]] std::span<task* const> inputs() const { return {uses.data(), input_count}; }
   [[nodiscard]] retry_record retry() const { return extras ? extras->retry : retry_record{}; }
 

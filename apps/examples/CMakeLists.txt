@@ -1,4 +1,5 @@
 add_subdirectory(fashion_mnist)
 add_subdirectory(model_search)
 add_subdirectory(parameter_server)
+add_subdirectory(data_parallel)
 add_subdirectory(caf_application)

@@ -75,7 +75,9 @@ private:
 void command_window::start(const command& what, std::optional<std::string> input, console* live) {
   auto added = std::make_shared<task>(task_result{.index = started_, .input = std::move(input)},
                                       outputs_, live);
-  const auto running = cluster_.run(what, [added](const task_output& x) { added->take(x); });
+  const auto take = [added](const task_output& x) { added->take(x); };
+  const auto running = gang_size_ > 0 ? cluster_.run_gang({.size = gang_size_}, what, take)
+                                      : cluster_.run(what, take);
   tasks_.emplace(running.id(), std::move(added));
   finished_.add(running);
   ++started_;

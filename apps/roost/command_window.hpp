@@ -14,8 +14,9 @@ namespace roost::cli {
 class command_window {
 public:
   /// The client must be closed before `outputs`, or a console given to `start`, is destroyed.
-  command_window(client cluster, output_store& outputs)
-      : cluster_{std::move(cluster)}, outputs_{outputs} {}
+  /// With a `gang_size`, each command runs as a gang.
+  command_window(client cluster, output_store& outputs, int gang_size)
+      : cluster_{std::move(cluster)}, outputs_{outputs}, gang_size_{gang_size} {}
 
   /// With `live`, the output goes there as it comes, and not into the result.
   void start(const command& what, std::optional<std::string> input, console* live = nullptr);
@@ -33,6 +34,7 @@ private:
 
   client cluster_;
   output_store& outputs_;
+  int gang_size_;
   completion_queue<void> finished_;
   std::map<task_id, std::shared_ptr<task>> tasks_;
   std::uint64_t started_ = 0;

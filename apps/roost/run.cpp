@@ -1,5 +1,6 @@
 #include "apps/roost/run.hpp"
 
+#include "actors/os/host_limits.hpp"
 #include "apps/roost/command_window.hpp"
 #include "apps/roost/parts/exit_status.hpp"
 #include "apps/roost/parts/interruption.hpp"
@@ -25,7 +26,11 @@ constexpr auto input_interval = 10ms;
 constexpr auto look_interval = 5s;
 
 client make_client(const run_request& request) {
-  return (request.remote.file.empty() ? client::local(request.cluster) : connect(request.remote))
+  auto host = request.cluster;
+  if (host.workers == 0 && request.gang > 0)
+    host.workers = std::max(static_cast<int>(os::host_cpus()),
+                            std::min(request.gang, 4096) * std::clamp(request.task.cpus, 1, 4096));
+  return (request.remote.file.empty() ? client::local(host) : connect(request.remote))
       .options(request.task);
 }
 
@@ -55,8 +60,8 @@ class run_loop {
 public:
   run_loop(const run_request& request, line_source* lines, const client& cluster, console& terminal)
       : request_{request}, lines_{lines}, terminal_{terminal}, outputs_{spool_directory()},
-        report_{terminal, outputs_, spool_directory(), request.json}, window_{cluster, outputs_},
-        cluster_{cluster},
+        report_{terminal, outputs_, spool_directory(), request.json},
+        window_{cluster, outputs_, request.gang}, cluster_{cluster},
         window_size_{window_size(request, static_cast<std::size_t>(request.cluster.workers))} {
     std::error_code deleted; // Commands then run where the nanny does.
     directory_ = std::filesystem::current_path(deleted);

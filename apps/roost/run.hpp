@@ -13,6 +13,7 @@ struct run_request {
   std::vector<std::string> command{};
   std::optional<std::string> each{};
   bool json = false;
+  int gang = 0;
   task_options task{};
   local_options cluster{};
   cluster_access remote{.patience = seconds{20}}; ///< With a file, no local cluster is started.

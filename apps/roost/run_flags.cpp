@@ -50,6 +50,9 @@ subcommand run_subcommand() {
   it.add("--cpus", "N", into.task.cpus, read_positive_count,
          "Workers that one command occupies (default: 1)");
   it.add("--gpus", "N", into.task.gpus, read_count, "GPUs that one command holds (default: 0)");
+  it.add("--gang", "N", into.gang, read_positive_count,
+         "Run N copies that start and fail together, with RANK,\nWORLD_SIZE, MASTER_ADDR and "
+         "MASTER_PORT set");
   add_access(it, into.remote, "Run on this cluster, not on one of its own");
   it.add_switch("--json", into.json, "Print a line of JSON for each task");
   it.run = [request] { return execute(*request); };

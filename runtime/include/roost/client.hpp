@@ -3,6 +3,7 @@
 #include <roost/actor.hpp>
 #include <roost/command.hpp>
 #include <roost/future.hpp>
+#include <roost/gang.hpp>
 #include <roost/options.hpp>
 #include <roost/status.hpp>
 #include <roost/supervision.hpp>
@@ -57,6 +58,16 @@ public:
     return futures;
   }
 
+  /// Runs `function(member, args...)` on several workers, which start together and fail together.
+  /// This client's options are each member's, and `retries` restarts them all.
+  template <class Function, class... Args>
+  auto gang(const gang_shape& shape, Function function, const Args&... args) const {
+    using signature = detail::signature<Function>;
+    const detail::gang_submission call{*session_, erase(function), options_, shape};
+    return gang_future<typename signature::result::value_type>{
+        signature::call(call, gang_member{}, args...).state()};
+  }
+
   /// Starts `T(args...)` in a worker of its own, and returns without waiting for it. The actor
   /// lives while a handle does, or if it is named or detached until it is stopped. Throws
   /// roost::error.
@@ -79,6 +90,9 @@ public:
 
   /// Runs a command. Without a handler its output goes to this process's own.
   future<void> run(const command& what, output_handler on_output = {}) const;
+  /// Runs it as a gang, with `RANK`, `WORLD_SIZE`, `MASTER_ADDR` and `MASTER_PORT` set.
+  future<void> run_gang(const gang_shape& shape, const command& what,
+                        output_handler on_output = {}) const;
 
   /// Stores a value once, for any number of tasks to map.
   template <class T>

@@ -8,6 +8,7 @@
 #include <roost/command.hpp>
 #include <roost/error.hpp>
 #include <roost/future.hpp>
+#include <roost/gang.hpp>
 #include <roost/options.hpp>
 #include <roost/result.hpp>
 #include <roost/status.hpp>

@@ -1,0 +1,205 @@
+#include "actors/worker/collective.hpp"
+
+#include "actors/os/sockets.hpp"
+
+#include <roost/error.hpp>
+
+#include <algorithm>
+#include <array>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <system_error>
+
+namespace roost {
+
+namespace {
+
+constexpr int connect_patience_ms = 30'000;
+constexpr std::size_t strangers_max = 64;
+constexpr std::size_t chunk_bytes = 1 << 20;
+constexpr std::size_t call_bytes = 96;
+
+std::string words_for(int code) {
+  return std::generic_category().message(code);
+}
+
+/// A lost host ends the gang by way of the scheduler. This notices a route that is lost between
+/// members alone.
+void tune(int socket) {
+  const auto set = [&](int level, int name, int value) {
+    ::setsockopt(socket, level, name, &value, sizeof value);
+  };
+  set(IPPROTO_TCP, TCP_NODELAY, 1);
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+  set(IPPROTO_TCP, TCP_KEEPIDLE, 30);
+  set(IPPROTO_TCP, TCP_KEEPINTVL, 10);
+}
+
+template <class T>
+std::span<std::byte> bytes_of(T& value) {
+  return std::as_writable_bytes(std::span{&value, 1});
+}
+
+bool would_block() {
+  return errno == EAGAIN || errno == EINTR;
+}
+
+} // namespace
+
+collective::collective(std::size_t rank, std::vector<std::string> addresses, std::uint64_t token,
+                       os::descriptor listener)
+    : rank_{rank}, addresses_{std::move(addresses)}, token_{token}, listener_{std::move(listener)} {}
+
+void collective::lost(std::size_t rank, const std::string& why) const {
+  throw error{task_failed{{},
+                          "roost::collective",
+                          "in " + call_ + ", the connection to rank " + std::to_string(rank) +
+                              " at " + addresses_[rank] + " failed: " + why}};
+}
+
+void collective::connect_right() {
+  const auto right = back(size() - 1);
+  int result = ETIMEDOUT;
+  try {
+    right_ = os::start_connect(os::resolve(os::split_address(addresses_[right])).front());
+  } catch (const std::exception& failure) {
+    lost(right, failure.what());
+  }
+  pollfd ready{right_.get(), POLLOUT, 0};
+  int count = 0;
+  while ((count = ::poll(&ready, 1, connect_patience_ms)) < 0 && errno == EINTR) {
+  }
+  if (count > 0)
+    result = os::connect_result(right_.get());
+  if (result != 0)
+    lost(right, words_for(result));
+  tune(right_.get());
+  exchange(bytes_of(token_), {});
+}
+
+/// The neighbour may compute for any time before it connects, and others may connect meanwhile.
+void collective::accept_left() {
+  std::vector<os::descriptor> callers;
+  while (!left_) {
+    std::vector<pollfd> watched{{listener_.get(), POLLIN, 0}};
+    for (const auto& each : callers)
+      watched.push_back({each.get(), POLLIN, 0});
+    ::poll(watched.data(), watched.size(), -1);
+    std::erase_if(callers, [&](os::descriptor& each) {
+      std::uint64_t token = 0;
+      const auto count = ::recv(each.get(), &token, sizeof token, MSG_DONTWAIT);
+      if (count == sizeof token && token == token_)
+        left_ = std::move(each);
+      return count >= 0 || !would_block();
+    });
+    if (auto caller = os::accept_from(listener_.get()))
+      callers.push_back(std::move(caller->socket));
+    if (callers.size() > strangers_max)
+      callers.erase(callers.begin());
+  }
+  tune(left_.get());
+}
+
+void collective::exchange(std::span<const std::byte> out, std::span<std::byte> in) {
+  while (true) {
+    if (!out.empty()) {
+      const auto count = ::send(right_.get(), out.data(), out.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+      if (count < 0 && !would_block())
+        lost(back(size() - 1), words_for(errno));
+      out = out.subspan(static_cast<std::size_t>(std::max(count, 0L)));
+    }
+    if (!in.empty()) {
+      const auto count = ::recv(left_.get(), in.data(), in.size(), MSG_DONTWAIT);
+      if (count == 0 || (count < 0 && !would_block()))
+        lost(back(1), count == 0 ? "it has ended without making this call" : words_for(errno));
+      in = in.subspan(static_cast<std::size_t>(std::max(count, 0L)));
+    }
+    if (out.empty() && in.empty())
+      return;
+    std::array<pollfd, 2> watched{
+        {{out.empty() ? -1 : right_.get(), POLLOUT, 0}, {in.empty() ? -1 : left_.get(), POLLIN, 0}}};
+    ::poll(watched.data(), watched.size(), -1);
+  }
+}
+
+void collective::begin(std::string call) {
+  call_ = call;
+  if (!right_)
+    connect_right();
+  if (!left_)
+    accept_left();
+  call.resize(call_bytes);
+  std::string other(call_bytes, '\0');
+  exchange(std::as_bytes(std::span{call}), std::as_writable_bytes(std::span{other}));
+  if (other != call)
+    throw error{invalid_request{{},
+                                "rank " + std::to_string(rank_) + " called " + call_ +
+                                    " where rank " + std::to_string(back(1)) + " called " +
+                                    other.substr(0, other.find('\0')) +
+                                    "; all members must make the same calls in the same order"}};
+}
+
+void collective::barrier() {
+  if (size() == 1)
+    return;
+  begin("barrier");
+  // Each step brings word from one more member.
+  for (std::size_t step = 2; step < size(); ++step) {
+    std::byte word{};
+    std::byte heard{};
+    exchange(bytes_of(word), bytes_of(heard));
+  }
+}
+
+void collective::broadcast(std::string& bytes, std::size_t root) {
+  if (root >= size())
+    throw error{invalid_request{
+        {}, "a gang of " + std::to_string(size()) + " has no rank " + std::to_string(root)}};
+  if (size() == 1)
+    return;
+  begin("broadcast from rank " + std::to_string(root));
+  const auto pass = [&](std::span<std::byte> piece) {
+    if (rank_ != root)
+      exchange({}, piece);
+    if (back(size() - 1) != root)
+      exchange(piece, {});
+  };
+  std::uint64_t length = bytes.size();
+  pass(bytes_of(length));
+  bytes.resize(length);
+  const auto all = std::as_writable_bytes(std::span{bytes});
+  for (std::size_t at = 0; at < all.size(); at += chunk_bytes)
+    pass(all.subspan(at, std::min(chunk_bytes, all.size() - at)));
+}
+
+void collective::allreduce(std::span<std::byte> data, std::size_t element_bytes,
+                           const std::string& what, const combiner& combine) {
+  if (size() == 1)
+    return;
+  const auto count = data.size() / element_bytes;
+  begin("allreduce (" + what + ") of " + std::to_string(count));
+  const auto part = [&](std::size_t index) {
+    const auto first = count * index / size();
+    return data.subspan(first * element_bytes,
+                        (count * (index + 1) / size() - first) * element_bytes);
+  };
+  const auto chunk = [](std::span<std::byte> whole, std::size_t at) {
+    const auto rest = whole.subspan(std::min(at, whole.size()));
+    return rest.first(std::min(chunk_bytes, rest.size()));
+  };
+  std::vector<std::byte> heard(std::min(chunk_bytes, (count / size() + 1) * element_bytes));
+  for (std::size_t step = 0; step + 1 < size(); ++step) {
+    const auto out = part(back(step));
+    const auto into = part(back(step + 1));
+    for (std::size_t at = 0; at < std::max(out.size(), into.size()); at += chunk_bytes) {
+      const auto in = std::span{heard}.first(chunk(into, at).size());
+      exchange(chunk(out, at), in);
+      combine(chunk(into, at), in);
+    }
+  }
+  for (std::size_t step = 0; step + 1 < size(); ++step)
+    exchange(part(back(step + size() - 1)), part(back(step)));
+}
+
+} // namespace roost

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "actors/os/spare_port.hpp"
+#include "actors/worker/collective.hpp"
+#include "actors/worker/executor.hpp"
+
+#include <optional>
+
+namespace roost {
+
+/// The running task's place in its gang.
+class membership {
+public:
+  /// Binds its sockets, and returns when every member has. Throws `invalid_request` in any task but
+  /// a gang's member.
+  membership();
+
+  [[nodiscard]] const wire::joined& roster() const { return roster_; }
+  /// Blocking, bound and listening at this member's address.
+  [[nodiscard]] int listener() const { return listener_.get(); }
+  /// By rank: a port that is locked but not bound. Throws if a host has none.
+  [[nodiscard]] std::vector<std::string> spare_addresses() const;
+  /// What torch.distributed reads from the environment.
+  [[nodiscard]] std::vector<std::pair<std::string, std::string>> variables() const;
+  [[nodiscard]] collective& all() { return *all_; }
+  /// If this member now fails, the gang starts again with other ports and is not charged.
+  void regroup() const;
+
+private:
+  task_id id_;
+  os::descriptor listener_;
+  os::spare_port spare_;
+  wire::joined roster_;
+  std::optional<collective> all_;
+};
+
+} // namespace roost

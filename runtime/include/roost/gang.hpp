@@ -1,0 +1,142 @@
+#pragma once
+
+#include <roost/signature.hpp>
+
+#include <algorithm>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace roost {
+
+/// How many members a gang has, and where. Set at least one field.
+struct gang_shape {
+  int size = 0;
+  /// No two members share a host. Without a size, each host that has room for one gets one.
+  bool per_host = false;
+  /// Each goes to one member, on the host that holds it if the balance allows. Without a size, one
+  /// member runs on each host that holds any.
+  std::vector<any_future> partitions{};
+};
+
+enum class reduction : std::uint8_t { sum, min, max };
+
+/// The first parameter of a gang's function, which starts when every member is ready. All members
+/// must call `barrier`, `broadcast` and `allreduce` in the same order, each from one thread.
+class gang_member {
+public:
+  [[nodiscard]] int rank() const;
+  [[nodiscard]] int size() const;
+  /// By rank, as `HOST:PORT`.
+  [[nodiscard]] const std::vector<std::string>& addresses() const;
+  /// A socket that listens at this member's address. It is closed when the function returns.
+  [[nodiscard]] int listener() const;
+  /// By rank: ports that are reserved but not bound, for a library that must bind by itself.
+  [[nodiscard]] std::vector<std::string> spare_addresses() const;
+  /// For when that bind has failed. Throws, and the gang starts again without being charged.
+  [[noreturn]] void regroup() const;
+
+  /// Which of the gang's partitions are this member's.
+  [[nodiscard]] const std::vector<std::uint32_t>& partition_indices() const;
+  /// Their values. Views are mapped, and valid until the function returns.
+  template <class T>
+  [[nodiscard]] std::vector<T> partitions() const {
+    std::vector<T> values;
+    for (std::size_t i = 0; i < partition_indices().size(); ++i)
+      values.push_back(read_value<T>(partition(i)));
+    return values;
+  }
+
+  void barrier() const;
+  /// Gives every member the value that `root` has.
+  template <class T>
+  void broadcast(T& value, int root = 0) const {
+    auto bytes = rank() == root ? encode(value) : std::string{};
+    broadcast_bytes(bytes, root);
+    if (rank() != root)
+      value = decode<T>(bytes);
+  }
+  /// Combines a vector, array or span of numbers in place. Every member gets the same bytes.
+  template <class Numbers>
+  void allreduce(Numbers&& numbers, reduction how = reduction::sum) const {
+    const std::span all{numbers};
+    using number = typename decltype(all)::element_type;
+    static_assert(std::is_arithmetic_v<number> && !std::is_const_v<number>,
+                  "Roost: allreduce takes numbers that it can change.");
+    reduce_bytes(std::as_writable_bytes(all), sizeof(number), std::is_floating_point_v<number>, how,
+                 [how](std::span<std::byte> ours, std::span<const std::byte> theirs) {
+                   auto* a = reinterpret_cast<number*>(ours.data());
+                   const auto* b = reinterpret_cast<const number*>(theirs.data());
+                   for (std::size_t i = 0; i < ours.size() / sizeof(number); ++i)
+                     a[i] = how == reduction::sum   ? static_cast<number>(a[i] + b[i])
+                            : how == reduction::min ? std::min(a[i], b[i])
+                                                    : std::max(a[i], b[i]);
+                 });
+  }
+
+private:
+  friend class client;
+  friend struct codec<gang_member>;
+  struct state;
+
+  gang_member() = default;
+  explicit gang_member(decode_context* inputs);
+  [[nodiscard]] value_reader partition(std::size_t position) const;
+  void broadcast_bytes(std::string& bytes, int root) const;
+  void reduce_bytes(
+      std::span<std::byte> data, std::size_t element_bytes, bool floating, reduction how,
+      const std::function<void(std::span<std::byte>, std::span<const std::byte>)>& combine) const;
+
+  std::shared_ptr<state> state_;
+};
+
+/// Nothing is sent for it: reading it joins the gang.
+template <>
+struct codec<gang_member> {
+  static void write(value_writer to, const gang_member& /*member*/) { to.null(); }
+  static gang_member read(value_reader from) { return gang_member{from.context()}; }
+};
+
+/// The results of a gang's members, by rank.
+template <class T>
+class gang_future : public any_future {
+public:
+  using any_future::any_future;
+  using value_type = std::conditional_t<std::is_void_v<T>, void, std::vector<std::conditional_t<std::is_void_v<T>, char, T>>>;
+
+  /// Waits, and gives a future of each result, without fetching any. Throws the roost::error.
+  [[nodiscard]] std::vector<future<T>> members(timeout limit = {}) const {
+    return future<std::vector<future<T>>>{state()}.get(limit);
+  }
+
+  [[nodiscard]] roost::result<value_type> result(timeout limit = {}) const {
+    if constexpr (std::is_void_v<T>) {
+      return future<void>{state()}.result(limit);
+    } else {
+      try {
+        std::vector<T> values;
+        for (const auto& each : members(limit))
+          values.push_back(each.get());
+        return values;
+      } catch (const roost::error& failure) {
+        return failure;
+      }
+    }
+  }
+
+  value_type get(timeout limit = {}) const { return result(limit).value(); }
+};
+
+namespace detail {
+
+struct gang_submission {
+  client_session& session;
+  erased_function function;
+  const task_options& options;
+  const gang_shape& shape;
+
+  std::shared_ptr<future_state> add(const std::function<void(value_writer)>& write_arguments) const;
+};
+
+} // namespace detail
+} // namespace roost
