@@ -92,6 +92,7 @@ struct Submit {
   parent @1 :Id; # The task that submits, if one does.
   calls @2 :List(Call);
   job @3 :UInt64; # That task's job.
+  detached @4 :Bool; # Its tasks outlive their client.
 }
 
 struct Put {
@@ -121,7 +122,7 @@ struct OutputTaken { count @0 :UInt32; } # The oldest Output messages have been 
 
 # Scheduler to client
 
-struct Welcome {}
+struct Welcome { era @0 :UInt64; } # Names the journal; 0 without one.
 
 struct Finished {
   id @0 :Id;
@@ -248,6 +249,8 @@ struct Report {
   durationNs @4 :Int64;
   peakBytes @5 :UInt64;
   attempt @6 :UInt32;
+  budgetBytes @7 :UInt64; # The one that was in force.
+  ageNs @8 :Int64;        # How long ago it ended.
 }
 
 struct Returned {
@@ -289,6 +292,7 @@ struct Done {
   reservation @2 :UInt64; # The request under which a stored value was written.
   durationNs @3 :Int64;
   peakBytes @4 :UInt64;
+  endedNs @5 :Int64; # By the host's steady clock.
 }
 
 struct Reserve {
@@ -621,6 +625,49 @@ struct Status {
   pools @10 :List(PoolStatus);
 }
 
+# Observing a cluster. Each body is a message of observation.capnp.
+
+struct Inquiry {
+  request @0 :UInt64;
+  body @1 :Data;
+}
+
+struct Findings {
+  # Answers Inquiry.
+  request @0 :UInt64;
+  body @1 :Data;
+}
+
+struct Notice { body @0 :Data; } # What a nanny or a client has to show. Nothing answers it.
+
+# A scheduler that starts again
+
+struct Running {
+  lease @0 :UInt64;
+  id @1 :Id;
+  attempt @2 :UInt32;
+}
+
+struct Held {
+  id @0 :Id;
+  size @1 :UInt64;
+}
+
+struct Resume {
+  # From a nanny or client to a scheduler that has started again: what it runs, holds and awaits.
+  leases @0 :List(Lease);
+  tasks @1 :List(Running);
+  objects @2 :List(Held);
+  futures @3 :List(Id);
+  awaited @4 :List(Id);
+  clients @5 :List(UInt64);
+}
+
+struct Recorded {
+  # The journal holds all that followed from the peer's first `count` messages.
+  count @0 :UInt64;
+}
+
 struct Message $Common.root {
   union {
     unknown @0 :Void;
@@ -689,6 +736,11 @@ struct Message $Common.root {
     resize @63 :Resize;
     scale @64 :Scale;
     confirmed @65 :Confirmed;
+    inquiry @66 :Inquiry;
+    findings @67 :Findings;
+    notice @68 :Notice;
+    resume @69 :Resume;
+    recorded @70 :Recorded;
   }
 }
 
