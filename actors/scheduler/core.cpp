@@ -90,6 +90,12 @@ void core::from_client(peer_id client, wire::message&& message, time_point now) 
                    for (const auto id : m.ids)
                      graph_.release(client, id);
                  },
+                 [&](wire::retain& m) {
+                   if (m.wanted)
+                     graph_.acquire(scheduler_itself, m.id);
+                   else
+                     graph_.release(scheduler_itself, m.id);
+                 },
                  [&](wire::cancel& m) {
                    for (const auto id : m.ids)
                      if (auto* x = graph_.find(id))
@@ -133,7 +139,7 @@ void core::from_client(peer_id client, wire::message&& message, time_point now) 
 }
 
 std::shared_ptr<const origin> core::origin_for(peer_id client, wire::submit& request) {
-  const auto job = request.parent ? request.job : client;
+  const auto job = request.detached ? scheduler_itself : request.parent ? request.job : client;
   const auto* parent = graph_.find(request.parent);
   // Or every slot that a parent lends would go to another parent.
   if (parent != nullptr && parent->from)

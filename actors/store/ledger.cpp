@@ -115,6 +115,14 @@ std::optional<ledger::effect> ledger::next_effect() {
   return next;
 }
 
+std::vector<object_id> ledger::held() const {
+  std::vector<object_id> ids;
+  for (const auto& [id, object] : objects_)
+    if (!object.freed)
+      ids.push_back(id);
+  return ids;
+}
+
 bool ledger::holds(object_id id) const {
   const auto found = objects_.find(id);
   return found != objects_.end() && !found->second.freed;

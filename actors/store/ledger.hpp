@@ -71,6 +71,7 @@ public:
   [[nodiscard]] std::optional<effect> next_effect();
 
   [[nodiscard]] bool holds(object_id id) const;
+  [[nodiscard]] std::vector<object_id> held() const;
   /// Also of an object that is freed and still pinned.
   [[nodiscard]] const extent* place_of(object_id id) const;
   [[nodiscard]] const extent& place_of(room_id room) const { return *rooms_.at(room).place; }

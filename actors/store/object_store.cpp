@@ -256,6 +256,10 @@ bool object_store::holds(object_id id) const {
   return parts_->files.books().holds(id);
 }
 
+std::vector<object_id> object_store::held() const {
+  return parts_->files.books().held();
+}
+
 store_usage object_store::usage() const {
   const store::ledger& books = parts_->files.books();
   return {.objects = books.objects(),

@@ -80,6 +80,7 @@ public:
   bool spill(std::uint64_t bytes);
 
   [[nodiscard]] bool holds(object_id id) const;
+  [[nodiscard]] std::vector<object_id> held() const;
   [[nodiscard]] store_usage usage() const;
 
   /// The role hands on its events. True if the message (pull, chunk, peer_gone) was the store's.

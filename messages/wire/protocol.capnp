@@ -48,7 +48,7 @@ struct Gang {
   # With any of these set, a call stands for members that start together.
   size @0 :UInt32;
   onePerHost @1 :Bool;
-  partitions @2 :List(Id); # A member runs on each host that holds some. They are the last inputs.
+  partitions @2 :List(Id); # They are inputs of the call too.
   sharedInputs @3 :List(Id); # Those inputs that every member needs.
 }
 
@@ -104,6 +104,13 @@ struct Put {
 struct Acquire { ids @0 :List(Id); } # The client holds these too, and wants their outcomes.
 struct Release { ids @0 :List(Id); }
 struct Cancel { ids @0 :List(Id); }
+
+struct Retain {
+  # The scheduler itself holds the object, or stops holding it.
+  id @0 :Id;
+  wanted @1 :Bool;
+}
+
 struct Broadcast { id @0 :Id; }
 
 struct Locate {
@@ -648,22 +655,23 @@ struct Running {
   attempt @2 :UInt32;
 }
 
-struct Held {
-  id @0 :Id;
-  size @1 :UInt64;
-}
-
 struct Resume {
-  # From a nanny or client to a scheduler that has started again: what it runs, holds and awaits.
-  leases @0 :List(Lease);
-  tasks @1 :List(Running);
-  objects @2 :List(Held);
-  futures @3 :List(Id);
-  awaited @4 :List(Id);
-  clients @5 :List(UInt64);
+  # The first message to a scheduler that has started again. Numbered messages follow.
+  era @0 :UInt64;
+  received @1 :UInt64; # How many numbered messages the sender has had.
+  first @2 :UInt64;    # The number of the first that follows, counting from 0,
+  resent @3 :UInt64;   # and how many of them are older than what it says here.
+
+  # From a nanny: what it runs and holds.
+  offer @4 :Offer;
+  leases @5 :List(Lease);
+  tasks @6 :List(Running);
+  objects @7 :List(Id);
+  waits @8 :List(Waiting);
+  draining @9 :Bool;
 }
 
-struct Recorded {
+struct Recorded { count @0 :UInt64; } # That many numbered messages need not be sent again.
   # The journal holds all that followed from the peer's first `count` messages.
   count @0 :UInt64;
 }
@@ -741,6 +749,7 @@ struct Message $Common.root {
     notice @68 :Notice;
     resume @69 :Resume;
     recorded @70 :Recorded;
+    retain @71 :Retain;
   }
 }
 
