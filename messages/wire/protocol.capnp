@@ -672,9 +672,6 @@ struct Resume {
 }
 
 struct Recorded { count @0 :UInt64; } # That many numbered messages need not be sent again.
-  # The journal holds all that followed from the peer's first `count` messages.
-  count @0 :UInt64;
-}
 
 struct Message $Common.root {
   union {
