@@ -6,6 +6,7 @@
 #include <roost/command.hpp>
 
 #include <array>
+#include <csignal>
 #include <poll.h>
 #include <sys/resource.h>
 #include <system_error>
@@ -22,7 +23,9 @@ constexpr int sweeps_max = 5000;
 /// A command that runs, and what it prints.
 class running_command {
 public:
-  running_command(const command& what, const std::optional<membership>& gang) {
+  running_command(const command& what, const std::optional<membership>& gang,
+                  const command_hooks& hooks)
+      : hooks_{hooks} {
     auto out = os::make_pipe();
     auto err = os::make_pipe();
     const bool has_directory = ::access(what.directory.c_str(), X_OK) == 0;
@@ -32,6 +35,8 @@ public:
     if (gang)
       for (const auto& [name, value] : gang->variables())
         os::set_variable(environment, name, value, true);
+    for (const auto& [name, value] : hooks.variables)
+      os::set_variable(environment, name, value, true);
     child_ = os::spawn({.program = what.arguments.front(),
                         .arguments = what.arguments,
                         .environment = std::move(environment),
@@ -42,8 +47,10 @@ public:
   }
 
   os::exit_status await_exit() {
-    while (!pass_output(child_.exit_watch.get(), -1)) {
+    while (!objection_ && !pass_output(child_.exit_watch.get(), -1)) {
     }
+    if (objection_)
+      ::kill(-child_.pid, SIGKILL);
     return os::reap(child_.pid);
   }
 
@@ -54,6 +61,7 @@ public:
       pass_output(-1, 0);
   }
 
+  [[nodiscard]] const std::exception_ptr& objection() const { return objection_; }
   [[nodiscard]] const std::string& stderr_tail() const { return stderr_tail_; }
 
 private:
@@ -76,12 +84,20 @@ private:
       return pipes_[stream].reset();
     const std::string_view bytes{buffer.data(), size};
     this_worker()->print(stream == 1, bytes);
+    try {
+      if (hooks_.on_output && !objection_)
+        hooks_.on_output(stream == 1, bytes);
+    } catch (...) {
+      objection_ = std::current_exception();
+    }
     if (stream == 1) {
       stderr_tail_ += bytes;
       stderr_tail_.erase(0, stderr_tail_.size() - std::min(stderr_tail_.size(), stderr_tail_bytes));
     }
   }
 
+  const command_hooks& hooks_;
+  std::exception_ptr objection_;
   os::child child_;
   std::array<os::descriptor, 2> pipes_;
   std::string stderr_tail_;
@@ -97,9 +113,10 @@ error failure_to_start(const std::string& program, const std::system_error& caus
   return failure;
 }
 
-running_command start(const command& what, const std::optional<membership>& gang) {
+running_command start(const command& what, const std::optional<membership>& gang,
+                      const command_hooks& hooks) {
   try {
-    return running_command{what, gang};
+    return running_command{what, gang, hooks};
   } catch (const std::system_error& cause) {
     throw failure_to_start(what.arguments.front(), cause);
   }
@@ -107,16 +124,14 @@ running_command start(const command& what, const std::optional<membership>& gang
 
 } // namespace
 
-void command_executor::run(const std::string& /*function*/, value_reader arguments,
-                           const std::function<void(value_encoder&)>& finish) {
-  const auto what = read_value<command>(arguments);
+void run_command(const command& what, const command_hooks& hooks) {
   if (what.arguments.empty())
     throw error{invalid_request{{}, "the command is empty"}};
   const auto others = os::has_children() ? os::children_of(::getpid()) : std::vector<pid_t>{};
   std::optional<membership> gang;
   if (!this_worker()->current().interface.empty())
     gang.emplace();
-  auto running = start(what, gang);
+  auto running = start(what, gang, hooks);
   const auto status = running.await_exit();
   for (int sweeps = 0; sweeps < sweeps_max && os::has_children() && !os::sweep_children(others);
        ++sweeps)
@@ -127,6 +142,8 @@ void command_executor::run(const std::string& /*function*/, value_reader argumen
                     status.peak_resident_bytes > static_cast<std::uint64_t>(own.ru_maxrss) * 1024)
     this_worker()->report_peak(status.peak_resident_bytes);
 
+  if (running.objection())
+    std::rethrow_exception(running.objection());
   if (gang && gang->roster().rank == 0 && status.exit_code != 0 &&
       running.stderr_tail().find("ddress already in use") != std::string::npos &&
       running.stderr_tail().find(std::to_string(gang->roster().spare_ports[0])) !=
@@ -145,6 +162,11 @@ void command_executor::run(const std::string& /*function*/, value_reader argumen
       failure.traceback = running.stderr_tail();
     throw error{failure};
   }
+}
+
+void command_executor::run(const std::string& /*function*/, value_reader arguments,
+                           const std::function<void(value_encoder&)>& finish) {
+  run_command(read_value<command>(arguments), {});
   value_encoder nothing;
   nothing.root().null();
   finish(nothing);

@@ -7,6 +7,15 @@ namespace roost {
 /// The function of a task that is a command. Every Roost program can run those.
 inline constexpr const char* command_function = "roost::command";
 
+struct command_hooks {
+  std::vector<std::pair<std::string, std::string>> variables{};
+  /// Sees what the command prints. What it throws kills the command, and is then thrown on.
+  std::function<void(bool is_stderr, std::string_view bytes)> on_output{};
+};
+
+/// Runs a command as the present task, and throws its error.
+void run_command(const struct command& what, const command_hooks& hooks);
+
 class command_executor : public executor {
 public:
   void run(const std::string& function, value_reader arguments,

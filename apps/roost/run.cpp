@@ -6,7 +6,7 @@
 #include "apps/roost/parts/interruption.hpp"
 #include "apps/roost/parts/line_source.hpp"
 #include "apps/roost/parts/report.hpp"
-#include "apps/roost/parts/substitution.hpp"
+#include "apps/roost/parts/table.hpp"
 #include "apps/roost/parts/text.hpp"
 
 #include <fmt/core.h>
@@ -38,6 +38,8 @@ void check(const run_request& request) {
   if (request.command.empty())
     throw usage_error{"no command to run; give it after --, as in: roost run --each files.txt -- "
                       "gzip {}"};
+  if (request.each && request.table)
+    throw usage_error{"give --each or --table, not both"};
   if (!request.remote.file.empty() && request.cluster.host_memory != 0)
     throw usage_error{
         "--host-memory is for a local cluster; with --cluster, give it to roost nanny"};
@@ -46,6 +48,15 @@ void check(const run_request& request) {
                                   "it lets grow",
                                   format_size(request.task.memory_max),
                                   format_size(request.task.memory))};
+}
+
+std::unique_ptr<input_source> open_input(const run_request& request, console& terminal) {
+  if (!request.table)
+    return request.each ? std::make_unique<line_source>(*request.each) : nullptr;
+  auto rows = std::make_unique<table>(read_text_file(*request.table), request.command);
+  for (const auto& each : rows->warnings())
+    terminal.say(each);
+  return rows;
 }
 
 /// Enough submitted tasks that no worker runs dry while results are printed.
@@ -58,13 +69,16 @@ std::size_t window_size(const run_request& request, std::size_t slots) {
 /// Moves lines into the window of submitted commands, and results out of it into the report.
 class run_loop {
 public:
-  run_loop(const run_request& request, line_source* lines, const client& cluster, console& terminal)
+  run_loop(const run_request& request, input_source* lines, const client& cluster,
+           console& terminal)
       : request_{request}, lines_{lines}, terminal_{terminal}, outputs_{spool_directory()},
         report_{terminal, outputs_, spool_directory(), request.json},
         window_{cluster, outputs_, request.gang}, cluster_{cluster},
         window_size_{window_size(request, static_cast<std::size_t>(request.cluster.workers))} {
     std::error_code deleted; // Commands then run where the nanny does.
     directory_ = std::filesystem::current_path(deleted);
+    if (const auto* rows = dynamic_cast<const table*>(lines))
+      report_.row_json = [rows](std::uint64_t index) { return rows->row_json(index); };
   }
 
   int run() {
@@ -100,7 +114,7 @@ private:
           reading_ = !lines_->ended();
           break;
         }
-        const command what{.arguments = substitute(request_.command, *line),
+        const command what{.arguments = lines_->arguments(request_.command, *line),
                            .directory = directory_};
         window_.start(what, std::move(line));
       }
@@ -185,14 +199,15 @@ private:
       return exit_no_cluster;
     }
     if (window_.started() == 0)
-      terminal_.say(fmt::format("nothing to run: {} is empty or blank", lines_->name()));
+      terminal_.say(fmt::format("nothing to run: {} {}", lines_->name(),
+                                request_.table ? "has no rows" : "is empty or blank"));
     return progress_.failed > 0 ? exit_work_failed : exit_success;
   }
 
   using clock = std::chrono::steady_clock;
 
   const run_request& request_;
-  line_source* lines_; ///< Null without `--each`.
+  input_source* lines_; ///< Null without `--each` or `--table`.
   console& terminal_;
   output_store outputs_;
   report report_;
@@ -214,11 +229,8 @@ private:
 
 int execute(const run_request& request) {
   check(request);
-  std::optional<line_source> lines;
-  if (request.each)
-    lines.emplace(*request.each);
-
   console terminal;
+  const auto lines = open_input(request, terminal);
   std::optional<client> cluster;
   try {
     cluster = make_client(request);
@@ -228,7 +240,7 @@ int execute(const run_request& request) {
   }
 
   // It outlives all that follows, because closing the client ends the calls of output handlers.
-  run_loop loop{request, lines ? &*lines : nullptr, *cluster, terminal};
+  run_loop loop{request, lines.get(), *cluster, terminal};
   const interruption stop{terminal, [&] { cluster->close(); }};
   try {
     return loop.run();

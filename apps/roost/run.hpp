@@ -12,6 +12,7 @@ namespace roost::cli {
 struct run_request {
   std::vector<std::string> command{};
   std::optional<std::string> each{};
+  std::optional<std::string> table{};
   bool json = false;
   int gang = 0;
   task_options task{};

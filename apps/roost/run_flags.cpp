@@ -15,6 +15,8 @@ Examples:
     find . -name '*.log' | roost run --each - --workers 4 -- gzip {}
   Stop any run that passes 2 GiB or ten minutes, and let the others finish:
     roost run --each models.txt --memory 2GiB --time-limit 10m -- ./fit {}
+  Sweep over the rows of a spreadsheet:
+    roost run --table runs.csv -- ./fit --rate {rate} --depth {depth}
   Use a shell, handing it the line as $1:
     roost run --each files.txt -- sh -c 'sort "$1" > "$1.sorted"' sh {}
   List the inputs that failed three times:
@@ -34,6 +36,9 @@ subcommand run_subcommand() {
   it.command = &into.command;
   it.flags.push_back({"--each", "FILE", "Run it for each line of FILE; - is standard input",
                       [&into](const std::string& path) { into.each = path; }});
+  it.flags.push_back({"--table", "FILE",
+                      "Run it for each row of a CSV file, with {NAME} for a column",
+                      [&into](const std::string& path) { into.table = path; }});
   it.add("--workers", "N", into.cluster.workers, read_positive_count,
          "Commands that run at once (default: the cores)");
   it.add("--memory", "SIZE", into.task.memory, read_size,

@@ -12,5 +12,6 @@ find_dependency(CapnProto CONFIG)
 find_dependency(fmt CONFIG)
 find_dependency(spdlog CONFIG)
 find_dependency(OpenSSL)
+find_dependency(SQLite3)
 
 include("${CMAKE_CURRENT_LIST_DIR}/roost-targets.cmake")

@@ -1,2 +1,7 @@
+find_path(TOMLPLUSPLUS_DIRECTORY toml++/toml.h REQUIRED)
+
 # What the subcommands are made of. None of it needs a cluster.
-roost_library(cli_parts USES values os LINKS fmt::fmt)
+roost_library(cli_parts USES values os study LINKS fmt::fmt)
+target_include_directories(roost_cli_parts SYSTEM PRIVATE "${TOMLPLUSPLUS_DIRECTORY}")
+# A file is parsed once, and optimising toml++ takes longer than compiling all the rest.
+set_source_files_properties(toml_parser.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -32,7 +32,7 @@ T above_zero(std::string_view flag, const result<T>& parsed) {
   if (!parsed)
     refuse(flag, parsed.error().message());
   if (parsed.value() == T{0})
-    refuse(flag, "must be more than zero; leave the flag out for its default");
+    refuse(flag, "must be more than zero; leave it out for its default");
   return parsed.value();
 }
 

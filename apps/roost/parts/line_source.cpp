@@ -1,6 +1,7 @@
 #include "apps/roost/parts/line_source.hpp"
 
 #include "apps/roost/parts/exit_status.hpp"
+#include "apps/roost/parts/substitution.hpp"
 #include "apps/roost/parts/text.hpp"
 
 #include <fmt/core.h>
@@ -47,6 +48,11 @@ std::optional<std::string> line_source::next() {
   }
   ended_ = !line && lines_.input_ended();
   return line;
+}
+
+std::vector<std::string> line_source::arguments(const std::vector<std::string>& pattern,
+                                                const std::string& input) const {
+  return substitute(pattern, input);
 }
 
 bool line_source::wait(std::chrono::milliseconds limit) const {

@@ -30,7 +30,7 @@ std::optional<std::string> line_splitter::next() {
     return std::nullopt;
   if (position_ < unread_.size())
     refuse("ends in the middle of a UTF-16 character; save the file again, as UTF-8");
-  return take_line();
+  return line_.empty() ? std::nullopt : take_line();
 }
 
 bool line_splitter::find_encoding() {
@@ -97,7 +97,7 @@ void line_splitter::append(char32_t character) {
 std::optional<std::string> line_splitter::take_line() {
   ++line_number_;
   auto line = std::exchange(line_, {});
-  if (line.find_first_not_of(" \t") == std::string::npos)
+  if (blanks_ == blank_lines::skip && line.find_first_not_of(" \t") == std::string::npos)
     return std::nullopt;
   return line;
 }

@@ -8,16 +8,19 @@
 
 namespace roost::cli {
 
-/// Cuts a text file into lines, whatever pieces it arrives in. LF, CRLF and CR each end a line, and
-/// blank lines are skipped. UTF-16 with a byte order mark becomes UTF-8; all other bytes stay as
+/// Cuts a text file into lines, whatever pieces it arrives in. LF, CRLF and CR each end a line.
+/// UTF-16 with a byte order mark becomes UTF-8; all other bytes stay as
 /// they are, because a file's name may be in any encoding.
 class line_splitter {
 public:
   /// The longest argument that Linux passes to a program.
   static constexpr std::size_t line_bytes_max = (128 << 10) - 1;
 
+  enum class blank_lines : std::uint8_t { skip, keep };
+
   /// `name` stands for the input in errors.
-  explicit line_splitter(std::string name) : name_{std::move(name)} {}
+  explicit line_splitter(std::string name, blank_lines blanks = blank_lines::skip)
+      : name_{std::move(name)}, blanks_{blanks} {}
 
   void feed(std::string_view bytes);
   void end_input() { input_ended_ = true; }
@@ -38,6 +41,7 @@ private:
   [[noreturn]] void refuse(std::string_view why) const;
 
   std::string name_;
+  blank_lines blanks_;
   std::string unread_;
   std::size_t position_ = 0;
   std::string line_;

@@ -41,6 +41,8 @@ void report::print_json(const task_result& result) {
     line.text("input", *result.input);
   else
     line.raw("input", "null");
+  if (row_json)
+    line.raw("row", row_json(result.index));
   line.raw("ok", result.ok() ? "true" : "false");
   line.text("stdout", [&](const byte_sink& to) { outputs_.read(result.out, to); });
   line.text("stderr", [&](const byte_sink& to) { outputs_.read(result.err, to); });

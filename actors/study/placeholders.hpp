@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// `{name}` in the arguments of a command.
+namespace roost::studying {
+
+using lookup = std::function<std::optional<std::string>(std::string_view name)>;
+
+/// Replaces each `{name}` that `value_of` knows, once: a value is never searched for braces.
+/// `{{name}}` becomes `{name}`, and other braces stay as they are.
+std::string fill(std::string_view argument, const lookup& value_of);
+
+/// Every text between a pair of braces, for which `fill` would ask.
+std::vector<std::string> braced_in(std::string_view argument);
+
+/// Those that can only be meant as placeholders: not `${HOME}`, JSON or awk's `{print}`.
+std::vector<std::string> names_in(std::string_view argument);
+
+} // namespace roost::studying

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "actors/os/descriptor.hpp"
+#include "actors/study/core.hpp"
+#include "actors/study/database.hpp"
+
+namespace roost::studying {
+
+struct stored_study {
+  study_result head{}; ///< Without its trials.
+  std::string search{};
+  std::optional<std::uint64_t> seed{}; ///< Of its random search.
+  bool gave_up = false;
+  std::vector<trial_state> trials{};
+};
+
+/// Reads a record, even of a study that is running. Throws roost::error.
+stored_study read_record(const std::string& path);
+
+/// The SQLite file of a study that this process runs. Throws roost::error.
+class record {
+public:
+  static constexpr std::uint64_t format_version = 1;
+
+  /// Makes the file if need be. Refuses that of another study, or of one that is running.
+  explicit record(const study_options& options);
+  record(const record&) = delete;
+  record& operator=(const record&) = delete;
+  ~record();
+
+  /// What it held when it was opened.
+  stored_study earlier;
+
+  void write(const trial_state& trial, change since);
+  void write_checkpoint(std::uint64_t number, std::string_view bytes);
+  std::optional<std::string> read_checkpoint(std::uint64_t number);
+  [[nodiscard]] bool has_uncommitted() const { return in_transaction_; }
+  /// When this returns, all that was written survives a power cut.
+  void commit(seconds elapsed, bool gave_up);
+
+private:
+  void begin();
+
+  os::descriptor lock_; ///< Closing it drops SQLite's locks too, so it must be the last to go.
+  database file_;
+  bool in_transaction_ = false;
+};
+
+} // namespace roost::studying

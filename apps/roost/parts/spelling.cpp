@@ -1,0 +1,56 @@
+#include "apps/roost/parts/spelling.hpp"
+
+#include "apps/roost/parts/text.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+namespace roost::cli {
+namespace {
+
+/// Levenshtein's.
+std::size_t distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> costs(to.size() + 1);
+  std::iota(costs.begin(), costs.end(), 0);
+  for (const char letter : from) {
+    auto diagonal = costs[0]++;
+    for (std::size_t at = 1; at < costs.size(); ++at) {
+      const auto replaced = diagonal + (letter == to[at - 1] ? 0 : 1);
+      diagonal = std::exchange(costs[at], std::min({costs[at] + 1, costs[at - 1] + 1, replaced}));
+    }
+  }
+  return costs.back();
+}
+
+} // namespace
+
+std::string folded(std::string_view name) {
+  std::string out;
+  for (const char each : name)
+    if (std::string_view{" \t\n_-"}.find(each) == std::string_view::npos)
+      out += static_cast<char>(std::tolower(static_cast<unsigned char>(each)));
+  for (std::size_t at = 0; (at = out.find("\xC2\xA0", at)) != std::string::npos;)
+    out.erase(at, 2); // A no-break space.
+  return out;
+}
+
+std::string suggestion(std::string_view wrong, const std::vector<std::string_view>& known) {
+  const auto typed = folded(wrong.substr(0, 100));
+  auto least = std::min<std::size_t>(2, typed.size() / 2) + 1;
+  std::string nearest;
+  std::string all;
+  for (const auto each : known) {
+    const auto right = folded(each.substr(0, 100));
+    const bool is_start = typed.size() > 2 && right.starts_with(typed);
+    if (const auto cost = is_start && typed != right ? 1 : distance(typed, right); cost < least) {
+      least = cost;
+      nearest = each;
+    }
+    all.append(all.empty() ? "" : ", ").append(each);
+  }
+  return nearest.empty() ? "the choices are " + printable(all, 600)
+                         : "did you mean '" + printable(nearest) + "'?";
+}
+
+} // namespace roost::cli
