@@ -1,5 +1,6 @@
 #include "runtime/submission.hpp"
 
+#include "actors/client/pacing.hpp"
 #include "messages/wire/limits.hpp"
 #include "runtime/registry.hpp"
 
@@ -132,6 +133,8 @@ future_handle call_batch::add(const std::function<void(value_writer)>& write_arg
 }
 
 void call_batch::flush() {
+  if (must_ask_for_room(session_, calls_))
+    await_room(session_);
   if (!calls_.empty())
     session_.submit(spec_, std::exchange(calls_, {}), futures_);
   futures_.clear();

@@ -35,7 +35,7 @@ void actor_trees::upload(peer_id client, wire::program_piece&& piece) {
     name = std::move(piece.name);
     bytes = std::make_shared<std::string>();
   }
-  if (bytes->size() < program_bytes_max)
+  if (bytes->size() <= program_bytes_max)
     *bytes += piece.bytes;
 }
 
@@ -71,7 +71,13 @@ error actor_trees::fault_in(const wire::spawn& request, peer_id job) const {
 void actor_trees::spawn(peer_id client, wire::spawn&& request, time_point now) {
   const auto upload = uploads_.extract(client);
   const auto job = request.detached ? scheduler_itself : request.job != 0 ? request.job : client;
-  if (const auto fault = fault_in(request, job))
+  const auto program_bytes = upload ? upload.mapped().second->size() : 0;
+  if (const auto fault = program_bytes > program_bytes_max
+                             ? limit_exceeded{{},
+                                              "the size of a detached actor's program in bytes",
+                                              program_bytes_max,
+                                              program_bytes}
+                             : fault_in(request, job))
     return out_.send(client, wire::spawned{.request = request.request, .error = fault});
 
   // The tree's object holds what its constructors need, for as long as they may run again.

@@ -37,6 +37,7 @@ core::core(settings config)
                .cancel = [this](task& life, const char* why) { cancel(life, why); }}} {
   graph_.on_forgotten = [this](object_id id) { actors_.forgotten(id); };
   graph_.on_finished = [this](const task& done) {
+    intake_.remove(*graph_.find(done.id));
     replication_.finished(done);
     overview_.record(done);
     actors_.finished(done);
@@ -108,6 +109,8 @@ void core::from_client(peer_id client, wire::message&& message, time_point now) 
                    auto reply =
                        x != nullptr ? explain(*x, placement_, now) : overview_.recall(m.id);
                    reply = actors_.explain(m.id, now).value_or(reply);
+                   if (m.id == object_id{client, 0})
+                     reply = intake_.explain(client);
                    reply.request = m.request;
                    out.send(client, std::move(reply));
                  },
@@ -178,7 +181,9 @@ void core::submit(peer_id client, wire::submit&& request) {
       }
       children.push_back(call.id);
     }
-    graph_.submit(std::move(call), from, refused);
+    const auto id = call.id;
+    graph_.submit(std::move(call), from, refused ? refused : intake_.refusal(id.origin));
+    intake_.add(*graph_.find(id));
   }
 }
 

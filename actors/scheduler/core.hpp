@@ -2,6 +2,7 @@
 
 #include "actors/scheduler/actor_trees.hpp"
 #include "actors/scheduler/gangs.hpp"
+#include "actors/scheduler/intake.hpp"
 #include "actors/scheduler/output_relay.hpp"
 #include "actors/scheduler/overview.hpp"
 #include "actors/scheduler/replication.hpp"
@@ -16,6 +17,8 @@ struct settings {
   /// No host will come but the first, so what that cannot fit fails at once.
   bool single_host = false;
   std::uint64_t lineage_bytes_max = 0;
+  /// Of one client's unfinished tasks: nearly four million small ones.
+  std::uint64_t intake_bytes_max = std::uint64_t{2} << 30;
 };
 
 /// Tasks may submit tasks, down to this depth.
@@ -70,6 +73,7 @@ private:
   placement placement_;
   replication replication_;
   output_relay output_;
+  intake intake_{config_.intake_bytes_max};
   overview overview_;
   actor_trees actors_;
   gangs gangs_{graph_, placement_, out};

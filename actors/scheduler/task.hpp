@@ -90,7 +90,8 @@ struct task {
   std::uint32_t descendants = 0; ///< Described tasks that would need it to run again.
   std::uint32_t input_count = 0; ///< The first of `uses` are inputs; the rest it only holds.
   std::uint32_t missing = 0;
-  std::uint32_t losses_seen = 0; ///< The graph's count of losses when its inputs were last seen.
+  std::uint32_t losses_seen = 0;  ///< The graph's count of losses when its inputs were last seen.
+  std::uint32_t intake_bytes = 0; ///< What its client is charged while it is unfinished.
   std::uint64_t order = 0;
   lease_id lease = 0;
   std::shared_ptr<const origin> from{};

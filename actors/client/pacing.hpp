@@ -1,0 +1,18 @@
+#pragma once
+
+#include "actors/client/client_session.hpp"
+
+// Slows down whoever submits faster than the cluster works. Call `must_ask_for_room` before each
+// `submit`, and `await_room` when it says so, holding no lock that a handler of output needs.
+namespace roost {
+
+/// True once for every 16 MiB of calls, or about 100,000 small ones.
+bool must_ask_for_room(const client_session& session, std::span<const wire::call> calls);
+
+/// Returns once the scheduler has room for more of this client's tasks, the client is closed, or
+/// `interrupted` says so. A task lends its slot meanwhile. Since it may hold what its own tasks
+/// wait for, it goes on when none of them has ended for `patience`.
+void await_room(client_session& session, const std::function<bool()>& interrupted = {},
+                std::chrono::nanoseconds patience = std::chrono::seconds{10});
+
+} // namespace roost
