@@ -1,4 +1,5 @@
 #include "runtime/executors.hpp"
+#include "runtime/recorded_command.hpp"
 #include "runtime/registry.hpp"
 
 namespace roost {
@@ -7,6 +8,8 @@ void native_executor::run(const std::string& function, value_reader arguments,
                           const std::function<void(value_encoder&)>& finish) {
   if (function == command_function)
     return commands_.run(function, arguments, finish);
+  if (function == recorded_command_function)
+    return run_recorded_command(arguments, finish);
   const auto* task = detail::find_task(function);
   if (task == nullptr)
     throw error{invalid_request{{},

@@ -4,6 +4,17 @@
 
 namespace roost::cli {
 
+void note_outcome(task_result& result, const task_usage& usage, const error& failure) {
+  result.attempts = usage.attempts;
+  result.seconds = usage.duration.count();
+  result.peak_bytes = usage.peak_bytes;
+  if (failure) {
+    result.error_kind = failure.kind();
+    result.error_message = failure.message();
+    result.error_json = error_json(failure);
+  }
+}
+
 /// The client's thread calls `take`, and ours `finish`. Losing the cluster can make the two
 /// overlap.
 class command_window::task {
@@ -40,14 +51,7 @@ public:
     const auto usage = done.usage();
     if (usage.runs > attempt_)
       begin_attempt(usage.runs); // The last one printed nothing.
-    result_.attempts = usage.attempts;
-    result_.seconds = usage.duration.count();
-    result_.peak_bytes = usage.peak_bytes;
-    if (const auto failure = spool_failure_.empty() ? done.error() : output_lost()) {
-      result_.error_kind = failure.kind();
-      result_.error_message = failure.message();
-      result_.error_json = error_json(failure);
-    }
+    note_outcome(result_, usage, spool_failure_.empty() ? done.error() : output_lost());
     return std::move(result_);
   }
 
@@ -72,9 +76,9 @@ private:
   std::exception_ptr console_failure_;
 };
 
-void command_window::start(const command& what, std::optional<std::string> input, console* live) {
-  auto added = std::make_shared<task>(task_result{.index = started_, .input = std::move(input)},
-                                      outputs_, live);
+void command_window::start(const command& what, task_result about, console* live) {
+  about.index = started_;
+  auto added = std::make_shared<task>(std::move(about), outputs_, live);
   const auto take = [added](const task_output& x) { added->take(x); };
   const auto running = gang_size_ > 0 ? cluster_.run_gang({.size = gang_size_}, what, take)
                                       : cluster_.run(what, take);

@@ -10,6 +10,9 @@
 
 namespace roost::cli {
 
+/// Fills in how a task ended.
+void note_outcome(task_result& result, const task_usage& usage, const error& failure);
+
 /// The commands that have been submitted and have not finished, with what they print.
 class command_window {
 public:
@@ -18,8 +21,9 @@ public:
   command_window(client cluster, output_store& outputs, int gang_size)
       : cluster_{std::move(cluster)}, outputs_{outputs}, gang_size_{gang_size} {}
 
-  /// With `live`, the output goes there as it comes, and not into the result.
-  void start(const command& what, std::optional<std::string> input, console* live = nullptr);
+  /// `about` says what its input is. With `live`, the output goes there as it comes, and not into
+  /// the result.
+  void start(const command& what, task_result about, console* live = nullptr);
   /// A command that finishes within `limit`. Throws console_error.
   std::optional<task_result> next(seconds limit);
 

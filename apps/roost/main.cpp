@@ -38,6 +38,7 @@ subcommand all_subcommands() {
           .footer = main_footer,
           .children = {
               run_subcommand(),
+              results_subcommand(),
               tune_subcommand(),
               scheduler_subcommand(),
               nanny_subcommand(),

@@ -6,6 +6,7 @@
 #include "apps/roost/parts/interruption.hpp"
 #include "apps/roost/parts/line_source.hpp"
 #include "apps/roost/parts/report.hpp"
+#include "apps/roost/parts/resume_file.hpp"
 #include "apps/roost/parts/table.hpp"
 #include "apps/roost/parts/text.hpp"
 
@@ -34,10 +35,23 @@ client make_client(const run_request& request) {
       .options(request.task);
 }
 
+void check_detached(const run_request& request) {
+  if (request.remote.file.empty())
+    throw usage_error{"--detach needs a cluster that outlives this command; give --cluster FILE, "
+                      "or keep this command running and use --resume FILE"};
+  if (request.cluster.workers > 0)
+    throw usage_error{"--workers cannot hold back a detached job, which is submitted whole"};
+  if (request.resume)
+    throw usage_error{"give --detach or --resume, not both; 'roost results --json' prints a file "
+                      "that --resume reads"};
+}
+
 void check(const run_request& request) {
   if (request.command.empty())
     throw usage_error{"no command to run; give it after --, as in: roost run --each files.txt -- "
                       "gzip {}"};
+  if (request.detach)
+    check_detached(request);
   if (request.each && request.table)
     throw usage_error{"give --each or --table, not both"};
   if (!request.remote.file.empty() && request.cluster.host_memory != 0)
@@ -69,16 +83,14 @@ std::size_t window_size(const run_request& request, std::size_t slots) {
 /// Moves lines into the window of submitted commands, and results out of it into the report.
 class run_loop {
 public:
-  run_loop(const run_request& request, input_source* lines, const client& cluster,
-           console& terminal)
-      : request_{request}, lines_{lines}, terminal_{terminal}, outputs_{spool_directory()},
-        report_{terminal, outputs_, spool_directory(), request.json},
+  run_loop(const run_request& request, input_source* lines, resume_file* record,
+           const client& cluster, console& terminal)
+      : request_{request}, lines_{lines}, resume_{record}, terminal_{terminal},
+        outputs_{spool_directory()}, report_{terminal, outputs_, spool_directory(), request.json},
         window_{cluster, outputs_, request.gang}, cluster_{cluster},
         window_size_{window_size(request, static_cast<std::size_t>(request.cluster.workers))} {
     std::error_code deleted; // Commands then run where the nanny does.
     directory_ = std::filesystem::current_path(deleted);
-    if (const auto* rows = dynamic_cast<const table*>(lines))
-      report_.row_json = [rows](std::uint64_t index) { return rows->row_json(index); };
   }
 
   int run() {
@@ -97,9 +109,22 @@ public:
 
 private:
   void start_only_command() {
-    const bool live = !request_.json && request_.task.retries == 0 && request_.task.memory_max == 0;
-    window_.start({.arguments = request_.command, .directory = directory_}, std::nullopt,
+    if (skips(std::nullopt))
+      return;
+    const bool live = !request_.json && resume_ == nullptr && request_.task.retries == 0 &&
+                      request_.task.memory_max == 0;
+    window_.start({.arguments = request_.command, .directory = directory_}, {},
                   live ? &terminal_ : nullptr);
+  }
+
+  /// Whether the input has succeeded in an earlier run.
+  bool skips(const std::optional<std::string>& input) {
+    if (resume_ == nullptr || !resume_->take_success(input))
+      return false;
+    ++skipped_;
+    if (progress_.total)
+      --*progress_.total;
+    return true;
   }
 
   [[nodiscard]] bool wants_lines() const {
@@ -114,9 +139,15 @@ private:
           reading_ = !lines_->ended();
           break;
         }
+        if (skips(line))
+          continue;
+        const auto* rows = dynamic_cast<const table*>(lines_);
         const command what{.arguments = lines_->arguments(request_.command, *line),
                            .directory = directory_};
-        window_.start(what, std::move(line));
+        window_.start(what,
+                      {.input = std::move(line),
+                       .row = rows != nullptr ? rows->row_json(window_.started() + skipped_) : "",
+                       .skipped = skipped_});
       }
     } catch (const usage_error& failure) {
       input_failure_ = failure.what();
@@ -170,6 +201,8 @@ private:
       cluster_lost_ = true;
       reading_ = false;
     }
+    if (resume_ != nullptr)
+      resume_->append(result, outputs_);
     report_.add(std::move(result));
     last_result_ = clock::now();
   }
@@ -186,6 +219,9 @@ private:
   }
 
   int conclude() {
+    if (skipped_ > 0)
+      terminal_.say(fmt::format("skipped {} of {} inputs, which have succeeded according to {}",
+                                skipped_, skipped_ + window_.started(), resume_->name()));
     report_.finish();
     if (!input_failure_.empty()) {
       terminal_.say(input_failure_ +
@@ -198,7 +234,7 @@ private:
             fmt::format("the cluster is gone, so {} was not read to its end", lines_->name()));
       return exit_no_cluster;
     }
-    if (window_.started() == 0)
+    if (window_.started() + skipped_ == 0)
       terminal_.say(fmt::format("nothing to run: {} {}", lines_->name(),
                                 request_.table ? "has no rows" : "is empty or blank"));
     return progress_.failed > 0 ? exit_work_failed : exit_success;
@@ -208,6 +244,8 @@ private:
 
   const run_request& request_;
   input_source* lines_; ///< Null without `--each` or `--table`.
+  resume_file* resume_; ///< Null without `--resume`.
+  std::uint64_t skipped_ = 0;
   console& terminal_;
   output_store outputs_;
   report report_;
@@ -231,6 +269,11 @@ int execute(const run_request& request) {
   check(request);
   console terminal;
   const auto lines = open_input(request, terminal);
+  if (request.detach)
+    return detach(request, lines.get(), terminal);
+  std::optional<resume_file> record;
+  if (request.resume)
+    record.emplace(*request.resume);
   std::optional<client> cluster;
   try {
     cluster = make_client(request);
@@ -240,7 +283,7 @@ int execute(const run_request& request) {
   }
 
   // It outlives all that follows, because closing the client ends the calls of output handlers.
-  run_loop loop{request, lines.get(), *cluster, terminal};
+  run_loop loop{request, lines.get(), record ? &*record : nullptr, *cluster, terminal};
   const interruption stop{terminal, [&] { cluster->close(); }};
   try {
     return loop.run();

@@ -8,11 +8,16 @@
 
 namespace roost::cli {
 
+class console;
+class input_source;
+
 /// `roost run`.
 struct run_request {
   std::vector<std::string> command{};
   std::optional<std::string> each{};
   std::optional<std::string> table{};
+  std::optional<std::string> resume{};
+  bool detach = false;
   bool json = false;
   int gang = 0;
   task_options task{};
@@ -22,5 +27,8 @@ struct run_request {
 
 /// Returns the exit status, or ends the process by the signal that stopped it. Throws usage_error.
 int execute(const run_request& request);
+
+/// Its part for `--detach`. Without `inputs`, the command runs once.
+int detach(const run_request& request, input_source* inputs, console& terminal);
 
 } // namespace roost::cli

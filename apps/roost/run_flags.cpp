@@ -59,6 +59,11 @@ subcommand run_subcommand() {
          "Run N copies that start and fail together, with RANK,\nWORLD_SIZE, MASTER_ADDR and "
          "MASTER_PORT set");
   add_access(it, into.remote, "Run on this cluster, not on one of its own");
+  it.flags.push_back({"--resume", "FILE",
+                      "Add each outcome to FILE, and skip the inputs that have\nsucceeded there",
+                      [&into](const std::string& path) { into.resume = path; }});
+  it.add_switch("--detach", into.detach,
+                "Leave the tasks to the cluster, and print a job id for\n'roost results'");
   it.add_switch("--json", into.json, "Print a line of JSON for each task");
   it.run = [request] { return execute(*request); };
   return it;

@@ -5,6 +5,7 @@
 namespace roost::cli {
 
 subcommand run_subcommand();
+subcommand results_subcommand();
 subcommand tune_subcommand();
 subcommand scheduler_subcommand();
 subcommand nanny_subcommand();

@@ -1,7 +1,5 @@
 #include "apps/roost/parts/report.hpp"
 
-#include "apps/roost/parts/json_writer.hpp"
-
 #include <fmt/core.h>
 
 #include <utility>
@@ -12,7 +10,7 @@ void report::add(task_result result) {
   waiting_.add(std::move(result));
   while (auto due = waiting_.take_next()) {
     if (json_)
-      print_json(*due);
+      write_json_line(*due, outputs_, sink(stream::out));
     else
       print_plain(*due);
     failures_.add(*due);
@@ -32,26 +30,6 @@ void report::finish() {
 void report::print_plain(const task_result& result) {
   outputs_.read(result.out, sink(stream::out));
   outputs_.read(result.err, sink(stream::err));
-}
-
-void report::print_json(const task_result& result) {
-  json_writer line{sink(stream::out)};
-  line.raw("index", std::to_string(result.index));
-  if (result.input)
-    line.text("input", *result.input);
-  else
-    line.raw("input", "null");
-  if (row_json)
-    line.raw("row", row_json(result.index));
-  line.raw("ok", result.ok() ? "true" : "false");
-  line.text("stdout", [&](const byte_sink& to) { outputs_.read(result.out, to); });
-  line.text("stderr", [&](const byte_sink& to) { outputs_.read(result.err, to); });
-  line.raw("attempts", std::to_string(result.attempts));
-  line.raw("seconds", fmt::format("{:.6f}", result.seconds));
-  line.raw("peak_bytes", std::to_string(result.peak_bytes));
-  if (!result.ok())
-    line.raw("error", result.error_json);
-  line.finish("\n");
 }
 
 byte_sink report::sink(stream to) {

@@ -12,9 +12,6 @@ public:
   report(console& terminal, output_store& outputs, const std::string& directory, bool json)
       : terminal_{terminal}, outputs_{outputs}, waiting_{directory}, json_{json} {}
 
-  /// With `--table`: the JSON of the row with that index.
-  std::function<std::string(std::uint64_t)> row_json;
-
   /// Prints all whose turn has come. Throws console_error and spool_error.
   void add(task_result result);
   /// False while further results could wait only in memory.
@@ -24,7 +21,6 @@ public:
 
 private:
   void print_plain(const task_result& result);
-  void print_json(const task_result& result);
   byte_sink sink(stream to);
 
   console& terminal_;

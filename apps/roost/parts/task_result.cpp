@@ -1,5 +1,9 @@
 #include "apps/roost/parts/task_result.hpp"
 
+#include "apps/roost/parts/json_writer.hpp"
+
+#include <fmt/core.h>
+
 #include <type_traits>
 
 namespace roost::cli {
@@ -11,7 +15,7 @@ void each_field(Result& x, Visitor& visit) {
     (visit(field), ...);
   }(x.index, x.input, x.out.head, x.out.blocks, x.out.bytes_in_blocks, x.err.head, x.err.blocks,
     x.err.bytes_in_blocks, x.attempts, x.seconds, x.peak_bytes, x.error_kind, x.error_message,
-    x.error_json);
+    x.error_json, x.row, x.skipped);
 }
 
 struct packer {
@@ -56,6 +60,26 @@ struct unpacker {
 };
 
 } // namespace
+
+void write_json_line(const task_result& result, const output_store& outputs, byte_sink line_sink) {
+  json_writer line{std::move(line_sink)};
+  line.raw("index", std::to_string(result.index + result.skipped));
+  if (result.input)
+    line.text("input", *result.input);
+  else
+    line.raw("input", "null");
+  if (!result.row.empty())
+    line.raw("row", result.row);
+  line.raw("ok", result.ok() ? "true" : "false");
+  line.text("stdout", [&](const byte_sink& to) { outputs.read(result.out, to); });
+  line.text("stderr", [&](const byte_sink& to) { outputs.read(result.err, to); });
+  line.raw("attempts", std::to_string(result.attempts));
+  line.raw("seconds", fmt::format("{:.6f}", result.seconds));
+  line.raw("peak_bytes", std::to_string(result.peak_bytes));
+  if (!result.ok())
+    line.raw("error", result.error_json);
+  line.finish("\n");
+}
 
 std::string pack(const task_result& result) {
   packer to;
