@@ -1,6 +1,7 @@
 #include "runtime/connection.hpp"
 
 #include "actors/channel/blocked_signals.hpp"
+#include "runtime/hosting.hpp"
 
 namespace roost {
 
@@ -11,6 +12,9 @@ constexpr auto last_calls_patience = std::chrono::seconds{5};
 
 client::connection::connection(client_settings settings, std::unique_ptr<local_cluster> cluster) {
   const auto self = settings.self;
+  if (guest().environment)
+    settings.environment = guest().environment(self);
+  settings.print = guest().print;
   const auto actor = std::make_shared<client_actor>(std::move(settings));
   session_ = std::make_shared<client_session>(self, actor);
   carrier_ = std::make_unique<carrier>(carrier{actor, std::move(cluster)});

@@ -7,6 +7,7 @@
 #include "actors/os/shared_memory.hpp"
 #include "actors/scheduler/scheduler_actor.hpp"
 #include "runtime/executors.hpp"
+#include "runtime/local_listening.hpp"
 
 #include <roost/client.hpp>
 
@@ -26,8 +27,13 @@ std::vector<std::string>& arguments_of_init() {
   return *arguments;
 }
 
+guest_program& the_guest() {
+  static auto* const program = new guest_program;
+  return *program;
+}
+
 using local_nanny_fields =
-    std::tuple<std::string, std::uint64_t, std::uint64_t, std::string, std::uint64_t>;
+    std::tuple<std::string, std::uint64_t, std::uint64_t, std::string, std::uint64_t, std::string>;
 
 void take_over_stderr(const char* process_name) {
   ::dup2(local_stderr, STDERR_FILENO);
@@ -42,6 +48,7 @@ void serve_as_local_scheduler() {
                                      [](hub& host) {
                                        host.adopt(os::descriptor{local_peer});
                                        host.adopt(os::descriptor{local_client});
+                                       listen_on_request(host, local_control);
                                      },
                                  .end_on = {local_client_exit}});
 }
@@ -57,8 +64,8 @@ void serve_as_local_nanny() {
                               },
                           .is_local = true};
   std::string offer;
-  std::tie(offer, settings.default_budget, settings.store_memory, settings.directory,
-           settings.site) =
+  std::tie(offer, settings.default_budget, settings.store_memory, settings.directory, settings.site,
+           settings.warm_environment) =
       decode<local_nanny_fields>(os::read_file(os::shared_path(file.get())).value_or(""));
   if (wire::message message; wire::decode(offer, message))
     settings.offer = std::get<wire::offer>(message);
@@ -107,6 +114,19 @@ void init(int argc, char** argv) {
 }
 // NOLINTEND(concurrency-mt-unsafe)
 
+void init_as_guest(guest_program guest) {
+  arguments_of_init() = {guest.roost_command};
+  the_guest() = std::move(guest);
+}
+
+const guest_program& guest() {
+  return the_guest();
+}
+
+std::string role_program() {
+  return guest().roost_command.empty() ? os::own_executable() : guest().roost_command;
+}
+
 void require_init(const char* caller) {
   require(!program_arguments().empty(),
           std::string{caller} +
@@ -150,7 +170,7 @@ nanny_settings settings_for(const local_options& options) {
 std::string encode_local_settings(const nanny_settings& settings) {
   return encode(local_nanny_fields{wire::encoded(wire::message{settings.offer}),
                                    settings.default_budget, settings.store_memory,
-                                   settings.directory, settings.site});
+                                   settings.directory, settings.site, settings.warm_environment});
 }
 
 } // namespace roost

@@ -19,7 +19,22 @@ enum local_descriptor : std::uint8_t {
   local_client = local_settings,    ///< The scheduler's socket to the client,
   local_client_exit,                ///< and the client's pidfd.
   local_caller = local_client_exit, ///< The nanny's socket to the client, for actors' calls.
+  local_control,                    ///< By which the client can have the scheduler listen.
 };
+
+/// A program that cannot be started again in another role, such as a Python interpreter.
+struct guest_program {
+  std::string roost_command{}; ///< The executable that takes the roles in its place.
+  std::function<std::string(peer_id client)> environment{}; ///< What runs a client's functions.
+  std::function<void(const wire::output&)> print{};         ///< Takes what its tasks print.
+};
+
+/// Such a program calls this in place of `roost::init`, before it makes a client.
+void init_as_guest(guest_program guest);
+/// Empty in any other program.
+const guest_program& guest();
+/// The executable to start as a scheduler or a nanny.
+std::string role_program();
 
 /// Throws `invalid_request` unless `roost::init` has been called.
 void require_init(const char* caller);

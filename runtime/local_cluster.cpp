@@ -5,9 +5,12 @@
 #include "actors/os/shared_memory.hpp"
 #include "actors/worker/executor.hpp"
 #include "runtime/hosting.hpp"
+#include "runtime/local_listening.hpp"
 
 #include <cerrno>
 #include <fcntl.h>
+#include <map>
+#include <mutex>
 #include <poll.h>
 #include <system_error>
 #include <unistd.h>
@@ -16,13 +19,31 @@ namespace roost {
 
 using namespace std::chrono_literals;
 
-local_cluster::local_cluster(const local_options& options, std::uint64_t site) {
+namespace {
+
+/// The sockets by which this process's clusters are told to listen.
+struct controls {
+  std::mutex mutex;
+  std::map<std::uint64_t, os::descriptor> by_site;
+};
+
+controls& the_controls() {
+  static auto* const all = new controls;
+  return *all;
+}
+
+} // namespace
+
+local_cluster::local_cluster(const local_options& options, std::uint64_t site) : site_{site} {
   auto settings = settings_for(options);
   settings.site = site;
+  if (guest().environment)
+    settings.warm_environment = guest().environment(site);
   try {
     auto [ours, schedulers] = os::socket_pair();
     auto [for_calls, nannys] = os::socket_pair();
     const auto [to_nanny, to_scheduler] = os::socket_pair();
+    auto [control, controlled] = os::socket_pair();
     const auto settings_file = os::make_memory_file("roost-settings", 0);
     os::write_all(settings_file.get(), encode_local_settings(settings));
     // The socket alone would not do: a forked child of ours may keep it open after we die.
@@ -34,7 +55,10 @@ local_cluster::local_cluster(const local_options& options, std::uint64_t site) {
     start(members_[1], "scheduler",
           {{local_peer, to_nanny.get()},
            {local_client, schedulers.get()},
-           {local_client_exit, our_exit.get()}});
+           {local_client_exit, our_exit.get()},
+           {local_control, controlled.get()}});
+    const std::lock_guard held{the_controls().mutex};
+    the_controls().by_site[site] = std::move(control);
     socket_ = std::move(ours);
     nanny_socket_ = std::move(for_calls);
   } catch (const std::system_error& failure) {
@@ -47,6 +71,16 @@ local_cluster::~local_cluster() {
   socket_.reset();
   for (auto& each : members_)
     await_end(each, 15s);
+  const std::lock_guard held{the_controls().mutex};
+  the_controls().by_site.erase(site_);
+}
+
+void local_cluster::open_to_others(std::uint64_t site, const std::string& cluster_file) {
+  const std::lock_guard held{the_controls().mutex};
+  const auto control = the_controls().by_site.find(site);
+  if (control == the_controls().by_site.end())
+    throw error{invalid_request{{}, "this client is closed, or is a task's"}};
+  ask_to_listen(control->second.get(), cluster_file);
 }
 
 void local_cluster::start(member& who, const char* role,
@@ -57,7 +91,7 @@ void local_cluster::start(member& who, const char* role,
   descriptors.emplace_back(STDERR_FILENO, who.early_stderr.get());
   auto environment = os::current_environment();
   os::set_variable(environment, role_variable, role, true);
-  who.process = os::spawn({.program = os::own_executable(),
+  who.process = os::spawn({.program = role_program(),
                            .arguments = program_arguments(),
                            .environment = std::move(environment),
                            .descriptors = std::move(descriptors),

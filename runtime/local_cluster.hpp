@@ -27,6 +27,10 @@ public:
   /// `environment_failed`, with how the processes ended and what they printed.
   error failure_to_start();
 
+  /// Has the scheduler of that client's cluster listen on loopback, and write a cluster file.
+  /// Throws roost::error.
+  static void open_to_others(std::uint64_t site, const std::string& cluster_file);
+
 private:
   struct member {
     os::child process{};
@@ -37,6 +41,7 @@ private:
   static void start(member& who, const char* role, std::vector<std::pair<int, int>> descriptors);
   static void await_end(member& who, std::chrono::milliseconds patience);
 
+  std::uint64_t site_;
   os::descriptor socket_;
   os::descriptor nanny_socket_;
   std::array<member, 2> members_;

@@ -20,6 +20,8 @@ struct supervision_tree::members {
 namespace {
 
 constexpr std::size_t depth_max = 32;
+/// The type under which a language without static types asks for an actor.
+constexpr std::string_view any_type = "*";
 
 [[noreturn]] void refuse(const std::string& reason) {
   throw error{invalid_request{{}, reason}};
@@ -56,7 +58,7 @@ public:
 
   wire::spawned send() {
     const auto& environment = session_.port().environment();
-    if (request_.detached && !environment.empty())
+    if (request_.detached && source_of_program(environment))
       send_program();
     for (auto& node : request_.nodes) {
       node.spec.environment = program_.empty() ? environment : program_;
@@ -154,7 +156,7 @@ any_actor supervision_tree::find(const std::string& path, std::string_view type)
   }
   if (found == nullptr || (!type.empty() && found->type.empty()))
     refuse(fmt::format("the tree has no actor '{}'; it has {}", path, fmt::join(paths, ", ")));
-  if (!type.empty() && found->type != type)
+  if (!type.empty() && type != any_type && found->type != type)
     refuse(fmt::format("that actor is a {}, not a {}", found->type, type));
   return {members_->tree->session().link(members_->tree, found->id, found->mailbox),
           found->retries};

@@ -93,6 +93,8 @@ submitter client_actor::on_behalf_of() const {
 }
 
 std::string client_actor::environment() {
+  if (!settings_.environment.empty())
+    return settings_.environment;
   if (!settings_.program_is_there)
     std::call_once(packed_, [this] {
       auto program = pack_own_program();
@@ -250,10 +252,12 @@ void client_actor::confirm(const std::vector<object_id>& ids) {
 void client_actor::deliver(wire::output piece) {
   const auto future = session_->output_begun(piece.id);
   hub_->offload(
-      [future, piece = std::move(piece)] {
+      [this, future, piece = std::move(piece)] {
         runs_callbacks = true;
         if (future && future->on_output)
           future->on_output(piece);
+        else if (settings_.print)
+          settings_.print(piece);
         else
           print(piece);
       },

@@ -19,6 +19,10 @@ struct client_settings {
   std::function<std::string()> key{};
   /// Opens a channel to the one nanny of a local cluster.
   std::function<channel_id(hub&)> connect_nanny{};
+  /// What runs its functions, if that is not this program.
+  std::string environment{};
+  /// Takes what tasks print, in place of this process's own streams.
+  std::function<void(const wire::output&)> print{};
 };
 
 /// The role of a client that is a program of its own: it carries its session's messages, keeps what

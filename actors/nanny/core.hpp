@@ -13,6 +13,7 @@ struct settings {
   std::uint64_t host_memory = 0;
   std::uint64_t default_budget = 0; ///< 0 for an equal share of the host's memory a slot.
   std::string name{};
+  std::string warm_environment{}; ///< Of the workers that are started ahead of any work.
 };
 
 /// What the store can do about a host that runs short.
@@ -34,7 +35,7 @@ class core {
 public:
   explicit core(settings config) : config_{std::move(config)} {}
 
-  /// Starts a worker for each slot, of the nanny's own program, ahead of any work.
+  /// Starts a worker for each slot that has none, ahead of any work.
   void warm_up(time_point now);
   void from_scheduler(wire::message&& message, time_point now);
   /// Calls for an actor here, from anywhere.

@@ -33,8 +33,10 @@ bool available(const seat& place) {
 } // namespace
 
 void core::warm_up(time_point now) {
-  for (std::uint32_t slot = 0; slot < config_.slots; ++slot)
-    add_seat({}, 0, now).lease.slot = slot;
+  const auto present =
+      std::ranges::count_if(seats_, [](const seat& x) { return !x.retiring && !x.holds_actor(); });
+  for (auto slot = static_cast<std::uint32_t>(present); slot < config_.slots; ++slot)
+    add_seat({.environment = config_.warm_environment}, 0, now).lease.slot = slot;
 }
 
 seat& core::add_seat(worker_kind kind, peer_id job, time_point now) {

@@ -2,6 +2,7 @@
 
 #include "actors/channel/log.hpp"
 #include "actors/client/port.hpp"
+#include "actors/nanny/interpreter.hpp"
 #include "actors/store/program_bundle.hpp"
 
 #include <algorithm>
@@ -19,7 +20,10 @@ void launcher::launch(const spawn_worker& order) {
     return crew_.spawn(order, own_);
   const auto [waiting, is_first] = waiting_.try_emplace(name);
   waiting->second.push_back(order);
-  if (!source_of_program(name))
+  if (interpreter::named(name)) {
+    if (is_first)
+      look_for_interpreter(name);
+  } else if (!source_of_program(name))
     conclude(name, environment_failed{{}, "this nanny cannot start workers from '" + name + "'"});
   else if (is_first)
     look_up(name, [] {}, true);
@@ -28,6 +32,14 @@ void launcher::launch(const spawn_worker& order) {
 void launcher::withdraw(worker_id worker) {
   for (auto& [name, orders] : waiting_)
     std::erase_if(orders, [&](const auto& order) { return order.worker == worker; });
+}
+
+void launcher::look_for_interpreter(const std::string& name) {
+  const auto found = std::make_shared<worker_program>();
+  hub_.offload([found, name] { *found = find_interpreter(interpreter::named(name).value()); },
+               [this, found, name](const error& failure) {
+                 conclude(name, failure ? result<worker_program>{failure} : *found);
+               });
 }
 
 void launcher::look_up(const std::string& name, std::function<void()> before, bool may_fetch) {

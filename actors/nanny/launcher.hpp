@@ -5,8 +5,8 @@
 
 namespace roost::tending {
 
-/// Finds what a worker is to be started from: the nanny's own program, one in the cache, or one
-/// that must first be fetched from a client.
+/// Finds what a worker is to be started from: the nanny's own program, a Python interpreter, a
+/// program in the cache, or one that must first be fetched from a client.
 class launcher {
 public:
   launcher(hub& host, core& decisions, crew& workers, object_store& store, worker_program own,
@@ -22,6 +22,7 @@ public:
   bool pin_failed(store_ticket ticket, const pin_failure& why);
 
 private:
+  void look_for_interpreter(const std::string& name);
   void look_up(const std::string& name, std::function<void()> before, bool may_fetch);
   void fetch(const std::string& name);
   void conclude(const std::string& name, const result<worker_program>& program);

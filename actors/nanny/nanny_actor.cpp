@@ -28,7 +28,8 @@ public:
         core_{{.slots = settings.offer.slots,
                .host_memory = settings.offer.memory,
                .default_budget = settings.default_budget,
-               .name = settings.offer.name}} {}
+               .name = settings.offer.name,
+               .warm_environment = settings.warm_environment}} {}
 
   [[nodiscard]] const error& ending() const { return ending_; }
   [[nodiscard]] bool should_rejoin() const {

@@ -23,6 +23,8 @@ struct nanny_settings {
   std::function<std::vector<std::string>(hub&, channel_id)> listen{};
   /// How long running tasks get to finish after SIGTERM.
   std::chrono::nanoseconds drain_grace{};
+  /// Of the workers that a local nanny starts at once; empty for its own program.
+  std::string warm_environment{};
 };
 
 /// Runs a nanny on this thread, and leaves no worker behind. No other thread may have started yet.

@@ -1,6 +1,9 @@
 #include "actors/worker/task_inputs.hpp"
 
+#include "actors/channel/log.hpp"
+
 #include <algorithm>
+#include <unistd.h>
 
 namespace roost {
 
@@ -9,22 +12,56 @@ task_inputs::task_inputs(client_session& owner, std::vector<wire::input>& inputs
   std::ranges::sort(inputs, {}, &wire::input::id);
 }
 
+task_inputs::~task_inputs() {
+  // The nanny's own pins end with the task, and the store may then use the pages for another
+  // object.
+  for (const auto& [id, object] : mappings_) {
+    if (object.use_count() == 1 || object->pin.use_count() > 0)
+      continue;
+    try {
+      auto again = session.port().load({.id = id, .size = object->view.bytes().size()});
+      if (const auto* failure = std::get_if<load_failure>(&again))
+        throw error{failure->cause};
+      object->pin = std::move(std::get<loaded_object>(again).pin);
+    } catch (const error& failure) {
+      log::error("worker", "an input that a task has kept would change under it: {}",
+                 failure.message());
+      ::_exit(1);
+    }
+  }
+}
+
+std::shared_ptr<void> task_inputs::keep(const std::byte* address) const {
+  for (const auto& [id, object] : mappings_)
+    if (const auto bytes = object->view.bytes();
+        std::less_equal<const std::byte*>{}(bytes.data(), address) &&
+        std::less<const std::byte*>{}(address, bytes.data() + bytes.size()))
+      return object;
+  return nullptr;
+}
+
 std::span<const std::byte> task_inputs::input(object_id id) {
+  if (const auto mapped = mappings_.find(id); mapped != mappings_.end())
+    return mapped->second->view.bytes();
   const auto found = std::ranges::lower_bound(inputs_, id, {}, &wire::input::id);
   if (found == inputs_.end() || found->id != id) {
     if (!fetched_.contains(id)) {
       const auto future = session.adopt(id);
       session.wait(*future, {});
-      fetched_.emplace(id, session.open(future, {}));
+      auto value = session.open(future, {});
+      if (!value.stored.view.bytes().empty())
+        return map(id, std::move(value.stored));
+      fetched_.emplace(id, std::move(value));
     }
     return fetched_.at(id).bytes();
   }
   if (found->size == 0)
     return std::as_bytes(std::span{found->value});
-  auto& view = mappings_[id];
-  if (view.bytes().empty())
-    view = map_object({found->path, found->offset, found->size});
-  return view.bytes();
+  return map(id, {.view = map_object({found->path, found->offset, found->size})});
+}
+
+std::span<const std::byte> task_inputs::map(object_id id, loaded_object object) {
+  return (mappings_[id] = std::make_shared<loaded_object>(std::move(object)))->view.bytes();
 }
 
 } // namespace roost

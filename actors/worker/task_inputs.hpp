@@ -11,11 +11,20 @@ namespace roost {
 class task_inputs : public session_context {
 public:
   task_inputs(client_session& owner, std::vector<wire::input>& inputs);
+  task_inputs(const task_inputs&) = delete;
+  task_inputs& operator=(const task_inputs&) = delete;
+  ~task_inputs() override;
+
   std::span<const std::byte> input(object_id id) override;
+  /// Keeps the stored input that holds this address in its place, also past the task's end. Null
+  /// if the address is in none.
+  [[nodiscard]] std::shared_ptr<void> keep(const std::byte* address) const;
 
 private:
+  std::span<const std::byte> map(object_id id, loaded_object object);
+
   const std::vector<wire::input>& inputs_;
-  std::map<object_id, os::mapping> mappings_;
+  std::map<object_id, std::shared_ptr<loaded_object>> mappings_;
   std::map<object_id, opened_value> fetched_;
 };
 

@@ -1,6 +1,8 @@
 // The words of each kind of error: what happened, the figures, what to do. The first line stands
 // alone, and output that came with the error follows it, indented.
 
+#include "messages/values/exception_object.hpp"
+
 #include <roost/error.hpp>
 #include <roost/units.hpp>
 
@@ -68,7 +70,7 @@ std::string task_failed::message() const {
   else if (!exception_type.empty())
     event = "threw " + exception_type;
   return fmt::format("{} {}{}{}{}", subject(*this), event, place(*this), after(": ", text),
-                     quoted("Traceback", traceback));
+                     quoted("Traceback", readable_traceback(traceback)));
 }
 
 std::string memory_budget_exceeded::message() const {
@@ -120,6 +122,9 @@ std::string environment_failed::message() const {
 }
 
 std::string serialization_failed::message() const {
+  if (expected.empty()) // Its writer gave up, or a reader that says why in words of its own.
+    return fmt::format("cannot transfer {}{}: {}", where.empty() ? "a value" : where,
+                       task || !function.empty() ? " of " + subject(*this) : "", found);
   return fmt::format("cannot decode {}{}: expected {}, found {}; check that the writer and the "
                      "reader use the same types",
                      where.empty() ? "a value" : where,

@@ -58,7 +58,7 @@ python_environment() {
   local venv=$root/build/$1-venv wanted=$root/tools/setup/$1-requirements.txt
   cmp -s "$wanted" "$venv/requirements.txt" && return
   say "Installing into build/$1-venv: $(xargs <"$wanted")"
-  python3 -m venv --clear "$venv"
+  python3 -m venv "$venv"
   "$venv/bin/pip" install --quiet --disable-pip-version-check -r "$wanted" >&2
   cp "$wanted" "$venv/requirements.txt"
 }
@@ -72,12 +72,13 @@ job_count() {
   echo "${CMAKE_BUILD_PARALLEL_LEVEL:-$((cores < fitting ? cores : fitting))}"
 }
 
-# configure [EXAMPLES] [TESTS]
+# configure [EXAMPLES] [TESTS] [PYTHON]
 # A part that is on stays on: Ninja forgets what it built for targets that leave the build.
 configure() {
   local part options=() log
   [[ -f $build_dir/build.ninja ]] || options=(-DROOST_BUILD_EXAMPLES=OFF)
   for part in "$@"; do
+    [[ $part != PYTHON ]] || python_environment binding
     [[ -f $build_dir/build.ninja ]] &&
       grep -qx "ROOST_BUILD_$part:BOOL=ON" "$build_dir/CMakeCache.txt" ||
       options+=("-DROOST_BUILD_$part=ON")

@@ -9,5 +9,5 @@ product_packages=(
 example_packages=(libeigen3-dev zlib1g-dev)
 data_packages=(dataset-fashion-mnist)
 test_packages=(libgtest-dev libgmock-dev librapidcheck-dev iproute2)
-python_packages=(python3-venv)
+python_packages=(python3-venv python3-dev)
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck git)

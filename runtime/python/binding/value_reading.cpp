@@ -1,0 +1,206 @@
+#include "actors/worker/task_inputs.hpp"
+#include "runtime/python/binding/values.hpp"
+
+#include <array>
+
+namespace roost::python {
+
+namespace {
+
+/// A smaller buffer is copied, so that it neither uses up a mapping nor keeps a large object.
+constexpr std::size_t mapped_bytes_min = 256 << 10;
+
+/// A range of a private mapping, which Python may write to.
+struct mapped_pages {
+  mapped_pages(std::shared_ptr<void> kept, std::span<const std::byte> range)
+      : owner{std::move(kept)}, bytes{range} {}
+  process_bound<std::shared_ptr<void>> owner;
+  std::span<const std::byte> bytes;
+};
+
+int show_pages(PyObject* self, Py_buffer* view, int flags) {
+  const auto bytes = nb::inst_ptr<mapped_pages>(self)->bytes;
+  return PyBuffer_FillInfo(view, self, const_cast<std::byte*>(bytes.data()), std::ssize(bytes), 0,
+                           flags);
+}
+
+/// A stored object that was opened outside a task's inputs. Its pin needs the session's port.
+struct opened_object {
+  std::shared_ptr<client_session> session;
+  loaded_object stored;
+};
+
+struct opened_context : session_context {
+  using session_context::session_context;
+  std::shared_ptr<opened_object> object;
+};
+
+nb::object checked(PyObject* made) {
+  if (made == nullptr)
+    nb::raise_python_error();
+  return nb::steal(made);
+}
+
+const char* characters(std::span<const std::byte> bytes) {
+  return reinterpret_cast<const char*>(bytes.data());
+}
+
+nb::object writable_buffer(value_reader from, std::span<const std::byte> bytes) {
+  std::shared_ptr<void> owner;
+  if (bytes.size() >= mapped_bytes_min) {
+    if (const auto* inputs = dynamic_cast<task_inputs*>(from.context()))
+      owner = inputs->keep(bytes.data());
+    else if (const auto* opened = dynamic_cast<opened_context*>(from.context()))
+      owner = opened->object;
+  }
+  if (!owner)
+    return checked(PyByteArray_FromStringAndSize(characters(bytes), std::ssize(bytes)));
+  auto pages = nb::inst_alloc(nb::type<mapped_pages>());
+  new (nb::inst_ptr<mapped_pages>(pages)) mapped_pages{std::move(owner), bytes};
+  nb::inst_mark_ready(pages);
+  return pages;
+}
+
+/// Valid only while the decoder is.
+nb::object passing_view(std::span<const std::byte> bytes) {
+  return checked(
+      PyMemoryView_FromMemory(const_cast<char*>(characters(bytes)), std::ssize(bytes), PyBUF_READ));
+}
+
+nb::object read_sequence(value_reader from, bool is_tuple) {
+  const auto items = from.list();
+  const auto count = static_cast<Py_ssize_t>(items.size());
+  auto sequence = checked(is_tuple ? PyTuple_New(count) : PyList_New(count));
+  for (std::size_t i = 0; i < items.size(); ++i)
+    PySequence_Fast_ITEMS(sequence.ptr())[i] = read_object(items[i]).release().ptr();
+  return sequence;
+}
+
+nb::object read_pickle(const map_reader& fields) {
+  static imported unpack{"roost._pickling", "unpack"};
+  nb::list buffers;
+  const auto stored = fields.value(1).list();
+  for (std::size_t i = 0; i < stored.size(); ++i)
+    buffers.append(writable_buffer(stored[i], stored[i].bytes()));
+  return unpack(passing_view(fields.value(0).opaque()), buffers, read_object(fields.value(2)));
+}
+
+nb::object read_mapping(value_reader from) {
+  const auto entries = from.map();
+  if (from.kind() == value_kind::record && entries.size() > 0) {
+    if (entries.size() == 3 && entries.key(0).text() == pickle_field)
+      return read_pickle(entries);
+    if (entries.key(0).text() == actor_field)
+      return read_actor(entries.value(0));
+  }
+  nb::dict mapping;
+  for (std::size_t i = 0; i < entries.size(); ++i)
+    mapping[read_object(entries.key(i))] = read_object(entries.value(i));
+  return mapping;
+}
+
+nb::object read_tensor(value_reader from) {
+  static imported from_buffer{"numpy", "frombuffer"};
+  const auto tensor = from.tensor();
+  nb::list shape;
+  for (const auto length : tensor.shape)
+    shape.append(length);
+  return from_buffer(writable_buffer(from, tensor.bytes), lenient_text(to_string(tensor.type)))
+      .attr("reshape")(shape);
+}
+
+nb::object read_reference(value_reader from) {
+  auto* context = dynamic_cast<session_context*>(from.context());
+  if (context == nullptr)
+    throw error{invalid_request{{}, "only a client or a task can decode a future"}};
+  return make_future(context->session.adopt(from.reference()), nb::str{"future"});
+}
+
+void read_opened(client_session& session, opened_value value,
+                 const std::function<void(value_reader)>& read) {
+  const auto bytes = value.bytes();
+  opened_context context{session};
+  if (!value.stored.view.bytes().empty())
+    context.object = std::make_shared<opened_object>(
+        opened_object{session.shared_from_this(), std::move(value.stored)});
+  value_decoder decoder{bytes, &context};
+  read(decoder.root());
+}
+
+} // namespace
+
+nb::object read_object(value_reader from) {
+  static imported loads{"_pickle", "loads"};
+  switch (from.kind()) {
+  case value_kind::null:
+    return nb::none();
+  case value_kind::boolean:
+    return nb::bool_(from.boolean());
+  case value_kind::integer:
+    return nb::int_(from.integer());
+  case value_kind::unsigned_integer:
+    return nb::int_(from.unsigned_integer());
+  case value_kind::floating:
+    return nb::float_(from.floating());
+  case value_kind::text:
+    return lenient_text(from.text());
+  case value_kind::bytes:
+    return checked(PyBytes_FromStringAndSize(characters(from.bytes()), std::ssize(from.bytes())));
+  case value_kind::opaque:
+    return loads(passing_view(from.opaque()));
+  case value_kind::list:
+  case value_kind::tuple:
+    return read_sequence(from, from.kind() == value_kind::tuple);
+  case value_kind::map:
+  case value_kind::record:
+    return read_mapping(from);
+  case value_kind::tensor:
+    return read_tensor(from);
+  case value_kind::reference:
+    return read_reference(from);
+  }
+  from.mismatch("a value that Python can read");
+}
+
+void read_now(client_session& session, object_id id,
+              const std::function<void(value_reader)>& read) {
+  constexpr int attempts_max = 8;
+  const auto open = [&] {
+    load_failure failure;
+    for (int attempt = 0; attempt < attempts_max; ++attempt) {
+      auto found = session.ask<wire::located>(wire::locate{.id = id, .failed = failure.failed}, {});
+      if (found.outcome.error)
+        throw error{found.outcome.error};
+      if (!found.source.id)
+        return opened_value{.recomputed = std::move(found.outcome.value)};
+      auto loaded = session.port().load(found.source);
+      if (auto* object = std::get_if<loaded_object>(&loaded))
+        return opened_value{.stored = std::move(*object)};
+      failure = std::get<load_failure>(std::move(loaded));
+    }
+    throw error{failure.cause};
+  };
+  read_opened(session, without_gil(open), read);
+}
+
+nb::object value_of(const future_handle& future, deadline until) {
+  auto& session = future->session();
+  nb::object value;
+  const auto read = [&](value_reader from) { value = read_object(from); };
+  read_opened(session,
+              future->outcome().stored_bytes == 0 ? session.open(future, until)
+                                                  : interruptibly([future, until] {
+                                                      return future->session().open(future, until);
+                                                    }),
+              std::ref(read));
+  return value;
+}
+
+ROOST_BINDING(module) {
+  static std::array<PyType_Slot, 2> slots{
+      {{Py_bf_getbuffer, reinterpret_cast<void*>(&show_pages)}, {0, nullptr}}};
+  [[maybe_unused]] const nb::class_<mapped_pages> pages{module, "MappedPages",
+                                                        nb::type_slots(slots.data())};
+}
+
+} // namespace roost::python

@@ -1,0 +1,220 @@
+// The executor of a Python worker.
+
+#include "actors/worker/executor.hpp"
+#include "messages/values/exception_object.hpp"
+#include "messages/wire/limits.hpp"
+#include "runtime/python/binding/calls.hpp"
+
+#include <nanobind/stl/string.h>
+
+#include <list>
+
+namespace roost::python {
+
+namespace {
+
+using result_sink = std::function<void(value_encoder&)>;
+
+constexpr std::size_t functions_max = 64;
+/// What an object holds counts against the budget of every later task.
+constexpr std::size_t stored_functions_max = 4;
+
+std::string_view view_of(nb::handle bytes) {
+  const auto held = nb::borrow<nb::bytes>(bytes);
+  return {held.c_str(), held.size()};
+}
+
+/// What the task printed must be in the pipe before its outcome is committed.
+void flush_streams() {
+  static PyObject* const flush = PyUnicode_InternFromString("flush");
+  for (const auto* name : {"stdout", "stderr"})
+    if (auto* stream = PySys_GetObject(name)) {
+      Py_XDECREF(PyObject_CallMethodNoArgs(stream, flush));
+      PyErr_Clear(); // A task may have closed it.
+    }
+}
+
+[[noreturn]] void throw_for(nb::handle exception) {
+  static imported describe{"roost._exceptions", "describe"};
+  nb::object told;
+  try {
+    told = describe(exception);
+  } catch (const nb::python_error&) {
+    throw error{task_failed{{}, Py_TYPE(exception.ptr())->tp_name, "it cannot be described"}};
+  }
+  if (told.is_none())
+    throw std::bad_alloc{};
+  if (PyBytes_Check(told.ptr()))
+    throw decode_error(view_of(told));
+  throw error{task_failed{{},
+                          std::string{view_of(told[0])},
+                          std::string{view_of(told[1])},
+                          traceback_with_object(std::string{view_of(told[2])}, view_of(told[3]))}};
+}
+
+/// Runs a piece of a task with the GIL, and turns what Python raises into Roost's errors.
+template <class Work>
+void in_python(const Work& work) {
+  const nb::gil_scoped_acquire gil;
+  struct flushing {
+    ~flushing() { flush_streams(); }
+  } const at_the_end;
+  try {
+    work();
+  } catch (const nb::python_error& raised) {
+    throw_for(raised.value());
+  }
+}
+
+nb::object call_with(nb::handle function, value_reader arguments) {
+  static imported run_coroutine{"asyncio", "run"};
+  const auto parts = arguments.tuple(2);
+  const auto args = read_object(parts[0]);
+  const auto kwargs = read_object(parts[1]);
+  if (!PyTuple_Check(args.ptr()) || !(kwargs.is_none() || PyDict_Check(kwargs.ptr())))
+    arguments.mismatch("the arguments of a Python call");
+  auto* value =
+      PyObject_Call(function.ptr(), args.ptr(), kwargs.is_none() ? nullptr : kwargs.ptr());
+  if (value == nullptr)
+    nb::raise_python_error();
+  return PyCoro_CheckExact(value) ? run_coroutine(nb::steal(value)) : nb::steal(value);
+}
+
+void finish_with(client_session& session, nb::handle result, const result_sink& finish) {
+  outgoing_value value{session, futures_as::futures};
+  value.write(value.encoder.root(), result, "the result");
+  if (value.encoder.size() <= wire::inline_bytes_max)
+    finish(value.encoder);
+  else
+    without_gil([&] { finish(value.encoder); });
+}
+
+/// Its methods are those of a `roost._worker.Life`. Make and destroy it with the GIL.
+class object_executor : public actor_executor {
+public:
+  object_executor(client_session& session, nb::object life)
+      : session_{session}, life_{std::move(life)},
+        has_checkpoints_{nb::cast<bool>(life_.attr("has_checkpoints"))} {}
+
+  void run(const std::string& method, value_reader arguments, const result_sink& finish) override {
+    in_python(
+        [&] { finish_with(session_, call_with(life_.attr("method")(method), arguments), finish); });
+  }
+  [[nodiscard]] bool has_checkpoints() const override { return has_checkpoints_; }
+  void save(const result_sink& finish) override {
+    in_python([&] { finish_with(session_, life_.attr("save")(), finish); });
+  }
+  void restore(value_reader state) override {
+    in_python([&] { life_.attr("restore")(read_object(state)); });
+  }
+
+private:
+  client_session& session_;
+  nb::object life_;
+  bool has_checkpoints_;
+};
+
+class python_executor : public executor {
+public:
+  void run(const std::string& function, value_reader arguments,
+           const result_sink& finish) override {
+    if (!session_)
+      session_ = this_worker()->session();
+    in_python([&] {
+      finish_with(*session_,
+                  function == actor_function ? live(arguments.list())
+                                             : call_with(find(function), arguments),
+                  finish);
+    });
+  }
+
+private:
+  struct known_function {
+    std::string name;
+    nb::object function;
+  };
+
+  nb::object live(const list_reader& arguments) {
+    static imported life_of{"roost._worker", "Life"};
+    object_executor object{
+        *session_, life_of(call_with(find(std::string{arguments[0].text()}), arguments[1]))};
+    without_gil([&] { this_worker()->as_actor().serve(object, this_worker()->current()); });
+    return nb::none();
+  }
+
+  nb::object find(const std::string& name) {
+    const auto found = std::ranges::find(known_, name, &known_function::name);
+    if (found != known_.end()) {
+      known_.splice(known_.begin(), known_, found);
+    } else {
+      known_.push_front({name, load(name)});
+      std::size_t all = 0;
+      std::size_t stored = 0;
+      known_.remove_if([&](const known_function& x) {
+        return ++all > functions_max ||
+               (x.name.starts_with(stored_prefix) && ++stored > stored_functions_max);
+      });
+    }
+    return known_.front().function;
+  }
+
+  nb::object load(std::string_view name) {
+    static imported from_base64{"binascii", "a2b_base64"};
+    static imported enter{"roost._worker", "enter"};
+    nb::object function;
+    const auto read = [&](value_reader from) {
+      const auto parts = from.tuple(2);
+      enter(read_object(parts[0]));
+      function = read_object(parts[1]);
+    };
+    if (name.starts_with(spelled_prefix)) {
+      const auto bytes = from_base64(lenient_text(name.substr(spelled_prefix.size())));
+      session_context context{*session_};
+      value_decoder decoder{std::as_bytes(std::span{view_of(bytes)}), &context, "the function"};
+      read(decoder.root());
+    } else if (const auto id = name.starts_with(stored_prefix)
+                                   ? parse_id(name.substr(stored_prefix.size()))
+                                   : std::nullopt) {
+      read_now(*session_, *id, read);
+    } else {
+      throw error{invalid_request{{}, "a Python worker cannot run '" + std::string{name} + "'"}};
+    }
+    return function;
+  }
+
+  std::shared_ptr<client_session> session_;
+  std::list<known_function> known_; ///< The one last used comes first.
+};
+
+task_services& own_worker(const char* caller) {
+  if (this_worker() == nullptr || fork_depth() > 0)
+    throw error{invalid_request{{}, std::string{caller} + " was called outside a task"}};
+  return *this_worker();
+}
+
+} // namespace
+
+ROOST_BINDING(module) {
+  module.def("serve", [] {
+    python_executor tasks;
+    const gil_released between_tasks;
+    run_worker(tasks);
+  });
+  module.def("in_worker", [] { return this_worker() != nullptr && fork_depth() == 0; });
+  module.def("this_task", [] {
+    const auto task = own_worker("roost.this_task").current();
+    return nb::make_tuple(to_string(task.id), task.attempt, task.worker, task.cpus,
+                          task.budget_bytes);
+  });
+  module.def("fetch", [](nb::handle future) {
+    const auto state = state_of(future);
+    nb::object value;
+    read_now(state->session(), state->id(), [&](value_reader from) { value = read_object(from); });
+    return value;
+  });
+  module.def("stop_actor", [] { own_worker("roost.this_actor.stop").as_actor().stop(); });
+  module.def("checkpoint_actor",
+             [] { own_worker("roost.this_actor.checkpoint").as_actor().checkpoint(); });
+}
+
+} // namespace roost::python

@@ -1,0 +1,60 @@
+"""Roost runs tasks and actors on one machine or many, each under a budget of memory and time."""
+
+# Each name is imported when it is first used, so that workers and the roost command start quickly.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from roost.actors import Actor as Actor
+    from roost.actors import Child as Child
+    from roost.actors import Subtree as Subtree
+    from roost.actors import SupervisionTree as SupervisionTree
+    from roost.client import Client as Client
+    from roost.cluster import LocalCluster as LocalCluster
+    from roost.current import default_client as default_client
+    from roost.current import get_client as get_client
+    from roost.current import this_task as this_task
+    from roost.current import worker_client as worker_client
+    from roost.errors import *  # noqa: F403
+    from roost.future import Future as Future
+    from roost.waiting import as_completed as as_completed
+    from roost.waiting import fire_and_forget as fire_and_forget
+    from roost.waiting import progress as progress
+    from roost.waiting import wait as wait
+
+    __version__: str
+
+_NAMES = {
+    "actors": "Actor Child Subtree SupervisionTree",
+    "client": "Client",
+    "cluster": "LocalCluster",
+    "current": "default_client get_client this_task worker_client",
+    "errors": """Error AccessDenied ActorDied Cancelled CancelledError DataLost DependencyFailed
+        EnvironmentFailed GangFailed HostLost InvalidRequest LimitExceeded MemoryBudgetExceeded
+        QuorumNotMet SchedulerLost SerializationFailed StorageFailed TaskFailed TimeLimitExceeded
+        Unschedulable VersionMismatch WaitTimedOut WorkerCrashed WorkersUnavailable""",
+    "future": "Future",
+    "waiting": "as_completed fire_and_forget progress wait",
+}
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name):
+        """Give a name of the table above, or a submodule such as `roost.tune`."""
+        from importlib import import_module
+
+        if name in _HOMES:
+            value = globals()[name] = getattr(import_module(f"roost.{_HOMES[name]}"), name)
+            return value
+        if name == "__version__":
+            return import_module("roost._core").version
+        try:
+            if name.isidentifier() and not name.startswith("__"):
+                return import_module(f"roost.{name}")
+        except ModuleNotFoundError as missing:
+            if missing.name != f"roost.{name}":
+                raise
+        raise AttributeError(f"module 'roost' has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *_HOMES})

@@ -1,0 +1,123 @@
+"""A task's exception, on its way from the worker to whoever waits for the task."""
+
+from __future__ import annotations
+
+import contextlib
+import pickle
+import traceback
+from types import TracebackType
+from typing import Any
+
+from roost import errors
+
+_OBJECT_BYTES_MAX = 4 << 20
+_TEXT_CHARACTERS_MAX = 16 << 10
+_CHAIN_MAX = 16
+_FRAMES_MAX = 200
+
+#: A file, a line and a function.
+_Frame = tuple[str, int, str]
+
+#: How many objects this process has heard were lost. A function that was sent may be among them.
+losses = 0
+
+
+def describe(raised: BaseException) -> bytes | tuple[bytes, ...] | None:
+    """In a worker: Roost's encoded error, a failed task's fields, or None for a lack of memory."""
+    if isinstance(raised, errors.Error) and raised._encoded:
+        return raised._encoded
+    if isinstance(raised, MemoryError):
+        return None
+    kind = type(raised)
+    is_known = kind.__module__ in ("builtins", "__main__")
+    try:
+        text = str(raised)
+    except Exception:
+        text = "its __str__ failed"
+    texts = (
+        kind.__qualname__ if is_known else f"{kind.__module__}.{kind.__qualname__}",
+        text[:_TEXT_CHARACTERS_MAX],
+        "".join(traceback.format_exception(raised)).removeprefix(
+            "Traceback (most recent call last):\n"
+        )[-4 * _TEXT_CHARACTERS_MAX :],
+    )
+    return (*(each.encode(errors="backslashreplace") for each in texts), _pickled_chain(raised))
+
+
+def _pickled_chain(raised: BaseException) -> bytes:
+    """Each link is pickled alone, so that a cause that cannot travel costs only itself."""
+    import cloudpickle
+
+    links: list[tuple[bytes, list[_Frame], bool]] = []
+    link: BaseException | None = raised
+    while link is not None and len(links) < _CHAIN_MAX:
+        frames = [
+            (frame.f_code.co_filename, line or 0, frame.f_code.co_name)
+            for frame, line in traceback.walk_tb(link.__traceback__)
+        ]
+        pickled = b""
+        # Raised as themselves, these two would end the client as if it had been told to.
+        if not isinstance(link, SystemExit | KeyboardInterrupt):
+            with contextlib.suppress(Exception):
+                pickled = cloudpickle.dumps(link)
+        if len(pickled) > _OBJECT_BYTES_MAX // (_CHAIN_MAX if links else 1):
+            pickled = b""
+        links.append((pickled, frames[-_FRAMES_MAX:], link.__cause__ is not None))
+        link = link.__cause__ or (None if link.__suppress_context__ else link.__context__)
+    return pickle.dumps(links)
+
+
+def _traceback_of(frames: list[_Frame]) -> TracebackType | None:
+    """Only running code has frames, so each is that of a stub with the same name and place."""
+    built = None
+    for file, line, function in reversed(frames):
+        scope: dict[str, Any] = {}
+        code = compile("frame = __import__('sys')._getframe()", file, "exec")
+        stub = code.replace(co_name=function, co_firstlineno=max(line, 1))
+        # A generator's frame lets go of its callers, whose variables must not be kept alive.
+        next(eval("(exec(stub, scope) for _ in [0])", {"stub": stub, "scope": scope}))
+        built = TracebackType(built, scope.pop("frame"), -1, line)
+    return built
+
+
+def _unpickled(pickled: bytes) -> BaseException | None:
+    try:
+        rebuilt = pickle.loads(pickled)
+    except Exception:
+        return None
+    return rebuilt if isinstance(rebuilt, BaseException) else None
+
+
+def _raised_again(failure: errors.Error, chain: bytes) -> BaseException:
+    (pickled, frames, is_cause), *earlier = pickle.loads(chain)
+    rebuilt = _unpickled(pickled)
+    if rebuilt is None:
+        return failure.with_traceback(_traceback_of(frames))
+    last = rebuilt.with_traceback(_traceback_of(frames))
+    for pickled, frames, has_cause in earlier:
+        link = _unpickled(pickled)
+        if link is None:
+            break
+        setattr(last, "__cause__" if is_cause else "__context__", link)
+        last, is_cause = link.with_traceback(_traceback_of(frames)), has_cause
+    return rebuilt
+
+
+def rebuild(fields: dict[str, Any], encoded: bytes, chain: bytes) -> BaseException:
+    """Give what Python raises for one of Roost's errors, whose `cause` has been rebuilt."""
+    global losses  # noqa: PLW0603
+    failure = errors.KINDS.get(fields["kind"], errors.Error)(**fields, _encoded=encoded)
+    losses += isinstance(failure, errors.DataLost)
+    cause: BaseException | None = fields.get("cause")
+    if chain:
+        return _raised_again(failure, chain)
+    if cause is None:
+        return failure
+    # A dependent of a task that raised, or was cancelled, ends as that task did.
+    if isinstance(failure, errors.DependencyFailed) and (
+        isinstance(cause, errors.TaskFailed | errors.Cancelled | errors.SerializationFailed)
+        or not getattr(cause, "_encoded", b"")
+    ):
+        return cause
+    failure.__cause__ = cause
+    return failure

@@ -1,0 +1,67 @@
+"""A connection to a cluster, with what the clients that use it share."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+import warnings
+import weakref
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+from roost import _core
+from roost.__main__ import command_path
+from roost._functions import FunctionSender
+from roost._modules import ModuleContext
+
+_open: list[Link] = []
+
+
+class Link:
+    def __init__(
+        self, connection: _core.Connection, cluster_file: str | None = None, is_task: bool = False
+    ) -> None:
+        self.connection = connection
+        self.id = connection.id
+        self.cluster_file = cluster_file
+        self.is_task = is_task
+        self.is_closed = False
+        self.modules = ModuleContext(connection, has_other_hosts=cluster_file is not None)
+        self.functions = FunctionSender(connection, self.modules)
+        self.keyed: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
+        #: The ids of unfinished tasks that were given to `fire_and_forget`.
+        self.forgotten: set[str] = set()
+        if not is_task:
+            _open.append(self)
+
+    def close(self) -> None:
+        if self.is_task or self.is_closed:
+            return
+        self.is_closed = True
+        if self not in _open:  # It is a parent process's.
+            return
+        _open.remove(self)
+        unfinished = len(self.forgotten)
+        self.connection.close()
+        if unfinished:
+            warnings.warn(
+                f"closing the client cancelled {unfinished} of the tasks given to fire_and_forget",
+                stacklevel=3,
+            )
+
+
+def _close_all() -> None:
+    for each in reversed(_open.copy()):
+        each.close()
+
+
+_core.set_up(
+    command_path(),
+    f"{sys.version_info.major}.{sys.version_info.minor}",
+    sys.executable,
+    str(Path(command_path()).parents[2]),
+)
+atexit.register(_close_all)
+os.register_at_fork(after_in_child=_open.clear)

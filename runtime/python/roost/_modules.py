@@ -1,0 +1,102 @@
+"""What a worker needs in order to import what its client can."""
+
+from __future__ import annotations
+
+import importlib.machinery
+import os
+import sys
+import zlib
+from pathlib import Path
+from typing import Any
+
+from roost import _core
+
+_SOURCE_BYTES_MAX = 8 << 20
+
+
+def _is_installed(path: str) -> bool:
+    """Such a folder is the interpreter's own, and a worker's interpreter has its own."""
+    parts = Path(path).parts
+    standard = (f"python{sys.version_info[0]}{dot}{sys.version_info[1]}" for dot in (".", ""))
+    return bool({"site-packages", "dist-packages"} & {*parts}) or (
+        path.startswith(sys.base_prefix) and any(name in path for name in standard)
+    )
+
+
+def _script_folder() -> Path:
+    script = getattr(sys.modules.get("__main__"), "__file__", None)
+    is_module = getattr(sys.modules.get("__main__"), "__spec__", None) is not None
+    return Path(script).resolve().parent if script and not is_module else Path.cwd()
+
+
+class ModuleContext:
+    """The search path, uploaded files and, for other hosts, the modules beside the script.
+
+    Its `value` goes with every function, and `roost._worker.enter` reads it.
+    """
+
+    def __init__(self, connection: _core.Connection, has_other_hosts: bool) -> None:
+        self._connection = connection
+        self._has_other_hosts = has_other_hosts
+        self._first_path = set(sys.path)
+        self._modules_seen = 0
+        self._sources: dict[str, tuple[str, bool, bytes]] = {}
+        self._uploads: dict[str, bytes] = {}
+        self._files: Any = None
+        self.path: list[str] = []
+        self.value: tuple[Any, ...] = ()
+
+    def upload(self, file: str | os.PathLike[str]) -> None:
+        name = Path(file).name
+        self._uploads.pop(name, None)
+        self._uploads[name] = Path(file).read_bytes()
+        self._store_files()
+        self.path = []
+
+    def refresh(self) -> bool:
+        """Bring `value` up to date, and say whether it has changed."""
+        if _core.in_worker():
+            from roost import _worker
+
+            self.path = list(sys.path)
+            before, self.value = self.value, _worker.context
+            return before is not self.value
+        lost = self._files is not None and self._files.status != "finished"
+        if (self._has_other_hosts and self._collect_sources()) or lost:
+            self._store_files()
+        elif self.path == sys.path:
+            return False
+        self.path = list(sys.path)
+        folders = [
+            os.path.abspath(each)  # noqa: PTH100
+            for each in self.path
+            if isinstance(each, str) and not (each in self._first_path and _is_installed(each))
+        ]
+        self.value = ("\0".join(dict.fromkeys(folders)), self._files)
+        return True
+
+    def _store_files(self) -> None:
+        self._files = self._connection.put((self._sources, self._uploads), "files")
+
+    def _collect_sources(self) -> bool:
+        if self._modules_seen == len(sys.modules):
+            return False
+        self._modules_seen = len(sys.modules)
+        folder = f"{_script_folder()}{os.sep}"
+        count = len(self._sources)
+        room = _SOURCE_BYTES_MAX - sum(len(each[2]) for each in self._sources.values())
+        for name, module in list(sys.modules.items()):
+            spec = getattr(module, "__dict__", {}).get("__spec__")
+            if name in self._sources or name.partition(".")[0] in ("__main__", "roost"):
+                continue
+            if not isinstance(getattr(spec, "loader", None), importlib.machinery.SourceFileLoader):
+                continue
+            if spec.origin.startswith(folder + name.partition(".")[0]) and os.access(
+                spec.origin, os.R_OK
+            ):
+                source = zlib.compress(Path(spec.origin).read_bytes())
+                room -= len(source)
+                if room >= 0:
+                    is_package = spec.submodule_search_locations is not None
+                    self._sources[name] = (spec.origin, is_package, source)
+        return len(self._sources) > count

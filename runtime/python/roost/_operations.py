@@ -1,0 +1,152 @@
+"""The part of a client that asks about its cluster, and gives it orders."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from roost import _core, _options, errors
+from roost._link import Link
+from roost.future import Future
+from roost.waiting import futures_of, wait
+
+_POLL_SECONDS = 0.05
+_UPLOAD_SUFFIXES = (".py", ".zip", ".egg", ".pyz", ".whl")
+
+
+class Operations:
+    """A worker in these methods is a slot, `NANNY/INDEX`, which outlives its process's restarts."""
+
+    _link: Link
+
+    @property
+    def _connection(self) -> _core.Connection:
+        return self._link.connection
+
+    def cluster_status(self) -> dict[str, Any]:
+        """Give the hosts, the counts of tasks, the oldest of them, recent errors and the actors."""
+        return self._connection.status()
+
+    def explain(self, task: Future[Any] | str) -> dict[str, Any]:
+        """Say where a task stands, and why it waits if it does."""
+        return self._connection.explain(task if isinstance(task, str) else task.id)
+
+    def scheduler_info(self, n_workers: int = -1) -> dict[str, Any]:
+        workers = {
+            f"{host['name']}/{index}": {
+                "type": "Worker",
+                "id": f"{host['name']}/{index}",
+                "name": f"{host['name']}/{index}",
+                "host": host["host"],
+                "nanny": host["name"],
+                "nthreads": 1,
+                "resources": host["resources"],
+            }
+            for host in self.cluster_status()["hosts"]
+            if not host["draining"]
+            for index in range(host["slots"])
+        }
+        return {
+            "type": "Scheduler",
+            "address": self._link.cluster_file or "local",
+            "services": {},
+            "n_workers": len(workers),
+            "total_threads": len(workers),
+            "workers": workers if n_workers < 0 else dict(list(workers.items())[:n_workers]),
+        }
+
+    def nthreads(self, workers: str | Iterable[str] | None = None) -> dict[str, int]:
+        """Give 1 for each slot, or for those of the named nannies and slots."""
+        wanted = None if workers is None else _options.names("workers", workers)
+        return {
+            name: 1
+            for name, slot in self.scheduler_info()["workers"].items()
+            if wanted is None or name in wanted or slot["nanny"] in wanted
+        }
+
+    def ncores(self, workers: str | Iterable[str] | None = None) -> dict[str, int]:
+        return self.nthreads(workers)
+
+    def wait_for_workers(self, n_workers: int, timeout: _options.Time | None = None) -> None:
+        _options.count("n_workers", n_workers)
+        limit, start = _options.timeout(timeout), time.monotonic()
+        while (present := self.scheduler_info()["n_workers"]) < n_workers:
+            if limit is not None and time.monotonic() - start >= limit:
+                reason = f"the cluster has {present} of the {n_workers} workers"
+                raise errors.WaitTimedOut(
+                    f"{reason} after {limit:g}s", waited_seconds=limit, reason=reason
+                )
+            time.sleep(_POLL_SECONDS)
+
+    def who_has(self, futures: object = None) -> dict[Any, tuple[str, ...]]:
+        """Give the slots whose hosts hold each value: none for a small or unfinished one."""
+        if futures is None:
+            raise errors.InvalidRequest("who_has needs futures: a client keeps no list of them")
+        return {
+            each.key: tuple(self._connection.who_has(each) if each.status == "finished" else ())
+            for each in futures_of(futures)
+        }
+
+    def run(
+        self,
+        function: Any,
+        /,
+        *args: Any,
+        workers: str | Iterable[str] | None = None,
+        on_error: str = "raise",
+        **kwargs: Any,
+    ) -> dict[str, Any]:
+        """Run a function once on each slot, ahead of queued tasks, and give the results by slot."""
+        if on_error not in ("raise", "return", "ignore"):
+            raise errors.InvalidRequest(
+                f"on_error is {on_error!r}, and must be 'raise', 'return' or 'ignore'"
+            )
+        code = getattr(function, "__code__", None)
+        if code is not None and "dask_worker" in code.co_varnames[: code.co_argcount]:
+            raise errors.InvalidRequest("Roost has no dask_worker to give; use roost.this_task()")
+        if kwargs.pop("nanny", False):
+            raise errors.InvalidRequest("Roost has no nanny=True: a nanny runs no user's code")
+        waits = kwargs.pop("wait", True)
+        slots = self.nthreads(workers)
+        if workers is not None and not slots:
+            raise errors.InvalidRequest(f"the cluster has no worker named {workers!r}")
+        sent = self._link.functions(function)
+        futures = {}
+        for slot in slots:
+            options = _options.build({"workers": slot, "priority": 2**31 - 1})
+            futures[slot] = _core.submit(self._connection, sent, options, args, kwargs)
+        if not waits:
+            return dict.fromkeys(futures)
+        wait(futures)
+        return {
+            slot: (on_error == "return" and each.exception()) or each.result()
+            for slot, each in futures.items()
+            if on_error != "ignore" or each.status == "finished"
+        }
+
+    def upload_file(self, filename: str | os.PathLike[str], load: bool = True) -> None:
+        """Make a module or an archive of modules importable by all later tasks, on any host."""
+        if Path(filename).suffix not in _UPLOAD_SUFFIXES:
+            raise errors.InvalidRequest(
+                f"upload_file takes {', '.join(_UPLOAD_SUFFIXES)}, and {filename} is none of them; "
+                "send data with scatter"
+            )
+        if self._link.is_task:
+            raise errors.InvalidRequest("a task cannot upload files; its client can")
+        self._link.modules.upload(filename)
+
+    def write_scheduler_file(self, scheduler_file: str | os.PathLike[str]) -> None:
+        """Write a cluster file, with which other programs can join. It holds the cluster's key."""
+        self._connection.write_cluster_file(
+            os.path.abspath(scheduler_file),  # noqa: PTH100
+            self._link.cluster_file or "",
+        )
+
+    def restart(
+        self, timeout: _options.Time | None = None, wait_for_workers: bool = True
+    ) -> None:
+        """Cancel every client's unfinished work, stop all actors, and replace every worker."""
+        self._connection.restart(_options.timeout(timeout))

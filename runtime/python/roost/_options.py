@@ -1,0 +1,161 @@
+"""Checks options by name, and brings their values to the forms that the extension takes."""
+
+from __future__ import annotations
+
+import datetime
+import difflib
+import math
+import numbers
+import operator
+import os
+import re
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from roost import _core
+from roost.errors import InvalidRequest
+
+Size = int | float | str
+Time = int | float | str | datetime.timedelta
+
+_SECONDS_MAX = 100 * 365 * 86400.0
+
+
+def _refuse(name: str, value: object, rule: str) -> InvalidRequest:
+    return InvalidRequest(f"the option {name} is {value!r}, and must be {rule}")
+
+
+def size(name: str, value: object) -> int:
+    if isinstance(value, str):
+        try:
+            # Dask also reads a number with an exponent, such as "2e9".
+            if not re.fullmatch(r"[\d.]+e\d+", value):
+                return _core.parse_size(value)
+            value = float(value)
+        except ValueError as fault:
+            raise InvalidRequest(f"the option {name}: {fault}") from None
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        if 0 <= float(value) < 2**63:
+            return math.ceil(value)
+    raise _refuse(name, value, "a number of bytes, or a size such as '2GiB'")
+
+
+def time(name: str, value: object) -> float:
+    if isinstance(value, datetime.timedelta):
+        value = value.total_seconds()
+    if isinstance(value, str):
+        try:
+            value = _core.parse_time(value)
+        except InvalidRequest as fault:
+            raise InvalidRequest(f"the option {name}: {fault}") from None
+    if isinstance(value, numbers.Real) and not isinstance(value, bool) and float(value) >= 0:
+        return min(float(value), _SECONDS_MAX)
+    raise _refuse(name, value, "a number of seconds, or a time such as '90s'")
+
+
+def timeout(value: Time | None) -> float | None:
+    if value is None or (isinstance(value, int | float) and value <= 0):
+        return None if value is None else 0.0
+    return time("timeout", value)
+
+
+def count(name: str, value: Any, least: int = 0) -> int:
+    try:
+        if least <= operator.index(value) < 2**31:
+            return operator.index(value)
+    except TypeError:
+        pass
+    raise _refuse(name, value, f"a whole number from {least} to {2**31 - 1}")
+
+
+def _priority(name: str, value: Any) -> int:
+    is_whole = isinstance(value, float) and value.is_integer()
+    return count(name, int(value) if is_whole else value, -(2**31))
+
+
+def names(name: str, value: Any) -> list[str]:
+    items = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    # Dask names the workers of a local cluster by number.
+    items = [f"local/{each}" if type(each) is int else each for each in items]
+    if not all(isinstance(each, str) for each in items):
+        raise _refuse(name, value, "names of nannies or slots, such as 'local/0'")
+    return items
+
+
+def amounts(name: str, value: Any) -> dict[str, float]:
+    if not isinstance(value, Mapping) or not all(
+        isinstance(key, str) and isinstance(amount, numbers.Real) for key, amount in value.items()
+    ):
+        raise _refuse(name, value, "a dict of names and amounts")
+    return {key: float(amount) for key, amount in value.items()}
+
+
+def _text(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise _refuse(name, value, "a text")
+    return value
+
+
+def _flag(name: str, value: object) -> bool:
+    if value not in (True, False):
+        raise _refuse(name, value, "True or False")
+    return bool(value)
+
+
+def _one_of(*words: str) -> Callable[[str, Any], int]:
+    def index(name: str, value: Any) -> int:
+        if value not in words:
+            raise _refuse(name, value, "one of " + ", ".join(map(repr, words)))
+        return words.index(value)
+
+    return index
+
+
+_READERS: dict[str, Callable[[str, Any], object]] = {
+    "cpus": count,
+    "gpus": count,
+    "memory": size,
+    "memory_max": size,
+    "time_limit": time,
+    "retries": count,
+    "priority": _priority,
+    "workers": names,
+    "resources": amounts,
+    "allow_other_workers": _flag,
+    "name": _text,
+    "detached": _flag,
+    "restart": _one_of("permanent", "transient", "temporary"),
+    "strategy": _one_of("one_for_one", "one_for_all", "rest_for_one"),
+    "restarts_max": count,
+    "period": time,
+    "backoff_first": time,
+    "backoff_max": time,
+    "mailbox": lambda name, value: count(name, value, 1),
+    "checkpoint_every": count,
+}
+
+
+def unknown(name: str, known: Iterable[str], where: str) -> TypeError:
+    close = difflib.get_close_matches(name, list(known), 1)
+    advice = f"did you mean {close[0]}?" if close else f"it has {', '.join(known)}"
+    return TypeError(f"{where} has no option {name}; {advice}")
+
+
+def build(given: Mapping[str, Any]) -> _core.Options:
+    """An option that is None keeps its default."""
+    for name in given.keys() - _READERS.keys():
+        raise unknown(name, _READERS, "Client.options")
+    return _core.Options(
+        {name: _READERS[name](name, value) for name, value in given.items() if value is not None}
+    )
+
+
+def ignore(name: str, why: str) -> None:
+    """Warn, at the first caller outside the package, about an option that has no effect."""
+    package = os.path.dirname(__file__) + os.sep  # noqa: PTH120
+    frame, level = sys._getframe(), 1
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(f"Roost ignores {name}: {why}", stacklevel=level)

@@ -1,0 +1,98 @@
+"""A worker's side of Python. It imports little, since a worker starts again after each kill."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from roost import _core
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+#: The client's `ModuleContext.value`, as it was last entered.
+context: tuple[Any, ...] = ("", None)
+
+
+def main() -> None:
+    os.environ.pop("ROOST_ROLE", None)
+    sys.argv[:] = [""]
+    sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
+    sys.meta_path.insert(0, _MultiprocessingWatch())
+    _core.serve()
+
+
+def enter(client: tuple[Any, ...]) -> None:
+    """Make importable what is so in the client. This runs before a function is unpickled."""
+    global context  # noqa: PLW0603
+    folders, files = client
+    sys.path[:0] = [each for each in folders.split("\0") if each and each not in sys.path]
+    # A module may have been written since its folder was last listed.
+    for finder in sys.path_importer_cache.values():
+        if hasattr(finder, "invalidate_caches"):
+            finder.invalidate_caches()
+    if files is not None and files != context[1]:
+        from roost import _sent_files
+
+        _sent_files.install(*_core.fetch(files))
+    context = client
+
+
+class _MultiprocessingWatch:
+    """Has multiprocessing pickle by value what came from the client's `__main__`.
+
+    It would pickle such a function by a name that means nothing in this process.
+    """
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
+        if name != "multiprocessing.reduction":
+            return None
+        from importlib.machinery import PathFinder
+
+        spec: Any = PathFinder.find_spec(name, path)
+        execute = spec.loader.exec_module
+
+        def execute_and_adapt(module: Any) -> None:
+            execute(module)
+            module.ForkingPickler.reducer_override = _by_value
+
+        spec.loader.exec_module = execute_and_adapt
+        return spec
+
+
+def _by_value(_pickler: object, value: object) -> Any:
+    if not isinstance(value, (type, type(main))) or (
+        value.__module__ != "__main__" and "<" not in value.__qualname__
+    ):
+        return NotImplemented
+    import pickle
+
+    import cloudpickle
+
+    return pickle.loads, (cloudpickle.dumps(value),)
+
+
+def methods_of(kind: type) -> frozenset[str]:
+    return frozenset(name for name in dir(kind) if callable(getattr(kind, name, None)))
+
+
+class Life:
+    """An actor's object. Names that start with a colon are Roost's own calls."""
+
+    def __init__(self, instance: Any) -> None:
+        self._instance = instance
+        self.has_checkpoints = hasattr(instance, "__roost_save__")
+        if self.has_checkpoints:
+            self.save = instance.__roost_save__
+            self.restore = instance.__roost_restore__
+
+    def method(self, name: str) -> Callable[..., Any]:
+        if name == ":echo":
+            return lambda value: value
+        if name == ":attribute":
+            return lambda attribute: getattr(self._instance, attribute)
+        if name == ":describe":
+            return lambda: (type(self._instance).__name__, methods_of(type(self._instance)))
+        return getattr(self._instance, name)  # type: ignore[no-any-return]

@@ -1,0 +1,209 @@
+"""Objects in workers of their own, and the supervisors that restart them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from roost import _core, _options, _pickling, errors
+from roost._worker import methods_of
+from roost.future import Future
+
+if TYPE_CHECKING:
+    from roost.client import Client
+
+#: A supervisor's defaults, which differ from those of an actor that is in no tree.
+_SUPERVISOR = {"restarts_max": 3, "period": 5, "backoff_first": 0, "restart": "permanent"}
+
+
+class Death(NamedTuple):
+    cause: BaseException  #: `Cancelled` for a normal end, and for a stop by its supervisor.
+    restarts: int  #: Before this death.
+    is_final: bool
+
+
+class Monitor:
+    """Hears of the deaths of an actor or a supervisor, from when it was made."""
+
+    def __init__(self, native: _core.Monitor) -> None:
+        self._native = native
+
+    def next(self, timeout: _options.Time | None = None) -> Death:
+        """Wait for the next death. After the final one this raises `ActorDied`."""
+        return Death(*self._native.next(_options.timeout(timeout)))
+
+
+class Method:
+    """Calling it gives a future."""
+
+    def __init__(self, actor: _core.Actor, name: str) -> None:
+        self._actor = actor
+        self._name = name
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Future[Any]:
+        return self._actor.call(self._name, args, kwargs, False)
+
+    def tell(self, /, *args: Any, **kwargs: Any) -> None:
+        """Make a call whose result nobody wants. A failure is logged."""
+        self._actor.call(self._name, args, kwargs, True)
+
+
+class Actor:
+    """A handle, which stays valid over restarts and can go to tasks and to other actors.
+
+    `actor.method(...)` gives a future, and `actor.attribute` fetches a value. So that any name can
+    be a method's, the rest is called through the class: `roost.Actor.stop(actor)`.
+    """
+
+    def __init__(self, native: _core.Actor, kind: str, methods: frozenset[str] | None) -> None:
+        self._roost_native = native
+        self._roost_kind = kind
+        self._roost_methods = methods
+
+    def __getattribute__(self, name: str) -> Any:
+        if name.startswith(("__", "_roost_")):
+            return object.__getattribute__(self, name)
+        if self._roost_methods is None:
+            described = self._roost_native.call(":describe", (), {}, False)
+            self._roost_kind, self._roost_methods = described.result()
+        if name in self._roost_methods:
+            return Method(self._roost_native, name)
+        if name.startswith(("_ipython_", "_repr_")):  # A notebook's probes must not wait for it.
+            raise AttributeError(name)
+        return self._roost_native.call(":attribute", (name,), {}, False).result()
+
+    def stop(self) -> None:
+        """Kill it for good, and wait until it is gone."""
+        self._roost_native.stop()
+
+    def monitor(self) -> Monitor:
+        return Monitor(self._roost_native.monitor())
+
+    def retrying(self, times: int) -> Actor:
+        """Give the same actor, with calls that are repeated after up to so many deaths."""
+        native = self._roost_native.retrying(_options.count("times", times))
+        return Actor(native, self._roost_kind, self._roost_methods)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        place = _pickling.attach(self._roost_native, "an actor's handle")
+        return _received, (place, self._roost_kind, self._roost_methods)
+
+    def __deepcopy__(self, memo: object) -> Actor:
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Actor) and self._roost_native.id == other._roost_native.id
+
+    def __hash__(self) -> int:
+        return hash(self._roost_native.id)
+
+    def __dir__(self) -> list[str]:
+        return sorted(self._roost_methods or ())
+
+    def __repr__(self) -> str:
+        return f"<Actor: {self._roost_kind}, id: {self._roost_native.id}>"
+
+
+def _received(place: int, kind: str, methods: frozenset[str] | None) -> Actor:
+    return Actor(_pickling.attached(place), kind, methods)
+
+
+@dataclass(frozen=True)
+class Child:
+    """An actor in a supervision tree: `cls(*args, **kwargs)`, with the options of `options`."""
+
+    name: str
+    cls: Callable[..., Any]
+    args: tuple[Any, ...] = ()
+    kwargs: Mapping[str, Any] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Subtree:
+    """A supervisor in a tree. It takes the keywords of `Client.supervise`, and `restart`."""
+
+    def __init__(self, name: str, children: Iterable[Child | Subtree], **policy: Any) -> None:
+        self.name = name
+        self.children = list(children)
+        self.policy = policy
+
+
+class SupervisionTree:
+    """A running tree. It lives while this, or a handle to any actor in it, does."""
+
+    def __init__(self, native: _core.Tree, classes: Mapping[str, Any]) -> None:
+        self._native = native
+        self._classes = classes
+
+    def child(self, path: str) -> Actor:
+        """Give the actor at a path such as `shards/0`."""
+        return _handle(self._native.child(path), self._classes.get(path))
+
+    __getitem__ = child
+
+    def monitor(self, path: str = "") -> Monitor:
+        """Watch the supervisor or actor at that path; by default, the root."""
+        return Monitor(self._native.monitor(path))
+
+    def stop(self) -> None:
+        """Stop all its children, the last first, and wait until they are gone."""
+        self._native.stop()
+
+
+def _handle(native: _core.Actor, cls: object) -> Actor:
+    if isinstance(cls, type):
+        return Actor(native, cls.__name__, methods_of(cls))
+    return Actor(native, "actor", None)
+
+
+def _described(
+    client: Client, child: Child | Subtree, folder: str, classes: dict[str, Any]
+) -> tuple[Any, ...]:
+    if isinstance(child, Subtree):
+        inner = [_described(client, x, f"{folder}{child.name}/", classes) for x in child.children]
+        return child.name, _options.build(_SUPERVISOR | child.policy), inner
+    if not isinstance(child, Child):
+        raise TypeError(f"a supervisor's child is a roost.Child or a roost.Subtree, not {child!r}")
+    classes[folder + child.name] = child.cls
+    options = _options.build(child.options)
+    return child.name, options, client._function(child.cls), tuple(child.args), dict(child.kwargs)
+
+
+def supervise(
+    client: Client, children: Iterable[Child | Subtree], policy: Mapping[str, Any]
+) -> SupervisionTree:
+    classes: dict[str, Any] = {}
+    described = [_described(client, each, "", classes) for each in children]
+    options = _options.build({**_SUPERVISOR, **client._given, **policy})
+    return SupervisionTree(_core.supervise(client._connection, options, described), classes)
+
+
+def spawn(
+    client: Client, cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any], options: _core.Options
+) -> Actor:
+    child = ("", options, client._function(cls), args, kwargs)
+    return _handle(_core.spawn(client._connection, child), cls)
+
+
+class _ActorFuture(Future[Actor]):
+    """Done once the constructor has run. It raises the constructor's exception as a task's."""
+
+    def exception(self, timeout: float | None = None) -> BaseException | None:
+        raised = super().exception(timeout)
+        if isinstance(raised, errors.ActorDied) and not isinstance(raised.cause, errors.Error):
+            return raised.cause
+        return raised
+
+    def result(self, timeout: float | None = None) -> Actor:
+        raised = self.exception(timeout)
+        if raised is not None:
+            raise raised
+        return super().result()
+
+
+def future_of(actor: Actor) -> Future[Actor]:
+    future = actor._roost_native.call(":echo", (actor,), {}, False)
+    future.__class__ = _ActorFuture
+    future._key = f"{actor._roost_kind}-{actor._roost_native.id}"
+    return future

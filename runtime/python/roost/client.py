@@ -1,0 +1,378 @@
+"""Submits work, and gathers its results."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import os
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from roost import _core, _options, current
+from roost._link import Link
+from roost._operations import Operations
+from roost._pickling import nested_futures
+from roost.cluster import LocalCluster
+from roost.errors import InvalidRequest
+from roost.future import Future
+from roost.waiting import futures_of, wait
+
+if TYPE_CHECKING:
+    from roost.actors import Actor, Child, Subtree, SupervisionTree
+
+T = TypeVar("T")
+
+#: The keywords of `submit` and `map` that are not the function's.
+_TASK_KEYWORDS = frozenset({"workers", "allow_other_workers", "retries", "priority", "resources"})
+_KEYWORDS = _TASK_KEYWORDS | {"key", "pure", "actor", "actors", "fifo_timeout"}
+_IGNORED = {
+    "loop": "its client runs on no event loop",
+    "name": "clients have no names",
+    "heartbeat_interval": "the scheduler's --liveness sets that",
+    "serializers": "values go through cloudpickle",
+    "deserializers": "values go through cloudpickle",
+    "direct_to_workers": "large values always go directly where they can",
+    "connection_limit": "it has one connection to each host",
+    "security": "every connection is encrypted with the cluster file's key",
+}
+_SKIPPED = object()
+
+
+class Client(Operations):
+    """A connection to a cluster: a new local one, a cluster object, or that of a cluster file.
+
+    Without an address or `ROOST_CLUSTER`, the other keywords are those of `LocalCluster`.
+    """
+
+    cluster: Any = None
+
+    def __init__(
+        self,
+        address: Any = None,
+        *,
+        scheduler_file: str | os.PathLike[str] | None = None,
+        timeout: _options.Time | None = None,
+        set_as_default: bool = True,
+        asynchronous: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        if asynchronous:
+            raise InvalidRequest("Roost has no asynchronous=True; any future can be awaited")
+        for name in sorted(kwargs.keys() & _IGNORED.keys()):
+            if kwargs.pop(name) is not None:
+                _options.ignore(name, _IGNORED[name])
+        if address is not None and scheduler_file is not None:
+            raise InvalidRequest("give an address or a scheduler_file, not both")
+        if address is None:
+            address = scheduler_file or (None if kwargs else os.environ.get("ROOST_CLUSTER") or None)
+        if address is not None and kwargs:
+            raise InvalidRequest(
+                f"{', '.join(kwargs)} can only be given for a new local cluster, without an address"
+            )
+        self._owns_link = not isinstance(address, LocalCluster)
+        if not isinstance(address, str | os.PathLike):
+            self.cluster = LocalCluster(**kwargs) if address is None else address
+        if isinstance(self.cluster, LocalCluster):
+            self._attach(self.cluster._link)
+        else:
+            self._attach(_connect(getattr(address, "scheduler_address", address), timeout))
+        self._is_default = set_as_default
+        current.clients.append(self)
+
+    def _attach(self, link: Link) -> None:
+        self._link = link
+        self._root = self
+        self._is_closed = False
+        self._given: dict[str, Any] = {}
+        self._options = _options.build({})
+
+    @classmethod
+    def _over(cls, link: Link) -> Client:
+        """Make a client that neither owns its link nor is anybody's default."""
+        client = cls.__new__(cls)
+        client._owns_link = client._is_default = False
+        client._attach(link)
+        return client
+
+    @classmethod
+    def current(cls) -> Client:
+        return current.default_client()
+
+    def _function(self, function: object) -> _core.Function:
+        if self._root._is_closed or self._link.is_closed:
+            raise InvalidRequest("this client is closed")
+        return self._link.functions(function)
+
+    def options(self, **options: Any) -> Client:
+        """Give the same client, submitting with these options too, such as `memory="2GiB"`."""
+        view = copy.copy(self)
+        view._given = self._given | options
+        view._options = _options.build(view._given)
+        return view
+
+    # Tasks
+
+    def submit(self, func: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        """Run `func(*args, **kwargs)` on a worker. A future among the arguments is its value.
+
+        These keywords are not the function's: `key`, `workers`, `allow_other_workers`, `pure`,
+        `retries`, `priority`, `resources` and `actor`.
+        """
+        if not kwargs or _KEYWORDS.isdisjoint(kwargs):
+            function = self._function(func)
+            return _core.submit(self._link.connection, function, self._options, args, kwargs)
+        keywords = _take_keywords(kwargs)
+        return self._submit(func, args, kwargs, keywords, keywords.get("key"))
+
+    def map(
+        self, func: Callable[..., T], /, *iterables: Iterable[Any], **kwargs: Any
+    ) -> list[Future[T]]:
+        """Submit one task for each item, or each tuple of items. It takes `submit`'s keywords.
+
+        `key` is a prefix or a list of keys. The function's own keywords are sent once.
+        """
+        if not iterables:
+            raise TypeError("map needs at least one iterable")
+        kwargs.pop("batch_size", None)  # Tasks always leave in batches.
+        keywords = _take_keywords(kwargs)
+        calls = zip(*iterables, strict=False)
+        key = keywords.get("key")
+        if key is not None and not isinstance(key, str):
+            listed, keys = list(calls), list(key)
+            if len(keys) != len(listed):
+                raise InvalidRequest(f"map got {len(keys)} keys for {len(listed)} tasks")
+            pairs = zip(listed, keys, strict=True)
+            return [self._submit(func, args, kwargs, keywords, each) for args, each in pairs]
+        if keywords.get("pure") or keywords.get("actor"):
+            return [self._submit(func, args, kwargs, keywords, None, key) for args in calls]
+        options = self._options_with(keywords)
+        futures = _core.submit_many(self._connection, self._function(func), options, calls, kwargs)
+        for future in futures if key is not None else ():
+            future._key = f"{key}-{future.id}"
+        return futures
+
+    def _options_with(self, keywords: Mapping[str, Any]) -> _core.Options:
+        given = {name: keywords[name] for name in _TASK_KEYWORDS & keywords.keys()}
+        return _options.build(self._given | given) if given else self._options
+
+    def _submit(
+        self,
+        func: Callable[..., Any],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        keywords: Mapping[str, Any],
+        key: Hashable,
+        prefix: str | None = None,
+    ) -> Future[Any]:
+        function, options = self._function(func), self._options_with(keywords)
+        if key is None and keywords.get("pure") and not keywords.get("actor"):
+            token = _core.token(self._connection, function, args, kwargs)
+            key = f"{prefix or function.label}-{token}"
+        future: Future[Any] | None = None if key is None else self._link.keyed.get(key)
+        if future is not None and not future.cancelled():
+            return future
+        if keywords.get("actor"):
+            from roost import actors
+
+            future = actors.future_of(actors.spawn(self, func, args, kwargs, options))
+        else:
+            future = _core.submit(self._connection, function, options, args, kwargs)
+        if key is not None:
+            future._key = key
+            self._link.keyed[key] = future
+        return future
+
+    def gather(self, futures: Any, errors: str = "raise", direct: bool | None = None) -> Any:
+        """Give the same lists, tuples, sets and dicts with results in place of futures.
+
+        With `errors="skip"`, failed futures are left out.
+        """
+        if errors not in ("raise", "skip"):
+            raise InvalidRequest(f"errors is {errors!r}, and must be 'raise' or 'skip'")
+        if isinstance(futures, Iterator):
+            return (self.gather(each, errors) for each in futures)
+        if isinstance(futures, type({}.values()) | type({}.keys())):
+            futures = list(futures)
+        if errors == "raise" and type(futures) is list and {*map(type, futures)} == {Future}:
+            return _core.gather(tuple(futures))
+        found = tuple(dict.fromkeys(nested_futures(futures)))
+        if errors == "skip":
+            wait(found)
+            found = tuple(each for each in found if each.status == "finished")
+        gathered = _replaced(futures, dict(zip(found, _core.gather(found), strict=True)))
+        return None if gathered is _SKIPPED else gathered
+
+    def scatter(
+        self,
+        data: Any,
+        workers: object = None,
+        broadcast: bool = False,
+        direct: bool | None = None,
+        hash: bool = True,  # noqa: A002
+        timeout: object = None,
+    ) -> Any:
+        """Store values once, for any number of tasks to map.
+
+        A list, tuple, set or dict gives the same of futures, and anything else one future.
+        """
+        if workers is not None:
+            _options.ignore("workers in scatter", "a value moves to the hosts that need it")
+
+        def put(value: object, key: Hashable = None) -> Future[Any]:
+            future = self._connection.put(value, type(value).__name__)
+            future._key = key
+            if broadcast:
+                self._connection.broadcast(future)
+            return future
+
+        if type(data) is dict:
+            return {key: put(value, key) for key, value in data.items()}
+        if isinstance(data, Iterator | range):
+            data = list(data)
+        return type(data)(map(put, data)) if type(data) in (list, tuple, set, frozenset) else put(data)
+
+    def cancel(self, futures: object, force: bool = False, **reasons: object) -> None:
+        """End the tasks, killing those that run."""
+        # The last first, so that stopping one does not start the next.
+        for each in reversed(futures_of(futures)):
+            each.cancel()
+
+    # Actors
+
+    def spawn(self, cls: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Actor:
+        """Start `cls(*args, **kwargs)` as an actor, without waiting for its constructor."""
+        from roost import actors
+
+        return actors.spawn(self, cls, args, kwargs, self._options)
+
+    def supervise(self, children: Iterable[Child | Subtree], **policy: Any) -> SupervisionTree:
+        """Start the children under a supervisor.
+
+        Its keywords are `strategy`, `restarts_max`, `period`, `backoff_first` and `backoff_max`.
+        """
+        from roost import actors
+
+        return actors.supervise(self, children, policy)
+
+    def lookup_tree(self, name: str) -> SupervisionTree:
+        from roost import actors
+
+        return actors.SupervisionTree(_core.lookup_tree(self._connection, name), {})
+
+    def lookup(self, name: str) -> Actor:
+        """Give a named actor, or `TREE/CHILD` of a named tree, whichever client started it."""
+        tree, _, path = name.partition("/")
+        return self.lookup_tree(tree).child(path)
+
+    # Other libraries' interfaces
+
+    def get_executor(self, **options: Any) -> Any:
+        """Give a `concurrent.futures.Executor` that submits through this client."""
+        return import_module("roost.executor").Executor(client=self, **options)
+
+    def get(self, graph: Any, keys: Any, **kwargs: Any) -> Any:
+        """Compute keys of a Dask graph. This makes a client a scheduler for `dask.compute`."""
+        return import_module("roost.dask_graphs").get(self, graph, keys, **kwargs)
+
+    def compute(self, collections: Any, **kwargs: Any) -> Any:
+        """Give a future for each Dask collection."""
+        return import_module("roost.dask_graphs").compute(self, collections, **kwargs)
+
+    # Its life
+
+    @property
+    def status(self) -> str:
+        return "closed" if self._root._is_closed or self._link.is_closed else "running"
+
+    @contextlib.contextmanager
+    def as_current(self) -> Iterator[Client]:
+        """Be the default client for a while."""
+        view = copy.copy(self)
+        view._is_default = True
+        current.clients.append(view)
+        try:
+            yield self
+        finally:
+            current.clients.remove(view)
+
+    def close(self, timeout: object = None) -> None:
+        """Cancel unfinished work, and end the local cluster if this client started it."""
+        if self._link.is_task:
+            return
+        self._root._is_closed = True
+        if self._root in current.clients:
+            current.clients.remove(self._root)
+        if self._owns_link:
+            self._link.close()
+
+    def shutdown(self) -> None:
+        """End the scheduler and all its nannies, and with them every client's work."""
+        try:
+            if self.status == "running" and not isinstance(self.cluster, LocalCluster):
+                self._connection.shutdown()
+        finally:
+            self.close()
+            if self.cluster is not None:
+                self.cluster.close()
+
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, *raised: object) -> None:
+        self.close()
+
+    def __copy__(self) -> Client:
+        view = type(self).__new__(type(self))
+        vars(view).update(vars(self))
+        return view
+
+    def __deepcopy__(self, memo: object) -> Client:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError("a client cannot be sent; a task gets its own from roost.get_client()")
+
+    def __repr__(self) -> str:
+        return f"<Client: {self._link.cluster_file or 'local'}, {self.status}>"
+
+
+def _connect(address: object, timeout: _options.Time | None) -> Link:
+    if not isinstance(address, str | os.PathLike):
+        raise TypeError(f"a client needs a cluster or the path of a cluster file, not {address!r}")
+    file = os.fspath(address)
+    if "://" in file or (file.rpartition(":")[2].isdigit() and ":" in file):
+        raise InvalidRequest(
+            f"{file} is a network address, and Roost needs the cluster file that "
+            "`roost scheduler --cluster FILE` writes, which also holds the key"
+        )
+    patience = _options.timeout(timeout)
+    connection = _core.Connection.connect(file, 60 if patience is None else patience)
+    return Link(connection, os.path.abspath(file))  # noqa: PTH100
+
+
+def _take_keywords(kwargs: dict[str, Any]) -> dict[str, Any]:
+    taken = {name: kwargs.pop(name) for name in _KEYWORDS & kwargs.keys()}
+    if taken.get("fifo_timeout") is not None:
+        _options.ignore("fifo_timeout", "tasks of one priority start in the order of submission")
+    taken["actor"] = taken.get("actor") or taken.get("actors")
+    return {name: value for name, value in taken.items() if value is not None}
+
+
+def _replaced(value: Any, results: Mapping[Any, Any]) -> Any:
+    if isinstance(value, Future):
+        return results.get(value, _SKIPPED)
+    if isinstance(value, dict):
+        pairs = [(_replaced(key, results), _replaced(item, results)) for key, item in value.items()]
+        rebuilt = copy.copy(value)
+        rebuilt.clear()
+        for key, item in pairs:
+            if key is not _SKIPPED and item is not _SKIPPED:
+                rebuilt[key] = item
+        return rebuilt
+    if not isinstance(value, list | tuple | set | frozenset):
+        return value
+    items = [_replaced(each, results) for each in value]
+    if hasattr(value, "_make"):
+        return value._make(None if each is _SKIPPED else each for each in items)
+    return type(value)([each for each in items if each is not _SKIPPED])

@@ -1,0 +1,135 @@
+"""A scheduler, a nanny and workers on this host."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from roost import _core, _options
+from roost._link import Link
+from roost.errors import InvalidRequest
+
+if TYPE_CHECKING:
+    from roost.client import Client
+
+_NO_PORTS = "a local cluster opens no port until write_scheduler_file is called"
+_IGNORED = {
+    "dashboard_address": "a local cluster has no dashboard",
+    "worker_dashboard_address": "a local cluster has no dashboard",
+    "diagnostics_port": "a local cluster has no dashboard",
+    "host": _NO_PORTS,
+    "ip": _NO_PORTS,
+    "interface": _NO_PORTS,
+    "protocol": _NO_PORTS,
+    "scheduler_port": _NO_PORTS,
+    "security": "a local cluster is open to its user alone",
+    "loop": "its client runs on no event loop",
+    "name": "a local cluster's nanny is named 'local'",
+    "death_timeout": "a local cluster's workers end with it",
+    "scheduler_kwargs": "its scheduler has none of Dask's settings",
+    "memory_target_fraction": "objects spill past store_memory",
+    "memory_spill_fraction": "objects spill past store_memory",
+    "memory_pause_fraction": "a worker never pauses",
+}
+_OWN = "n_workers threads_per_worker memory_limit local_directory resources host_memory store_memory"
+
+
+def _memory_limit(value: _options.Size | None, host_memory: int) -> int:
+    """Read Dask's forms. Zero stands for an equal share."""
+    if value == "auto":
+        return 0
+    whole = host_memory or _core.host_memory()
+    if not value:
+        return whole
+    if isinstance(value, float) and 0 < value <= 1:
+        return int(value * whole)
+    return _options.size("memory_limit", value) or whole
+
+
+class LocalCluster:
+    """Runs `n_workers * threads_per_worker` tasks at once, each in a process of its own.
+
+    `memory_limit` is the budget of each of those. The cluster ends with the program.
+    """
+
+    def __init__(
+        self,
+        n_workers: int | None = None,
+        threads_per_worker: int | None = None,
+        *,
+        memory_limit: _options.Size | None = "auto",
+        processes: bool | None = None,
+        local_directory: str | os.PathLike[str] | None = None,
+        silence_logs: int | bool | None = None,
+        resources: Mapping[str, float] | None = None,
+        host_memory: _options.Size = 0,
+        store_memory: _options.Size = 0,
+        asynchronous: bool = False,
+        **others: Any,
+    ) -> None:
+        if asynchronous:
+            raise InvalidRequest("Roost has no asynchronous=True; any future can be awaited")
+        for name, value in others.items():
+            if name not in _IGNORED:
+                raise _options.unknown(name, _OWN.split(), "LocalCluster")
+            if value:
+                _options.ignore(name, _IGNORED[name])
+        if processes is False:
+            _options.ignore("processes=False", "only a process can be held to a memory budget")
+        self._threads = _options.count("threads_per_worker", threads_per_worker or 1, 1)
+        slots = None if n_workers is None else _options.count("n_workers", n_workers) * self._threads
+        if local_directory is not None:
+            Path(local_directory).mkdir(parents=True, exist_ok=True)
+        host_bytes = _options.size("host_memory", host_memory)
+        self._link = Link(
+            _core.Connection.local(
+                0 if slots is None else max(slots, 1),
+                _memory_limit(memory_limit, host_bytes),
+                host_bytes,
+                _options.size("store_memory", store_memory),
+                os.fspath(local_directory or ""),
+                _options.amounts("resources", resources or {}),
+            )
+        )
+        if slots == 0:
+            self.scale(0)
+
+    def scale(self, n: int) -> None:
+        """Have `n` workers from now on. Tasks that are running end first."""
+        self._link.connection.resize(_options.count("n", n) * self._threads)
+
+    def get_client(self) -> Client:
+        from roost.client import Client
+
+        return Client(self)
+
+    def wait_for_workers(self, n_workers: int, timeout: _options.Time | None = None) -> None:
+        from roost.client import Client
+
+        Client._over(self._link).wait_for_workers(n_workers, timeout)
+
+    @property
+    def workers(self) -> dict[str, dict[str, Any]]:
+        """Each slot by its name, as in `Client.scheduler_info`."""
+        from roost.client import Client
+
+        return dict(Client._over(self._link).scheduler_info()["workers"])
+
+    @property
+    def status(self) -> str:
+        return "closed" if self._link.is_closed else "running"
+
+    def close(self, timeout: object = None) -> None:
+        """Cancel unfinished work, and wait until the cluster's processes are gone."""
+        self._link.close()
+
+    def __enter__(self) -> LocalCluster:
+        return self
+
+    def __exit__(self, *raised: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<LocalCluster: {self.status}>"

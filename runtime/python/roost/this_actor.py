@@ -1,0 +1,13 @@
+"""For an actor's methods. Each takes effect once the running call has been answered."""
+
+from roost import _core
+
+
+def stop() -> None:
+    """End this life normally."""
+    _core.stop_actor()
+
+
+def checkpoint() -> None:
+    """Take a checkpoint."""
+    _core.checkpoint_actor()

@@ -1,0 +1,96 @@
+import contextlib
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import roost
+
+ROOST = str(Path(roost.__file__).parent / "bin" / "roost")
+
+
+@pytest.fixture(scope="module")
+def client():
+    """A local cluster of two workers, which the tests of one file share."""
+    with roost.Client(n_workers=2, memory_limit="1GiB") as made:
+        yield made
+
+
+class Hosts:
+    """A scheduler on loopback, and nannies that each have a folder of their own."""
+
+    def __init__(self, folder, *scheduler_flags):
+        self.folder = folder
+        self.file = str(folder / "cluster.json")
+        self.processes = {}
+        self._start("scheduler", ["scheduler", *scheduler_flags], {})
+
+    def _start(self, name, arguments, variables):
+        home = self.folder / name
+        home.mkdir(exist_ok=True)
+        with (home / "log").open("w") as log:
+            self.processes[name] = subprocess.Popen(
+                [ROOST, *arguments, "--cluster", self.file],
+                cwd=home,
+                env=os.environ | {"TMPDIR": str(home)} | variables,
+                stderr=log,
+            )
+
+    def add_nanny(self, name, *flags, workers=1, **variables):
+        self._start(name, ["nanny", "--name", name, "--workers", str(workers), *flags], variables)
+
+    def close(self):
+        for process in reversed(self.processes.values()):
+            process.send_signal(2)
+        for process in self.processes.values():
+            try:
+                process.wait(30)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                raise
+
+
+@pytest.fixture
+def make_hosts(tmp_path):
+    """Starts a scheduler with the given flags and no nanny."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *flags: stack.enter_context(contextlib.closing(Hosts(tmp_path, *flags)))
+
+
+@pytest.fixture(scope="module")
+def hosts(tmp_path_factory):
+    """A scheduler and the nannies `a` and `b`, with one worker each."""
+    with contextlib.closing(Hosts(tmp_path_factory.mktemp("hosts"))) as made:
+        made.add_nanny("a")
+        made.add_nanny("b")
+        yield made
+
+
+@pytest.fixture(scope="module")
+def hosts_client(hosts):
+    with roost.Client(hosts.file, set_as_default=False) as made:
+        made.wait_for_workers(2, timeout=120)
+        yield made
+
+
+@pytest.fixture
+def script(tmp_path):
+    """Runs a program in a new interpreter, expects the exit status, and gives what it printed."""
+
+    def run(source, *arguments, status=0):
+        path = tmp_path / "main.py"
+        path.write_text(textwrap.dedent(source))
+        ended = subprocess.run(
+            [sys.executable, path, *arguments],
+            capture_output=True,
+            text=True,
+            timeout=200,
+            check=False,
+        )
+        assert ended.returncode == status, ended.stdout + ended.stderr
+        return ended
+
+    return run
