@@ -20,7 +20,7 @@ namespace roost {
 
 namespace {
 
-constexpr int slots_max = 4096;
+using scheduling::slots_max;
 
 std::vector<std::string>& arguments_of_init() {
   static auto* const arguments = new std::vector<std::string>;

@@ -36,6 +36,8 @@ void core::from_scheduler(wire::message&& message, time_point now) {
                    else
                      tell(wire::returned{.lease = m.lease, .answers_recall = true});
                  },
+                 [&](wire::restart& m) { restart(m, now); },
+                 [&](wire::resize& m) { resize(m, now); },
                  [&](wire::stop& m) { stop(m, now); },
                  [&](wire::checkpoint& m) {
                    if (auto* place = seat_of_life(m.incarnation))
@@ -309,6 +311,7 @@ std::optional<time_point> core::settle(time_point now) {
     next = earliest(earliest(next, watch(place, now)), place.keeper.deadline());
   }
   seats_.remove_if([](const seat& x) { return x.retiring && x.worker.state == life::down; });
+  confirm_orders();
   return next;
 }
 

@@ -109,6 +109,11 @@ private:
   seat* seat_of_life(task_id life);
   std::optional<time_point> tend_actor(seat& place, time_point now);
 
+  // core_orders.cpp: restarting and resizing
+  void restart(const wire::restart& order, time_point now);
+  void resize(const wire::resize& order, time_point now);
+  void confirm_orders();
+
   // core_limits.cpp: memory and time
   [[nodiscard]] std::uint64_t budget_of(const wire::lease& lease) const;
   void plan_measurement(seat& place, time_point now);
@@ -121,6 +126,10 @@ private:
   };
 
   settings config_;
+  /// How many share the host's memory by default. Resizing must not shrink a running task's budget.
+  std::uint32_t shares_ = config_.slots;
+  bool is_warm_ = false;
+  std::uint64_t unconfirmed_order_ = 0;
   store_desk desk_{out};
   std::list<seat> seats_;
   std::map<std::string, broken_environment> broken_;

@@ -49,7 +49,7 @@ std::uint64_t core::budget_of(const wire::lease& lease) const {
     return lease.memory;
   if (config_.default_budget > 0)
     return std::min(config_.default_budget, config_.host_memory);
-  return config_.host_memory / config_.slots * std::max(lease.cpus, 1U);
+  return config_.host_memory / shares_ * std::clamp(lease.cpus, 1U, shares_);
 }
 
 void core::plan_measurement(seat& place, time_point now) {

@@ -33,6 +33,7 @@ bool available(const seat& place) {
 } // namespace
 
 void core::warm_up(time_point now) {
+  is_warm_ = true;
   const auto present =
       std::ranges::count_if(seats_, [](const seat& x) { return !x.retiring && !x.holds_actor(); });
   for (auto slot = static_cast<std::uint32_t>(present); slot < config_.slots; ++slot)

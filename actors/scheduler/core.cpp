@@ -120,6 +120,8 @@ void core::from_client(peer_id client, wire::message&& message, time_point now) 
                    reply.request = m.request;
                    out.send(client, std::move(reply));
                  },
+                 [&](wire::restart& m) { restart(client, m, now); },
+                 [&](wire::resize& m) { resize(client, m); },
                  [&](wire::sync& m) { out.send(client, m); },
                  [&](wire::event& m) { pass_event(std::move(m)); },
                  [&](wire::reply& m) { out.send(m.to, m); },
@@ -202,6 +204,9 @@ error core::refusal(const demand& need) const {
     return {};
   if (placement_.hosts().empty())
     return host_lost{{}, last_loss_};
+  // A cluster that has been resized to nothing is about to be resized again.
+  if (placement_.hosts().begin()->second.offer().slots == 0)
+    return {};
   return never_fits(need, placement_);
 }
 

@@ -23,6 +23,8 @@ struct settings {
 
 /// Tasks may submit tasks, down to this depth.
 inline constexpr std::uint32_t nesting_max = 100;
+/// Of one nanny.
+inline constexpr int slots_max = 4096;
 
 /// The scheduler as a state machine: peers come, speak and go, and `out` collects what follows.
 class core {
@@ -68,6 +70,18 @@ private:
   void give_back(lease& held, task& unstarted, time_point now);
   std::optional<time_point> break_deadlock(time_point now);
 
+  void restart(peer_id client, const wire::restart& order, time_point now);
+  void resize(peer_id client, const wire::resize& order);
+  void pass_order(peer_id client, std::uint64_t request, const wire::message& order);
+  /// The nanny has carried out the orders up to that number.
+  void confirm_orders(peer_id nanny, std::uint64_t up_to);
+
+  struct open_order {
+    peer_id client;
+    std::uint64_t request;
+    std::set<peer_id> nannies; ///< Those that have not confirmed it.
+  };
+
   settings config_;
   graph graph_;
   placement placement_;
@@ -85,6 +99,8 @@ private:
   std::shared_ptr<const origin> last_origin_;
   std::unordered_map<std::string, std::shared_ptr<duration_estimate>> estimates_;
   std::optional<time_point> deadlock_check_;
+  std::map<std::uint64_t, open_order> orders_;
+  std::uint64_t last_order_ = 0;
 };
 
 } // namespace roost::scheduling

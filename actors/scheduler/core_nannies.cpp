@@ -40,6 +40,7 @@ void core::from_nanny(peer_id nanny, wire::message&& message, time_point now) {
                  [&](wire::actor_up& m) { actors_.came_up(m.incarnation, now); },
                  [&](wire::checkpoint& m) { actors_.keep_checkpoint(nanny, std::move(m)); },
                  [&](wire::answer& m) { pass_answer(nanny, std::move(m)); },
+                 [&](wire::confirmed& m) { confirm_orders(nanny, m.request); },
                  [&](wire::drain&) { drain(*where); },
                  [&](wire::load& m) { where->load = m; },
                  [&](wire::not_stored& m) { replication_.not_stored(nanny, m); },
@@ -193,6 +194,7 @@ void core::nanny_lost(peer_id nanny, const std::string& why, time_point now) {
             {.outcome = {.error = host_lost{{}, last_loss_}}, .blame = wire::blame::outside}, now);
   }
   placement_.remove_host(nanny);
+  confirm_orders(nanny, last_order_);
   std::erase(leaving_, nanny);
   replication_.host_lost(nanny);
   for (auto* x : graph_.select([](const task& each) { return !each.holders.empty(); }))

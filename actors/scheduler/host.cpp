@@ -145,6 +145,11 @@ bool host::is_set_aside(const demand& need, bool held) const {
          });
 }
 
+void host::resize(std::uint32_t slots) {
+  offer_.slots = slots;
+  slot_users_.resize(std::max<std::size_t>(slot_users_.size(), slots));
+}
+
 share host::take(const demand& need) {
   share held{.lent = true};
   // A slot that the task names comes first, since the first is the one it is said to run on.

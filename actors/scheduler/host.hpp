@@ -67,6 +67,8 @@ public:
   /// Whether the gang would lack something if `need` took it, or with `held` went on holding it.
   [[nodiscard]] bool is_set_aside(const demand& need, bool held) const;
 
+  /// Slots that are gone stay busy until their leases end.
+  void resize(std::uint32_t slots);
   share take(const demand& need);
   void give_back(const demand& need, share& held);
   void lend(share& held, bool lent);

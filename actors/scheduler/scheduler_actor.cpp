@@ -48,6 +48,8 @@ private:
       log::info("scheduler", "nanny.joined name={} id={:x}", peer.name, peer.id);
     else
       log::debug("scheduler", "client.joined id={:x}", peer.id);
+    if (peer.kind == peer_kind::client && first_client_ == 0)
+      first_client_ = peer.id;
     peers_[channel] = peer;
     paths_[peer.id] = {channel, false};
     if (peer.kind == peer_kind::client)
@@ -116,7 +118,7 @@ private:
 
   void closed(channel_id channel, const error& reason) override {
     const auto gone = peers_.extract(channel);
-    if (settings_.policy.single_host && (!gone || gone.mapped().kind == peer_kind::client))
+    if (settings_.policy.single_host && (!gone || gone.mapped().id == first_client_))
       return hub_->quit();
     if (!gone)
       return;
@@ -178,6 +180,7 @@ private:
   const scheduler_settings& settings_;
   scheduling::core core_;
   hub* hub_ = nullptr;
+  peer_id first_client_ = 0; ///< A local cluster is that client's, and ends with it.
   std::map<channel_id, peer_info> peers_;
   std::unordered_map<peer_id, path> paths_;
 };

@@ -1,0 +1,55 @@
+// Orders that the scheduler passes on to nannies, and confirms once they all have.
+
+#include "actors/scheduler/core.hpp"
+
+#include <fmt/core.h>
+
+namespace roost::scheduling {
+
+void core::restart(peer_id client, const wire::restart& order, time_point now) {
+  for (const auto& each : actors_.status())
+    if (each.depth == 0)
+      actors_.stop(each.id, now);
+  const auto unfinished = graph_.select([](const task& x) { return x.from && !x.from->actor; });
+  for (auto* x : unfinished)
+    cancel(*x, "the cluster was restarted");
+  pass_order(client, order.request, wire::restart{++last_order_});
+}
+
+void core::resize(peer_id client, const wire::resize& order) {
+  const auto refuse = [&](const std::string& why) {
+    out.send(client, wire::confirmed{order.request, invalid_request{{}, why}});
+  };
+  if (!config_.single_host || placement_.hosts().size() != 1)
+    return refuse("only a local cluster can be resized, and only while it has one nanny");
+  if (order.slots > slots_max)
+    return refuse(fmt::format("a nanny has at most {} workers, not {}", slots_max, order.slots));
+  placement_.find_host(placement_.hosts().begin()->first)->resize(order.slots);
+  for (auto* x : graph_.select([](const task& each) { return each.from && each.unfinished(); }))
+    if (x->unfinished() && x->state != task_state::assigned && !x->is_running_gang())
+      if (const auto refused = refusal(demand::of(*x->from, x->retry())))
+        graph_.fail(*x, refused);
+  pass_order(client, order.request, wire::resize{++last_order_, order.slots});
+}
+
+void core::pass_order(peer_id client, std::uint64_t request, const wire::message& order) {
+  auto& open = orders_[last_order_] = {client, request, {}};
+  for (const auto& [nanny, where] : placement_.hosts()) {
+    open.nannies.insert(nanny);
+    out.send(nanny, order);
+  }
+  confirm_orders(0, 0);
+}
+
+void core::confirm_orders(peer_id nanny, std::uint64_t up_to) {
+  for (auto each = orders_.begin(); each != orders_.end();) {
+    auto& [number, open] = *each;
+    if (number <= up_to)
+      open.nannies.erase(nanny);
+    if (open.nannies.empty())
+      out.send(open.client, wire::confirmed{open.request});
+    each = open.nannies.empty() ? orders_.erase(each) : std::next(each);
+  }
+}
+
+} // namespace roost::scheduling
