@@ -3,6 +3,7 @@
 #include "runtime/cluster_file.hpp"
 
 #include <cerrno>
+#include <map>
 #include <poll.h>
 #include <sys/socket.h>
 

@@ -111,6 +111,8 @@ def test_another_program_joins_a_local_cluster_by_its_file(script, tmp_path):
             """,
             file,
         )
+        with roost.Client(client.cluster.scheduler_address) as second:
+            assert second.submit(int).result() == 0
         assert client.submit(int).result() == 0
         (tmp_path / "notes").write_text("mine")
         with pytest.raises(roost.InvalidRequest, match="not a cluster file"):

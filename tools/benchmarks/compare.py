@@ -166,25 +166,22 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="tools/bench")
-    parser.add_argument("--roost-peer", required=True, help=argparse.SUPPRESS)
+def parse_arguments(parser: argparse.ArgumentParser, known: tuple[str, ...]) -> argparse.Namespace:
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--repeat", type=positive, default=3, metavar="N")
     parser.add_argument("--only", choices=SYSTEMS, action="append")
     parser.add_argument("--n", type=positive, metavar="SIZE")
-    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", default=list(WORKLOADS))
+    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", default=list(known))
     args = parser.parse_intermixed_args()
     for workload in args.workloads:
-        if workload not in WORKLOADS:
-            parser.error(f"there is no workload {workload!r}; choose from {', '.join(WORKLOADS)}")
+        if workload not in known:
+            parser.error(f"there is no workload {workload!r}; choose from {', '.join(known)}")
     return args
 
 
-def main() -> int:
-    args = parse_arguments()
+def run_and_report(args: argparse.Namespace, roost: list[str], metrics: tuple[Metric, ...]) -> int:
     commands = {
-        "roost": [args.roost_peer],
+        "roost": roost,
         "dask": [sys.executable, str(Path(__file__).with_name("dask_peer.py"))],
         "ray": [sys.executable, str(Path(__file__).with_name("ray_peer.py"))],
     }
@@ -202,7 +199,7 @@ def main() -> int:
                 except PeerError as error:
                     failures.append({"peer": system, "workload": workload, "error": str(error)})
 
-    comparisons = [compare(m, records) for m in METRICS if m.workload in args.workloads]
+    comparisons = [compare(m, records) for m in metrics if m.workload in args.workloads]
     machine = f"{len(os.sched_getaffinity(0))} cores, {platform.machine()}"
     if args.json:
         report = {
@@ -219,6 +216,13 @@ def main() -> int:
         print()
         print_notes(records, failures)
     return 1 if failures else 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="tools/bench")
+    parser.add_argument("--roost-peer", required=True, help=argparse.SUPPRESS)
+    args = parse_arguments(parser, WORKLOADS)
+    return run_and_report(args, [args.roost_peer], METRICS)
 
 
 if __name__ == "__main__":

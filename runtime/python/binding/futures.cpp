@@ -201,7 +201,7 @@ future_handle state_of(nb::handle future) {
 
 ROOST_BINDING(module) {
   const auto timeout_argument = nb::arg("timeout").none() = nb::none();
-  nb::class_<python_future> futures{module, "Future"};
+  nb::class_<python_future> futures{module, "Future", nb::is_generic()};
   future_base = reinterpret_cast<PyTypeObject*>(futures.ptr());
   futures.def_prop_ro("id", [](python_future& x) { return to_string(x.id); })
       .def_prop_ro("status", &status_of)

@@ -117,7 +117,7 @@ class FunctionSender:
 
     def __call__(self, function: object) -> _core.Function:
         known = self._watched.get(id(function))
-        if known is not None and sys.path == self._modules.path and not self._is_stale():
+        if known is not None and self._losses == _exceptions.losses and self._modules.is_current():
             for read, before in known[1]:
                 if read() is not before:
                     break
@@ -130,14 +130,12 @@ class FunctionSender:
         self._watched.clear()
         self._objects.clear()
 
-    def _is_stale(self) -> bool:
-        return self._losses != _exceptions.losses
-
     def _send(self, function: object) -> _core.Function:
         if not callable(function):
             raise TypeError(f"a task needs a callable, and {function!r} is not one")
-        if self._is_stale():
+        if self._losses != _exceptions.losses:
             self._losses = _exceptions.losses
+            self._modules.send_again()
             self.forget()
         if self._modules.refresh():
             self.forget()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import os
 import sys
 import warnings
@@ -33,6 +34,7 @@ class Link:
         self.keyed: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
         #: The ids of unfinished tasks that were given to `fire_and_forget`.
         self.forgotten: set[str] = set()
+        self.on_close = contextlib.ExitStack()
         if not is_task:
             _open.append(self)
 
@@ -45,6 +47,7 @@ class Link:
         _open.remove(self)
         unfinished = len(self.forgotten)
         self.connection.close()
+        self.on_close.close()
         if unfinished:
             warnings.warn(
                 f"closing the client cancelled {unfinished} of the tasks given to fire_and_forget",

@@ -43,45 +43,47 @@ class ModuleContext:
         self._sources: dict[str, tuple[str, bool, bytes]] = {}
         self._uploads: dict[str, bytes] = {}
         self._files: Any = None
-        self.path: list[str] = []
+        self._version = 0
+        self._path: list[str] = []
         self.value: tuple[Any, ...] = ()
 
+    def is_current(self) -> bool:
+        return self._modules_seen == len(sys.modules) and self._path == sys.path
+
     def upload(self, file: str | os.PathLike[str]) -> None:
-        name = Path(file).name
-        self._uploads.pop(name, None)
-        self._uploads[name] = Path(file).read_bytes()
-        self._store_files()
-        self.path = []
+        self._uploads[Path(file).name] = Path(file).read_bytes()
+        self.send_again()
+
+    def send_again(self) -> None:
+        if self._sources or self._uploads:
+            self._files = self._connection.put((self._sources, self._uploads), "files")
+            self._version += 1
+        self._path = []
 
     def refresh(self) -> bool:
         """Bring `value` up to date, and say whether it has changed."""
+        if self._modules_seen != len(sys.modules):
+            self._modules_seen = len(sys.modules)
+            if self._has_other_hosts and self._collect_sources():
+                self.send_again()
         if _core.in_worker():
             from roost import _worker
 
-            self.path = list(sys.path)
+            self._path = list(sys.path)
             before, self.value = self.value, _worker.context
             return before is not self.value
-        lost = self._files is not None and self._files.status != "finished"
-        if (self._has_other_hosts and self._collect_sources()) or lost:
-            self._store_files()
-        elif self.path == sys.path:
+        if self._path == sys.path:
             return False
-        self.path = list(sys.path)
+        self._path = list(sys.path)
         folders = [
             os.path.abspath(each)  # noqa: PTH100
-            for each in self.path
+            for each in self._path
             if isinstance(each, str) and not (each in self._first_path and _is_installed(each))
         ]
-        self.value = ("\0".join(dict.fromkeys(folders)), self._files)
+        self.value = ("\0".join(dict.fromkeys(folders)), self._files, self._version)
         return True
 
-    def _store_files(self) -> None:
-        self._files = self._connection.put((self._sources, self._uploads), "files")
-
     def _collect_sources(self) -> bool:
-        if self._modules_seen == len(sys.modules):
-            return False
-        self._modules_seen = len(sys.modules)
         folder = f"{_script_folder()}{os.sep}"
         count = len(self._sources)
         room = _SOURCE_BYTES_MAX - sum(len(each[2]) for each in self._sources.values())

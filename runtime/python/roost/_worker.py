@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]
 import os
 import sys
 
@@ -13,11 +14,13 @@ if TYPE_CHECKING:
     from typing import Any
 
 #: The client's `ModuleContext.value`, as it was last entered.
-context: tuple[Any, ...] = ("", None)
+context: tuple[Any, ...] = ("", None, 0)
 
 
 def main() -> None:
     os.environ.pop("ROOST_ROLE", None)
+    # Python's handler would raise in whichever task came next.
+    _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
     sys.argv[:] = [""]
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
     sys.meta_path.insert(0, _MultiprocessingWatch())
@@ -27,17 +30,18 @@ def main() -> None:
 def enter(client: tuple[Any, ...]) -> None:
     """Make importable what is so in the client. This runs before a function is unpickled."""
     global context  # noqa: PLW0603
-    folders, files = client
+    folders, files, version = client
     sys.path[:0] = [each for each in folders.split("\0") if each and each not in sys.path]
     # A module may have been written since its folder was last listed.
     for finder in sys.path_importer_cache.values():
         if hasattr(finder, "invalidate_caches"):
             finder.invalidate_caches()
-    if files is not None and files != context[1]:
+    if version > context[2]:
         from roost import _sent_files
 
         _sent_files.install(*_core.fetch(files))
-    context = client
+    if version >= context[2]:
+        context = client
 
 
 class _MultiprocessingWatch:

@@ -285,6 +285,10 @@ class Client(Operations):
     def status(self) -> str:
         return "closed" if self._root._is_closed or self._link.is_closed else "running"
 
+    @property
+    def dashboard_link(self) -> str | None:
+        return getattr(self.cluster, "dashboard_link", None)
+
     @contextlib.contextmanager
     def as_current(self) -> Iterator[Client]:
         """Be the default client for a while."""

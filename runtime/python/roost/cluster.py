@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -53,6 +54,8 @@ class LocalCluster:
 
     `memory_limit` is the budget of each of those. The cluster ends with the program.
     """
+
+    dashboard_link = None
 
     def __init__(
         self,
@@ -116,6 +119,15 @@ class LocalCluster:
         from roost.client import Client
 
         return dict(Client._over(self._link).scheduler_info()["workers"])
+
+    @functools.cached_property
+    def scheduler_address(self) -> str:
+        """The path of a cluster file, with which other programs can join while this one runs."""
+        import tempfile
+
+        folder = self._link.on_close.enter_context(tempfile.TemporaryDirectory(prefix="roost-"))
+        self._link.connection.write_cluster_file(f"{folder}/cluster.json", "")
+        return f"{folder}/cluster.json"
 
     @property
     def status(self) -> str:

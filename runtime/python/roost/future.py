@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Hashable
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from roost import _core, _pickling
 
@@ -22,17 +22,13 @@ class Usage(NamedTuple):
     peak_bytes: int
 
 
-class Future(_core.Future, Generic[T_co]):
+class Future(_core.Future[T_co]):
     """Stands for a value, also as an argument of a task. The value is freed with its last future.
 
     `result`, `exception`, `done`, `release`, `status` and `id` are the extension's.
     """
 
     _key: Hashable = None
-
-    if TYPE_CHECKING:
-
-        def result(self, timeout: float | None = None) -> T_co: ...
 
     @property
     def key(self) -> Any:

@@ -1,5 +1,7 @@
 from collections.abc import Iterable
-from typing import Any, NoReturn, final
+from typing import Any, Generic, NoReturn, final
+
+from typing_extensions import TypeVar
 
 from roost import future
 
@@ -11,7 +13,9 @@ def host_memory() -> int: ...
 def decode_error(encoded: bytes, /) -> BaseException: ...
 def serialization_failed(where: str, why: str, /) -> BaseException: ...
 
-class Future:
+_T_co = TypeVar("_T_co", covariant=True, default=Any)
+
+class Future(Generic[_T_co]):
     @property
     def id(self) -> str:
         """What `roost explain` takes."""
@@ -23,7 +27,7 @@ class Future:
     @property
     def _client_id(self) -> int: ...
     def done(self) -> bool: ...
-    def result(self, timeout: float | None = None) -> Any:
+    def result(self, timeout: float | None = None) -> _T_co:
         """Wait, and give the value or raise the error. Past the timeout the task goes on."""
     def exception(self, timeout: float | None = None) -> BaseException | None:
         """Wait, and give what `result` would raise."""

@@ -1,0 +1,27 @@
+"""Compares Roost's Python package with Dask and Ray, on the workloads of `tools/bench --help`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from compare import Metric, parse_arguments, run_and_report
+
+METRICS = (
+    Metric("startup", "time to the first result", "s", ratio_min=4),
+    Metric("roundtrip", "median", "us", ratio_min=4),
+    Metric("roundtrip", "99th percentile", "us", "p99_us"),
+    Metric("map", "rate", "tasks/s", higher_is_better=True, ratio_min=20),
+    Metric("map", "one submit each", "tasks/s", "submit_tasks_per_s", higher_is_better=True),
+    Metric("chain", "rate", "tasks/s", higher_is_better=True),
+    Metric("tree", "rate", "tasks/s", higher_is_better=True),
+    Metric("actor", "sequential", "calls/s", higher_is_better=True),
+    Metric("actor", "pipelined", "calls/s", "pipelined_calls_per_s", higher_is_better=True),
+    Metric("transfer", "worker to worker", "GB/s", higher_is_better=True),
+    Metric("transfer", "from client", "GB/s", "client_to_worker_gb_per_s", higher_is_better=True),
+)
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="tools/bench python", description=__doc__)
+    args = parse_arguments(parser, tuple(dict.fromkeys(each.workload for each in METRICS)))
+    peer = [sys.executable, str(Path(__file__).with_name("python_peer.py"))]
+    sys.exit(run_and_report(args, peer, METRICS))
