@@ -10,6 +10,7 @@ import time
 from operator import add
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import eventually, hold, is_gone
 
@@ -60,7 +61,8 @@ def test_map_zips_its_iterables_and_shares_its_keywords(client):
 
 
 def test_equal_calls_are_one_task_only_with_pure_or_a_key(client):
-    assert len(set(client.gather([client.submit(random.random) for _ in range(5)]))) == 5
+    for draw in (random.random, np.random.rand):
+        assert len({client.submit(draw, workers=n % 2).result() for n in range(6)}) == 6
     pure = [client.submit(lambda _: random.random(), n, pure=True) for n in (1, 1, 2)]
     assert pure[0] == pure[1] != pure[2]
     named = client.submit(same, 1, key=("x", 0))

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import functools
+import io
 import pickle
+import sys
 from _thread import _local
 
 from roost import _core
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
 
 _IN_BAND_BYTES_MAX = 4096
 _SEARCH_DEPTH_MAX = 8
+_GENERATORS = {"Random": ("random", "_inst"), "RandomState": ("numpy.random.mtrand", "_rand")}
 
 
 class _InProgress(_local):
@@ -54,9 +58,26 @@ def nested_futures(value: object) -> Iterator[Any]:
             pending.extend(reversed([*item.values(), *item] if isinstance(item, dict) else [*item]))
 
 
-def _dump(value: object) -> tuple[bytes, list[memoryview], list[Any]]:
+def _shared_generator(module: str, name: str) -> object:
+    return getattr(__import__(module, fromlist=[name]), name)
+
+
+@functools.cache
+def _pickler_class() -> Any:
     import cloudpickle
 
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, value: object) -> Any:
+            # `random.random` is a method of one of these, and every copy would give the same number.
+            home = _GENERATORS.get(type(value).__name__)
+            if home is not None and value is getattr(sys.modules.get(home[0]), home[1], None):
+                return _shared_generator, home
+            return super().reducer_override(value)
+
+    return Pickler
+
+
+def _dump(value: object) -> tuple[bytes, list[memoryview], list[Any]]:
     buffers: list[memoryview] = []
 
     def stays_in_band(buffer: pickle.PickleBuffer) -> bool:
@@ -68,7 +89,9 @@ def _dump(value: object) -> tuple[bytes, list[memoryview], list[Any]]:
     outer, handles = _current.writing, list[object]()
     _current.writing = handles
     try:
-        return cloudpickle.dumps(value, 5, stays_in_band), buffers, handles
+        file = io.BytesIO()
+        _pickler_class()(file, 5, stays_in_band).dump(value)
+        return file.getvalue(), buffers, handles
     finally:
         _current.writing = outer
 

@@ -18,6 +18,10 @@ else:
         """From Python 3.11 these three are one."""
 
 
+def _decoded(encoded: bytes) -> BaseException:
+    return _core.decode_error(encoded)
+
+
 class Error(Exception):
     """What Roost raises. The facts are attributes; those that do not apply are empty."""
 
@@ -36,7 +40,7 @@ class Error(Exception):
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         if self._encoded:
-            return _core.decode_error, (self._encoded,)
+            return _decoded, (self._encoded,)
         return type(self), (self.message,), vars(self)
 
 
