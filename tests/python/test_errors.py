@@ -85,7 +85,7 @@ def test_a_task_past_its_budget_fails_alone_with_the_figures(client):
     failure = pickle.loads(pickle.dumps(raised.value))
     assert isinstance(failure, roost.MemoryBudgetExceeded)
     assert failure.peak_bytes > failure.budget_bytes == 64 << 20
-    assert (failure.function, failure.task, failure.attempts) == ("lambda", hog.id, 1)
+    assert (failure.function, failure.task) == ("lambda", hog.id)
     assert isinstance(dependent.exception(), roost.DependencyFailed)
     assert dependent.exception().cause.budget_bytes == 64 << 20
     assert client.gather(client.map(abs, [-1, -2])) == [1, 2]

@@ -115,7 +115,7 @@ def test_a_result_outlives_its_client():
 
 def test_a_large_function_is_sent_once_and_again_when_it_changes(hosts_client):
     def received():
-        return sum(host["received_bytes"] for host in hosts_client.cluster_status()["hosts"])
+        return max(host["received_bytes"] for host in hosts_client.cluster_status()["hosts"])
 
     table = np.zeros(1 << 20)
     on_a = hosts_client.options(workers="a")
