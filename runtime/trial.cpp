@@ -16,7 +16,10 @@ struct trial_line {
 
   static trial_reply ask(const trial& from, const trial_message& message) {
     const auto bytes = session_of(from)->tell_submitter(from.task_, from.attempt_, encode(message));
-    auto reply = bytes ? decode<trial_reply>(*bytes) : trial_reply{.goes_on = false};
+    // As an error, so that a run that was cut short can never pass for a completed trial.
+    if (!bytes)
+      throw error{host_lost{{}, "this run of the trial has been given up, or its study is gone"}};
+    auto reply = decode<trial_reply>(*bytes);
     if (!reply.goes_on)
       throw trial_stopped{}; // NOLINT(misc-throw-by-value-catch-by-reference)
     return reply;

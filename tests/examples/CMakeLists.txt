@@ -12,6 +12,7 @@ endfunction()
 example_test(ModelSearch.FindsAGoodModelAndStopsTheGreedyCandidateAfterOneRun model_search)
 example_test(ParameterServer.RestartsTheLeakingShardAndLosesNoUpdate parameter_server)
 example_test(DataParallel.TrainsOneGoodModelOnFourMembers data_parallel)
+example_test(EarlyStopping.AshaMatchesFifoInAThirdOfTheEpochs early_stopping)
 example_test(CafApplication.GetsResultsAndATypedErrorAndEnds caf_application)
 
 add_test(NAME examples.ModelSearch.SaysHowToGetMissingData COMMAND model_search)

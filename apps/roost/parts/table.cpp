@@ -19,7 +19,7 @@ constexpr auto nowhere = std::string_view::npos;
 
 bool has_decimal_comma(std::string_view cell) {
   return std::ranges::count(cell, ',') == 1 && cell.front() != ',' && cell.back() != ',' &&
-         cell.find_first_not_of("0123456789,+-eE") == nowhere;
+         cell.find_first_not_of("0123456789,.+-eE") == nowhere;
 }
 
 } // namespace
@@ -162,11 +162,12 @@ void table::read_rows(const record& header) {
     if (row.filled() == 0 || (header.filled() > 1 && row.cells == header.cells))
       continue;
     check(row, header);
+    look_for_oddities(row);
     rows_.emplace_back(row.begin, row.end - row.begin);
   }
 }
 
-void table::check(const record& row, const record& header) {
+void table::check(const record& row, const record& header) const {
   const auto width = header.cells.size();
   // A delimiter at the end of the header or of a row adds no cell.
   const auto used = [](const record& x) {
@@ -181,12 +182,21 @@ void table::check(const record& row, const record& header) {
                        used(header),
                        row.cells.size() < width ? "fill it up, or remove it if it is a note"
                                                 : "put a cell that holds the delimiter in quotes"));
+}
+
+void table::look_for_oddities(const record& row) {
+  const auto warn_once = [&](const std::string& subject, std::string_view what) {
+    if (warned_.insert(what).second)
+      warnings_.push_back(fmt::format("line {} of {}: {} {}", row.line, file_.name, subject, what));
+  };
+  if (const auto first = folded(row.cells.front()); first == "total" || first == "grandtotal")
+    warn_once("this row", "looks like a total, but is run like any other");
   for (const auto& [name, column] : columns_)
-    if (const auto& cell = row.cells[column];
-        has_decimal_comma(cell) && !std::exchange(warned_of_commas_, true))
-      warnings_.push_back(fmt::format("line {} of {}: {{{}}} is '{}', and is passed on with its "
-                                      "comma; most programs need a decimal point",
-                                      row.line, file_.name, printable(name), printable(cell)));
+    if (const auto& cell = row.cells[column]; cell.empty())
+      warn_once('{' + printable(name) + '}', "is empty, and the row is run all the same");
+    else if (has_decimal_comma(cell))
+      warn_once(fmt::format("{{{}}}, '{}',", printable(name), printable(cell)),
+                "is passed on with its comma; most programs need a decimal point");
 }
 
 std::optional<std::string> table::next() {

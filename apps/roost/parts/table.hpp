@@ -4,6 +4,7 @@
 #include "apps/roost/parts/text_file.hpp"
 
 #include <map>
+#include <set>
 
 namespace roost::cli {
 
@@ -35,7 +36,8 @@ private:
   [[nodiscard]] record find_header(const std::vector<std::string>& names);
   void bind_columns(const record& header, const std::vector<std::string>& names);
   void read_rows(const record& header);
-  void check(const record& row, const record& header);
+  void check(const record& row, const record& header) const;
+  void look_for_oddities(const record& row);
   [[noreturn]] void refuse(std::size_t line, std::string_view why) const;
 
   text_file file_;
@@ -45,7 +47,7 @@ private:
   std::vector<std::pair<std::size_t, std::size_t>> rows_;   ///< Offset and size in the text.
   std::size_t next_ = 0;
   std::vector<std::string> warnings_;
-  bool warned_of_commas_ = false;
+  std::set<std::string_view> warned_;
 };
 
 } // namespace roost::cli

@@ -98,7 +98,7 @@ double toml_value::real() const {
 
 std::int64_t toml_value::integer(std::int64_t least, std::int64_t most) const {
   const auto wanted = fmt::format("a whole number from {} to {}", least, most);
-  const auto number = held_as<std::int64_t>(*this, wanted);
+  const auto number = held_as<std::int64_t>(*this, wanted + ", without quotes");
   if (number < least || number > most)
     expect(*this, wanted);
   return number;

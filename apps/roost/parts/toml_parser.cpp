@@ -62,6 +62,8 @@ std::string advice_on(const std::string& line) {
   if (line.find("\xE2\x80\x9C") != std::string::npos ||
       line.find("\xE2\x80\x98") != std::string::npos)
     return "; it has curly quotes, and TOML needs straight ones";
+  if (line.find("\xC2\xA0") != std::string::npos)
+    return "; it has a no-break space, and TOML needs a plain one";
   if (line.find('=') != std::string::npos && line.find_first_of("\"'[{") == std::string::npos)
     return "; a word, a size or a time goes in quotes";
   return {};

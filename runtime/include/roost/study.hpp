@@ -19,8 +19,8 @@ public:
   std::uint64_t number = 0;
   named_values params{};
 
-  /// Returns once the report is on disk. Throws trial_stopped if the trial is pruned, has diverged
-  /// or has been given up.
+  /// Returns once the report is on disk. Throws trial_stopped if that ends the trial, and
+  /// `host_lost` in a run that has been given up.
   void report(const named_values& fields) const;
   /// Likewise, for a trial that has done all of its work and so cannot be pruned.
   void report_last(const named_values& fields) const;
