@@ -1,4 +1,5 @@
 add_subdirectory(roost)
+add_subdirectory(dashboard)
 if(ROOST_BUILD_EXAMPLES)
   add_subdirectory(examples)
   add_subdirectory("${PROJECT_SOURCE_DIR}/tools/benchmarks" "${PROJECT_BINARY_DIR}/tools/benchmarks")

@@ -78,6 +78,7 @@ void serve_scheduler(const scheduler_options& options) {
   };
   run_scheduler(new_identity(), {.policy = {.lineage_bytes_max = options.lineage_bytes},
                                  .liveness = std::chrono::ceil<nanoseconds>(options.liveness),
+                                 .dashboard = {options.dashboard, key, print_dashboard_link},
                                  .open = open,
                                  .end_on = {signals.get()}});
 }

@@ -14,6 +14,7 @@ struct scheduler_options {
   std::string listen = "127.0.0.1:0";
   seconds liveness{30};
   std::uint64_t lineage_bytes = std::uint64_t{1} << 30;
+  std::string dashboard{}; ///< Where to serve it from the start. Its link is printed.
 };
 
 struct nanny_options {

@@ -4,6 +4,7 @@
 #include "actors/study/space.hpp"
 #include "runtime/client_parts.hpp"
 #include "runtime/study_display.hpp"
+#include "runtime/study_feed.hpp"
 #include "runtime/submission.hpp"
 #include "runtime/trial_task.hpp"
 
@@ -72,6 +73,7 @@ public:
     for (const auto end = clock::now() + stop_patience; !tasks_.empty() && clock::now() < end;)
       round();
     commit();
+    feed_.publish(true);
     if (why)
       throw error{why};
   }
@@ -184,8 +186,10 @@ private:
   }
 
   void store() {
-    for (const auto& [number, since] : std::exchange(core_.out.changed, {}))
+    for (const auto& [number, since] : std::exchange(core_.out.changed, {})) {
       study_.record_.write(core_.trials().at(number), since);
+      feed_.changed(number);
+    }
     const bool clock_is_stale = options_.total_time > 0s && elapsed() > study_.head_.elapsed + 5s;
     if (study_.record_.has_uncommitted() || clock_is_stale)
       commit();
@@ -217,6 +221,7 @@ private:
       else if (!task.stopped_at && core_.is_running(number))
         running.push_back(&core_.trials().at(number).record);
     display_->show(running, elapsed());
+    feed_.publish();
     if (program_.on_idle)
       program_.on_idle();
   }
@@ -226,6 +231,7 @@ private:
   studying::core& core_;
   const client& cluster_;
   client_session& session_;
+  study_feed feed_{session_, options_, core_};
   trial_program program_;
   std::shared_ptr<searcher> searcher_;
   std::shared_ptr<study_display> display_;

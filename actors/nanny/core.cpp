@@ -226,13 +226,18 @@ void core::done(seat& place, wire::done&& result, time_point now) {
   if (result.outcome.stored_bytes > 0)
     desk_.keep(worker.id, result.reservation, ran.id);
   unpin(ran.pins);
-  tell(wire::report{.lease = place.lease.id,
-                    .id = ran.id,
-                    .outcome = std::move(result.outcome),
-                    .blame = wire::blame::task,
-                    .duration_ns = result.duration_ns,
-                    .peak_bytes = std::max(result.peak_bytes, ran.peak_bytes),
-                    .attempt = ran.attempt});
+  tell(wire::report{
+      .lease = place.lease.id,
+      .id = ran.id,
+      .outcome = std::move(result.outcome),
+      .blame = wire::blame::task,
+      .duration_ns = result.duration_ns,
+      .peak_bytes = std::max(result.peak_bytes, ran.peak_bytes),
+      .attempt = ran.attempt,
+      .budget_bytes = budget_of(place.lease),
+      .age_ns = result.ended_ns > 0
+                    ? std::max<std::int64_t>(now.time_since_epoch().count() - result.ended_ns, 0)
+                    : 0});
   end_lease_if_empty(place, now);
   if (place.lease.actor)
     retire(place, now);

@@ -159,7 +159,8 @@ void core::worker_gone(worker_id worker, const death& end, time_point now) {
                       .blame = &ran == &dead.posted.back() ? verdict.blame : wire::blame::outside,
                       .duration_ns = start ? (now - start->at).count() : 0,
                       .peak_bytes = ran.peak_bytes,
-                      .attempt = ran.attempt});
+                      .attempt = ran.attempt,
+                      .budget_bytes = budget_of(place->lease)});
   }
   if (dead.client != 0)
     tell(wire::tunnel{.client = dead.client, .closed = true});

@@ -5,6 +5,7 @@
 #include "actors/channel/reasons.hpp"
 #include "actors/client/client_session.hpp"
 #include "actors/nanny/launcher.hpp"
+#include "actors/nanny/telemetry.hpp"
 #include "actors/os/process_tree.hpp"
 #include "actors/store/call_routes.hpp"
 
@@ -129,6 +130,7 @@ private:
         wanted = core_.settle(hub_->now());
       } while (!core_.out.empty());
       next = earliest(earliest(next, wanted), report_load());
+      next = earliest(next, telemetry_.settle(core_, *hub_, scheduler_));
     }
     crew_->pace_output();
     if (ending_ && crew_->empty())
@@ -189,6 +191,7 @@ private:
         [&](measure_worker& e) {
           crew_->measure(e, {store_->usage().resident_bytes,
                              [this](std::uint64_t bytes) { return store_->spill(bytes); }});
+          telemetry_.measured(core_, e);
         },
         [&](reserve_room& e) { store_->reserve(e.ticket, e.size); },
         [&](commit_room& e) { store_->commit(e.ticket, e.id); },
@@ -235,6 +238,7 @@ private:
   const int signals_;
   core core_;
   effects doing_;
+  telemetry telemetry_;
   hub* hub_ = nullptr;
   std::optional<crew> crew_;
   std::optional<object_store> store_;

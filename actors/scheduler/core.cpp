@@ -137,6 +137,10 @@ void core::from_client(peer_id client, wire::message&& message, time_point now) 
                    callers_.insert(client);
                    actors_.subscribe(client, m);
                  },
+                 [&](wire::inquiry& m) {
+                   out.send(client, overview_.answer(m, graph_, placement_, now));
+                 },
+                 [&](wire::notice& m) { overview_.noticed(nullptr, m, now); },
                  [&](wire::output_taken& m) { output_.taken(client, m.count); },
                  [](auto&) {},
              },

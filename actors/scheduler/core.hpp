@@ -45,6 +45,7 @@ public:
   [[nodiscard]] const graph& tasks() const { return graph_; }
   [[nodiscard]] const placement& hosts() const { return placement_; }
   [[nodiscard]] const actor_trees& actors() const { return actors_; }
+  [[nodiscard]] overview& shown() { return overview_; }
   /// Throws std::logic_error if the tables disagree. It holds after `settle`.
   void validate() const;
 

@@ -44,7 +44,9 @@ void core::from_nanny(peer_id nanny, wire::message&& message, time_point now) {
                  [&](wire::drain&) { drain(*where); },
                  [&](wire::load& m) { where->load = m; },
                  [&](wire::not_stored& m) { replication_.not_stored(nanny, m); },
+                 [&](wire::notice& m) { overview_.noticed(where, m, now); },
                  [&](wire::output& m) {
+                   overview_.printed(*where, graph_.find(m.id), m, placement_, now);
                    gangs_.relabel(m);
                    output_.pass_on(nanny, std::move(m));
                  },
@@ -138,6 +140,7 @@ void core::end_run(lease& held, task& ran, wire::report&& result, time_point now
                .duration_ns = result.duration_ns,
                .peak_bytes = result.peak_bytes,
                .runs = ran.usage.runs + (started ? 1U : 0U)};
+  overview_.ran(held, ran, result, now);
   if (drained)
     actors_.excuse(ran.id);
   auto failure = result.outcome.error;

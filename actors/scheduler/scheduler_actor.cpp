@@ -1,6 +1,7 @@
 #include "actors/scheduler/scheduler_actor.hpp"
 
 #include "actors/channel/log.hpp"
+#include "actors/scheduler/observatory.hpp"
 
 #include <algorithm>
 #include <unordered_map>
@@ -29,6 +30,7 @@ private:
 
   void start(hub& host) override {
     hub_ = &host;
+    observatory_.emplace(host, core_.shown(), settings_.dashboard);
     settings_.open(host);
     for (const int descriptor : settings_.end_on)
       host.watch(descriptor, [this, descriptor] {
@@ -59,7 +61,7 @@ private:
   void received(channel_id channel, wire::message&& message,
                 std::span<const std::byte> payload) override {
     const auto sender = peers_.find(channel);
-    if (sender == peers_.end())
+    if (sender == peers_.end() || observatory_->forbids(channel, message))
       return;
     const auto& peer = sender->second;
     if (std::holds_alternative<wire::shutdown>(message))
@@ -118,7 +120,8 @@ private:
 
   void closed(channel_id channel, const error& reason) override {
     const auto gone = peers_.extract(channel);
-    if (settings_.policy.single_host && (!gone || gone.mapped().id == first_client_))
+    if (settings_.policy.single_host && !observatory_->is_dashboard(channel) &&
+        (!gone || gone.mapped().id == first_client_))
       return hub_->quit();
     if (!gone)
       return;
@@ -140,6 +143,7 @@ private:
 
   std::optional<time_point> settle() override {
     const auto next = core_.settle(hub_->now());
+    observatory_->settle();
     for (auto& [to, message] : core_.out.messages)
       send(to, std::move(message));
     core_.out.messages.clear();
@@ -179,6 +183,7 @@ private:
 
   const scheduler_settings& settings_;
   scheduling::core core_;
+  std::optional<scheduling::observatory> observatory_;
   hub* hub_ = nullptr;
   peer_id first_client_ = 0; ///< A local cluster is that client's, and ends with it.
   std::map<channel_id, peer_info> peers_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "actors/channel/dashboard_process.hpp"
 #include "actors/scheduler/core.hpp"
 
 #include <functional>
@@ -9,6 +10,7 @@ namespace roost {
 struct scheduler_settings {
   scheduling::settings policy{};
   std::chrono::nanoseconds liveness = std::chrono::seconds{30};
+  dashboard_settings dashboard{};
   /// Adopts the sockets of its peers, or listens for them.
   std::function<void(hub&)> open{};
   /// The scheduler ends when one of these can be read.

@@ -146,7 +146,8 @@ private:
                    .outcome = std::move(written.outcome),
                    .reservation = written.reservation,
                    .duration_ns = (ended - started_).count(),
-                   .peak_bytes = std::max(peak_bytes_, left_bytes_ + baseline_bytes_.value_or(0))});
+                   .peak_bytes = std::max(peak_bytes_, left_bytes_ + baseline_bytes_.value_or(0)),
+                   .ended_ns = ended.time_since_epoch().count()});
     return ended;
   }
 

@@ -8,10 +8,11 @@
 
 namespace roost::cli {
 
-/// `--cluster` and `--connect-timeout`.
+/// `--cluster` and `--connect-timeout`; for some subcommands also `--dashboard`.
 struct cluster_access {
   std::string file{};
   seconds patience{5};
+  std::string dashboard{};
 };
 
 void add_cluster(subcommand& to, std::string& file, const char* help = "The cluster file");

@@ -1,4 +1,5 @@
 #include "apps/roost/cluster_access.hpp"
+#include "apps/roost/observing.hpp"
 #include "apps/roost/parts/exit_status.hpp"
 #include "apps/roost/parts/text.hpp"
 #include "apps/roost/subcommands.hpp"
@@ -15,15 +16,12 @@ struct explain_request {
 
 int execute(const explain_request& request) {
   require_cluster(request.cluster.file);
-  const auto id = parse_id(request.task);
-  if (!id)
-    throw usage_error{"'" + printable(request.task) +
-                      "' is not a task id such as 8f9c2e1a77b0-17; 'roost status' lists some"};
+  const auto id = read_task(request.task);
   return reporting_failure([&] {
-    const auto task = connect(request.cluster).explain(*id);
+    const auto task = connect(request.cluster).explain(id);
     if (task.state == "unknown")
-      throw usage_error{to_string(*id) + ": " + task.reason};
-    fmt::print("task {} ({}): {}\n{}\n", to_string(*id), printable(task.function), task.state,
+      throw usage_error{to_string(id) + ": " + task.reason};
+    fmt::print("task {} ({}): {}\n{}\n", to_string(id), printable(task.function), task.state,
                printable(task.reason, 4000));
     if (!task.history.empty())
       fmt::print("history:\n");

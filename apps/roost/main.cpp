@@ -1,4 +1,5 @@
 #include "apps/roost/command_line.hpp"
+#include "apps/roost/observing.hpp"
 #include "apps/roost/parts/exit_status.hpp"
 #include "apps/roost/subcommands.hpp"
 
@@ -44,6 +45,10 @@ subcommand all_subcommands() {
               nanny_subcommand(),
               status_subcommand(),
               explain_subcommand(),
+              logs_subcommand(),
+              memory_subcommand(),
+              trace_subcommand(),
+              dashboard_subcommand(),
               down_subcommand(),
           }};
 }
@@ -59,7 +64,7 @@ int main(int argc, char** argv) {
   roost::init(argc, argv);
   hold_standard_streams();
   try {
-    return dispatch(all_subcommands(), {argv + 1, argv + argc});
+    return dispatch(with_log_flags(all_subcommands()), {argv + 1, argv + argc});
   } catch (const usage_error& failure) {
     return complain(failure, exit_wrong_usage);
   } catch (const std::exception& failure) {

@@ -2,6 +2,7 @@
 
 #include "actors/os/host_limits.hpp"
 #include "apps/roost/command_window.hpp"
+#include "apps/roost/observing.hpp"
 #include "apps/roost/parts/exit_status.hpp"
 #include "apps/roost/parts/interruption.hpp"
 #include "apps/roost/parts/line_source.hpp"
@@ -31,7 +32,8 @@ client make_client(const run_request& request) {
   if (host.workers == 0 && request.gang > 0)
     host.workers = std::max(static_cast<int>(os::host_cpus()),
                             std::min(request.gang, 4096) * std::clamp(request.task.cpus, 1, 4096));
-  return (request.remote.file.empty() ? client::local(host) : connect(request.remote))
+  return with_dashboard(request.remote.file.empty() ? client::local(host) : connect(request.remote),
+                        request.remote.dashboard)
       .options(request.task);
 }
 

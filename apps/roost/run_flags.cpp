@@ -1,3 +1,4 @@
+#include "apps/roost/observing.hpp"
 #include "apps/roost/parts/flag_values.hpp"
 #include "apps/roost/run.hpp"
 #include "apps/roost/subcommands.hpp"
@@ -59,6 +60,7 @@ subcommand run_subcommand() {
          "Run N copies that start and fail together, with RANK,\nWORLD_SIZE, MASTER_ADDR and "
          "MASTER_PORT set");
   add_access(it, into.remote, "Run on this cluster, not on one of its own");
+  add_dashboard(it, into.remote.dashboard);
   it.flags.push_back({"--resume", "FILE",
                       "Add each outcome to FILE, and skip the inputs that have\nsucceeded there",
                       [&into](const std::string& path) { into.resume = path; }});

@@ -14,6 +14,8 @@ subcommand scheduler_subcommand() {
   add_cluster(it, into.cluster_file, "Where to write its addresses and the key");
   it.add("--listen", "HOST:PORT", into.listen, read_text,
          "0.0.0.0:PORT or [::]:PORT lets other hosts in\n(default: any port of 127.0.0.1)");
+  it.add("--dashboard", "HOST:PORT", into.dashboard, read_text,
+         "Serve the dashboard, and print its link; a bare port is on 127.0.0.1");
   it.add("--liveness", "TIME", into.liveness, read_time,
          "A peer that is silent for this long is lost (default: 30s)");
   it.add("--lineage", "SIZE", into.lineage_bytes, read_size,

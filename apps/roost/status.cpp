@@ -1,4 +1,5 @@
 #include "apps/roost/cluster_access.hpp"
+#include "apps/roost/observing.hpp"
 #include "apps/roost/parts/error_json.hpp"
 #include "apps/roost/parts/exit_status.hpp"
 #include "apps/roost/parts/json_writer.hpp"
@@ -167,6 +168,7 @@ void print_json(const cluster_status& cluster) {
 struct status_request {
   cluster_access cluster{};
   bool json = false;
+  watching watch{};
 };
 
 } // namespace
@@ -177,9 +179,12 @@ subcommand status_subcommand() {
                 "--cluster FILE [OPTIONS]"};
   add_access(it, request->cluster);
   it.add_switch("--json", request->json, "Print it as JSON");
+  request->watch.add_flags(it);
   it.run = [request] {
     return reporting_failure([&] {
-      (request->json ? print_json : print_text)(connect(request->cluster).status());
+      const auto cluster = connect(request->cluster);
+      request->watch.repeat(!request->json,
+                            [&] { (request->json ? print_json : print_text)(cluster.status()); });
       return exit_success;
     });
   };

@@ -11,6 +11,10 @@ subcommand scheduler_subcommand();
 subcommand nanny_subcommand();
 subcommand status_subcommand();
 subcommand explain_subcommand();
+subcommand logs_subcommand();
+subcommand memory_subcommand();
+subcommand trace_subcommand();
+subcommand dashboard_subcommand();
 subcommand down_subcommand();
 
 } // namespace roost::cli

@@ -1,5 +1,6 @@
 #include "actors/study/json.hpp"
 #include "apps/roost/cluster_access.hpp"
+#include "apps/roost/observing.hpp"
 #include "apps/roost/parts/exit_status.hpp"
 #include "apps/roost/parts/flag_values.hpp"
 #include "apps/roost/parts/interruption.hpp"
@@ -99,7 +100,9 @@ int publish(const tune_request& request, const study_result& study, console& ter
 }
 
 client make_client(const tune_request& request, const study_file& study) {
-  return (request.remote.file.empty() ? client::local(request.cluster) : connect(request.remote))
+  return with_dashboard(request.remote.file.empty() ? client::local(request.cluster)
+                                                    : connect(request.remote),
+                        request.remote.dashboard)
       .options(study.each);
 }
 
@@ -179,6 +182,7 @@ subcommand tune_subcommand() {
   it.add("--workers", "N", request->cluster.workers, read_positive_count,
          "Workers of the local cluster (default: the cores);\nwith --cluster, trials at once");
   add_access(it, request->remote, "Run on this cluster, not on one of its own");
+  add_dashboard(it, request->remote.dashboard);
   it.add_switch("--json", request->json, "End by printing a line of JSON for every trial");
   it.add("--csv", "FILE", request->csv, read_text, "Write a row for every trial");
   it.add("--plot", "FILE", request->plot, read_text,

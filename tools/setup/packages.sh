@@ -4,10 +4,12 @@
 product_packages=(
   g++ cmake ninja-build ccache pkgconf libcaf-dev capnproto libcapnp-dev libspdlog-dev
   libfmt-dev libssl-dev libxxhash-dev libcli11-dev nlohmann-json3-dev libtomlplusplus-dev
-  libsqlite3-dev
+  libsqlite3-dev libcpp-httplib-dev prometheus-cpp-dev libjs-chart.js
 )
 example_packages=(libeigen3-dev zlib1g-dev)
 data_packages=(dataset-fashion-mnist)
 test_packages=(libgtest-dev libgmock-dev librapidcheck-dev iproute2)
 python_packages=(python3-venv python3-dev)
+browser_packages=(chromium chromium-driver fonts-liberation)
+packaging_packages=(dpkg-dev file)
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck git)

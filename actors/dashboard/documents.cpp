@@ -1,0 +1,273 @@
+#include "actors/dashboard/documents.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace roost::dashboard {
+
+namespace {
+
+using nlohmann::json;
+
+constexpr int api_version = 1;
+
+std::string printed(const json& value) {
+  return value.dump(-1, ' ', false, json::error_handler_t::replace);
+}
+
+std::string versioned(json object) {
+  object["version"] = api_version;
+  return printed(object);
+}
+
+double in_seconds(std::int64_t nanoseconds) {
+  return static_cast<double>(nanoseconds) / 1e9;
+}
+
+json unless_zero(std::uint64_t figure) {
+  return figure == 0 ? json{} : json(figure);
+}
+
+json plain(object_id id) {
+  return id ? json(to_string(id)) : json{};
+}
+
+class field_collector final : public error_field_visitor {
+public:
+  explicit field_collector(json& object) : open_{&object} {}
+
+  void text(std::string_view name, std::string_view value) override { add(name) = value; }
+  void boolean(std::string_view name, bool value) override { add(name) = value; }
+  void integer(std::string_view name, std::int64_t value) override { add(name) = value; }
+  void unsigned_integer(std::string_view name, std::uint64_t value) override { add(name) = value; }
+  void real(std::string_view name, double value) override { add(name) = value; }
+  void begin_object(std::string_view name) override {
+    open_.push_back(&(add(name) = json::object()));
+  }
+  void end_object() override { open_.pop_back(); }
+  void begin_list(std::string_view name) override { open_.push_back(&(add(name) = json::array())); }
+  void end_list() override { open_.pop_back(); }
+
+private:
+  json& add(std::string_view name) {
+    auto& parent = *open_.back();
+    return parent.is_array() ? parent.emplace_back() : parent[std::string{name}];
+  }
+
+  std::vector<json*> open_;
+};
+
+json plain(const error& failure) {
+  json object;
+  if (field_collector fields{object}; failure)
+    failure.visit_fields(fields);
+  return object;
+}
+
+template <class Item>
+json list(const std::vector<Item>& items);
+
+json plain(const wire::function_seen& x) {
+  return {{"name", x.name},
+          {"running", x.running},
+          {"queued", x.queued},
+          {"waiting", x.waiting},
+          {"finished", x.finished},
+          {"failed", x.failed},
+          {"runs", x.runs},
+          {"seconds", in_seconds(x.duration_ns)},
+          {"peak_bytes", x.peak_bytes},
+          {"budget_bytes", x.budget_bytes},
+          {"memory_kills", x.memory_kills},
+          {"enough_bytes", unless_zero(x.enough_bytes)},
+          {"too_little_bytes", unless_zero(x.too_little_bytes)}};
+}
+
+json plain(const wire::work_seen& x) {
+  return {{"task", plain(x.id)},
+          {"function", x.function},
+          {"state", x.state},
+          {"reason", x.reason},
+          {"count", x.count}};
+}
+
+json plain(const wire::cause_seen& x) {
+  return {{"kind", x.kind},        {"function", x.function},        {"detail", x.detail},
+          {"count", x.count},      {"time", in_seconds(x.last_ns)}, {"message", x.message},
+          {"tasks", list(x.tasks)}};
+}
+
+json plain(const wire::host_status& x) {
+  return {{"name", x.offer.name},
+          {"host", x.offer.host},
+          {"pool", x.offer.pool},
+          {"draining", x.draining},
+          {"slots", x.offer.slots},
+          {"busy_slots", x.busy_slots},
+          {"gpus", x.offer.gpus.size()},
+          {"workers", x.load.workers},
+          {"worker_deaths", x.load.worker_deaths},
+          {"memory_bytes", x.offer.memory},
+          {"reserved_bytes", x.reserved_memory},
+          {"used_bytes", x.load.memory_used},
+          {"objects", x.load.objects},
+          {"resident_bytes", x.load.resident_bytes},
+          {"spilled_bytes", x.load.spilled_bytes}};
+}
+
+json plain(const wire::actor_status& x) {
+  return {{"id", plain(x.id)},
+          {"depth", x.depth},
+          {"name", x.name},
+          {"type", x.type},
+          {"is_supervisor", x.is_supervisor},
+          {"state", x.state},
+          {"worker", x.worker},
+          {"restarts", x.restarts},
+          {"deaths", list(x.deaths)}};
+}
+
+json plain(const wire::job_status& x) {
+  return {{"id", x.id},
+          {"state", x.state},
+          {"reason", x.reason},
+          {"estimate", x.estimate},
+          {"log_tail", x.log_tail},
+          {"nanny", x.nanny}};
+}
+
+json plain(const wire::pool_status& x) {
+  return {{"name", x.name},       {"kind", x.kind},     {"minimum", x.minimum},
+          {"maximum", x.maximum}, {"paused", x.paused}, {"problem", x.problem},
+          {"jobs", list(x.jobs)}};
+}
+
+json plain(const wire::run_seen& x) {
+  return {{"task", plain(x.id)},
+          {"function", x.function},
+          {"worker", x.worker},
+          {"start", in_seconds(x.start_ns)},
+          {"seconds", in_seconds(x.duration_ns)},
+          {"outcome", x.outcome},
+          {"attempt", x.attempt},
+          {"peak_bytes", x.peak_bytes},
+          {"budget_bytes", x.budget_bytes},
+          {"count", x.count}};
+}
+
+json plain(const wire::worker_seen& x) {
+  auto points = json::array();
+  for (const auto& each : x.points)
+    points.push_back({in_seconds(each.time_ns), each.bytes, each.budget_bytes});
+  auto kills = json::array();
+  for (const auto& each : x.kills)
+    kills.push_back({{"time", in_seconds(each.time_ns)},
+                     {"task", plain(each.killed)},
+                     {"peak_bytes", each.bytes},
+                     {"budget_bytes", each.budget_bytes}});
+  return {{"name", x.name}, {"points", points}, {"kills", kills}};
+}
+
+json plain(const wire::log_piece& x) {
+  return {{"time", in_seconds(x.time_ns)},
+          {"source", x.source},
+          {"stream", x.stream},
+          {"task", plain(x.task)},
+          {"text", x.bytes}};
+}
+
+json plain(const wire::trial_seen& x) {
+  return {{"number", x.number}, {"outcome", x.outcome}, {"params", x.params},
+          {"value", x.value},   {"times", x.times},     {"values", x.values}};
+}
+
+json plain(const wire::study_seen& x) {
+  auto outcomes = json::object();
+  for (const auto& [outcome, count] : x.outcomes)
+    outcomes[outcome] = count;
+  return {{"name", x.name},
+          {"metric", x.metric},
+          {"direction", x.maximises ? "max" : "min"},
+          {"time_attribute", x.time_attribute},
+          {"planned", unless_zero(x.planned)},
+          {"outcomes", outcomes},
+          {"trials", list(x.trials)}};
+}
+
+template <class Item>
+json list(const std::vector<Item>& items) {
+  auto out = json::array();
+  for (const auto& each : items)
+    out.push_back(plain(each));
+  return out;
+}
+
+json totals(const std::vector<wire::function_seen>& functions) {
+  using row = wire::function_seen;
+  json out;
+  for (const auto& [state, count] : {std::pair{"running", &row::running},
+                                     {"queued", &row::queued},
+                                     {"waiting", &row::waiting},
+                                     {"finished", &row::finished},
+                                     {"failed", &row::failed}}) {
+    std::uint64_t sum = 0;
+    for (const auto& each : functions)
+      sum += each.*count;
+    out[state] = sum;
+  }
+  return out;
+}
+
+} // namespace
+
+std::string overview_document(const wire::progress& progress, const wire::status& status) {
+  return versioned({{"now", in_seconds(progress.now_ns)},
+                    {"tasks", totals(progress.functions)},
+                    {"runs_by_second", progress.runs_by_second},
+                    {"functions", list(progress.functions)},
+                    {"running", list(progress.running)},
+                    {"waiting", list(progress.held)},
+                    {"failures", list(progress.causes)},
+                    {"hosts", list(status.hosts)},
+                    {"actors", list(status.actors)},
+                    {"pools", list(status.pools)}});
+}
+
+std::string document(const wire::runs_seen& stream) {
+  return versioned({{"now", in_seconds(stream.now_ns)},
+                    {"runs", list(stream.runs)},
+                    {"running", list(stream.running)}});
+}
+
+std::string document(const wire::memory_seen& memory) {
+  return versioned({{"now", in_seconds(memory.now_ns)},
+                    {"workers", list(memory.workers)},
+                    {"total", memory.total}});
+}
+
+std::string document(const wire::log_seen& log) {
+  return versioned({{"pieces", list(log.pieces)},
+                    {"missed", log.missed},
+                    {"next", log.next},
+                    {"total", log.total}});
+}
+
+std::string document(const wire::studies_seen& studies) {
+  return versioned({{"studies", list(studies.studies)}});
+}
+
+std::string document(task_id id, const wire::task_seen& task) {
+  return versioned({{"task", plain(id)},
+                    {"function", task.function},
+                    {"state", task.state},
+                    {"reason", task.reason},
+                    {"history", task.history},
+                    {"error", plain(task.error)},
+                    {"runs", list(task.runs)},
+                    {"output", list(task.output)}});
+}
+
+std::string as_utf8(const std::string& bytes) {
+  return json::parse(printed(json(bytes))).get<std::string>();
+}
+
+} // namespace roost::dashboard

@@ -1,0 +1,51 @@
+// Hosts, pools and their jobs, and the supervision trees.
+
+import { h } from "./dom.js";
+import { badge, bar, card, count, name, note, size, table } from "./parts.js";
+
+function pool(x) {
+  const jobs = x.minimum === x.maximum ? x.minimum : `${x.minimum} to ${x.maximum}`;
+  return card(`Pool ${x.name}`, [`${x.kind}, ${jobs} ${x.maximum === 1 ? "job" : "jobs"} `, x.paused && badge("paused")],
+    x.problem !== "" && h("p.bad", x.problem),
+    table(x.jobs, {
+      Job: (job) => h("span.id", job.id),
+      State: (job) => badge(job.state),
+      Nanny: (job) => name(job.nanny),
+      Why: (job) => [job.reason, job.estimate !== "" && note(`Expected to start: ${job.estimate}`), job.log_tail !== "" && h("pre.faint", job.log_tail)],
+    }, "It has no jobs."));
+}
+
+export function hosts(data) {
+  const memory = (x) => `${size(x.used_bytes)} of ${size(x.memory_bytes)}`;
+  return [
+    h("h1", "Hosts and pools"),
+    card("Nannies", null, table(data.hosts, {
+      Nanny: (x) => [name(x.name), x.draining && [" ", badge("draining")]],
+      Host: (x) => name(x.host),
+      "Busy slots": (x) => [`${x.busy_slots} of ${x.slots}`, bar("Busy slots", x.slots, ["accent", x.busy_slots])],
+      Memory: (x) => [memory(x), bar(memory(x), x.memory_bytes, ["accent", x.used_bytes])],
+      "#Reserved": (x) => size(x.reserved_bytes),
+      "#GPUs": (x) => x.gpus,
+      "#Workers": (x) => x.workers,
+      "#Deaths": (x) => h(`span.${x.worker_deaths ? "bad" : "faint"}`, count(x.worker_deaths)),
+      "#Stored": (x) => size(x.resident_bytes),
+      "#Spilled": (x) => size(x.spilled_bytes),
+    }, ["None is connected. Start one with ", h("code", "roost nanny --cluster FILE"), "."])),
+    data.pools.length ? data.pools.map(pool) : card("Pools", null, note("This cluster has no pools.")),
+  ];
+}
+
+export function actors(data) {
+  const label = (x) => x.name || h("span.id", x.id);
+  return [
+    h("h1", "Actors and their supervisors"),
+    h("section", table(data.actors, {
+      Name: (x) => h("span.name", { style: `margin-left:${x.depth * 18}px` }, x.depth > 0 && h("span.faint", "└ "), x.is_supervisor ? h("b", label(x)) : label(x)),
+      Type: (x) => (x.is_supervisor ? h("span.name.faint", `supervisor, ${x.type}`) : name(x.type)),
+      State: (x) => badge(x.state),
+      Worker: (x) => name(x.worker),
+      "#Restarts": (x) => h(`span.${x.restarts ? "bad" : "faint"}`, count(x.restarts)),
+      "Latest deaths": (x) => x.deaths.map((death) => h("p", badge(death.kind), " ", death.message)),
+    }, "There are no actors.")),
+  ];
+}

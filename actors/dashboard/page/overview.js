@@ -1,0 +1,96 @@
+// The first screen: is it progressing, what failed and why, and what is it waiting for?
+
+import { chart, h } from "./dom.js";
+import { axis, badge, bar, card, chartOptions, clock, count, duration, items, name, note, several, swatch, table, taskLink, themed, tile } from "./parts.js";
+
+const functionsShown = 50;
+const causesShown = 4;
+
+function verdict({ tasks, hosts, runs_by_second: runs }) {
+  const held = tasks.queued + tasks.waiting;
+  const failed = tasks.failed > 0 && h("span.bad", ` ${count(tasks.failed)} failed.`);
+  const rate = runs.slice(-5).reduce((a, b) => a + b) / 5;
+  if (tasks.running > 0) {
+    const pace = rate > 0 ? `, at ${rate >= 10 ? count(Math.round(rate)) : rate} a second` : "";
+    return [`Working: ${count(tasks.running + held)} to go${pace}.`, failed];
+  }
+  if (held > 0) return [h("span.warn", `Nothing runs, and ${several(held, "task")} ${held === 1 ? "waits" : "wait"}.`), failed];
+  if (tasks.finished + tasks.failed > 0) return [`Idle: ${several(tasks.finished, "task")} finished.`, failed];
+  return hosts.length ? "Ready: no task has been submitted yet." : "No nannies are connected, and no task has been submitted.";
+}
+
+function pace({ now, runs_by_second: runs }) {
+  const data = runs.map((y, index) => ({ x: Math.floor(now) - runs.length + index, y }));
+  const scales = {
+    x: { type: "linear", display: false, min: data[0].x, max: data.at(-1).x },
+    y: axis({ min: 0, suggestedMax: 1, position: "right" }, { maxTicksLimit: 2, precision: 0 }),
+  };
+  return chart("Runs that ended in each second of the last two minutes", 56, {
+    type: "line",
+    data: { datasets: [{ data, fill: true, pointRadius: 0, borderWidth: 1.5, borderColor: themed("accent"), backgroundColor: `${themed("accent")}30` }] },
+    options: chartOptions(scales, ({ x, y }) => `${several(y, "run")} at ${clock(x)}`),
+  });
+}
+
+function progress(functions) {
+  const unfinished = (x) => x.running + x.queued + x.waiting;
+  const total = (x) => unfinished(x) + x.finished + x.failed;
+  let rows = functions.filter(total);
+  const aside = rows.length > functionsShown && `${functionsShown} of ${count(rows.length)}`;
+  if (aside) rows = rows.sort((a, b) => !!unfinished(b) - !!unfinished(a) || !!b.failed - !!a.failed).slice(0, functionsShown);
+  const some = (number, tone = "") => h(`span.${number ? tone : "faint"}`, count(number));
+  return card("Progress by function", aside, table(rows, {
+    Function: (x) => swatch(x.name),
+    Progress: (x) => bar(`${count(x.finished + x.failed)} of ${count(total(x))} ended`, total(x), ["good", x.finished], ["bad", x.failed], ["accent", x.running]),
+    "#Finished": (x) => some(x.finished),
+    "#Failed": (x) => some(x.failed, "bad"),
+    "#Running": (x) => some(x.running),
+    "#Queued": (x) => some(x.queued),
+    "#Waiting": (x) => some(x.waiting),
+    "#Mean time": (x) => (x.runs ? duration(x.seconds / x.runs) : "–"),
+  }, "Functions appear here as their tasks are submitted."));
+}
+
+function cause(x, examples) {
+  return [
+    h(".row", badge(x.kind), h("b", name(x.function)), x.detail && name(x.detail), h("span.faint.end", `${several(x.count, "task")}, last at ${clock(x.time)}`)),
+    h("p", x.message),
+    h(".row", x.tasks.slice(0, examples).map(taskLink)),
+  ];
+}
+
+function work(x) {
+  const others = x.count > 1 && `and ${count(x.count - 1)} more like it`;
+  return [h(".row", badge(x.state), h("b", name(x.function)), taskLink(x.task), h("span.faint.end", others)), h("p", x.reason)];
+}
+
+export function overview(data) {
+  const { tasks, hosts, failures: causes } = data;
+  const sum = (key) => hosts.reduce((total, host) => total + host[key], 0);
+  const more = causes.length > causesShown && h("a", { href: "#failures" }, `all ${causes.length} causes`);
+  return [
+    h("h1", verdict(data)),
+    h("section.tiles",
+      tile("finished", count(tasks.finished)),
+      tile("failed", count(tasks.failed), tasks.failed ? "bad" : ""),
+      tile("running", count(tasks.running)),
+      tile("queued", count(tasks.queued)),
+      tile("waiting for inputs", count(tasks.waiting)),
+      tile("slots busy", `${count(sum("busy_slots"))} / ${count(sum("slots"))}`),
+      pace(data)),
+    progress(data.functions),
+    h(".columns",
+      card("Failures", more, items(causes.slice(0, causesShown).map((x) => cause(x, 3)), "Nothing has failed.")),
+      card("Waiting", null, items(data.waiting.map(work), "Nothing waits."))),
+    data.running.length > 0 && card("Running", tasks.running > data.running.length && `the oldest ${data.running.length}`,
+      table(data.running, { Function: (x) => name(x.function), Task: (x) => taskLink(x.task), Where: (x) => x.reason })),
+  ];
+}
+
+export function failures(data) {
+  return [
+    h("h1", "Failures by cause"),
+    h("section", items(data.failures.map((x) => cause(x, Infinity)), "Nothing has failed.")),
+    data.failures.length > 0 && note("Each cause shows its latest message. Open a task for its history, traceback and output."),
+  ];
+}

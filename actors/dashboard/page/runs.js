@@ -1,0 +1,117 @@
+// The task stream, one task's story, and the log.
+
+import { chart, h } from "./dom.js";
+import { axis, badge, card, chartOptions, clock, colourOf, count, duration, name, note, size, swatch, table, taskLink, themed, timeAxis, toneOf } from "./parts.js";
+
+const lanesShown = 64;
+const byName = new Intl.Collator("en", { numeric: true }).compare;
+const end = (run) => run.start + run.seconds;
+
+const runColumns = {
+  Started: (x) => clock(x.start),
+  Worker: (x) => name(x.worker),
+  Outcome: (x) => badge(x.outcome),
+  "#Time": (x) => duration(x.seconds),
+  "#Peak": (x) => (x.peak_bytes ? size(x.peak_bytes) : "–"),
+  "#Budget": (x) => (x.budget_bytes ? size(x.budget_bytes) : "–"),
+};
+
+function fill(run) {
+  if (run.outcome === "finished") return colourOf(run.function);
+  if (run.outcome === "running") return `${colourOf(run.function)}70`;
+  return themed(run.outcome === "cancelled" ? "idle" : "bad");
+}
+
+function timeline(runs, workers, from, to) {
+  const describe = ({ run }) => [
+    run.count > 1 ? `${count(run.count)} × ${run.function}` : run.function,
+    `${run.outcome}, ${duration(run.seconds)}`,
+  ];
+  const scales = { x: timeAxis(from, to), y: axis({ grid: { display: false } }, { autoSkip: false }) };
+  // Chart.js draws the first set on top. There, failures stay visible however short they were.
+  const sets = [["bad", 5], ["other", 1]].map(([which, minBarLength]) => {
+    const own = runs.filter((run) => (toneOf(run.outcome) === "bad") === (which === "bad"));
+    return {
+      data: own.map((run) => ({ x: [Math.max(from, run.start), end(run)], y: run.worker, run })),
+      backgroundColor: own.map(fill),
+      borderColor: themed("card"),
+      borderWidth: own.map((run) => (run.seconds > (to - from) / 200 ? { right: 1 } : 0)),
+      borderSkipped: false, grouped: false, minBarLength, barPercentage: 1, categoryPercentage: 0.8,
+    };
+  });
+  return chart("Runs on each worker over time; the table below lists the latest", 44 + workers.length * (workers.length > 16 ? 18 : 40), {
+    type: "bar",
+    data: { labels: workers, datasets: sets },
+    options: { ...chartOptions(scales, describe, ({ run }) => run.task), indexAxis: "y", interaction: { mode: "nearest", intersect: true } },
+  });
+}
+
+export function stream(data, chosen = "300") {
+  const all = [...data.runs, ...data.running];
+  if (!all.length) return [h("h1", "Task stream"), h("section", note("No task has run yet."))];
+  const to = Math.max(...all.map(end));
+  const from = Math.max(Math.min(...all.map((run) => run.start)), to - (Number(chosen) || Infinity));
+  const recent = all.filter((run) => end(run) >= from);
+  const workers = [...new Set(recent.map((run) => run.worker))].sort(byName);
+  const shown = workers.slice(0, lanesShown);
+  const windows = [["10", "10 s"], ["60", "1 min"], ["300", "5 min"], ["3600", "1 h"], ["all", "all"]]
+    .map(([value, label]) => (value === chosen ? h("b", label) : h("a", { href: `#stream/${value}` }, label)));
+  const legend = [...new Set(recent.map((run) => run.function))].slice(0, 20).map(swatch);
+  return [
+    h(".row", h("h1", "Task stream"), h("span.faint.end", "The last"), windows),
+    h("section",
+      h(".row", legend, h("span", h("i.dot.bad"), "failed"), h("span.faint.end", "Pale: still running")),
+      timeline(recent.filter((run) => shown.includes(run.worker)), shown, from, to),
+      workers.length > lanesShown && note(`${lanesShown} of ${workers.length} workers. `, h("code", "roost trace"), " has them all.")),
+    card("Latest runs", "short ones that follow each other are joined", table(data.runs.slice(-20).reverse(), {
+      Function: (x) => swatch(x.function),
+      Task: (x) => [taskLink(x.task), x.count > 1 && h("span.faint", ` and ${count(x.count - 1)} more`)],
+      ...runColumns,
+    }, "None has ended yet.")),
+  ];
+}
+
+const longFields = { traceback: "Traceback", stderr_tail: "The end of its stderr" };
+
+function field(key, value) {
+  if (key === "task") return ["task", taskLink(value)];
+  if (key.endsWith("_bytes")) return [key.slice(0, -6), size(value)];
+  return [key.replaceAll("_", " "), typeof value === "object" ? JSON.stringify(value) : String(value)];
+}
+
+function errorCards(error, title) {
+  const { kind, message, cause, ...fields } = error;
+  const facts = Object.entries(fields).filter(([key, value]) => value !== "" && value !== false && !(key in longFields));
+  return [
+    card(title, badge(kind), h("p", message),
+      h("dl", facts.map((pair) => field(...pair)).map(([label, shown]) => [h("dt", label), h("dd", shown)]))),
+    Object.entries(longFields).map(([key, label]) => fields[key] && card(label, null, h("pre", { tabindex: 0 }, fields[key]))).filter(Boolean),
+    cause && errorCards(cause, "Its cause"),
+  ];
+}
+
+export function task(data) {
+  const output = data.output.map((piece) => h(`span.${piece.stream === "stderr" ? "warn" : ""}`, piece.text));
+  return [
+    h(".row", h("h1", data.function || "Task"), h("span.id", data.task), badge(data.state)),
+    data.error ? errorCards(data.error, "Error") : data.reason !== "" && h("section", h("p", data.reason)),
+    card("History", null,
+      table(data.runs, { Attempt: (x) => x.attempt, ...runColumns }, "No run of it has ended, or none is remembered."),
+      data.history.map((event) => note(event))),
+    card("Output", output.length > 0 && "its end; stderr is coloured",
+      output.length ? h("pre", { tabindex: 0 }, output) : note("It has printed nothing that is still kept.")),
+  ];
+}
+
+export function logs(data) {
+  return [
+    h(".row", h("h1", "Logs"), h("span.faint", "The newest first. ", h("code", "roost logs"), " prints all that is kept.")),
+    h("section.log", table([...data.pieces].reverse(), {
+      Time: (x) => h("span.faint", clock(x.time)),
+      Source: (x) => x.source,
+      Task: (x) => taskLink(x.task),
+      Stream: (x) => h(`span.${toneOf(x.stream)}`, x.stream),
+      Text: (x) => h("pre", x.text.trimEnd()),
+    }, "Nothing has been printed or logged.")),
+  ];
+}

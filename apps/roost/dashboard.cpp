@@ -1,0 +1,34 @@
+#include "apps/roost/cluster_access.hpp"
+#include "apps/roost/parts/exit_status.hpp"
+#include "apps/roost/parts/flag_values.hpp"
+#include "apps/roost/subcommands.hpp"
+
+#include <roost/observe.hpp>
+
+#include <fmt/core.h>
+
+namespace roost::cli {
+
+subcommand dashboard_subcommand() {
+  struct dashboard_request {
+    cluster_access cluster{};
+    std::string address{};
+  };
+  const auto request = std::make_shared<dashboard_request>();
+  subcommand it{"dashboard", "Print the link to a cluster's dashboard, starting it if need be",
+                "--cluster FILE [OPTIONS]",
+                "Whoever has the link can see all tasks' names, errors and output."};
+  add_access(it, request->cluster);
+  it.add("--listen", "HOST:PORT", request->address, read_text,
+         "Where the scheduler is to serve it, if it does not yet\n(default: any port of its "
+         "127.0.0.1)");
+  it.run = [request] {
+    return reporting_failure([&] {
+      fmt::print("{}\n", dashboard_link(connect(request->cluster), request->address));
+      return exit_success;
+    });
+  };
+  return it;
+}
+
+} // namespace roost::cli
