@@ -60,7 +60,10 @@ def test_a_repaired_wheel_holds_its_libraries(tmp_path):
 
 
 def test_a_missing_build_dependency_is_named_with_its_command(tmp_path):
-    without_headers = [f"-DCMAKE_FIND_ROOT_PATH={tmp_path}", "-DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY"]
+    without_headers = [
+        f"-DCMAKE_FIND_ROOT_PATH={tmp_path}",
+        "-DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY",
+    ]
     ended = subprocess.run(
         ["cmake", "-G", "Ninja", "-S", CHECKOUT, "-B", tmp_path, *without_headers],
         capture_output=True,

@@ -119,12 +119,29 @@ def test_a_large_function_is_sent_once_and_again_when_it_changes(hosts_client):
 
     table = np.zeros(1 << 20)
     on_a = hosts_client.options(workers="a")
-    futures = [on_a.submit(lambda: table.sum()) for _ in range(20)]
+    futures = [on_a.submit(lambda: int(table.sum())) for _ in range(20)]
     assert hosts_client.gather(futures) == [0] * 20
     eventually(lambda: received() >= table.nbytes)
     assert received() < 2 * table.nbytes
     table[5] = 3
-    assert on_a.submit(lambda: table.sum()).result() == 3
+    assert on_a.submit(lambda: int(table.sum())).result() == 3
+
+
+def test_no_task_sees_what_another_did_to_its_function(client):
+    count = 0
+    large = np.zeros(COUNT)
+
+    def rebind():
+        nonlocal count
+        count += 1
+        return count
+
+    def write():
+        large[0] += 1
+        return large[0]
+
+    for function in (rebind, write, [2, 1].pop):
+        assert client.gather([client.submit(function) for _ in range(6)]) == [1] * 6
 
 
 def test_a_script_needs_no_guard_and_its_changes_are_seen(script, tmp_path):

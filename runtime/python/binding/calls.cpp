@@ -1,5 +1,6 @@
 #include "runtime/python/binding/calls.hpp"
 
+#include "actors/client/pacing.hpp"
 #include "messages/wire/limits.hpp"
 #include "runtime/submission.hpp"
 
@@ -16,12 +17,13 @@ constexpr std::size_t batch_calls_max = 256;
 constexpr std::size_t futures_max = 2'000'000;
 
 /// `known` maps the digest of a function that is an object to the function as it was sent before.
-nb::object send_function(connection& link, nb::handle context, nb::handle packed, nb::str label,
-                         const nb::dict& known) {
+nb::object send_function(connection& link, nb::handle context, nb::handle packed, bool is_constant,
+                         nb::str label, const nb::dict& known) {
   static imported to_base64{"binascii", "b2a_base64"};
   auto& session = *link.session();
   auto value = std::make_unique<outgoing_value>(session, futures_as::futures);
-  const auto parts = value->encoder.root().tuple(2);
+  const auto parts = value->encoder.root().tuple(3);
+  parts[2].boolean(is_constant);
   value->write(parts[0], context, "the module search path");
   value->write_packed(parts[1], {}, packed);
   const auto make = [&](std::string name, std::vector<future_handle> held) {
@@ -45,6 +47,13 @@ nb::object send_function(connection& link, nb::handle context, nb::handle packed
   return function;
 }
 
+void submit_paced(client_session& session, const wire::task_spec& spec,
+                  std::vector<wire::call> calls, std::span<const future_handle> futures) {
+  if (must_ask_for_room(session, calls))
+    run_interruptibly([kept = session.shared_from_this()] { await_room(*kept); });
+  session.submit(spec, std::move(calls), futures);
+}
+
 nb::object submit_one(connection& link, sent_function& function, const task_options& options,
                       const nb::tuple& args, const nb::dict& kwargs) {
   const auto spec = spec_of(link, function, options);
@@ -52,7 +61,7 @@ nb::object submit_one(connection& link, sent_function& function, const task_opti
   auto one = prepare_call(link, function, arguments, args);
   std::vector<wire::call> calls;
   calls.push_back(std::move(one.call));
-  link.session()->submit(spec, std::move(calls), {&one.future, 1});
+  submit_paced(*link.session(), spec, std::move(calls), {&one.future, 1});
   return make_future(std::move(one.future), function.label);
 }
 
@@ -68,7 +77,7 @@ nb::list submit_many(connection& link, sent_function& function, const task_optio
   std::vector<future_handle> held;
   const auto flush = [&] {
     if (!calls.empty())
-      session.submit(spec, std::exchange(calls, {}), minted);
+      submit_paced(session, spec, std::exchange(calls, {}), minted);
     for (auto& each : std::exchange(minted, {}))
       futures.append(make_future(std::move(each), function.label));
     held.clear();

@@ -2,6 +2,7 @@
 
 #include "actors/nanny/interpreter.hpp"
 #include "actors/os/host_limits.hpp"
+#include "runtime/client_parts.hpp"
 #include "runtime/cluster_file.hpp"
 #include "runtime/hosting.hpp"
 #include "runtime/local_cluster.hpp"
@@ -143,9 +144,8 @@ void share_cluster(connection& link, const std::string& path, const std::string&
 
 } // namespace
 
-// A client shows its session only through its futures.
 connection::connection(const roost::client& opened)
-    : parts_{{opened, opened.put(false).state()->session().shared_from_this()}} {}
+    : parts_{{opened, parts_of(opened).session.shared_from_this()}} {}
 
 connection::~connection() {
   close();

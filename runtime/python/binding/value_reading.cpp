@@ -116,6 +116,8 @@ nb::object read_reference(value_reader from) {
   return make_future(context->session.adopt(from.reference()), nb::str{"future"});
 }
 
+} // namespace
+
 void read_opened(client_session& session, opened_value value,
                  const std::function<void(value_reader)>& read) {
   const auto bytes = value.bytes();
@@ -126,8 +128,6 @@ void read_opened(client_session& session, opened_value value,
   value_decoder decoder{bytes, &context};
   read(decoder.root());
 }
-
-} // namespace
 
 nb::object read_object(value_reader from) {
   static imported loads{"_pickle", "loads"};
@@ -162,8 +162,7 @@ nb::object read_object(value_reader from) {
   from.mismatch("a value that Python can read");
 }
 
-void read_now(client_session& session, object_id id,
-              const std::function<void(value_reader)>& read) {
+opened_value open_now(client_session& session, object_id id) {
   constexpr int attempts_max = 8;
   const auto open = [&] {
     load_failure failure;
@@ -180,7 +179,7 @@ void read_now(client_session& session, object_id id,
     }
     throw error{failure.cause};
   };
-  read_opened(session, without_gil(open), read);
+  return without_gil(open);
 }
 
 nb::object value_of(const future_handle& future, deadline until) {

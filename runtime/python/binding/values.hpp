@@ -42,8 +42,10 @@ std::string digest(const value_encoder& value);
 
 /// Large buffers of stored objects are mapped, and stay valid for as long as Python holds them.
 nb::object read_object(value_reader from);
-/// Hands the value of an object to `read`, with no wait that would lend a task's slot.
-void read_now(client_session& session, object_id id, const std::function<void(value_reader)>& read);
+void read_opened(client_session& session, opened_value value,
+                 const std::function<void(value_reader)>& read);
+/// The value of an object that exists, with no wait that would lend a task's slot.
+opened_value open_now(client_session& session, object_id id);
 /// Of a future that is done. Throws its error.
 nb::object value_of(const future_handle& future, deadline until);
 

@@ -16,8 +16,6 @@ namespace {
 using result_sink = std::function<void(value_encoder&)>;
 
 constexpr std::size_t functions_max = 64;
-/// What an object holds counts against the budget of every later task.
-constexpr std::size_t stored_functions_max = 4;
 
 std::string_view view_of(nb::handle bytes) {
   const auto held = nb::borrow<nb::bytes>(bytes);
@@ -131,7 +129,8 @@ public:
 private:
   struct known_function {
     std::string name;
-    nb::object function;
+    std::string encoded{};
+    nb::object function{}; ///< If no task can change it.
   };
 
   nb::object live(const list_reader& arguments) {
@@ -146,39 +145,43 @@ private:
     const auto found = std::ranges::find(known_, name, &known_function::name);
     if (found != known_.end()) {
       known_.splice(known_.begin(), known_, found);
-    } else {
-      known_.push_front({name, load(name)});
-      std::size_t all = 0;
-      std::size_t stored = 0;
-      known_.remove_if([&](const known_function& x) {
-        return ++all > functions_max ||
-               (x.name.starts_with(stored_prefix) && ++stored > stored_functions_max);
-      });
+      return found->function.is_valid() ? found->function : load(*found, false);
     }
-    return known_.front().function;
+    known_function added{name};
+    auto function = load(added, true);
+    known_.push_front(std::move(added));
+    if (known_.size() > functions_max)
+      known_.pop_back();
+    return function;
   }
 
-  nb::object load(std::string_view name) {
+  opened_value open(std::string_view name) {
     static imported from_base64{"binascii", "a2b_base64"};
+    if (name.starts_with(spelled_prefix))
+      return {.recomputed = std::string{
+                  view_of(from_base64(lenient_text(name.substr(spelled_prefix.size()))))}};
+    if (name.starts_with(stored_prefix))
+      if (const auto id = parse_id(name.substr(stored_prefix.size())))
+        return open_now(*session_, *id);
+    throw error{invalid_request{{}, "a Python worker cannot run '" + std::string{name} + "'"}};
+  }
+
+  /// Of a function in the store nothing is kept, since it would count against later tasks' budgets.
+  nb::object load(known_function& known, bool is_new) {
     static imported enter{"roost._worker", "enter"};
+    auto value =
+        known.encoded.empty() ? open(known.name) : opened_value{.recomputed = known.encoded};
+    if (is_new)
+      known.encoded = value.recomputed;
     nb::object function;
-    const auto read = [&](value_reader from) {
-      const auto parts = from.tuple(2);
-      enter(read_object(parts[0]));
+    read_opened(*session_, std::move(value), [&](value_reader from) {
+      const auto parts = from.tuple(3);
+      if (is_new)
+        enter(read_object(parts[0]));
       function = read_object(parts[1]);
-    };
-    if (name.starts_with(spelled_prefix)) {
-      const auto bytes = from_base64(lenient_text(name.substr(spelled_prefix.size())));
-      session_context context{*session_};
-      value_decoder decoder{std::as_bytes(std::span{view_of(bytes)}), &context, "the function"};
-      read(decoder.root());
-    } else if (const auto id = name.starts_with(stored_prefix)
-                                   ? parse_id(name.substr(stored_prefix.size()))
-                                   : std::nullopt) {
-      read_now(*session_, *id, read);
-    } else {
-      throw error{invalid_request{{}, "a Python worker cannot run '" + std::string{name} + "'"}};
-    }
+      if (parts[2].boolean() && !known.encoded.empty())
+        known.function = function;
+    });
     return function;
   }
 
@@ -209,7 +212,8 @@ ROOST_BINDING(module) {
   module.def("fetch", [](nb::handle future) {
     const auto state = state_of(future);
     nb::object value;
-    read_now(state->session(), state->id(), [&](value_reader from) { value = read_object(from); });
+    read_opened(state->session(), open_now(state->session(), state->id()),
+                [&](value_reader from) { value = read_object(from); });
     return value;
   });
   module.def("stop_actor", [] { own_worker("roost.this_actor.stop").as_actor().stop(); });

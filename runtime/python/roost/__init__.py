@@ -37,7 +37,7 @@ _NAMES = {
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 
 if not TYPE_CHECKING:
-    __all__ = sorted(_HOMES)
+    __all__ = list(_HOMES)
 
     def __getattr__(name):
         """Give a name of the table above, or a submodule such as `roost.tune`."""

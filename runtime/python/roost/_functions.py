@@ -18,6 +18,7 @@ _FUNCTIONS_MAX = 256
 _OBJECTS_MAX = 32
 _OBJECT_BYTES_MAX = 64 << 20
 _CONSTANT_TYPES = (type(None), bool, int, float, complex, str, bytes, range)
+_NAMED_TYPES = (FunctionType, BuiltinFunctionType, type, ModuleType)
 _ABSENT = object()
 
 #: Something to call, and what it gave when the function was pickled.
@@ -41,6 +42,18 @@ def _global_names(code: CodeType) -> frozenset[str]:
     return frozenset(names).union(
         *(_global_names(inner) for inner in code.co_consts if isinstance(inner, CodeType))
     )
+
+
+@functools.lru_cache(maxsize=1024)
+def _rebinds(code: CodeType, enclosed: frozenset[str]) -> bool:
+    """Whether running it may assign to a global, or to one of these enclosed variables."""
+    for each in dis.get_instructions(code):
+        action, _, scope = each.opname.partition("_")
+        if action in ("STORE", "DELETE") and (
+            scope == "GLOBAL" or (scope == "DEREF" and each.argval in enclosed)
+        ):
+            return True
+    return any(_rebinds(x, enclosed) for x in code.co_consts if isinstance(x, CodeType))
 
 
 def _content(cell: Any) -> object:
@@ -85,15 +98,17 @@ def _watch(value: Any, probes: list[_Probe], seen: set[int]) -> bool:
     seen.add(id(value))
     if type(value) in (tuple, frozenset):
         return all(_watch(item, probes, seen) for item in value)
-    if isinstance(value, FunctionType | BuiltinFunctionType | type | ModuleType):
-        if _goes_by_name(value):
-            return True
+    if isinstance(value, _NAMED_TYPES) and _goes_by_name(value):
+        return True
     if not isinstance(value, FunctionType) or vars(value) or value.__kwdefaults__:
+        return False
+    if _rebinds(value.__code__, frozenset(value.__code__.co_freevars)):
         return False
     probes.append((vars(value).__len__, 0))
     probes.append((functools.partial(getattr, value, "__code__"), value.__code__))
-    defaults = (functools.partial(getattr, value, x) for x in ("__defaults__", "__kwdefaults__"))
-    for read in (*defaults, *(each for _, each in _readers(value))):
+    readers = [read for _, read in _readers(value)]
+    readers += [functools.partial(getattr, value, x) for x in ("__defaults__", "__kwdefaults__")]
+    for read in readers:
         probes.append((read, read()))
         if not _watch(probes[-1][1], probes, seen):
             return False
@@ -104,7 +119,8 @@ class FunctionSender:
     """One for each connection.
 
     A function whose variables cannot change in place is pickled once, and then only compared with
-    what it was. Any other is pickled at each submission, and sent if its pickle is new.
+    what it was. Any other is pickled at each submission and sent if its pickle is new, and each
+    of its tasks gets a copy, so that none sees what another has changed.
     """
 
     def __init__(self, connection: _core.Connection, modules: ModuleContext) -> None:
@@ -147,7 +163,9 @@ class FunctionSender:
         packed = _pickling.pack(function, False, f"the function {label}")
         # Remembering a function that holds futures would keep their values.
         objects = {} if isinstance(packed, tuple) and packed[2] else self._objects
-        sent = _core.send_function(self._connection, self._modules.value, packed, label, objects)
+        sent = _core.send_function(
+            self._connection, self._modules.value, packed, is_watched, label, objects
+        )
         self._watched.pop(id(function), None)
         if is_watched:
             self._watched[id(function)] = (function, probes, sent)

@@ -88,7 +88,7 @@ class ModuleContext:
         count = len(self._sources)
         room = _SOURCE_BYTES_MAX - sum(len(each[2]) for each in self._sources.values())
         for name, module in list(sys.modules.items()):
-            spec = getattr(module, "__dict__", {}).get("__spec__")
+            spec: Any = getattr(module, "__dict__", {}).get("__spec__")
             if name in self._sources or name.partition(".")[0] in ("__main__", "roost"):
                 continue
             if not isinstance(getattr(spec, "loader", None), importlib.machinery.SourceFileLoader):

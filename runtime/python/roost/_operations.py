@@ -145,8 +145,6 @@ class Operations:
             self._link.cluster_file or "",
         )
 
-    def restart(
-        self, timeout: _options.Time | None = None, wait_for_workers: bool = True
-    ) -> None:
+    def restart(self, timeout: _options.Time | None = None, wait_for_workers: bool = True) -> None:
         """Cancel every client's unfinished work, stop all actors, and replace every worker."""
         self._connection.restart(_options.timeout(timeout))

@@ -36,9 +36,12 @@ def size(name: str, value: object) -> int:
             value = float(value)
         except ValueError as fault:
             raise InvalidRequest(f"the option {name}: {fault}") from None
-    if isinstance(value, numbers.Real) and not isinstance(value, bool):
-        if 0 <= float(value) < 2**63:
-            return math.ceil(value)
+    if (
+        isinstance(value, numbers.Real)
+        and not isinstance(value, bool)
+        and 0 <= float(value) < 2**63
+    ):
+        return math.ceil(float(value))
     raise _refuse(name, value, "a number of bytes, or a size such as '2GiB'")
 
 

@@ -7,6 +7,7 @@ import io
 import pickle
 import sys
 from _thread import _local
+from types import FunctionType
 
 from roost import _core
 
@@ -68,7 +69,7 @@ def _pickler_class() -> Any:
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         def reducer_override(self, value: object) -> Any:
-            # `random.random` is a method of one of these, and every copy would give the same number.
+            # `random.random` is a method of one of these, and copies would all give one number.
             home = _GENERATORS.get(type(value).__name__)
             if home is not None and value is getattr(sys.modules.get(home[0]), home[1], None):
                 return _shared_generator, home
@@ -137,7 +138,7 @@ def _parts(value: Any, where: str) -> Iterator[tuple[str, object]]:
         yield from ((f"{where}[{key!r}]", item) for key, item in value.items())
     elif isinstance(value, (list, tuple)):
         yield from ((f"{where}[{index}]", item) for index, item in enumerate(value))
-    elif type(value) is type(_parts):
+    elif isinstance(value, FunctionType):
         from roost._functions import variables_of
 
         yield from ((f"{where}'s variable {name}", item) for name, item in variables_of(value))

@@ -15,7 +15,7 @@ from types import ModuleType
 _ARCHIVE_SUFFIXES = (".zip", ".egg", ".pyz", ".whl")
 
 
-class _Sources(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):
+class _Sources(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # type: ignore[misc]
     """Imports modules from memory."""
 
     def __init__(self) -> None:
@@ -58,7 +58,9 @@ def install(sources: dict[str, tuple[str, bool, bytes]], uploads: dict[str, byte
     for name, content in uploads.items():
         if _installed.get(name) != content:
             _installed[name] = content
-            _forget(_add_archive(content) if name.endswith(_ARCHIVE_SUFFIXES) else _add(name, content))
+            _forget(
+                _add_archive(content) if name.endswith(_ARCHIVE_SUFFIXES) else _add(name, content)
+            )
 
 
 def _add(file: str, content: bytes) -> set[str]:

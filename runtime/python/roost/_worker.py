@@ -34,7 +34,7 @@ def enter(client: tuple[Any, ...]) -> None:
     sys.path[:0] = [each for each in folders.split("\0") if each and each not in sys.path]
     # A module may have been written since its folder was last listed.
     for finder in sys.path_importer_cache.values():
-        if hasattr(finder, "invalidate_caches"):
+        if finder is not None and hasattr(finder, "invalidate_caches"):
             finder.invalidate_caches()
     if version > context[2]:
         from roost import _sent_files

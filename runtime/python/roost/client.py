@@ -65,7 +65,9 @@ class Client(Operations):
         if address is not None and scheduler_file is not None:
             raise InvalidRequest("give an address or a scheduler_file, not both")
         if address is None:
-            address = scheduler_file or (None if kwargs else os.environ.get("ROOST_CLUSTER") or None)
+            address = scheduler_file or (
+                None if kwargs else os.environ.get("ROOST_CLUSTER") or None
+            )
         if address is not None and kwargs:
             raise InvalidRequest(
                 f"{', '.join(kwargs)} can only be given for a new local cluster, without an address"
@@ -230,7 +232,9 @@ class Client(Operations):
             return {key: put(value, key) for key, value in data.items()}
         if isinstance(data, Iterator | range):
             data = list(data)
-        return type(data)(map(put, data)) if type(data) in (list, tuple, set, frozenset) else put(data)
+        return (
+            type(data)(map(put, data)) if type(data) in (list, tuple, set, frozenset) else put(data)
+        )
 
     def cancel(self, futures: object, force: bool = False, **reasons: object) -> None:
         """End the tasks, killing those that run."""

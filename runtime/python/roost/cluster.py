@@ -34,7 +34,9 @@ _IGNORED = {
     "memory_spill_fraction": "objects spill past store_memory",
     "memory_pause_fraction": "a worker never pauses",
 }
-_OWN = "n_workers threads_per_worker memory_limit local_directory resources host_memory store_memory"
+_OWN = (
+    "n_workers threads_per_worker memory_limit local_directory resources host_memory store_memory"
+)
 
 
 def _memory_limit(value: _options.Size | None, host_memory: int) -> int:
@@ -82,7 +84,9 @@ class LocalCluster:
         if processes is False:
             _options.ignore("processes=False", "only a process can be held to a memory budget")
         self._threads = _options.count("threads_per_worker", threads_per_worker or 1, 1)
-        slots = None if n_workers is None else _options.count("n_workers", n_workers) * self._threads
+        slots = (
+            None if n_workers is None else _options.count("n_workers", n_workers) * self._threads
+        )
         if local_directory is not None:
             Path(local_directory).mkdir(parents=True, exist_ok=True)
         host_bytes = _options.size("host_memory", host_memory)

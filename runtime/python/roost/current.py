@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 #: The open clients, the newest last.
 clients: list[Client] = []
 _in_task: list[Client] = []
-os.register_at_fork(after_in_child=lambda: (clients.clear(), _in_task.clear()))
+os.register_at_fork(after_in_child=clients.clear)
 
 
 class TaskInfo(NamedTuple):

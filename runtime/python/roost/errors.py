@@ -1,5 +1,7 @@
 """One class for each kind of error. docs/errors.md describes the kinds and their fields."""
 
+# ruff: noqa: N818
+
 from __future__ import annotations
 
 import concurrent.futures
@@ -14,7 +16,7 @@ if sys.version_info >= (3, 11):
 else:
     import asyncio
 
-    class _Timeout(TimeoutError, concurrent.futures.TimeoutError, asyncio.TimeoutError):  # noqa: N818
+    class _Timeout(TimeoutError, concurrent.futures.TimeoutError, asyncio.TimeoutError):
         """From Python 3.11 these three are one."""
 
 

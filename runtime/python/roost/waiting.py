@@ -212,7 +212,9 @@ def progress(*futures: object, **options: object) -> None:
         failed += sum(each.status != "finished" for each in pending.next_batch(block=False))
         done = total - pending.count()
         bar = "#" * (_BAR_WIDTH * done // total if total else _BAR_WIDTH)
-        line = f"[{bar:{_BAR_WIDTH}}] {done}/{total} done" + (f", {failed} failed" if failed else "")
+        line = f"[{bar:{_BAR_WIDTH}}] {done}/{total} done" + (
+            f", {failed} failed" if failed else ""
+        )
         line += f" | {time.monotonic() - start:.1f}s"
         if done == total:
             print("\r" * redraws + line, flush=True)

@@ -92,13 +92,24 @@ _Args = tuple[Any, ...]
 _Kwargs = dict[str, Any]
 
 def send_function(
-    link: Connection, context: object, packed: object, label: str, known: dict[str, Function], /
+    link: Connection,
+    context: object,
+    packed: object,
+    is_constant: bool,
+    label: str,
+    known: dict[str, Function],
+    /,
 ) -> Function: ...
 def submit(
     link: Connection, function: Function, options: Options, args: _Args, kwargs: _Kwargs, /
 ) -> future.Future[Any]: ...
 def submit_many(
-    link: Connection, function: Function, options: Options, each: Iterable[_Args], kwargs: _Kwargs, /
+    link: Connection,
+    function: Function,
+    options: Options,
+    each: Iterable[_Args],
+    kwargs: _Kwargs,
+    /,
 ) -> list[future.Future[Any]]: ...
 def token(link: Connection, function: Function, args: _Args, kwargs: _Kwargs, /) -> str: ...
 
