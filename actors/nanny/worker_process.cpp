@@ -1,5 +1,6 @@
 #include "actors/nanny/worker_process.hpp"
 
+#include "actors/nanny/interpreter.hpp"
 #include "actors/worker/executor.hpp"
 
 #include <fmt/format.h>
@@ -18,6 +19,9 @@ std::vector<std::string> environment_for(const worker_program& program, const wo
   os::set_variable(environment, role_variable, "worker", true);
   for (const auto* name : {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"})
     os::set_variable(environment, name, std::to_string(kind.cpus), false);
+  // Tasks that share out data by the hash of a text must all agree on it.
+  if (interpreter::named(kind.environment))
+    os::set_variable(environment, "PYTHONHASHSEED", "1", false);
   if (has_gpus)
     os::set_variable(environment, "CUDA_VISIBLE_DEVICES",
                      fmt::format("{}", fmt::join(kind.gpus, ",")), true);

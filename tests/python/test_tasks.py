@@ -245,6 +245,7 @@ def test_progress_counts_what_is_done_and_what_failed(client, capsys):
 
 def test_run_reaches_every_slot(client):
     assert client.run(lambda: roost.this_task().worker) == {x: x for x in ("local/0", "local/1")}
+    assert len(set(client.run(hash, "text").values())) == 1
     assert os.getpid() not in client.run(os.getpid).values()
     assert isinstance(client.run(fail, workers=[1], on_error="return")["local/1"], KeyError)
 

@@ -1,5 +1,6 @@
 // The executor of a Python worker.
 
+#include "actors/os/process.hpp"
 #include "actors/worker/executor.hpp"
 #include "messages/values/exception_object.hpp"
 #include "messages/wire/limits.hpp"
@@ -7,6 +8,7 @@
 
 #include <nanobind/stl/string.h>
 
+#include <array>
 #include <list>
 
 namespace roost::python {
@@ -25,8 +27,11 @@ std::string_view view_of(nb::handle bytes) {
 /// What the task printed must be in the pipe before its outcome is committed.
 void flush_streams() {
   static PyObject* const flush = PyUnicode_InternFromString("flush");
-  for (const auto* name : {"stdout", "stderr"})
-    if (auto* stream = PySys_GetObject(name)) {
+  static PyObject* const system = PyModule_GetDict(PyImport_AddModule("sys"));
+  static const std::array names{PyUnicode_InternFromString("stdout"),
+                                PyUnicode_InternFromString("stderr")};
+  for (auto* name : names)
+    if (auto* stream = PyDict_GetItem(system, name)) {
       Py_XDECREF(PyObject_CallMethodNoArgs(stream, flush));
       PyErr_Clear(); // A task may have closed it.
     }
@@ -199,6 +204,7 @@ task_services& own_worker(const char* caller) {
 
 ROOST_BINDING(module) {
   module.def("serve", [] {
+    os::set_process_name("roost-worker");
     python_executor tasks;
     const gil_released between_tasks;
     run_worker(tasks);
