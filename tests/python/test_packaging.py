@@ -71,4 +71,8 @@ def test_a_missing_build_dependency_is_named_with_its_command(tmp_path):
         check=False,
     )
     assert ended.returncode != 0
-    assert "sudo apt-get install libcaf-dev libcapnp-dev" in ended.stderr
+    named = ended.stderr.partition("sudo apt-get install ")[2].splitlines()[0].split()
+    listed = (CHECKOUT / "tools/setup/packages.sh").read_text().partition("product_packages=(")[2]
+    assert set(named) == {
+        each for each in listed.partition(")")[0].split() if each.endswith("-dev")
+    }
