@@ -27,7 +27,7 @@ add_dependencies(roost_python roost_extension roost_cli)
 
 if(SKBUILD)
   install(TARGETS roost_extension LIBRARY DESTINATION roost COMPONENT python)
-  install(TARGETS roost_cli RUNTIME DESTINATION roost/bin COMPONENT python)
+  install(TARGETS roost_cli roost_dashboard_program RUNTIME DESTINATION roost/bin COMPONENT python)
   return()
 endif()
 

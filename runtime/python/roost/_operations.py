@@ -30,6 +30,15 @@ class Operations:
         """Give the hosts, the counts of tasks, the oldest of them, recent errors and the actors."""
         return self._connection.status()
 
+    @property
+    def dashboard_link(self) -> str:
+        """The link, with its token. If the scheduler has no dashboard, it starts one on loopback."""
+        return _core.dashboard_link(self._connection, "")
+
+    def memory_report(self) -> list[dict[str, Any]]:
+        """Give each function's peak memory, and in `enough_bytes` a budget that would have done."""
+        return _core.memory_report(self._connection)
+
     def explain(self, task: Future[Any] | str) -> dict[str, Any]:
         """Say where a task stands, and why it waits if it does."""
         return self._connection.explain(task if isinstance(task, str) else task.id)

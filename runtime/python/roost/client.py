@@ -289,10 +289,6 @@ class Client(Operations):
     def status(self) -> str:
         return "closed" if self._root._is_closed or self._link.is_closed else "running"
 
-    @property
-    def dashboard_link(self) -> str | None:
-        return getattr(self.cluster, "dashboard_link", None)
-
     @contextlib.contextmanager
     def as_current(self) -> Iterator[Client]:
         """Be the default client for a while."""
@@ -343,6 +339,11 @@ class Client(Operations):
 
     def __repr__(self) -> str:
         return f"<Client: {self._link.cluster_file or 'local'}, {self.status}>"
+
+    def _repr_html_(self) -> str:
+        from roost import _display
+
+        return _display.client_html(self)
 
 
 def _connect(address: object, timeout: _options.Time | None) -> Link:

@@ -17,9 +17,8 @@ if TYPE_CHECKING:
 
 _NO_PORTS = "a local cluster opens no port until write_scheduler_file is called"
 _IGNORED = {
-    "dashboard_address": "a local cluster has no dashboard",
-    "worker_dashboard_address": "a local cluster has no dashboard",
-    "diagnostics_port": "a local cluster has no dashboard",
+    "worker_dashboard_address": "the one dashboard shows every worker",
+    "diagnostics_port": "give dashboard_address instead",
     "host": _NO_PORTS,
     "ip": _NO_PORTS,
     "interface": _NO_PORTS,
@@ -35,7 +34,8 @@ _IGNORED = {
     "memory_pause_fraction": "a worker never pauses",
 }
 _OWN = (
-    "n_workers threads_per_worker memory_limit local_directory resources host_memory store_memory"
+    "n_workers threads_per_worker memory_limit local_directory resources host_memory store_memory "
+    "dashboard_address"
 )
 
 
@@ -57,8 +57,6 @@ class LocalCluster:
     `memory_limit` is the budget of each of those. The cluster ends with the program.
     """
 
-    dashboard_link = None
-
     def __init__(
         self,
         n_workers: int | None = None,
@@ -71,6 +69,7 @@ class LocalCluster:
         resources: Mapping[str, float] | None = None,
         host_memory: _options.Size = 0,
         store_memory: _options.Size = 0,
+        dashboard_address: str | int | None = None,
         asynchronous: bool = False,
         **others: Any,
     ) -> None:
@@ -102,6 +101,16 @@ class LocalCluster:
         )
         if slots == 0:
             self.scale(0)
+        if dashboard_address:
+            try:
+                _core.dashboard_link(self._link.connection, str(dashboard_address))
+            except InvalidRequest as refusal:
+                _options.ignore("dashboard_address", f"{refusal}; dashboard_link takes a free port")
+
+    @property
+    def dashboard_link(self) -> str:
+        """The link, with its token. Without `dashboard_address`, the first use starts it."""
+        return _core.dashboard_link(self._link.connection, "")
 
     def scale(self, n: int) -> None:
         """Have `n` workers from now on. Tasks that are running end first."""

@@ -88,3 +88,8 @@ class Future(_core.Future[T_co]):
 
     def __repr__(self) -> str:
         return f"<Future: {self.status}, key: {self.key}>"
+
+    def _repr_html_(self) -> str:
+        from roost import _display
+
+        return _display.future_html(self)

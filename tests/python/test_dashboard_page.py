@@ -1,0 +1,184 @@
+"""The dashboard in headless Chromium, on real clusters."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from support import eventually
+from watching import HOSTILE, MIB, Api, command, complain, eat, named, open_browser, square, wait_for_file
+
+import roost
+
+
+class Page:
+    def __init__(self, browser):
+        self.browser = browser
+
+    def text(self, selector="main"):
+        return self.browser.execute_script(
+            "return [...document.querySelectorAll(arguments[0])].map(x => x.innerText).join('\\n')",
+            selector,
+        )
+
+    def shows(self, *texts):
+        eventually(lambda: all(text in self.text() for text in texts))
+
+    def counts(self):
+        labels = {state: state for state in ("running", "queued", "finished", "failed")}
+        labels["waiting"] = "waiting for inputs"
+        shown = {state: self.text(f"[data-tile='{label}'] b") for state, label in labels.items()}
+        return {state: int(text.replace(",", "") or -1) for state, text in shown.items()}
+
+    def follow(self, text):
+        """By the keyboard."""
+        eventually(lambda: self.browser.find_elements("link text", text))
+        self.browser.find_element("link text", text).send_keys("\n")
+
+    def complaints(self):
+        return [entry["message"] for entry in self.browser.get_log("browser")]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with open_browser() as made:
+        yield made
+
+
+@pytest.fixture
+def page(browser):
+    browser.get("about:blank")
+    browser.get_log("browser")
+    return Page(browser)
+
+
+def test_it_shows_progress_a_kill_a_reason_to_wait_and_names_as_text(page, make_hosts, tmp_path):
+    hosts = make_hosts("--dashboard", "127.0.0.1:0")
+    with roost.Client(hosts.file) as client:
+        page.browser.get(client.dashboard_link)
+        page.shows("No nannies are connected")
+        for view in ("Stream", "Memory", "Failures", "Actors", "Hosts", "Studies", "Logs", "Overview"):
+            page.follow(view)
+            eventually(lambda view=view: page.text("[aria-current]") == view)
+
+        gate = client.submit(wait_for_file, tmp_path / "go")
+        later = client.map(lambda n, _: n, range(20), [gate] * 20)
+        page.shows("no workers are connected")
+        hosts.add_nanny("a", workers=2)
+        client.gather(client.map(square, range(30)))
+        eventually(lambda: page.counts() == {"running": 1, "queued": 0, "waiting": 20, "finished": 30, "failed": 0})
+        (tmp_path / "go").touch()
+        client.gather(later)
+        eventually(lambda: page.counts()["finished"] == 51)
+
+        hog = client.options(memory="200MiB").submit(eat, 600)
+        hostile = client.submit(named(HOSTILE, complain), "<script>document.title=2</script>")
+        stuck = client.options(gpus=1).submit(square, 1)
+        peak = hog.exception().peak_bytes
+        assert isinstance(hostile.exception(), ValueError)
+        page.shows(stuck.id, "it needs 1 CPU and 1 GPU", "<img src=x onerror=", "memory_budget_exceeded")
+
+        submitted = {"running": 0, "queued": 1, "waiting": 0, "finished": 51, "failed": 2}
+        eventually(lambda: page.counts() == submitted)
+        assert Api(client.dashboard_link)("overview")["tasks"] == submitted
+        assert json.loads(command(hosts, "status", "--json").stdout)["tasks"] == submitted
+
+        page.follow(hog.id)
+        page.shows("History")
+        figures = dict(re.findall(r"(budget|peak)\n([\d.]+) MiB", page.text("dl")))
+        assert float(figures["budget"]) == 200
+        assert float(figures["peak"]) == pytest.approx(peak / MIB, abs=0.06)
+
+        page.follow("Memory")
+        page.shows("more than 200 MiB", hog.id)
+        assert [peak] == page.browser.execute_script(
+            "return Object.values(Chart.instances).flatMap(x => x.data.datasets[0].data).map(x => x.y)"
+        )
+        for view, text in (("Stream", "Latest runs"), ("Logs", "about to fail: <script>"), ("Failures", "ValueError")):
+            page.follow(view)
+            page.shows(text)
+            assert not page.browser.find_elements("css selector", "main img, main script")
+        page.follow(hostile.id)
+        page.shows("<img src=x", "Traceback", "raise ValueError(text)", "about to fail: <script>")
+        assert not page.browser.find_elements("css selector", "main img, main script")
+        assert page.complaints() == []
+
+        page.browser.get(client.dashboard_link.partition("?")[0])
+        assert "needs the token" in page.text("body")
+
+
+class Fragile:
+    def crash(self):
+        import os
+
+        os._exit(3)
+
+
+def test_it_shows_restarts_and_curves_and_says_when_the_cluster_is_gone(page, make_hosts, tmp_path):
+    hosts = make_hosts()
+    hosts.add_nanny("a", workers=2)
+    (tmp_path / "rates.toml").write_text(
+        """command = ["sh", "-c", 'for e in 1 2 3; do echo "roost: {\\"loss\\": $e$0}"; done', "{n}"]
+        metric = "loss"
+        direction = "min"
+        search = "grid"
+        [space]
+        n = { choice = [1, 2, 3] }"""
+    )
+    command(hosts, "tune", tmp_path / "rates.toml")
+    with roost.Client(hosts.file) as client:
+        tree = client.supervise([roost.Child("fragile", Fragile)], strategy="rest_for_one")
+        assert tree.child("fragile").crash().exception()
+        page.browser.get(client.dashboard_link + "#actors")
+        page.shows("supervisor, rest_for_one", "fragile", "worker_crashed")
+        eventually(lambda: page.text("td.number").split() == ["0", "1"])
+
+        page.follow("Studies")
+        page.shows("rates", "3 completed, of 3", "n=1")
+        assert page.browser.execute_script(
+            "return Object.values(Chart.instances)[0].data.datasets.map(x => x.data.map(p => p.y))"
+        ) == [[11, 21, 31], [12, 22, 32], [13, 23, 33]]
+        assert page.complaints() == []
+
+    command(hosts, "down")
+    eventually(lambda: "No news" in page.text("[role=alert]:not([hidden])"))
+    assert "3 completed" in page.text()
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1200)
+def test_history_is_bounded_after_a_million_tasks(page, make_hosts):
+    hosts = make_hosts()
+    hosts.add_nanny("a", workers=2)
+
+    def task(n):
+        if n % 100 == 0:
+            print("x" * 4000)
+        if n % 100 == 1:
+            raise ValueError(n)
+
+    def resident_bytes():
+        return int(Path(f"/proc/{hosts.processes['scheduler'].pid}/statm").read_text().split()[1]) * 4096
+
+    with roost.Client(hosts.file) as client:
+        link = client.dashboard_link
+        page.browser.get(link)
+        sizes = []
+        for _ in range(100):
+            roost.wait(client.map(task, range(10_000)))
+            sizes.append(resident_bytes())
+        # Keeping 8 bytes a task would show.
+        assert sizes[-1] - sizes[39] < 4 * MIB, sizes
+
+        def load_seconds(view):
+            page.browser.get("about:blank")
+            page.browser.get(f"{link}#{view}")
+            return page.browser.execute_async_script(
+                """const look = () => document.querySelector("main canvas")
+                  ? arguments[0](performance.now() / 1000) : setTimeout(look, 5); look()"""
+            )
+
+        for view in ("stream", "memory", "overview"):
+            assert any(load_seconds(view) < 1 for _ in range(10)), view
+        eventually(lambda: page.counts()["finished"] == 990_000)
+        assert page.counts()["failed"] == 10_000

@@ -1,0 +1,1 @@
+roost_test(history LINKS roost_scheduler)
