@@ -32,10 +32,19 @@ std::optional<std::string> key_of(const json& line) {
   return input->is_null() ? "" : 't' + input->get<std::string>();
 }
 
-/// A power cut can also leave zeros where the last bytes were to go.
+/// Whether it is a sound line but for its missing end, where a power cut can leave zeros.
 bool is_torn(std::string_view line) {
-  line = line.substr(0, line.find('\0'));
-  return line.starts_with(line_start) || line_start.starts_with(line);
+  line = line.substr(0, line.find_last_not_of('\0') + 1);
+  if (line.find('\0') != std::string_view::npos ||
+      !(line.starts_with(line_start) || line_start.starts_with(line)))
+    return false;
+  try {
+    return json::parse(line).contains("ok"); // Only its newline is missing.
+  } catch (const json::parse_error& fault) {
+    return fault.byte > line.size();
+  } catch (const json::exception&) {
+    return false;
+  }
 }
 
 bool is_same_file(const struct stat& file, int other) {

@@ -61,7 +61,8 @@ TEST_F(Resume, KeepsWhatEndedBehindASlowTaskThroughSigkill) {
 
 TEST_F(Resume, DropsATornLastLineAndEndsAWholeOne) {
   write("list", "a\nb\n");
-  for (const auto& tail : {std::string{"{"}, line("b").substr(0, 22), std::string(9, '\0'),
+  for (const auto& tail : {std::string{"{"}, line("b").substr(0, 22), line("b").substr(0, 30),
+                           line("\xC3\xA9").substr(0, 21), std::string(9, '\0'),
                            line("b").substr(0, 15) + std::string(9, '\0')}) {
     write("done", line("a") + '\n' + tail);
     EXPECT_EQ(again().status, 0);
@@ -79,6 +80,7 @@ TEST_F(Resume, RefusesAnotherKindOfFileAndLeavesItAlone) {
   for (const auto& [text, place] : std::vector<std::pair<std::string, std::string>>{
            {line("a") + "\n{\"index\":1,\n" + line("b") + '\n', "line 2 of 'done'"},
            {"my notes", "line 1"},
+           {line("a") + '\r' + line("b") + '\r', "line 1"},
            {R"({"input":"a","ok":"yes"})"
             "\n",
             "line 1"},

@@ -82,10 +82,11 @@ TEST_F(Spool, NeedsNoDiskForShortOutputAndSaysWhenLongOutputHasNone) {
 }
 
 TEST_F(Spool, KeepsEveryFieldOfAResult) {
-  const auto copy =
-      unpack(pack({7, "in", {"out", {1, 2}, 9}, {"err", {3}, 8}, 2, 0.5, 64, "k", "m", "{}"}));
-  EXPECT_THAT(copy, FieldsAre(7, "in", FieldsAre("out", ElementsAre(1, 2), 9),
-                              FieldsAre("err", ElementsAre(3), 8), 2, 0.5, 64, "k", "m", "{}"));
+  const auto copy = unpack(
+      pack({7, "in", {"out", {1, 2}, 9}, {"err", {3}, 8}, 2, 0.5, 64, "k", "m", "{}", "row", 4}));
+  EXPECT_THAT(copy,
+              FieldsAre(7, "in", FieldsAre("out", ElementsAre(1, 2), 9),
+                        FieldsAre("err", ElementsAre(3), 8), 2, 0.5, 64, "k", "m", "{}", "row", 4));
   EXPECT_EQ(unpack(pack({})).input, std::nullopt);
 }
 
