@@ -4,6 +4,7 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
 build_dir=${ROOST_BUILD_DIR:-$root/build/release}
+preset=release
 
 # shellcheck source=tools/setup/packages.sh
 source "$root/tools/setup/packages.sh"
@@ -85,11 +86,15 @@ configure() {
   done
   ((${#options[@]})) || return 0
   say "Configuring ${build_dir#"$root"/}"
-  log=$(cmake -S "$root" -B "$build_dir" --preset release "${options[@]}" 2>&1) || {
+  log=$(cmake -S "$root" -B "$build_dir" --preset "$preset" "${options[@]}" 2>&1) || {
     rm -f "$build_dir/build.ninja" # It does not match the options that CMake has now stored.
     fail "CMake failed:"$'\n'"$log"
   }
 }
+
+# use_preset NAME
+# From here on, `configure` and `build` work on that preset, in a folder beside the release's.
+use_preset() { preset=$1 build_dir=$(dirname "$build_dir")/$1; }
 
 # build TARGET...
 build() { cmake --build "$build_dir" --parallel "$(job_count)" --target "$@" >&2; }

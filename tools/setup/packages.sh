@@ -7,6 +7,7 @@ product_packages=(
   libsqlite3-dev libcpp-httplib-dev prometheus-cpp-dev libjs-chart.js
 )
 example_packages=(libeigen3-dev zlib1g-dev)
+fuzz_packages=(clang-19 libclang-rt-19-dev)
 data_packages=(dataset-fashion-mnist)
 test_packages=(libgtest-dev libgmock-dev librapidcheck-dev iproute2)
 python_packages=(python3-venv python3-dev)

@@ -1,0 +1,33 @@
+# fuzzer(NAME [SOURCES files...] [LINKS libraries...])
+# NAME.cpp with the parsers that it feeds, by their paths from the project's root. Only the preset
+# `fuzz` builds them; elsewhere they are here for the linter.
+function(fuzzer name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINKS")
+  if(ROOST_BUILD_FUZZERS)
+    list(TRANSFORM arg_SOURCES PREPEND "${PROJECT_SOURCE_DIR}/")
+    add_executable(fuzz_${name} ${name}.cpp ${arg_SOURCES})
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT EXCLUDE_FROM_ALL ${name}.cpp)
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_harness ${arg_LINKS})
+  roost_warnings(fuzz_${name})
+endfunction()
+
+add_library(fuzz_harness STATIC EXCLUDE_FROM_ALL harness.cpp)
+target_link_libraries(fuzz_harness PUBLIC roost_values fmt::fmt)
+target_compile_definitions(fuzz_harness PRIVATE ROOT="${PROJECT_SOURCE_DIR}")
+
+fuzzer(units)
+fuzzer(values)
+fuzzer(errors)
+fuzzer(messages LINKS roost_wire)
+fuzzer(frames LINKS roost_wire "${XXHASH_LIBRARY}" SOURCES actors/channel/session.cpp
+  actors/channel/lane.cpp actors/channel/greeting.cpp actors/channel/reasons.cpp)
+set(parts apps/roost/parts)
+fuzzer(lines SOURCES ${parts}/line_splitter.cpp)
+fuzzer(tables LINKS roost_os SOURCES ${parts}/table.cpp ${parts}/text.cpp ${parts}/text_file.cpp
+  ${parts}/line_splitter.cpp ${parts}/spelling.cpp actors/study/placeholders.cpp actors/study/json.cpp)
+fuzzer(reports SOURCES actors/study/json.cpp)
+fuzzer(resume LINKS roost_os SOURCES ${parts}/resume_file.cpp ${parts}/task_result.cpp
+  ${parts}/json_writer.cpp ${parts}/output_store.cpp ${parts}/spool_file.cpp ${parts}/text.cpp)

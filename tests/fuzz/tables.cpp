@@ -1,0 +1,29 @@
+// The table of --table. One that is accepted gives a command and the cells for each of its rows.
+
+#include "apps/roost/parts/exit_status.hpp"
+#include "apps/roost/parts/table.hpp"
+#include "tests/fuzz/harness.hpp"
+
+namespace roost::fuzz {
+
+std::vector<std::string> seeds() {
+  return {"a,b\n1,2\n\"x,\"\"y\n\", 3\n", "title\n\nA;B;\r\n0,5;x;\r\nA;B;\r\n", "a\tb|c\n1\t2\n",
+          "a\none, two\n"};
+}
+
+void examine(std::string_view input) {
+  const std::vector<std::string> pattern{"run", "{a}", "--b={b}"};
+  std::optional<cli::table> rows;
+  try {
+    rows.emplace(cli::read_text_file(as_file(input)), pattern);
+  } catch (const cli::usage_error&) {
+    return;
+  }
+  std::uint64_t index = 0;
+  for (; const auto row = rows->next(); ++index)
+    require(rows->arguments(pattern, *row).size() == pattern.size() &&
+            rows->row_json(index).starts_with('{'));
+  require(index == rows->count());
+}
+
+} // namespace roost::fuzz
