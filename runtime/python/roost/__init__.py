@@ -1,5 +1,9 @@
 """Roost runs tasks and actors on one machine or many, each under a budget of memory and time."""
 
+from roost._import_hooks import offer_joblib_backend as _offer_joblib_backend
+
+_offer_joblib_backend("roost")
+
 # Each name is imported when it is first used, so that workers and the roost command start quickly.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,6 +18,7 @@ if TYPE_CHECKING:
     from roost.current import this_task as this_task
     from roost.current import worker_client as worker_client
     from roost.errors import *  # noqa: F403
+    from roost.executor import Executor as Executor
     from roost.future import Future as Future
     from roost.waiting import as_completed as as_completed
     from roost.waiting import fire_and_forget as fire_and_forget
@@ -31,6 +36,7 @@ _NAMES = {
         EnvironmentFailed GangFailed HostLost InvalidRequest LimitExceeded MemoryBudgetExceeded
         QuorumNotMet SchedulerLost SerializationFailed StorageFailed TaskFailed TimeLimitExceeded
         Unschedulable VersionMismatch WaitTimedOut WorkerCrashed WorkersUnavailable""",
+    "executor": "Executor",
     "future": "Future",
     "waiting": "as_completed fire_and_forget progress wait",
 }

@@ -13,6 +13,9 @@ from roost import _core
 
 _SOURCE_BYTES_MAX = 8 << 20
 
+#: Whether `roost.compat.install` has been called.
+uses_compat = False
+
 
 def _is_installed(path: str) -> bool:
     """Such a folder is the interpreter's own, and a worker's interpreter has its own."""
@@ -80,7 +83,7 @@ class ModuleContext:
             for each in self._path
             if isinstance(each, str) and not (each in self._first_path and _is_installed(each))
         ]
-        self.value = ("\0".join(dict.fromkeys(folders)), self._files, self._version)
+        self.value = ("\0".join(dict.fromkeys(folders)), self._files, self._version, uses_compat)
         return True
 
     def _collect_sources(self) -> bool:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 #: The client's `ModuleContext.value`, as it was last entered.
-context: tuple[Any, ...] = ("", None, 0)
+context: tuple[Any, ...] = ("", None, 0, False)
 
 
 def main() -> None:
@@ -30,7 +30,7 @@ def main() -> None:
 def enter(client: tuple[Any, ...]) -> None:
     """Make importable what is so in the client. This runs before a function is unpickled."""
     global context  # noqa: PLW0603
-    folders, files, version = client
+    folders, files, version, uses_compat = client
     sys.path[:0] = [each for each in folders.split("\0") if each and each not in sys.path]
     # A module may have been written since its folder was last listed.
     for finder in sys.path_importer_cache.values():
@@ -40,6 +40,10 @@ def enter(client: tuple[Any, ...]) -> None:
         from roost import _sent_files
 
         _sent_files.install(*_core.fetch(files))
+    if uses_compat:
+        from roost import compat
+
+        compat.install()
     if version >= context[2]:
         context = client
 

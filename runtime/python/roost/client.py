@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from roost import _core, _options, current
+from roost._libraries import configure_dask
 from roost._link import Link
 from roost._operations import Operations
 from roost._pickling import nested_futures
@@ -46,6 +47,7 @@ class Client(Operations):
     """
 
     cluster: Any = None
+    asynchronous = False  # Dask asks this of a scheduler.
 
     def __init__(
         self,
@@ -81,6 +83,7 @@ class Client(Operations):
             self._attach(_connect(getattr(address, "scheduler_address", address), timeout))
         self._is_default = set_as_default
         current.clients.append(self)
+        configure_dask()
 
     def _attach(self, link: Link) -> None:
         self._link = link
@@ -98,7 +101,7 @@ class Client(Operations):
         return client
 
     @classmethod
-    def current(cls) -> Client:
+    def current(cls, allow_global: bool = True) -> Client:
         return current.default_client()
 
     def _function(self, function: object) -> _core.Function:
@@ -283,6 +286,10 @@ class Client(Operations):
         """Give a future for each Dask collection."""
         return import_module("roost.dask_graphs").compute(self, collections, **kwargs)
 
+    def persist(self, collections: Any, **kwargs: Any) -> Any:
+        """Start Dask collections, and give equal ones whose partitions stay on the cluster."""
+        return import_module("roost.dask_graphs").persist(self, collections, **kwargs)
+
     # Its life
 
     @property
@@ -307,6 +314,7 @@ class Client(Operations):
         self._root._is_closed = True
         if self._root in current.clients:
             current.clients.remove(self._root)
+            configure_dask()
         if self._owns_link:
             self._link.close()
 

@@ -46,6 +46,10 @@ class Error(Exception):
         return type(self), (self.message,), vars(self)
 
 
+class KilledWorker(Exception):
+    """Dask's name for both `MemoryBudgetExceeded` and `WorkerCrashed`."""
+
+
 class TaskFailed(Error):
     """The task raised an exception that cannot be raised here as itself."""
 
@@ -56,7 +60,7 @@ class TaskFailed(Error):
     exit_code: int | None = None
 
 
-class MemoryBudgetExceeded(Error, MemoryError):
+class MemoryBudgetExceeded(Error, KilledWorker, MemoryError):
     """The task and its child processes allocated more than their budget."""
 
     kind = "memory_budget_exceeded"
@@ -72,7 +76,7 @@ class TimeLimitExceeded(Error):
     limit_seconds = 0.0
 
 
-class WorkerCrashed(Error):
+class WorkerCrashed(Error, KilledWorker):
     """The process that ran the task died."""
 
     kind = "worker_crashed"

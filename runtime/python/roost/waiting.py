@@ -23,8 +23,12 @@ class DoneAndNotDone(NamedTuple):
 
 def futures_of(value: object) -> list[Future[Any]]:
     """Give the futures in a future, an iterator, or lists, tuples, sets and dicts, each once."""
+    if hasattr(value, "__dask_graph__"):
+        value = [value]
     is_view = isinstance(value, Iterable) and not isinstance(value, dict | str | bytes)
     items = list(value) if is_view else value  # type: ignore[call-overload]
+    if "roost.dask_graphs" in sys.modules and isinstance(items, list):
+        items = sys.modules["roost.dask_graphs"].with_futures_for_collections(items)
     return list(dict.fromkeys(nested_futures(items)))
 
 

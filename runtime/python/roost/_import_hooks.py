@@ -1,0 +1,68 @@
+"""Acts on a library when the program imports it, so that Roost itself need not.
+
+`import roost` runs this, in every worker too, so it imports next to nothing.
+"""
+
+from __future__ import annotations
+
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any
+
+
+class _Loader:
+    def __init__(self, spec: ModuleSpec) -> None:
+        self._spec = spec
+        self._loader: Any = spec.loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        module.__loader__ = self._spec.loader = self._loader
+        self._loader.exec_module(module)
+        for action in _actions.pop(self._spec.name, ()):
+            action(module)
+
+
+class _Finder:
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        if name not in _actions:
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            if spec := finder.find_spec(name, path, target):
+                if spec.loader is not None:
+                    spec.loader = _Loader(spec)  # type: ignore[assignment]
+                return spec
+        return None
+
+
+_actions: dict[str, list[Callable[[Any], object]]] = {}
+_finder = _Finder()
+
+
+def when_imported(name: str, action: Callable[[Any], object]) -> None:
+    """Call `action(module)` once that module has been imported: now, if it has."""
+    if module := sys.modules.get(name):
+        action(module)
+        return
+    waiting = _actions.setdefault(name, [])
+    if action not in waiting:
+        waiting.append(action)
+    if _finder not in sys.meta_path:
+        sys.meta_path.insert(0, _finder)
+
+
+def joblib_backend(**settings: Any) -> object:
+    from roost.joblib_backend import RoostBackend
+
+    return RoostBackend(**settings)
+
+
+def offer_joblib_backend(name: str) -> None:
+    when_imported("joblib", lambda joblib: joblib.register_parallel_backend(name, joblib_backend))

@@ -1,0 +1,268 @@
+"""A `concurrent.futures` executor whose calls run on a Roost cluster."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import contextlib
+import functools
+import os
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+import roost
+from roost import _core
+from roost._libraries import count_slots
+
+T = TypeVar("T")
+
+_LINGER_S = 0.05
+_RECOUNT_S = 1.0
+
+
+@dataclass
+class _Call:
+    outcome: concurrent.futures.Future[Any]
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+
+_initialized: set[bytes] = set()
+
+
+def _initialize_once(
+    token: bytes, initializer: Callable[..., object], initargs: tuple[Any, ...]
+) -> None:
+    if token in _initialized:
+        return
+    try:
+        initializer(*initargs)
+    except Exception as error:
+        raise concurrent.futures.BrokenExecutor(f"the initializer raised {error!r}") from error
+    _initialized.add(token)
+
+
+def _call_after(
+    prepare: Callable[[], None], function: Callable[..., T], /, *args: Any, **kwargs: Any
+) -> T:
+    prepare()
+    return function(*args, **kwargs)
+
+
+def _call_each(function: Callable[..., T], chunk: tuple[tuple[Any, ...], ...]) -> list[T]:
+    return [function(*args) for args in chunk]
+
+
+class _Dispatcher:
+    """Holds calls back until a slot is free for them, so that `cancel` and `running` are exact.
+
+    Its thread lives while there is work. It is no daemon, so the program outlives its calls.
+    """
+
+    def __init__(self, client: roost.Client, limit: int | None, options: dict[str, Any]) -> None:
+        self.client = client
+        self.close_client = False
+        self.ended = threading.Event()
+        self._submitter = client.options(**options)
+        self._limit = limit
+        self._slots = 1
+        self._counted_at = -_RECOUNT_S
+        self._lock = threading.RLock()  # A collected executor stops from any thread, at any point.
+        self._waiting: deque[_Call] = deque()
+        self._running: dict[roost.Future[Any], concurrent.futures.Future[Any]] = {}
+        self._watcher = _core.Watcher()  # In a task, a wait on this lends the slot.
+        self._thread: threading.Thread | None = None
+        self._stopping = False
+        self._killing = False
+
+    def add(self, call: _Call) -> None:
+        with self._lock:
+            if self._stopping:
+                raise RuntimeError("cannot schedule new futures after shutdown")
+            self._waiting.append(call)
+            self._wake()
+
+    def stop(self, *, cancel: bool = False, kill: bool = False) -> None:
+        with self._lock:
+            self._stopping = True
+            self._killing |= kill
+            dropped = list(self._waiting) if cancel else []
+            if cancel:
+                self._waiting.clear()
+        for call in dropped:
+            call.outcome.cancel()
+            call.outcome.set_running_or_notify_cancel()
+        with self._lock:
+            if self._thread is not None:
+                self._watcher.wake()
+                return
+        self._end()
+
+    def join(self) -> None:
+        if threading.current_thread() is not self._thread:
+            self.ended.wait()
+
+    def _wake(self) -> None:
+        if self._thread is None:
+            self._thread = threading.Thread(target=self._serve, name="roost-executor", daemon=False)
+            self._thread.start()
+        self._watcher.wake()
+
+    def _end(self) -> None:
+        try:
+            if self.close_client:
+                self.client.close()
+        finally:
+            self.ended.set()
+
+    def _serve(self) -> None:
+        while True:
+            self._hand_over()
+            if self._running:
+                self._collect()
+                continue
+            if not self._stopping:
+                self._watcher.take(_LINGER_S)
+            with self._lock:
+                if self._waiting:
+                    continue
+                self._thread = None
+                if not self._stopping:
+                    return
+            self._end()
+            return
+
+    def _collect(self) -> None:
+        if self._killing:
+            finished = list(self._running)
+            self.client.cancel(finished)
+        else:
+            finished = self._watcher.take(_RECOUNT_S if self._limit is None else None)
+        for task in finished:
+            self._settle(task)
+
+    def _capacity(self) -> int:
+        if self._limit is not None:
+            return self._limit
+        if self._running and time.monotonic() - self._counted_at >= _RECOUNT_S:
+            with contextlib.suppress(roost.Error):  # The calls will hear of it themselves.
+                # One call more than fits shows an adaptive pool that there is demand.
+                spare = not isinstance(self.client.cluster, roost.LocalCluster)
+                self._slots = count_slots(self.client) + spare
+            self._counted_at = time.monotonic()
+        return max(self._slots, 1)
+
+    def _hand_over(self) -> None:
+        while self._waiting and len(self._running) < self._capacity():
+            with self._lock:
+                if not self._waiting:
+                    return
+                call = self._waiting.popleft()
+                if not call.outcome.set_running_or_notify_cancel():
+                    continue
+            try:
+                # Not `submit`: every keyword is the function's, even `key` or `workers`.
+                task = self._submitter._submit(call.function, call.args, call.kwargs, {}, None)
+            except Exception as error:
+                call.outcome.set_exception(error)
+                continue
+            self._running[task] = call.outcome
+            self._watcher.add(task)
+
+    def _settle(self, task: roost.Future[Any]) -> None:
+        outcome = self._running.pop(task)
+        try:
+            value = task.result()
+        except BaseException as error:
+            outcome.set_exception(error)
+        else:
+            outcome.set_result(value)
+
+
+class Executor(concurrent.futures.Executor):
+    """Runs calls on `client`'s cluster, or on a local cluster of its own.
+
+    At most `max_workers` calls run at once; the default is the cluster's slots. `options` are
+    those of `Client.options`, such as `memory` and `time_limit`, and apply to each call.
+    """
+
+    def __init__(
+        self,
+        max_workers: int | None = None,
+        *,
+        client: roost.Client | None = None,
+        initializer: Callable[..., object] | None = None,
+        initargs: Iterable[Any] = (),
+        **options: Any,
+    ) -> None:
+        if isinstance(max_workers, roost.Client) and client is None:
+            max_workers, client = None, max_workers
+        if max_workers is not None and max_workers <= 0:
+            raise ValueError("max_workers must be greater than 0")
+        if initializer is not None and not callable(initializer):
+            raise TypeError("initializer must be a callable")
+        self._prepare = initializer and functools.partial(
+            _initialize_once, os.urandom(16), initializer, tuple(initargs)
+        )
+        own = client is None
+        if client is None:
+            client = roost.Client(n_workers=max_workers, set_as_default=False)
+        try:
+            self._dispatcher = _Dispatcher(client, max_workers, options)
+        except BaseException:
+            if own:
+                client.close()
+            raise
+        self._dispatcher.close_client = own
+        self._max_workers = max_workers  # Dask's local scheduler reads this of any executor.
+        weakref.finalize(self, self._dispatcher.stop).atexit = False
+
+    @property
+    def client(self) -> roost.Client:
+        return self._dispatcher.client
+
+    def submit(
+        self, fn: Callable[..., T], /, *args: Any, **kwargs: Any
+    ) -> concurrent.futures.Future[T]:
+        """Schedule `fn(*args, **kwargs)`."""
+        if self._prepare is not None:
+            fn, args = _call_after, (self._prepare, fn, *args)
+        outcome: concurrent.futures.Future[T] = concurrent.futures.Future()
+        self._dispatcher.add(_Call(outcome, fn, args, kwargs))
+        return outcome
+
+    def map(
+        self,
+        fn: Callable[..., T],
+        *iterables: Iterable[Any],
+        timeout: float | None = None,
+        chunksize: int = 1,
+        **more: Any,
+    ) -> Iterator[T]:
+        """Like the built-in `map`, with `chunksize` calls to a task."""
+        if chunksize < 1:
+            raise ValueError("chunksize must be at least 1")
+        if chunksize == 1:
+            return super().map(fn, *iterables, timeout=timeout, **more)
+        calls = zip(*iterables, strict=False)
+        chunks = iter(lambda: tuple(islice(calls, chunksize)), ())
+        run_chunk = functools.partial(_call_each, fn)
+        return chain.from_iterable(super().map(run_chunk, chunks, timeout=timeout, **more))
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """Take no more calls. A cluster of the executor's own ends with the last one."""
+        self._dispatcher.stop(cancel=cancel_futures)
+        if wait:
+            self._dispatcher.join()
+
+    def kill_workers(self) -> None:
+        """Shut down without waiting, and stop the running calls too: they raise `Cancelled`."""
+        self._dispatcher.stop(cancel=True, kill=True)
+
+    terminate_workers = kill_workers
