@@ -8,6 +8,7 @@
 #include "actors/scheduler/scheduler_actor.hpp"
 #include "runtime/executors.hpp"
 #include "runtime/local_listening.hpp"
+#include "runtime/pooled_cluster.hpp"
 
 #include <roost/client.hpp>
 
@@ -81,6 +82,8 @@ void serve_as(const std::string& role) {
     serve_as_local_nanny();
   } else if (role == "scheduler") {
     serve_as_local_scheduler();
+  } else if (role == "pools") {
+    serve_as_pools_scheduler();
   } else {
     throw error{invalid_request{{}, std::string{role_variable} + " is Roost's own; unset it"}};
   }

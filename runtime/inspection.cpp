@@ -70,6 +70,12 @@ cluster_status client::status() const {
   for (const auto& x : told.actors)
     out.actors.push_back(
         {x.id, x.depth, x.name, x.type, x.is_supervisor, x.state, x.worker, x.restarts, x.deaths});
+  for (const auto& x : told.pools) {
+    out.pools.push_back({x.name, x.kind, x.minimum, x.maximum, x.paused, x.problem});
+    for (const auto& job : x.jobs)
+      out.pools.back().jobs.push_back(
+          {job.id, job.state, job.reason, job.estimate, job.log_tail, job.nanny});
+  }
   return out;
 }
 

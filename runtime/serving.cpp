@@ -2,14 +2,18 @@
 
 #include "actors/channel/log.hpp"
 #include "actors/client/client_session.hpp"
+#include "actors/os/files.hpp"
 #include "actors/os/host_limits.hpp"
+#include "actors/os/interfaces.hpp"
 #include "actors/os/process.hpp"
+#include "actors/os/shared_memory.hpp"
 #include "actors/os/sockets.hpp"
 #include "actors/scheduler/scheduler_actor.hpp"
 #include "runtime/cluster_file.hpp"
 #include "runtime/hosting.hpp"
 
 #include <fmt/format.h>
+#include <openssl/sha.h>
 
 #include <csignal>
 #include <filesystem>
@@ -62,10 +66,69 @@ void choose_gpus(std::vector<std::string>& devices, std::size_t count) {
     devices[index] = std::to_string(index);
 }
 
+void check_grant(const std::vector<std::string>& devices, std::size_t count) {
+  if (devices.size() < count)
+    throw error{
+        invalid_request{{},
+                        fmt::format("the job asked for {} GPUs, and this host shows it {}; see "
+                                    "what the batch system puts in CUDA_VISIBLE_DEVICES",
+                                    count, devices.size())}};
+}
+
+std::string address_on(const std::string& interface) {
+  const auto all = os::interface_addresses();
+  if (const auto found = all.find(interface); found != all.end())
+    return found->second + ":0";
+  std::vector<std::string> names;
+  for (const auto& [name, address] : all)
+    names.push_back(name);
+  throw error{
+      invalid_request{{},
+                      fmt::format("{} has no network interface '{}' with an address, only {}",
+                                  os::host_name(), interface, fmt::join(names, ", "))}};
+}
+
+std::optional<time_point> drain_time(const nanny_options& options) {
+  auto left = options.lifetime;
+  if (options.drain_at)
+    left =
+        std::min<seconds>(left.value_or(*options.drain_at),
+                          *options.drain_at - std::chrono::system_clock::now().time_since_epoch());
+  if (!left)
+    return std::nullopt;
+  if (*left <= seconds{0})
+    throw error{invalid_request{{},
+                                "the time to drain had come before the nanny began; give the job a "
+                                "longer walltime, or a quicker prologue"}};
+  return std::chrono::steady_clock::now() + std::chrono::ceil<nanoseconds>(*left);
+}
+
+/// So the key is on no disk of this host.
+os::descriptor cluster_file_from_input() {
+  auto file = os::make_memory_file("roost-cluster", 0);
+  std::string line;
+  for (char next = 0; os::read_some(STDIN_FILENO, {&next, 1}).value_or(0) == 1 && next != '\n';)
+    line += next;
+  if (line.empty())
+    throw error{invalid_request{{}, "--cluster - needs the cluster file as one line of stdin"}};
+  os::write_all(file.get(), line);
+  return file;
+}
+
+/// It outlasts a restart as the key does, so that the next scheduler finds this one's jobs.
+std::string token_for(const std::string& key, const std::string& cluster_file) {
+  const auto text =
+      std::filesystem::weakly_canonical(std::filesystem::absolute(cluster_file)).string() + key;
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data());
+  return fmt::format("{:02x}", fmt::join(digest.begin(), digest.begin() + 4, ""));
+}
+
 } // namespace
 
 void serve_scheduler(const scheduler_options& options) {
-  log::set_default_level(log::level::info);
+  // An owner's stderr is its own, and it wants to hear only of trouble.
+  log::set_default_level(options.owner ? log::level::warn : log::level::info);
   const auto key = key_for(options.cluster_file);
   const auto signals = os::make_signal_descriptor({SIGTERM, SIGINT, SIGHUP});
   os::raise_descriptor_limit();
@@ -75,12 +138,26 @@ void serve_scheduler(const scheduler_options& options) {
     cluster_file = write_cluster_file(options.cluster_file, cluster);
     log::info("scheduler", "scheduler.listening addresses={} cluster_file={}",
               fmt::format("{}", fmt::join(cluster.addresses, ",")), options.cluster_file);
+    if (options.listening)
+      options.listening();
   };
-  run_scheduler(new_identity(), {.policy = {.lineage_bytes_max = options.lineage_bytes},
-                                 .liveness = std::chrono::ceil<nanoseconds>(options.liveness),
-                                 .dashboard = {options.dashboard, key, print_dashboard_link},
-                                 .open = open,
-                                 .end_on = {signals.get()}});
+  std::vector<int> end_on{signals.get()};
+  const auto owner = options.owner ? os::watch_process(*options.owner) : os::descriptor{};
+  if (owner)
+    end_on.push_back(owner.get());
+  run_scheduler(new_identity(),
+                {.policy = {.lineage_bytes_max = options.lineage_bytes},
+                 .liveness = std::chrono::ceil<nanoseconds>(options.liveness),
+                 .dashboard = {options.dashboard, key, print_dashboard_link},
+                 .open = open,
+                 .end_on = end_on,
+                 .pools = options.pools,
+                 .token = token_for(key, options.cluster_file),
+                 .cluster_line = [&] {
+                   auto text = os::read_file(os::shared_path(cluster_file.get())).value_or("");
+                   std::erase(text, '\n');
+                   return text;
+                 }});
 }
 
 void serve_nanny(const nanny_options& options) {
@@ -91,15 +168,24 @@ void serve_nanny(const nanny_options& options) {
       options.name.empty() ? fmt::format("{}-{}", os::host_name(), ::getpid()) : options.name;
   if (settings.offer.name.find('/') != std::string::npos)
     throw error{invalid_request{{}, "a nanny's name cannot hold a '/', which sets off its slots"}};
-  if (options.gpus)
-    choose_gpus(settings.offer.gpus, static_cast<std::size_t>(*options.gpus));
+  check_grant(settings.offer.gpus, static_cast<std::size_t>(options.granted_gpus.value_or(0)));
+  if (const auto gpus = options.granted_gpus ? options.granted_gpus : options.gpus)
+    choose_gpus(settings.offer.gpus, static_cast<std::size_t>(*gpus));
+  settings.offer.pool = options.job.substr(0, options.job.find('/'));
+  settings.offer.job = options.job.substr(options.job.find('/') + 1);
+  settings.drain_at = drain_time(options);
+  const auto address = options.interface.empty() ? options.listen : address_on(options.interface);
   std::error_code fault;
   if (std::filesystem::create_directories(settings.directory, fault); fault)
     throw error{invalid_request{{},
                                 fmt::format("cannot make the local directory {}: {}",
                                             settings.directory, fault.message())}};
 
-  const auto finder = std::make_shared<cluster_finder>(options.cluster_file);
+  const auto piped = options.cluster_file == "-" ? cluster_file_from_input() : os::descriptor{};
+  if (piped)
+    settings.end_on = STDIN_FILENO;
+  const auto finder =
+      std::make_shared<cluster_finder>(piped ? os::shared_path(piped.get()) : options.cluster_file);
   settings.drain_grace = std::chrono::ceil<nanoseconds>(options.drain_grace);
   settings.connect = [&](hub& host) {
     log::info("nanny", "nanny.waiting for the scheduler of {}", options.cluster_file);
@@ -108,7 +194,7 @@ void serve_nanny(const nanny_options& options) {
   settings.key = [&] { return finder->key(); };
   if (!options.relay_only)
     settings.listen = [&](hub& host, channel_id scheduler) {
-      return listen_for_stores(host, scheduler, options.listen, finder->key());
+      return listen_for_stores(host, scheduler, address, finder->key());
     };
 
   const auto ending = run_nanny(settings);

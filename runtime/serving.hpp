@@ -1,7 +1,10 @@
 #pragma once
 
+#include "actors/pool/request.hpp"
+
 #include <roost/options.hpp>
 
+#include <functional>
 #include <optional>
 
 // A scheduler and a nanny that are reached over the network. Both run on the calling thread, which
@@ -15,6 +18,9 @@ struct scheduler_options {
   seconds liveness{30};
   std::uint64_t lineage_bytes = std::uint64_t{1} << 30;
   std::string dashboard{}; ///< Where to serve it from the start. Its link is printed.
+  std::vector<pooling::request> pools{};
+  std::optional<int> owner{};        ///< A process with which it ends.
+  std::function<void()> listening{}; ///< Called once the cluster file is written.
 };
 
 struct nanny_options {
@@ -27,6 +33,11 @@ struct nanny_options {
   std::optional<seconds>
       death_timeout{}; ///< How long it waits for a scheduler; by default, for ever.
   seconds drain_grace{10};
+  std::optional<int> granted_gpus{}; ///< As `gpus`, but they must be detected.
+  std::string interface{};
+  std::optional<seconds> lifetime{};
+  std::optional<seconds> drain_at{}; ///< Since 1970.
+  std::string job{};                 ///< `POOL/NAME`
 };
 
 void serve_scheduler(const scheduler_options& options);

@@ -34,8 +34,9 @@ public:
 
   [[nodiscard]] const error& ending() const { return ending_; }
   [[nodiscard]] bool should_rejoin() const {
-    return launcher_ && !signalled_ && !settings_.is_local && !ending_.is<cancelled>() &&
-           !ending_.is<access_denied>() && !ending_.is<version_mismatch>();
+    return launcher_ && !signalled_ && !evict_at_ && !settings_.is_local &&
+           !ending_.is<cancelled>() && !ending_.is<access_denied>() &&
+           !ending_.is<version_mismatch>();
   }
 
 private:
@@ -47,6 +48,11 @@ private:
       if (const auto signal = os::read_signal(signals_))
         on_signal(*signal);
     });
+    if (settings_.end_on)
+      host.watch(*settings_.end_on, [this] {
+        hub_->unwatch(*settings_.end_on);
+        end(cancelled{{}, "its input has ended"});
+      });
     if (settings_.is_local) {
       join();
       core_.warm_up(host.now());
@@ -67,6 +73,8 @@ private:
                       settings_.directory);
     auto offer = settings_.offer;
     offer.previous = previous_;
+    if (settings_.drain_at)
+      offer.lifetime_ns = std::max<std::int64_t>((*settings_.drain_at - hub_->now()).count(), 1);
     if (settings_.listen)
       offer.addresses = settings_.listen(*hub_, scheduler_);
     log::info("nanny", "nanny.joined name={} workers={} memory={}", offer.name, offer.slots,
@@ -75,10 +83,20 @@ private:
   }
 
   void on_signal(int signal) {
-    if (std::exchange(signalled_, true) || signal != SIGTERM || settings_.is_local || !launcher_)
-      return end(cancelled{{}, "it got " + os::describe({.signal = signal})});
-    log::info("nanny", "nanny.draining name={}: a second signal ends it at once",
-              settings_.offer.name);
+    const auto why = "it got " + os::describe({.signal = signal});
+    // Batch systems warn of the end of a walltime with these two.
+    const bool is_warning = signal == SIGUSR1 || signal == SIGUSR2;
+    if (!is_warning && (std::exchange(signalled_, true) || signal != SIGTERM))
+      return end(cancelled{{}, why});
+    drain(why + (is_warning ? "" : "; a second signal ends it at once"));
+  }
+
+  void drain(const std::string& why) {
+    if (evict_at_ || ending_)
+      return;
+    if (settings_.is_local || !launcher_)
+      return end(cancelled{{}, why.substr(0, why.find(';'))});
+    log::info("nanny", "nanny.draining name={}: {}", settings_.offer.name, why);
     hub_->send(scheduler_, wire::drain{});
     evict_at_ = hub_->now() + settings_.drain_grace;
   }
@@ -103,6 +121,8 @@ private:
       core_.invoke({channel, calls->from}, std::move(*calls));
     else if (auto* reply = std::get_if<wire::answer>(&message))
       core_.answer(std::move(*reply));
+    else if (channel == scheduler_ && std::holds_alternative<wire::drain>(message))
+      drain("its pool has given it up");
     else if (channel == scheduler_)
       core_.from_scheduler(std::move(message), hub_->now());
   }
@@ -119,6 +139,10 @@ private:
 
   std::optional<time_point> settle() override {
     auto next = crew_->poll();
+    if (settings_.drain_at && *settings_.drain_at <= hub_->now())
+      drain("its walltime is nearly over");
+    else
+      next = earliest(next, settings_.drain_at);
     const bool evicting = evict_at_ && *evict_at_ <= hub_->now();
     if (evicting)
       core_.evict_all(hub_->now());
@@ -255,7 +279,7 @@ private:
 } // namespace
 
 error run_nanny(const nanny_settings& settings) {
-  const auto signals = os::make_signal_descriptor({SIGTERM, SIGINT, SIGHUP});
+  const auto signals = os::make_signal_descriptor({SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2});
   os::become_subreaper();
   os::raise_descriptor_limit();
   for (peer_id previous = 0;;) {

@@ -25,6 +25,8 @@ struct nanny_settings {
   std::chrono::nanoseconds drain_grace{};
   /// Of the workers that a local nanny starts at once; empty for its own program.
   std::string warm_environment{};
+  std::optional<time_point> drain_at{}; ///< Ahead of the end of its walltime.
+  std::optional<int> end_on{};          ///< It ends when this descriptor can be read.
 };
 
 /// Runs a nanny on this thread, and leaves no worker behind. No other thread may have started yet.

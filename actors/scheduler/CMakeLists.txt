@@ -1,1 +1,1 @@
-roost_library(scheduler USES channel supervisor store)
+roost_library(scheduler USES channel supervisor store pool)

@@ -75,76 +75,78 @@ void core::client_left(peer_id client, time_point now) {
 }
 
 void core::from_client(peer_id client, wire::message&& message, time_point now) {
-  std::visit(overloaded{
-                 [&](wire::submit& m) { submit(client, std::move(m)); },
-                 [&](wire::put& m) {
-                   const bool on_nanny = placement_.find_host(m.holder) != nullptr;
-                   const auto* x = graph_.put(std::move(m), on_nanny);
-                   if (x != nullptr && x->state == task_state::placing)
-                     replication_.secure(x->id);
-                 },
-                 [&](wire::acquire& m) {
-                   for (const auto id : m.ids)
-                     graph_.acquire(client, id);
-                 },
-                 [&](wire::release& m) {
-                   for (const auto id : m.ids)
-                     graph_.release(client, id);
-                 },
-                 [&](wire::retain& m) {
-                   if (m.wanted)
-                     graph_.acquire(scheduler_itself, m.id);
-                   else
-                     graph_.release(scheduler_itself, m.id);
-                 },
-                 [&](wire::cancel& m) {
-                   for (const auto id : m.ids)
-                     if (auto* x = graph_.find(id))
-                       cancel(*x, "its caller asked for that");
-                 },
-                 [&](wire::broadcast& m) { replication_.broadcast(m.id); },
-                 [&](wire::locate& m) { replication_.locate(client, m); },
-                 [&](wire::explain& m) {
-                   const auto* x = graph_.find(m.id);
-                   auto reply =
-                       x != nullptr ? explain(*x, placement_, now) : overview_.recall(m.id);
-                   reply = actors_.explain(m.id, now).value_or(reply);
-                   if (m.id == object_id{client, 0})
-                     reply = intake_.explain(client);
-                   reply.request = m.request;
-                   out.send(client, std::move(reply));
-                 },
-                 [&](wire::ask_status& m) {
-                   auto reply = overview_.status(graph_, placement_, now);
-                   reply.actors = actors_.status();
-                   reply.request = m.request;
-                   out.send(client, std::move(reply));
-                 },
-                 [&](wire::restart& m) { restart(client, m, now); },
-                 [&](wire::resize& m) { resize(client, m); },
-                 [&](wire::sync& m) { out.send(client, m); },
-                 [&](wire::event& m) { pass_event(std::move(m)); },
-                 [&](wire::reply& m) { out.send(m.to, m); },
-                 [&](wire::join& m) { gangs_.join(client, std::move(m)); },
-                 [&](wire::regroup& m) { gangs_.regroup(m.member); },
-                 [&](wire::promise& m) { graph_.promise(m.id); },
-                 [&](wire::program_piece& m) { actors_.upload(client, std::move(m)); },
-                 [&](wire::spawn& m) { actors_.spawn(client, std::move(m), now); },
-                 [&](wire::look_up& m) { actors_.look_up(client, m); },
-                 [&](wire::stop_actor& m) { actors_.stop(m.actor, now); },
-                 [&](wire::ask_checkpoint& m) { actors_.send_checkpoint(client, m); },
-                 [&](wire::subscribe& m) {
-                   callers_.insert(client);
-                   actors_.subscribe(client, m);
-                 },
-                 [&](wire::inquiry& m) {
-                   out.send(client, overview_.answer(m, graph_, placement_, now));
-                 },
-                 [&](wire::notice& m) { overview_.noticed(nullptr, m, now); },
-                 [&](wire::output_taken& m) { output_.taken(client, m.count); },
-                 [](auto&) {},
-             },
-             message);
+  std::visit(
+      overloaded{
+          [&](wire::submit& m) { submit(client, std::move(m)); },
+          [&](wire::put& m) {
+            const bool on_nanny = placement_.find_host(m.holder) != nullptr;
+            const auto* x = graph_.put(std::move(m), on_nanny);
+            if (x != nullptr && x->state == task_state::placing)
+              replication_.secure(x->id);
+          },
+          [&](wire::acquire& m) {
+            for (const auto id : m.ids)
+              graph_.acquire(client, id);
+          },
+          [&](wire::release& m) {
+            for (const auto id : m.ids)
+              graph_.release(client, id);
+          },
+          [&](wire::retain& m) {
+            if (m.wanted)
+              graph_.acquire(scheduler_itself, m.id);
+            else
+              graph_.release(scheduler_itself, m.id);
+          },
+          [&](wire::cancel& m) {
+            for (const auto id : m.ids)
+              if (auto* x = graph_.find(id))
+                cancel(*x, "its caller asked for that");
+          },
+          [&](wire::broadcast& m) { replication_.broadcast(m.id); },
+          [&](wire::locate& m) { replication_.locate(client, m); },
+          [&](wire::explain& m) {
+            const auto* x = graph_.find(m.id);
+            auto reply = x != nullptr ? explain(*x, placement_, now) : overview_.recall(m.id);
+            reply = actors_.explain(m.id, now).value_or(reply);
+            if (m.id == object_id{client, 0})
+              reply = intake_.explain(client);
+            reply.request = m.request;
+            out.send(client, std::move(reply));
+          },
+          [&](wire::ask_status& m) {
+            auto reply = overview_.status(graph_, placement_, now);
+            reply.actors = actors_.status();
+            reply.pools = provision_.status();
+            reply.request = m.request;
+            out.send(client, std::move(reply));
+          },
+          [&](wire::restart& m) { restart(client, m, now); },
+          [&](wire::resize& m) { resize(client, m); },
+          [&](wire::scale& m) {
+            out.send(client, wire::confirmed{m.request, provision_.scale(m)});
+          },
+          [&](wire::sync& m) { out.send(client, m); },
+          [&](wire::event& m) { pass_event(std::move(m)); },
+          [&](wire::reply& m) { out.send(m.to, m); },
+          [&](wire::join& m) { gangs_.join(client, std::move(m)); },
+          [&](wire::regroup& m) { gangs_.regroup(m.member); },
+          [&](wire::promise& m) { graph_.promise(m.id); },
+          [&](wire::program_piece& m) { actors_.upload(client, std::move(m)); },
+          [&](wire::spawn& m) { actors_.spawn(client, std::move(m), now); },
+          [&](wire::look_up& m) { actors_.look_up(client, m); },
+          [&](wire::stop_actor& m) { actors_.stop(m.actor, now); },
+          [&](wire::ask_checkpoint& m) { actors_.send_checkpoint(client, m); },
+          [&](wire::subscribe& m) {
+            callers_.insert(client);
+            actors_.subscribe(client, m);
+          },
+          [&](wire::inquiry& m) { out.send(client, overview_.answer(m, graph_, placement_, now)); },
+          [&](wire::notice& m) { overview_.noticed(nullptr, m, now); },
+          [&](wire::output_taken& m) { output_.taken(client, m.count); },
+          [](auto&) {},
+      },
+      message);
 }
 
 std::shared_ptr<const origin> core::origin_for(peer_id client, wire::submit& request) {
@@ -232,6 +234,8 @@ void core::enqueue_ready(time_point now) {
       continue;
     if (const auto refused = hopeless ? refusal({}) : too_heavy(*x))
       graph_.fail(*x, refused);
+    else if (const auto endless = provision_.refusal(*x))
+      graph_.fail(*x, endless);
     else if (x->from->is_gang())
       enqueue_gang(*x, now);
     else
@@ -249,6 +253,7 @@ void core::enqueue_gang(task& gang, time_point now) {
 }
 
 std::optional<time_point> core::settle(time_point now) {
+  placement_.pass_time(now);
   const auto deadlock_check = break_deadlock(now);
   std::optional<time_point> next_dispatch;
   do {
@@ -258,7 +263,9 @@ std::optional<time_point> core::settle(time_point now) {
     next_dispatch = placement_.dispatch(now);
     replication_.settle();
     graph_.collect();
-  } while (actors_.settle(now) || dismiss_drained(now) || graph_.has_ready());
+  } while (actors_.settle(now) || dismiss_drained(now) || graph_.has_ready() ||
+           provision_.review(now));
+  next_dispatch = earliest(next_dispatch, provision_.deadline());
   return earliest(earliest(deadlock_check, next_dispatch),
                   earliest(actors_.deadline(), gangs_.deadline()));
 }

@@ -5,6 +5,7 @@
 #include "actors/scheduler/intake.hpp"
 #include "actors/scheduler/output_relay.hpp"
 #include "actors/scheduler/overview.hpp"
+#include "actors/scheduler/provision.hpp"
 #include "actors/scheduler/replication.hpp"
 
 #include <map>
@@ -46,6 +47,7 @@ public:
   [[nodiscard]] const placement& hosts() const { return placement_; }
   [[nodiscard]] const actor_trees& actors() const { return actors_; }
   [[nodiscard]] overview& shown() { return overview_; }
+  provision& supply() { return provision_; }
   /// Throws std::logic_error if the tables disagree. It holds after `settle`.
   void validate() const;
 
@@ -92,6 +94,7 @@ private:
   overview overview_;
   actor_trees actors_;
   gangs gangs_{graph_, placement_, out};
+  provision provision_{graph_, placement_, gangs_, replication_};
   std::set<peer_id> callers_; ///< The clients that have had to do with actors.
   std::vector<peer_id> leaving_;
   std::vector<peer_id> unwelcomed_;

@@ -70,7 +70,7 @@ void core::host_joined(peer_id nanny, const wire::offer& offer, time_point now) 
     nanny_lost(holder, "it has started again", now);
     out.dismissals.push_back({holder, superseded});
   }
-  placement_.add_host(nanny, offer);
+  provision_.host_joined(placement_.add_host(nanny, offer, now), now);
   has_had_host_ = true;
   for (const auto client : std::exchange(unwelcomed_, {}))
     out.send(client, wire::welcome{});
@@ -88,7 +88,7 @@ bool core::dismiss_drained(time_point now) {
   for (const auto nanny : leaving_)
     if (std::ranges::none_of(placement_.leases(),
                              [&](const auto& x) { return x.second.where->id() == nanny; }) &&
-        !replication_.rescue_from(nanny)) {
+        !replication_.rescue_from(nanny) && !provision_.keeps(*placement_.find_host(nanny))) {
       out.dismissals.push_back({nanny, cancelled{{}, "it has been drained"}});
       nanny_lost(nanny, "it was drained, and no other nanny could take its objects", now);
       return true;
@@ -185,6 +185,7 @@ void core::nanny_lost(peer_id nanny, const std::string& why, time_point now) {
   if (where == nullptr)
     return;
   last_loss_ = fmt::format("nanny '{}' was lost: {}", where->offer().name, why);
+  provision_.host_left(*where, why, now);
   std::vector<lease_id> broken;
   for (const auto& [id, each] : placement_.leases())
     if (each.where == where)

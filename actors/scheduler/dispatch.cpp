@@ -131,7 +131,7 @@ void placement::top_up(lease& open, std::span<const candidate> waiting, time_poi
   const auto& where = *open.where;
   if (open.expected >= queue_target || now - open.first_since > queue_target || open.recalling ||
       open.held.lent || need.fresh || need.alone || where.overbooked() || where.draining ||
-      where.is_set_aside(need, true))
+      where.is_set_aside(need, true) || need.time_limit > where.time_left)
     return;
   auto& work = classes_.find(need)->second;
   const auto rival = std::ranges::find_if(waiting, [&](const candidate& x) {

@@ -83,8 +83,10 @@ std::vector<host> hosts_now(const placement& hosts) {
 std::vector<host> hosts_with(const placement& hosts,
                              const std::function<bool(const lease&)>& stays) {
   std::vector<host> out;
-  for (const auto& [id, where] : hosts.hosts())
+  for (const auto& [id, where] : hosts.hosts()) {
     out.emplace_back(id, where.offer()).draining = where.draining;
+    out.back().time_left = where.time_left;
+  }
   for (const auto& [id, each] : hosts.leases())
     if (stays && stays(each)) {
       auto& copy = *std::ranges::lower_bound(out, each.where->id(), {}, &host::id);

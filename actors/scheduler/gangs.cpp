@@ -160,6 +160,13 @@ std::optional<time_point> gangs::deadline() const {
   return next;
 }
 
+std::vector<task_id> gangs::waiting() const {
+  std::vector<task_id> ids;
+  for (const auto& [order, entry] : waiting_)
+    ids.push_back(entry.first);
+  return ids;
+}
+
 void gangs::validate() const {
   for (const auto& [id, each] : runs_)
     for (const auto& one : each.members)

@@ -38,6 +38,8 @@ public:
   /// Starts the gangs that fit, oldest first, and sets resources aside for the next.
   void dispatch(time_point now);
   [[nodiscard]] std::optional<time_point> deadline() const;
+  /// Those that have not started, and some that have been cancelled.
+  [[nodiscard]] std::vector<task_id> waiting() const;
 
   /// Throws std::logic_error if a gang has started in part.
   void validate() const;

@@ -26,7 +26,8 @@ demand demand::of(const origin& from, const retry_record& retry, peer_id home) {
              .environment = spec.environment,
              .workers = spec.workers,
              .actor = from.actor,
-             .gang = from.gang};
+             .gang = from.gang,
+             .time_limit = nanoseconds{spec.is_actor ? 0 : spec.time_limit_ns}};
   for (const auto& [name, amount] : spec.resources)
     out.resources[name] = amount;
   return out;
@@ -88,8 +89,9 @@ bool host::lacks(const std::string& resource, double amount) const {
 }
 
 bool host::could_fit(const demand& need) const {
-  return !draining && need.cpus <= offer_.slots && need.gpus <= offer_.gpus.size() &&
-         need.memory <= offer_.memory && (need.allow_other_workers || named_by(need)) &&
+  return !draining && need.time_limit <= time_left && need.cpus <= offer_.slots &&
+         need.gpus <= offer_.gpus.size() && need.memory <= offer_.memory &&
+         (need.allow_other_workers || named_by(need)) &&
          std::ranges::all_of(need.resources, [&](const auto& wanted) {
            const auto offered = offered_.find(wanted.first);
            return offered != offered_.end() && wanted.second <= offered->second + rounding;

@@ -24,6 +24,7 @@ struct demand {
   std::map<std::string, double> resources{};
   object_id actor{};
   task_id gang{};
+  nanoseconds time_limit{0};
 
   static demand of(const origin& from, const retry_record& retry = {}, peer_id home = 0);
   /// "2 CPUs, 1 GPU and 4 GiB of memory"
@@ -75,6 +76,8 @@ public:
 
   bool draining = false;
   wire::load load{};
+  std::optional<time_point> drains_at{};      ///< If it has a walltime.
+  nanoseconds time_left = nanoseconds::max(); ///< Until then, as of this round of events.
 
 private:
   [[nodiscard]] bool may_use(const demand& need, std::uint32_t slot) const;

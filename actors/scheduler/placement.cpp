@@ -29,8 +29,25 @@ peer_id home_of(const task& x) {
 
 } // namespace
 
-void placement::add_host(peer_id id, const wire::offer& offer) {
-  hosts_.try_emplace(id, id, offer);
+host& placement::add_host(peer_id id, const wire::offer& offer, time_point now) {
+  auto& added = hosts_.try_emplace(id, id, offer).first->second;
+  if (offer.lifetime_ns > 0)
+    added.drains_at = now + nanoseconds{offer.lifetime_ns};
+  return added;
+}
+
+void placement::pass_time(time_point now) {
+  for (auto& [id, where] : hosts_)
+    if (where.drains_at)
+      where.time_left = std::max(*where.drains_at - now, nanoseconds{0});
+}
+
+std::vector<placement::waiting_class> placement::backlog() {
+  std::vector<waiting_class> all;
+  for (const auto& each : candidates())
+    all.push_back(
+        {&each.kind->first, each.kind->second.queue.size(), each.head->from->estimate->mean()});
+  return all;
 }
 
 host* placement::find_host(peer_id id) {

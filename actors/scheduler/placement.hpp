@@ -35,7 +35,16 @@ class placement {
 public:
   placement(graph& tasks, effects& out) : graph_{tasks}, out_{out} {}
 
-  void add_host(peer_id id, const wire::offer& offer);
+  /// Ready tasks of one demand: at most this many, and how long the first is expected to take.
+  struct waiting_class {
+    const demand* need;
+    std::size_t count;
+    std::optional<nanoseconds> mean;
+  };
+
+  host& add_host(peer_id id, const wire::offer& offer, time_point now);
+  /// Brings each host's `time_left` up to date.
+  void pass_time(time_point now);
   /// Its leases must have ended.
   void remove_host(peer_id id) { hosts_.erase(id); }
   host* find_host(peer_id id);
@@ -56,6 +65,10 @@ public:
   void remove(lease& from, const task& leaving, nanoseconds ran, time_point now);
   /// Grants leases and sends tasks. Returns when to be called again if nothing else happens.
   std::optional<time_point> dispatch(time_point now);
+
+  std::vector<waiting_class> backlog();
+  /// What the pools that could serve a demand are doing about it, if there are pools.
+  std::function<std::string(const demand&)> outlook;
 
   /// Throws std::logic_error if the accounts disagree with the leases.
   void validate() const;

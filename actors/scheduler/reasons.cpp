@@ -99,6 +99,11 @@ std::string why_ready(const task& x, const placement& hosts) {
         return each.second.draining || !(need.allow_other_workers || each.second.named_by(need));
       }))
     return "every nanny that it may run on is draining";
+  if (auto timeless = need; std::exchange(timeless.time_limit, {}) > nanoseconds{0} &&
+                            never_fits(need, hosts) && !never_fits(timeless, hosts))
+    return fmt::format(
+        "its time limit is {}, and no nanny that fits it has that much of its walltime left",
+        format_time(need.time_limit));
   if (never_fits(need, hosts))
     return fmt::format("it needs {}, and the most that any host offers is {}", need.describe(),
                        most_offered(need, hosts));
@@ -113,6 +118,17 @@ std::string why_ready(const task& x, const placement& hosts) {
       holders.push_back(title(*each.tasks.front().work) + " on " + each.worker());
   return fmt::format("it needs {}, and the hosts that offer that are busy with {}", need.describe(),
                      listed(std::move(holders)));
+}
+
+/// If no present host will do, only the pools' news matters.
+std::string with_outlook(std::string reason, const demand& need, const placement& hosts) {
+  if (!hosts.outlook)
+    return reason;
+  const auto news = hosts.outlook(need);
+  if (never_fits(need, hosts))
+    return "it waits for a nanny: " +
+           (news.empty() ? "no pool has started one that fits it yet" : news);
+  return news.empty() ? reason : reason + "; " + news;
 }
 
 std::string why_assigned(const task& x, const placement& hosts, time_point now) {
@@ -145,16 +161,21 @@ std::string why(const task& x, const placement& hosts, time_point now) {
                        why(*first, hosts, now));
   switch (x.state) {
   case task_state::ready:
-    if (x.from->is_gang() && (x.is_running_gang() || !never_fits(member_demand(x), hosts)))
+    if (x.is_running_gang())
       return why_gang(x, hosts, now);
-    return why_ready(x, hosts);
+    return with_outlook(x.from->is_gang() && !never_fits(member_demand(x), hosts)
+                            ? why_gang(x, hosts, now)
+                            : why_ready(x, hosts),
+                        demand::of(*x.from, x.retry()), hosts);
   case task_state::assigned:
     return why_assigned(x, hosts, now);
   case task_state::promised:
     return "it is the result of a call that an actor has not answered yet";
   case task_state::placing:
-    return hosts.hosts().empty() ? "no workers are connected, so no nanny can store it"
-                                 : "it is on its way from its client to a nanny";
+    return hosts.hosts().empty()
+               ? with_outlook("no workers are connected, so no nanny can store it", {.cpus = 0},
+                              hosts)
+               : "it is on its way from its client to a nanny";
   default:
     return x.outcome.error ? x.outcome.error.message() : "it has finished";
   }

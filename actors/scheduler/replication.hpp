@@ -16,6 +16,8 @@ public:
 
   /// Sees to it that a nanny that is not leaving gets a copy.
   void secure(object_id id) { unplaced_.insert(id); }
+  /// Whether a value that was put waits for a nanny to come.
+  [[nodiscard]] bool has_unplaced() const { return !unplaced_.empty(); }
   /// Copies it to every present host, as soon as it exists.
   void broadcast(object_id id);
   /// Answers as soon as the object exists, which after a loss is when it has been recomputed.

@@ -1,6 +1,8 @@
 #include "actors/scheduler/scheduler_actor.hpp"
 
 #include "actors/channel/log.hpp"
+#include "actors/channel/overloaded.hpp"
+#include "actors/pool/pool_actor.hpp"
 #include "actors/scheduler/observatory.hpp"
 
 #include <algorithm>
@@ -22,6 +24,8 @@ public:
   explicit scheduler_actor(const scheduler_settings& settings)
       : settings_{settings}, core_{settings.policy} {}
 
+  [[nodiscard]] const error& leftovers() const { return leftovers_; }
+
 private:
   struct path {
     channel_id channel;
@@ -32,6 +36,13 @@ private:
     hub_ = &host;
     observatory_.emplace(host, core_.shown(), settings_.dashboard);
     settings_.open(host);
+    constexpr std::uint32_t first_number_max = 0xf00000;
+    for (const auto& wanted : settings_.pools)
+      pools_.emplace_back(
+          host,
+          core_.supply().add({wanted, settings_.token,
+                              static_cast<std::uint32_t>(os::random_number() % first_number_max)}),
+          settings_.cluster_line());
     for (const int descriptor : settings_.end_on)
       host.watch(descriptor, [this, descriptor] {
         hub_->unwatch(descriptor);
@@ -39,13 +50,56 @@ private:
       });
   }
 
-  void end(const error& why) {
+  /// Whoever asked for the end is told of it once the pools' jobs are gone.
+  void end(const error& why, channel_id asker = 0) {
+    if (ending_)
+      return;
+    ending_ = why;
+    asker_ = asker;
     for (const auto& [channel, peer] : std::exchange(peers_, {}))
-      hub_->close(channel, why);
+      if (channel != asker)
+        hub_->close(channel, why);
+    for (auto& each : core_.supply().pools())
+      each.close(hub_->now());
+  }
+
+  std::optional<time_point> wind_up() {
+    std::optional<time_point> next;
+    for (auto& each : pools_)
+      next = earliest(next, each.settle());
+    std::string left;
+    for (const auto& each : core_.supply().pools()) {
+      if (!each.closed(hub_->now()))
+        return next;
+      if (const auto text = each.leftovers(); !text.empty())
+        left += "; " + text;
+    }
+    if (!left.empty())
+      leftovers_ = invalid_request{{}, "the scheduler has ended" + left};
+    if (asker_ != 0)
+      hub_->close(asker_, leftovers_ ? leftovers_ : ending_);
     hub_->quit();
+    return std::nullopt;
+  }
+
+  std::optional<time_point> settle_pools() {
+    std::optional<time_point> next;
+    for (auto& each : pools_)
+      next = earliest(next, each.settle());
+    for (auto& each : core_.supply().pools()) {
+      for (const auto nanny : std::exchange(each.out.drains, {}))
+        send(nanny, wire::drain{});
+      for (const auto& [nanny, reason] : std::exchange(each.out.dismissals, {})) {
+        dismiss(nanny, reason);
+        next = hub_->now();
+      }
+    }
+    return next;
   }
 
   void opened(channel_id channel, const peer_info& peer) override {
+    if (ending_)
+      return hub_->close(channel, ending_);
     if (peer.kind == peer_kind::nanny)
       log::info("scheduler", "nanny.joined name={} id={:x}", peer.name, peer.id);
     else
@@ -65,7 +119,7 @@ private:
       return;
     const auto& peer = sender->second;
     if (std::holds_alternative<wire::shutdown>(message))
-      end(cancelled{{}, "the cluster was shut down"});
+      end(cancelled{{}, "the cluster was shut down"}, channel);
     else if (const auto* pull = std::get_if<wire::pull>(&message))
       relay(channel, *pull);
     else if (const auto* chunk = std::get_if<wire::chunk>(&message))
@@ -142,6 +196,8 @@ private:
   }
 
   std::optional<time_point> settle() override {
+    if (ending_)
+      return wind_up();
     const auto next = core_.settle(hub_->now());
     observatory_->settle();
     for (auto& [to, message] : core_.out.messages)
@@ -153,7 +209,7 @@ private:
       return hub_->now();
     }
     core_.out.changes.clear();
-    return next;
+    return earliest(next, settle_pools());
   }
 
   void dismiss(peer_id nanny, const error& reason) {
@@ -188,6 +244,10 @@ private:
   peer_id first_client_ = 0; ///< A local cluster is that client's, and ends with it.
   std::map<channel_id, peer_info> peers_;
   std::unordered_map<peer_id, path> paths_;
+  std::list<pooling::pool_actor> pools_;
+  error ending_;
+  channel_id asker_ = 0;
+  error leftovers_;
 };
 
 } // namespace
@@ -196,6 +256,8 @@ void run_scheduler(peer_id self, const scheduler_settings& settings) {
   scheduler_actor scheduler{settings};
   run_broker(scheduler,
              {.self = {peer_kind::scheduler, self, "scheduler"}, .liveness = settings.liveness});
+  if (scheduler.leftovers())
+    throw error{scheduler.leftovers()};
 }
 
 } // namespace roost

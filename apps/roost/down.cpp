@@ -6,12 +6,19 @@ namespace roost::cli {
 
 subcommand down_subcommand() {
   const auto cluster = std::make_shared<cluster_access>();
-  subcommand it{"down", "End a cluster's scheduler and nannies", "--cluster FILE [OPTIONS]"};
+  subcommand it{"down", "End a cluster's scheduler and nannies, and cancel its jobs",
+                "--cluster FILE [OPTIONS]"};
   add_access(it, *cluster);
   it.run = [cluster] {
     return reporting_failure([&] {
-      connect(*cluster).shutdown();
-      return exit_success;
+      const auto link = connect(*cluster);
+      // The cluster was reached, so what can fail now is the cancelling of its jobs.
+      return reporting_failure([&] {
+               link.shutdown();
+               return exit_success;
+             }) == exit_success
+                 ? exit_success
+                 : exit_work_failed;
     });
   };
   return it;

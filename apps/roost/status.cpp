@@ -3,6 +3,7 @@
 #include "apps/roost/parts/error_json.hpp"
 #include "apps/roost/parts/exit_status.hpp"
 #include "apps/roost/parts/json_writer.hpp"
+#include "apps/roost/pool_status.hpp"
 #include "apps/roost/subcommands.hpp"
 
 #include <fmt/core.h>
@@ -65,6 +66,7 @@ void print_text(const cluster_status& cluster) {
     fmt::print("No nannies are connected.\n");
   else
     print_table(rows);
+  print_pools(cluster.pools);
   fmt::print("\nTasks: {} running, {} queued, {} waiting for inputs, {} finished, {} failed\n",
              cluster.running, cluster.queued, cluster.waiting, cluster.finished, cluster.failed);
   for (const auto& task : cluster.oldest)
@@ -161,6 +163,7 @@ void print_json(const cluster_status& cluster) {
   for (const auto& each : cluster.actors)
     write_actor(json, each);
   json.close(']');
+  write_pools(json, cluster.pools);
   write_errors(json, "recent_errors", cluster.recent_errors);
   json.finish("\n");
 }

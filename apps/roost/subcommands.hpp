@@ -15,6 +15,8 @@ subcommand logs_subcommand();
 subcommand memory_subcommand();
 subcommand trace_subcommand();
 subcommand dashboard_subcommand();
+subcommand up_subcommand();
+subcommand scale_subcommand();
 subcommand down_subcommand();
 
 } // namespace roost::cli

@@ -13,4 +13,6 @@ test_packages=(libgtest-dev libgmock-dev librapidcheck-dev iproute2)
 python_packages=(python3-venv python3-dev)
 browser_packages=(chromium chromium-driver fonts-liberation)
 packaging_packages=(dpkg-dev file)
+# Unpacked for the tests, and not installed.
+server_packages=(slurmctld slurmd slurm-client munge openssh-server openssh-client)
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck git)

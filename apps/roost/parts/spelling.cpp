@@ -1,29 +1,11 @@
 #include "apps/roost/parts/spelling.hpp"
 
 #include "apps/roost/parts/text.hpp"
+#include "messages/values/edit_distance.hpp"
 
 #include <algorithm>
-#include <numeric>
-#include <utility>
 
 namespace roost::cli {
-namespace {
-
-/// Levenshtein's.
-std::size_t distance(std::string_view from, std::string_view to) {
-  std::vector<std::size_t> costs(to.size() + 1);
-  std::iota(costs.begin(), costs.end(), 0);
-  for (const char letter : from) {
-    auto diagonal = costs[0]++;
-    for (std::size_t at = 1; at < costs.size(); ++at) {
-      const auto replaced = diagonal + (letter == to[at - 1] ? 0 : 1);
-      diagonal = std::exchange(costs[at], std::min({costs[at] + 1, costs[at - 1] + 1, replaced}));
-    }
-  }
-  return costs.back();
-}
-
-} // namespace
 
 std::string folded(std::string_view name) {
   std::string out;
@@ -43,7 +25,8 @@ std::string suggestion(std::string_view wrong, const std::vector<std::string_vie
   for (const auto each : known) {
     const auto right = folded(each.substr(0, 100));
     const bool is_start = typed.size() > 2 && right.starts_with(typed);
-    if (const auto cost = is_start && typed != right ? 1 : distance(typed, right); cost < least) {
+    if (const auto cost = is_start && typed != right ? 1 : edit_distance(typed, right);
+        cost < least) {
       least = cost;
       nearest = each;
     }

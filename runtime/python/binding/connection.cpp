@@ -95,6 +95,30 @@ nb::dict plain(const actor_status& x) {
   return out;
 }
 
+nb::dict plain(const pool_status& x) {
+  nb::list jobs;
+  for (const auto& each : x.jobs) {
+    nb::dict job;
+    for (const auto& [key, text] : {std::pair{"id", each.id},
+                                    {"state", each.state},
+                                    {"reason", each.reason},
+                                    {"estimate", each.estimate},
+                                    {"log_tail", each.log_tail},
+                                    {"nanny", each.nanny}})
+      job[key] = lenient_text(text);
+    jobs.append(job);
+  }
+  nb::dict out;
+  out["name"] = x.name;
+  out["kind"] = x.kind;
+  out["minimum"] = x.minimum;
+  out["maximum"] = x.maximum;
+  out["paused"] = x.paused;
+  out["problem"] = lenient_text(x.problem);
+  out["jobs"] = jobs;
+  return out;
+}
+
 template <class T>
 nb::list plain(const std::vector<T>& all) {
   nb::list out;
@@ -115,6 +139,7 @@ nb::dict status_of(connection& link) {
   out["oldest"] = plain(x.oldest);
   out["recent_errors"] = exceptions_for(x.recent_errors);
   out["actors"] = plain(x.actors);
+  out["pools"] = plain(x.pools);
   return out;
 }
 

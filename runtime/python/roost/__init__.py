@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from roost.errors import *  # noqa: F403
     from roost.executor import Executor as Executor
     from roost.future import Future as Future
+    from roost.pools import LSFCluster as LSFCluster
+    from roost.pools import SLURMCluster as SLURMCluster
+    from roost.pools import SSHCluster as SSHCluster
     from roost.waiting import as_completed as as_completed
     from roost.waiting import fire_and_forget as fire_and_forget
     from roost.waiting import progress as progress
@@ -38,6 +41,7 @@ _NAMES = {
         Unschedulable VersionMismatch WaitTimedOut WorkerCrashed WorkersUnavailable""",
     "executor": "Executor",
     "future": "Future",
+    "pools": "LSFCluster SLURMCluster SSHCluster",
     "waiting": "as_completed fire_and_forget progress wait",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}

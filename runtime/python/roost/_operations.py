@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from roost import _core, _options, errors
+from roost import _core, _options, _pool_news, errors
 from roost._link import Link
 from roost.future import Future
 from roost.waiting import futures_of, wait
@@ -27,7 +27,7 @@ class Operations:
         return self._link.connection
 
     def cluster_status(self) -> dict[str, Any]:
-        """Give the hosts, the counts of tasks, the oldest of them, recent errors and the actors."""
+        """Give the hosts, counts of tasks, the oldest of them, recent errors, actors and pools."""
         return self._connection.status()
 
     @property
@@ -83,8 +83,11 @@ class Operations:
         _options.count("n_workers", n_workers)
         limit, start = _options.timeout(timeout), time.monotonic()
         while (present := self.scheduler_info()["n_workers"]) < n_workers:
+            pools = self.cluster_status()["pools"]
+            _pool_news.check_that_more_may_come(pools)
             if limit is not None and time.monotonic() - start >= limit:
                 reason = f"the cluster has {present} of the {n_workers} workers"
+                reason += _pool_news.outlook(pools)
                 raise errors.WaitTimedOut(
                     f"{reason} after {limit:g}s", waited_seconds=limit, reason=reason
                 )

@@ -1,0 +1,1 @@
+roost_library(pool USES channel)

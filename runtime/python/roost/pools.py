@@ -1,0 +1,308 @@
+"""Clusters whose nannies run in Slurm or LSF jobs, or on SSH hosts. See docs/pools.md."""
+
+from __future__ import annotations
+
+import contextlib
+import datetime
+import json
+import math
+import os
+import shlex
+import weakref
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+from roost import _options
+from roost._pool_process import PoolProcess
+from roost.errors import InvalidRequest
+
+if TYPE_CHECKING:
+    from roost.client import Client
+
+C = TypeVar("C", bound="PoolCluster")
+
+_JOBS_MAX_DEFAULT = 100
+_TIMES = "death_timeout idle_timeout start_timeout command_timeout poll_interval drain_margin"
+_LISTS = "job_extra_directives job_directives_skip job_script_prologue worker_extra_args"
+_POOL_KEYS = (
+    f"cores processes memory gpus resources walltime queue account interface local_directory "
+    f"program {_TIMES} {_LISTS}"
+).split()
+_OTHER_KEYS = [
+    "name",
+    "n_workers",
+    "python",
+    "log_directory",
+    "shared_temp_directory",
+    "scheduler_options",
+]
+_OLDER_NAMES = {
+    "job_extra": "job_extra_directives",
+    "header_skip": "job_directives_skip",
+    "env_extra": "job_script_prologue",
+    "extra": "worker_extra_args",
+    "project": "account",
+    "job_name": "name",
+}
+_ONE_REQUEST = "`cores` and `memory` give both the job's request and the nanny's offer"
+_IGNORED = {
+    **dict.fromkeys(["job_cpu", "job_mem", "ncpus", "mem"], _ONE_REQUEST),
+    "dashboard_address": "`roost dashboard --cluster FILE` starts one",
+    "lsf_units": "its directives carry their unit",
+    "use_stdin": "the script always goes to stdin",
+    "shebang": "job scripts run under bash",
+    "nanny": "workers always have a nanny",
+    "protocol": "every connection is TLS",
+    "security": "every connection is encrypted with the cluster file's key",
+    "loop": "its client runs on no event loop",
+    "config_name": "it reads none of Dask's configuration",
+}
+
+
+def _read(given: Mapping[str, Any], where: str) -> dict[str, Any]:
+    """Bring keywords to the names and forms of the pool's file, which checks the rest."""
+    keys: dict[str, Any] = {}
+    for spelling, value in given.items():
+        name = _OLDER_NAMES.get(spelling, spelling)
+        if name == "asynchronous" and value:
+            raise InvalidRequest("Roost has no asynchronous=True; any future can be awaited")
+        if name in _IGNORED and value:
+            _options.ignore(name, _IGNORED[name])
+        if name in _IGNORED or name in {"asynchronous", "silence_logs"}:
+            continue
+        if name not in _POOL_KEYS + _OTHER_KEYS:
+            raise _options.unknown(name, _POOL_KEYS + _OTHER_KEYS, where)
+        if value is None:
+            continue
+        if name in _LISTS.split():
+            items = [value] if isinstance(value, str) else value
+            keys[name] = keys.get(name, []) + [str(each) for each in items]
+        elif name in _TIMES.split():
+            keys[name] = _options.time(name, value)
+        elif name == "memory":
+            keys[name] = _options.size(name, value)
+        elif name in {"cores", "processes", "gpus", "n_workers"}:
+            keys[name] = _options.count(name, value)
+        elif name == "resources":
+            keys[name] = _options.amounts(name, value)
+        elif isinstance(value, datetime.timedelta):
+            keys[name] = f"{math.ceil(value.total_seconds())}s"
+        else:
+            keys[name] = value if name == "scheduler_options" else str(value)
+    return keys
+
+
+def _listen(scheduler_options: Mapping[str, Any]) -> str | None:
+    for name in sorted(scheduler_options.keys() - {"host", "port"}):
+        if scheduler_options[name] is not None:
+            _options.ignore(f"scheduler_options[{name!r}]", "it takes only 'host' and 'port'")
+    host, port = scheduler_options.get("host"), scheduler_options.get("port")
+    if host and ":" in host.rpartition("]")[2]:
+        return str(host if host[0] != ":" else f"0.0.0.0{host}")
+    return f"{host or '0.0.0.0'}:{port or 0}" if host or port else None
+
+
+def _close_quietly(process: PoolProcess) -> None:
+    with contextlib.suppress(InvalidRequest):  # Its reason has been logged.
+        process.close()
+
+
+class PoolCluster:
+    """A scheduler on this host with one pool. Its jobs are cancelled when it or the program ends.
+
+    A worker is a slot: a job has `processes` of them, by default one for each core.
+    """
+
+    _kind: ClassVar[str]
+
+    def __init__(self, fixed: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+        keys = {**fixed, **_read(given, type(self).__name__)}
+        self.name: str = keys.pop("name", self._kind)
+        self._hosts = len(keys.get("hosts", ()))
+        self._job = {
+            "cores": keys.get("cores"),
+            "memory": keys.get("memory"),
+            "workers": keys.get("processes") or keys.get("cores") or 1,
+        }
+        if "n_workers" in keys:
+            keys["jobs"] = self._jobs_for({"workers": keys.pop("n_workers")})
+        if python := keys.pop("python", None):
+            keys.setdefault("job_script_prologue", []).append(
+                f"export ROOST_PYTHON={shlex.quote(python)}"
+            )
+        logs = keys.pop("log_directory", None)
+        cluster = {
+            "listen": _listen(keys.pop("scheduler_options", {})),
+            "log_directory": logs and Path(logs).expanduser().absolute(),
+        }
+        folder = Path(keys.pop("shared_temp_directory", "~/.roost")).expanduser()
+        self._process = PoolProcess(folder, cluster, self.name, {"kind": self._kind, **keys})
+        self._finalizer = weakref.finalize(self, _close_quietly, self._process)
+
+    @property
+    def scheduler_address(self) -> str:
+        """The path of the cluster file."""
+        return self._process.cluster_file
+
+    def job_script(self) -> str:
+        return self._process.script
+
+    def _ask(self, *arguments: str) -> str:
+        if not self._finalizer.alive:
+            raise InvalidRequest("this cluster is closed")
+        return self._process.ask(*arguments, "--connect-timeout", "60s")
+
+    def _jobs_for(self, amounts: Mapping[str, Any]) -> int | None:
+        """Give the fewest jobs that have each of these amounts, if any is given."""
+        counts = []
+        for unit, amount in amounts.items():
+            if amount is not None and amount != math.inf:
+                each = 1 if unit == "jobs" else self._job[unit]
+                if not each:
+                    raise InvalidRequest(f"scaling by {unit} needs the cluster's own {unit}")
+                read = _options.size if unit == "memory" else _options.count
+                counts.append(-(-read(unit, amount) // each))
+        return max(counts, default=None)
+
+    def scale(
+        self,
+        n: int | None = None,
+        jobs: int | None = None,
+        memory: _options.Size | None = None,
+        cores: int | None = None,
+    ) -> None:
+        """Keep the jobs that give `n` workers, or that much of the others. It ends a pause."""
+        amounts = {"workers": n, "jobs": jobs, "memory": memory, "cores": cores}
+        self._ask("scale", str(self._jobs_for(amounts) or 0))
+
+    def adapt(self, minimum: int | None = None, maximum: float | None = None, **more: Any) -> None:
+        """Follow demand between two numbers of workers, or `minimum_jobs` and `maximum_jobs`.
+
+        The bounds may also be in `_cores` or `_memory`. The maximum is by default 100 jobs.
+        """
+        low, high = (
+            {"workers": workers}
+            | {unit: more.pop(f"{end}_{unit}", None) for unit in ("jobs", "cores", "memory")}
+            for end, workers in (("minimum", minimum), ("maximum", maximum))
+        )
+        for name in more:
+            if name not in {"interval", "wait_count", "target_duration"}:
+                raise _options.unknown(name, ["minimum_jobs", "maximum_jobs"], "adapt")
+            _options.ignore(name, "a pool grows at once, and shrinks after its idle_timeout")
+        least, most = self._jobs_for(low) or 0, self._jobs_for(high)
+        if most is None:
+            most = self._hosts or max(least, _JOBS_MAX_DEFAULT)
+        self._ask("scale", "--minimum", str(least), "--maximum", str(most))
+
+    @property
+    def jobs(self) -> list[dict[str, str]]:
+        """Each job's `id`, `state`, `reason`, `estimate`, `log_tail` and `nanny`."""
+        return list(json.loads(self._ask("status", "--json"))["pools"][0]["jobs"])
+
+    def get_client(self) -> Client:
+        from roost.client import Client
+
+        return Client(self)
+
+    def _visit(self) -> Client:
+        from roost.client import Client
+
+        return Client(self, set_as_default=False)
+
+    def wait_for_workers(self, n_workers: int, timeout: _options.Time | None = None) -> None:
+        with self._visit() as client:
+            client.wait_for_workers(n_workers, timeout)
+
+    @property
+    def workers(self) -> dict[str, dict[str, Any]]:
+        """Each slot by its name, as in `Client.scheduler_info`."""
+        with self._visit() as client:
+            return dict(client.scheduler_info()["workers"])
+
+    @property
+    def status(self) -> str:
+        return "running" if self._process.is_running else "closed"
+
+    def close(self, timeout: object = None) -> None:
+        """Cancel every job, and end the scheduler."""
+        if self._finalizer.detach():
+            self._process.close()
+
+    def __enter__(self: C) -> C:
+        return self
+
+    def __exit__(self, *raised: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.scheduler_address}, {self.status}>"
+
+
+class _BatchCluster(PoolCluster):
+    def __init__(self, n_workers: int = 0, **options: Any) -> None:
+        super().__init__({"walltime": "30m"}, {"n_workers": n_workers, **options})
+
+
+class SLURMCluster(_BatchCluster):
+    """Nannies in Slurm jobs, with dask-jobqueue's keywords. `cores` and `memory` are needed."""
+
+    _kind = "slurm"
+
+
+class LSFCluster(_BatchCluster):
+    """Nannies in LSF jobs, with dask-jobqueue's keywords. `cores` and `memory` are needed."""
+
+    _kind = "lsf"
+
+
+def _ssh_flags(connect_options: Mapping[str, Any]) -> list[str]:
+    flags = {"username": "-l", "port": "-p", "client_keys": "-i", "config": "-F"}
+    words = []
+    for name, value in connect_options.items():
+        if name == "known_hosts" and value is None:
+            _options.ignore("known_hosts=None", "host keys are checked as your SSH settings say")
+        elif name == "known_hosts":
+            words += ["-o", f'UserKnownHostsFile="{value}"']
+        elif name in flags:
+            for each in value if isinstance(value, list | tuple) else [value]:
+                words += [flags[name], str(each)]
+        else:
+            raise _options.unknown(name, [*flags, "known_hosts"], "connect_options")
+    return words
+
+
+def _of_workers(worker_options: Mapping[str, Any]) -> dict[str, Any]:
+    """Give Dask's options of one worker as those of a host."""
+    keys = dict(worker_options)
+    if keys.keys() & {"n_workers", "nthreads"}:
+        keys["processes"] = keys.pop("n_workers", 1) * keys.pop("nthreads", 1)
+    if (limit := keys.pop("memory_limit", "auto")) and limit != "auto":
+        keys["extra"] = ["--memory", _options.size("memory_limit", limit)]
+    return keys
+
+
+class SSHCluster(PoolCluster):
+    """A nanny on each of the hosts, by way of `ssh`. The scheduler runs here."""
+
+    _kind = "ssh"
+
+    def __init__(
+        self,
+        hosts: Iterable[str],
+        connect_options: Mapping[str, Any] | None = None,
+        worker_options: Mapping[str, Any] | None = None,
+        scheduler_options: Mapping[str, Any] | None = None,
+        *,
+        ssh_options: Iterable[str] = (),
+        remote_python: str | os.PathLike[str] | None = None,
+        **options: Any,
+    ) -> None:
+        if not isinstance(connect_options, Mapping | None):
+            raise InvalidRequest("connect_options is for all hosts; ~/.ssh/config can set each")
+        fixed = {
+            "hosts": [hosts] if isinstance(hosts, str) else list(hosts),
+            "ssh_options": [*ssh_options, *_ssh_flags(connect_options or {})],
+        }
+        given = {"python": remote_python, "scheduler_options": scheduler_options}
+        super().__init__(fixed, given | _of_workers(worker_options or {}) | options)

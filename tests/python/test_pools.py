@@ -1,0 +1,169 @@
+"""SLURMCluster, LSFCluster and SSHCluster. tests/scenarios/pools has the servers they run on."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+from support import eventually
+
+import roost
+
+SCRIPTS = Path(__file__).parents[1] / "scenarios" / "pools"
+
+
+@pytest.fixture
+def lsf(tmp_path, monkeypatch):
+    """The folder of a stand-in for LSF, which is on the PATH."""
+    folder = tmp_path / "lsf"
+    folder.mkdir()
+    for name in ("bsub", "bjobs", "bkill"):
+        (folder / name).symlink_to(SCRIPTS / "lsf.py")
+    monkeypatch.setenv("PATH", f"{folder}:{Path(sys.executable).parent}:{os.environ['PATH']}")
+    monkeypatch.setenv("LSF_ENVDIR", str(folder))
+    return folder
+
+
+@pytest.fixture
+def on_loopback(tmp_path):
+    return {"scheduler_options": {"host": "127.0.0.1"}, "shared_temp_directory": tmp_path / "own"}
+
+
+@pytest.fixture
+def in_site(tmp_path):
+    """Runs a program in a site of its own, after starting the named servers there."""
+    servers = Path(os.environ.get("ROOST_BUILD_DIR", "build/release")).absolute() / "servers"
+    enter = [SCRIPTS / "site.sh", "enter", servers]
+    if subprocess.run([*enter, "true"], capture_output=True, check=False).returncode != 0:
+        pytest.skip("needs root, namespaces, and the servers that tools/test unpacks")
+
+    def run(source, *names):
+        (tmp_path / "main.py").write_text(textwrap.dedent(source))
+        starts = "".join(f'"$0" {name} && ' for name in names)
+        ended = subprocess.run(
+            [*enter, "bash", "-c", starts + '"$1" main.py', SCRIPTS / "site.sh", sys.executable],
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+            timeout=250,
+            check=False,
+        )
+        assert ended.returncode == 0, ended.stdout + ended.stderr
+        return ended.stdout.split()
+
+    return run
+
+
+def test_a_dask_jobqueue_program_runs_on_lsf_through_compat(in_site, lsf):
+    program = """
+        import roost.compat
+        roost.compat.install()
+        from dask_jobqueue import LSFCluster
+        from distributed import Client
+
+        cluster = LSFCluster(cores=1, memory='3GB', job_extra=['-R rusage[mem=2048,scratch=8000]'],
+                             local_directory='$TMPDIR', walltime='12:00')
+        cluster.scale(2)
+        client = Client(cluster)
+        print(client.submit(lambda x: x + 1, 41).result())
+        client.wait_for_workers(2)
+    """
+    assert in_site(program) == ["42"]
+    assert "#BSUB -W 720\n" in (lsf / "101" / "script").read_text()
+    assert sorted(path.parent.name for path in lsf.glob("*/status")) == ["101", "102"]
+
+
+def test_slurm_adapts_through_compat_and_close_leaves_nothing(in_site):
+    program = """
+        import os, subprocess, roost.compat
+        roost.compat.install()
+        from dask_jobqueue import SLURMCluster
+        from distributed import Client
+
+        with SLURMCluster(cores=2, processes=2, memory="2GB", queue="main", walltime="12:00",
+                          job_script_prologue=["export GREETING=hello"]) as cluster:
+            cluster.adapt(maximum_jobs=2)
+            print(len(cluster.jobs))
+            with Client(cluster) as client:
+                print(client.submit(os.getenv, "GREETING").result())
+            print(len(cluster.jobs), subprocess.getoutput("squeue -h -o %l"))
+        print(repr(subprocess.getoutput("squeue -h")), os.listdir(os.path.expanduser("~/.roost")))
+    """
+    assert in_site(program, "slurm") == ["0", "hello", "1", "12:00", "''", "[]"]
+
+
+def test_ssh_hosts_run_work_through_compat(in_site):
+    program = """
+        import socket, roost.compat
+        roost.compat.install()
+        from distributed import Client, SSHCluster
+
+        options = {"nthreads": 1, "memory_limit": "1GiB"}
+        with SSHCluster(["alpha", "beta"], {"username": "root"}, options) as cluster:
+            cluster.wait_for_workers(2)
+            print(*sorted(Client(cluster).run(socket.gethostname).values()))
+    """
+    assert in_site(program, "sshd") == ["alpha", "beta"]
+
+
+def test_a_job_that_dies_reaches_the_caller_and_the_log(lsf, on_loopback, caplog):
+    dying = {"job_script_prologue": ["echo no licence >&2; exit 3"], "poll_interval": 0.5}
+    with (
+        roost.LSFCluster(1, cores=1, memory="1GB", **dying, **on_loopback) as cluster,
+        roost.Client(cluster) as client,
+    ):
+        with pytest.raises(roost.WorkersUnavailable, match="no licence") as raised:
+            client.submit(int).result(120)
+        assert len(raised.value.jobs) == 3
+        with pytest.raises(roost.WorkersUnavailable, match="no licence"):
+            client.wait_for_workers(1, timeout=120)
+    assert "no licence" in caplog.text
+
+
+def test_scaling_counts_workers_jobs_cores_or_memory(lsf, on_loopback):
+    (lsf / "closed").touch()
+    with roost.LSFCluster(cores=4, processes=2, memory="1GB", **on_loopback) as cluster:
+        for wish, jobs in [
+            ({"n": 3}, 2),
+            ({"jobs": 1}, 1),
+            ({"cores": 9}, 3),
+            ({"memory": "2GB"}, 2),
+        ]:
+            cluster.scale(**wish)
+            eventually(lambda n=jobs: [x["state"] for x in cluster.jobs].count("queued") == n)
+        assert "--workers 2 " in cluster.job_script()
+    assert cluster.status == "closed"
+    with pytest.raises(roost.InvalidRequest, match="closed"):
+        cluster.scale(1)
+
+
+@pytest.mark.parametrize(
+    ("wrong", "kind", "words"),
+    [
+        ({"wall_time": "1h"}, TypeError, "did you mean walltime"),
+        ({"worker_extra_args": ["--lifetiem", "1h"]}, roost.InvalidRequest, "mean '--lifetime'"),
+        ({"memory": None}, roost.InvalidRequest, "^pool 'slurm', memory: say how much"),
+        ({"queue": 'a"\n[pool.b]'}, roost.InvalidRequest, "queue: a directive cannot hold"),
+        ({"scheduler_options": {"host": "127.0.0.1:x"}}, roost.InvalidRequest, "127.0.0.1:x"),
+    ],
+)
+def test_a_mistake_is_named_before_anything_is_submitted(on_loopback, wrong, kind, words):
+    with pytest.raises(kind, match=words):
+        roost.SLURMCluster(**{"cores": 1, "memory": "1GB"} | on_loopback | wrong)
+    assert not list(on_loopback["shared_temp_directory"].glob("*"))
+
+
+def test_a_killed_program_leaves_no_job(lsf, tmp_path, script):
+    (lsf / "closed").touch()
+    program = """
+        import os, sys, time, roost
+        cluster = roost.LSFCluster(1, cores=1, memory="1GB", shared_temp_directory=sys.argv[1],
+                                   scheduler_options={"host": "127.0.0.1"})
+        while [job["id"] for job in cluster.jobs] != ["101"]:
+            time.sleep(0.1)
+        os.kill(os.getpid(), 9)
+    """
+    script(program, tmp_path, status=-9)
+    eventually((lsf / "101" / "status").exists)

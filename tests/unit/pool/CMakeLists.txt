@@ -1,0 +1,1 @@
+roost_test(pool LINKS roost::roost scenario_support)
