@@ -1,3 +1,5 @@
+#include "actors/worker/executor.hpp"
+#include "runtime/trial_protocol.hpp"
 #include "tests/scenarios/hosts/cluster.hpp"
 #include "tests/scenarios/support/processes.hpp"
 
@@ -134,6 +136,29 @@ TEST(Study, RerunsATrialLostWithItsHostAndDropsItsLateReport) {
   expect_resumed(study.get());
   ASSERT_TRUE(eventually([&] { return !is_running(first_worker); }));
   EXPECT_THAT(lines_of(lab / "late"), ElementsAre("reporting"));
+}
+
+/// Its second run speaks for the first, as a worker would that has outlived its host's dismissal.
+void haunted(trial running) {
+  if (this_task().attempt == 1)
+    throw std::runtime_error{"once more"};
+  const trial_message late{.kind = trial_says::report, .fields = {{"loss", -100}}};
+  const auto reply = this_worker()->session()->tell_submitter(this_task().id, 1, encode(late));
+  running.report({{"loss", 1}, {"heard", reply.has_value()}});
+}
+ROOST_TASK(haunted);
+
+void report_to_nobody() {
+  trial{0, {}}.report({{"loss", 1}});
+}
+ROOST_TASK(report_to_nobody);
+
+TEST(Study, HearsNoEarlierRunAndLeavesNoReportUnanswered) {
+  const auto local = client::local({.workers = 1});
+  const auto study = tune(local.options({.retries = 1}), random_study(1), haunted);
+  ASSERT_THAT(study.trials.at(0).reports, SizeIs(1));
+  EXPECT_EQ(study.trials[0].reports[0].fields, (named_values{{"loss", 1}, {"heard", false}}));
+  EXPECT_THAT(error_of<host_lost>(local.submit(report_to_nobody)).reason, HasSubstr("given up"));
 }
 
 double misbehave(trial running, double sign) {

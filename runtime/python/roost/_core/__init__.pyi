@@ -4,6 +4,7 @@ from typing import Any, Generic, NoReturn, final
 from typing_extensions import TypeVar
 
 from roost import future
+from roost._core import tune as tune
 
 version: str
 

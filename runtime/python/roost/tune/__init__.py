@@ -1,0 +1,31 @@
+"""Hyper-parameter search, in which a bad trial is just a result. docs/studies.md is the manual."""
+
+from roost.tune.adapters import SMAC, Optuna
+from roost.tune.results import Study, Trial, load
+from roost.tune.running import ASHA, FIFO, MedianStopping, Plan, Searcher, run
+from roost.tune.space import Dimension, choice, constant, integer, real
+from roost.tune.trial import TrialStopped, load_checkpoint, report, save_checkpoint, trial_number
+
+__all__ = [
+    "ASHA",
+    "FIFO",
+    "SMAC",
+    "Dimension",
+    "MedianStopping",
+    "Optuna",
+    "Plan",
+    "Searcher",
+    "Study",
+    "Trial",
+    "TrialStopped",
+    "choice",
+    "constant",
+    "integer",
+    "load",
+    "load_checkpoint",
+    "real",
+    "report",
+    "run",
+    "save_checkpoint",
+    "trial_number",
+]
