@@ -1,10 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-if(SKBUILD AND NOT CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
-  find_program(any_compiler NAMES c++ g++ clang++ NO_CACHE)
-  if(NOT any_compiler)
-    message(FATAL_ERROR "Roost's build needs a C++20 compiler:\n  sudo apt-get install g++")
-  endif()
-endif()
+include(tools/cmake/RoostPipCompiler.cmake)
 project(roost VERSION 0.1.0 LANGUAGES CXX)
 
 option(ROOST_BUILD_TESTS "Build the tests" OFF)

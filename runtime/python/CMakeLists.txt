@@ -10,6 +10,11 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
 if(failed)
   message(FATAL_ERROR "nanobind is missing. Install it with: ${Python_EXECUTABLE} -m pip install nanobind")
 endif()
+if(SKBUILD) # pip puts it in a new folder each time, and ccache would then find nothing again.
+  cmake_path(GET nanobind_ROOT PARENT_PATH installed)
+  file(COPY "${installed}" DESTINATION "${PROJECT_BINARY_DIR}")
+  set(nanobind_ROOT "${PROJECT_BINARY_DIR}/nanobind/cmake")
+endif()
 find_package(nanobind CONFIG REQUIRED)
 
 set(package "${PROJECT_BINARY_DIR}/python/roost")
