@@ -48,6 +48,7 @@ def test_a_class_that_was_sent_by_value_is_caught_by_its_name(client):
 
     with pytest.raises(OwnError):
         client.submit(fail).result()
+    assert traceback.extract_tb(client.submit(fail).traceback())[0].line == "raise OwnError"
 
 
 class TwoPartError(Exception):
@@ -122,6 +123,8 @@ def test_an_unpicklable_argument_is_named_at_submission(client):
     ):
         with pytest.raises(roost.SerializationFailed, match=place + ": it is a _thread.lock"):
             attempt()
+    with pytest.raises(TypeError, match=r"argument 1: it is a roost.client.Client.*get_client"):
+        client.submit(print, client)
 
 
 def test_an_unpicklable_result_is_named(client):

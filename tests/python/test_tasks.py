@@ -197,6 +197,8 @@ def test_as_completed_gives_the_order_of_finishing_and_takes_more(client, tmp_pa
     assert seen == [0, 1, 2, "went"]
     [(_, (kind, _, _))] = roost.as_completed([client.submit(fail)], None, True, False)
     assert kind is KeyError
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        list(roost.as_completed([client.submit(next, iter([]))], with_results=True))
     batches = roost.as_completed([*client.map(same, range(50)), slow, slow]).batches()
     assert sum(map(len, batches)) == 52
 

@@ -154,6 +154,7 @@ def test_a_script_needs_no_guard_and_its_changes_are_seen(script, tmp_path):
         @dataclasses.dataclass
         class Point:
             x: int
+            def scaled(self): return factor * self.x
 
         factor, items = 2, [1]
         def scaled(n): return helper(n)
@@ -168,6 +169,7 @@ def test_a_script_needs_no_guard_and_its_changes_are_seen(script, tmp_path):
         factor = 3
         items.append(4)
         assert (run(scaled, 5), run(total)) == (15, 5)
+        assert run(Point(1).scaled) == Point(1).scaled() == 3
         helper.__defaults__ = (1,)
         assert run(scaled, 5) == 16
         def helper(n): return -n

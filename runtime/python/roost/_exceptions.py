@@ -46,7 +46,7 @@ def describe(raised: BaseException) -> bytes | tuple[bytes, ...] | None:
 
 def _pickled_chain(raised: BaseException) -> bytes:
     """Each link is pickled alone, so that a cause that cannot travel costs only itself."""
-    import cloudpickle
+    from roost import _pickler
 
     links: list[tuple[bytes, list[_Frame], bool]] = []
     link: BaseException | None = raised
@@ -59,7 +59,7 @@ def _pickled_chain(raised: BaseException) -> bytes:
         # Raised as themselves, these two would end the client as if it had been told to.
         if not isinstance(link, SystemExit | KeyboardInterrupt):
             with contextlib.suppress(Exception):
-                pickled = cloudpickle.dumps(link)
+                pickled = _pickler.dumps(link)
         if len(pickled) > _OBJECT_BYTES_MAX // (_CHAIN_MAX if links else 1):
             pickled = b""
         links.append((pickled, frames[-_FRAMES_MAX:], link.__cause__ is not None))

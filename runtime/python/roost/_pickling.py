@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import functools
-import io
 import pickle
-import sys
 from _thread import _local
 from types import FunctionType
 
@@ -13,7 +10,7 @@ from roost import _core
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Iterator
     from typing import Any
 
     #: The pickle, its buffers, and its futures and actors; or the pickle, if it has none.
@@ -21,7 +18,6 @@ if TYPE_CHECKING:
 
 _IN_BAND_BYTES_MAX = 4096
 _SEARCH_DEPTH_MAX = 8
-_GENERATORS = {"Random": ("random", "_inst"), "RandomState": ("numpy.random.mtrand", "_rand")}
 
 
 class _InProgress(_local):
@@ -59,26 +55,9 @@ def nested_futures(value: object) -> Iterator[Any]:
             pending.extend(reversed([*item.values(), *item] if isinstance(item, dict) else [*item]))
 
 
-def _shared_generator(module: str, name: str) -> object:
-    return getattr(__import__(module, fromlist=[name]), name)
-
-
-@functools.cache
-def _pickler_class() -> Any:
-    import cloudpickle
-
-    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-        def reducer_override(self, value: object) -> Any:
-            # `random.random` is a method of one of these, and copies would all give one number.
-            home = _GENERATORS.get(type(value).__name__)
-            if home is not None and value is getattr(sys.modules.get(home[0]), home[1], None):
-                return _shared_generator, home
-            return super().reducer_override(value)
-
-    return Pickler
-
-
 def _dump(value: object) -> tuple[bytes, list[memoryview], list[Any]]:
+    from roost import _pickler
+
     buffers: list[memoryview] = []
 
     def stays_in_band(buffer: pickle.PickleBuffer) -> bool:
@@ -90,9 +69,7 @@ def _dump(value: object) -> tuple[bytes, list[memoryview], list[Any]]:
     outer, handles = _current.writing, list[object]()
     _current.writing = handles
     try:
-        file = io.BytesIO()
-        _pickler_class()(file, 5, stays_in_band).dump(value)
-        return file.getvalue(), buffers, handles
+        return _pickler.dumps(value, stays_in_band), buffers, handles
     finally:
         _current.writing = outer
 
@@ -147,11 +124,11 @@ def _parts(value: Any, where: str) -> Iterator[tuple[str, object]]:
         yield from ((f"{where}.{name}", item) for name, item in attributes.items())
 
 
-def _fails(attempt: Callable[[object], object], value: object) -> bool:
+def _fails_with(fault: Exception, value: object) -> bool:
     try:
-        attempt(value)
-    except Exception:
-        return True
+        _dump(value)
+    except Exception as own:
+        return str(own) == str(fault)
     return False
 
 
@@ -160,7 +137,7 @@ def _refusal(value: object, where: str, fault: Exception) -> BaseException:
     path = {id(value)}
     for _ in range(_SEARCH_DEPTH_MAX):
         parts = (each for each in _parts(value, where) if id(each[1]) not in path)
-        culprit = next((each for each in parts if _fails(_dump, each[1])), None)
+        culprit = next((each for each in parts if _fails_with(fault, each[1])), None)
         if culprit is None:
             break
         where, value = culprit

@@ -225,6 +225,8 @@ class Client(Operations):
             _options.ignore("workers in scatter", "a value moves to the hosts that need it")
 
         def put(value: object, key: Hashable = None) -> Future[Any]:
+            if isinstance(value, Future):
+                return value
             future = self._connection.put(value, type(value).__name__)
             future._key = key
             if broadcast:

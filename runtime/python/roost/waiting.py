@@ -143,6 +143,9 @@ class as_completed:  # noqa: N801
         except errors.Cancelled as ending:
             return future, ending
         except Exception as raised:
+            if self.raise_errors and isinstance(raised, StopIteration):
+                # As itself it would end the caller's loop, as if all had gone well.
+                raise RuntimeError(f"{future.key} raised StopIteration") from raised
             if self.raise_errors:
                 raise
             return future, (type(raised), raised, raised.__traceback__)

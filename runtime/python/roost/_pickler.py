@@ -1,0 +1,56 @@
+"""cloudpickle's pickler, mended where a round trip would change what a program does."""
+
+from __future__ import annotations
+
+import functools
+import io
+import pickle
+import sys
+import weakref
+from collections.abc import Callable
+from types import CodeType
+from typing import Any
+
+import cloudpickle
+
+_GENERATORS = {"Random": ("random", "_inst"), "RandomState": ("numpy.random.mtrand", "_rand")}
+
+#: For each class that has travelled by value, whether it was defined in this process.
+_is_own: weakref.WeakKeyDictionary[type, bool] = weakref.WeakKeyDictionary()
+
+
+def _shared_generator(module: str, name: str) -> object:
+    return getattr(__import__(module, fromlist=[name]), name)
+
+
+def _fill_class(fill: Callable[[type, Any], object], cls: type, state: Any) -> None:
+    """A class that comes home keeps its methods: their copies would see copies of the globals."""
+    if not _is_own.setdefault(cls, False):
+        fill(cls, state)
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: object) -> Any:
+        if isinstance(value, CodeType):
+            # Tracebacks need the file's name, which cloudpickle replaces.
+            make, parts = self.dispatch_table[CodeType](value)
+            is_blank = (isinstance(each, str) and each == "<dynamic-code>" for each in parts)
+            named = zip(parts, is_blank, strict=True)
+            return make, tuple(value.co_filename if blank else each for each, blank in named)
+        # `random.random` is a method of one of these, and copies would all give one number.
+        home = _GENERATORS.get(type(value).__name__)
+        if home is not None and value is getattr(sys.modules.get(home[0]), home[1], None):
+            return _shared_generator, home
+        reduced = super().reducer_override(value)
+        if isinstance(value, type) and isinstance(reduced, tuple) and len(reduced) == 6:
+            _is_own.setdefault(value, True)
+            return *reduced[:5], functools.partial(_fill_class, reduced[5])
+        return reduced
+
+
+def dumps(
+    value: object, stays_in_band: Callable[[pickle.PickleBuffer], bool] | None = None
+) -> bytes:
+    file = io.BytesIO()
+    _Pickler(file, 5, stays_in_band).dump(value)
+    return file.getvalue()
