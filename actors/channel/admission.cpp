@@ -6,13 +6,14 @@
 
 namespace roost::channel {
 
-admission::verdict admission::judge(const wire::hello& theirs, time_point now) {
+admission::verdict admission::judge(const wire::hello& theirs, time_point now,
+                                    const std::string& key_name) {
   if (theirs.expected != 0 && theirs.expected != options_.self.id)
     return {.refusal = lost(options_.self, "that listens there is another process than the one "
                                            "sought, which may have been restarted")};
   if (auto mismatch = check_versions(options_, theirs))
     return {.refusal = std::move(mismatch)};
-  const key name{theirs.id, theirs.channel};
+  const key name{theirs.id, theirs.channel, key_name};
   if (const auto found = open_.find(name); found != open_.end())
     return {.known = found->second};
   // A dialler that never saw its channel open has sent nothing on it, and can begin afresh.
@@ -25,8 +26,8 @@ admission::verdict admission::judge(const wire::hello& theirs, time_point now) {
   return {.refusal = lost(options_.self, "no longer knows this channel")};
 }
 
-void admission::add(const wire::hello& theirs, channel_id id) {
-  const key name{theirs.id, theirs.channel};
+void admission::add(const wire::hello& theirs, channel_id id, const std::string& key_name) {
+  const key name{theirs.id, theirs.channel, key_name};
   open_[name] = id;
   names_[id] = name;
 }

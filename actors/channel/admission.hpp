@@ -4,6 +4,7 @@
 
 #include <deque>
 #include <map>
+#include <tuple>
 
 namespace roost::channel {
 
@@ -21,13 +22,15 @@ public:
 
   explicit admission(const broker_options& options) : options_{options} {}
 
-  [[nodiscard]] verdict judge(const wire::hello& theirs, time_point now);
-  void add(const wire::hello& theirs, channel_id id);
+  [[nodiscard]] verdict judge(const wire::hello& theirs, time_point now,
+                              const std::string& key_name = {});
+  void add(const wire::hello& theirs, channel_id id, const std::string& key_name = {});
   /// Keeps the reason for a while, for a dialler that comes back. Ignores a channel not added.
   void remove(channel_id id, const error& reason, time_point now);
 
 private:
-  using key = std::pair<peer_id, std::uint64_t>;
+  /// With the name of the key, so that the holder of one cannot resume the channel of another.
+  using key = std::tuple<peer_id, std::uint64_t, std::string>;
 
   struct closed_channel {
     key name;

@@ -1,7 +1,6 @@
 #include "actors/channel/attempt.hpp"
 
 #include "actors/channel/reasons.hpp"
-#include "actors/channel/tls.hpp"
 
 #include <roost/units.hpp>
 
@@ -9,9 +8,9 @@
 
 namespace roost::channel {
 
-attempt::attempt(event_loop& loop, const os::endpoint& to, std::string key,
+attempt::attempt(event_loop& loop, const os::endpoint& to, tls_keys keys,
                  std::chrono::nanoseconds timeout, owner& parent)
-    : loop_{loop}, owner_{parent}, address_{os::join_address(to.numeric())}, key_{std::move(key)},
+    : loop_{loop}, owner_{parent}, address_{os::join_address(to.numeric())}, keys_{std::move(keys)},
       timeout_{timeout}, deadline_{loop.now() + timeout}, socket_{os::start_connect(to)} {
   loop_.watch(socket_.get(), readiness::writable, [this] { connected(); });
 }
@@ -23,7 +22,7 @@ void attempt::connected() {
   stage_ = stage::securing;
   heard();
   if (const auto failure = thrown_by([this] {
-        connection_ = secure(loop_, std::move(socket_), tls_side::client, key_, *this);
+        connection_ = secure(loop_, std::move(socket_), tls_side::client, keys_, *this);
       }))
     ended(failure);
 }

@@ -2,6 +2,7 @@
 
 #include "actors/channel/event_loop.hpp"
 #include "actors/channel/greeting.hpp"
+#include "actors/channel/tls.hpp"
 #include "actors/os/sockets.hpp"
 
 namespace roost::channel {
@@ -26,8 +27,8 @@ public:
   };
 
   /// Throws if the system refuses at once. `timeout` bounds each wait for the peer.
-  attempt(event_loop& loop, const os::endpoint& to, std::string key,
-          std::chrono::nanoseconds timeout, owner& parent);
+  attempt(event_loop& loop, const os::endpoint& to, tls_keys keys, std::chrono::nanoseconds timeout,
+          owner& parent);
   attempt(const attempt&) = delete;
   attempt& operator=(const attempt&) = delete;
   ~attempt() { cancel(); }
@@ -51,7 +52,7 @@ private:
   event_loop& loop_;
   owner& owner_;
   std::string address_;
-  std::string key_;
+  tls_keys keys_;
   std::chrono::nanoseconds timeout_;
   time_point deadline_;
   stage stage_ = stage::connecting;

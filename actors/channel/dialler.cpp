@@ -28,7 +28,8 @@ constexpr nanoseconds grace = 3s;
 constexpr nanoseconds warn_after = 10s;
 
 bool same(const route& a, const route& b) {
-  return a.addresses == b.addresses && a.key == b.key && a.expected == b.expected;
+  return a.addresses == b.addresses && a.key == b.key && a.key_name == b.key_name &&
+         a.expected == b.expected;
 }
 
 } // namespace
@@ -186,9 +187,10 @@ void dialler::start_attempt() {
   queue_.pop_front();
   next_start_ = loop_.now() + stagger;
   const auto timeout = end_.liveness() ? end_.liveness()->stall_timeout() : first_timeout_;
+  const tls_keys keys{ring_of(route_.key, route_.key_name), route_.key_name};
   attempt::owner& self = *this;
   if (const auto failure =
-          thrown_by([&] { attempts_.emplace_back(loop_, where, route_.key, timeout, self); }))
+          thrown_by([&] { attempts_.emplace_back(loop_, where, keys, timeout, self); }))
     failed(os::join_address(where.numeric()), failure);
 }
 

@@ -35,6 +35,8 @@ public:
   /// Whether some of what was written still waits for the socket.
   [[nodiscard]] virtual bool congested() const = 0;
   [[nodiscard]] virtual int descriptor() const = 0;
+  /// Once it is secured: the name of the key that both sides hold.
+  [[nodiscard]] virtual std::string key_name() const { return {}; }
 
   void hand_to(reader& next) { reader_ = &next; }
 

@@ -24,8 +24,8 @@ public:
 
   stranger(listener& parent, os::accepted arrival)
       : parent_{parent}, from_{arrival.from}, deadline_{parent.loop_.now() + handshake_timeout},
-        connection_{secure(parent.loop_, std::move(arrival.socket), tls_side::server, parent.key_,
-                           *this)} {}
+        connection_{secure(parent.loop_, std::move(arrival.socket), tls_side::server,
+                           {.ring = parent.keys_}, *this)} {}
 
   [[nodiscard]] bool departed() const { return connection_ == nullptr; }
   [[nodiscard]] time_point deadline() const { return deadline_; }
@@ -73,11 +73,8 @@ private:
 };
 
 listener::listener(event_loop& loop, const broker_options& options, const std::string& address,
-                   std::string key, gate admit)
-    : loop_{loop}, options_{options}, key_{std::move(key)}, admit_{std::move(admit)} {
-  if (key_.size() != key_bytes)
-    throw error{invalid_request{
-        {}, fmt::format("a cluster's key has {} bytes, not {}", key_bytes, key_.size())}};
+                   key_ring keys, gate admit)
+    : loop_{loop}, options_{options}, keys_{std::move(keys)}, admit_{std::move(admit)} {
   try {
     bind(address);
     capacity_ = std::clamp<std::size_t>(os::raise_descriptor_limit() / 4, 1, strangers_max);

@@ -19,7 +19,7 @@ public:
 
   /// Throws `invalid_request` if it cannot listen.
   listener(event_loop& loop, const broker_options& options, const std::string& address,
-           std::string key, gate admit);
+           key_ring keys, gate admit);
   listener(const listener&) = delete;
   listener& operator=(const listener&) = delete;
   ~listener();
@@ -40,7 +40,7 @@ private:
 
   event_loop& loop_;
   const broker_options& options_;
-  std::string key_;
+  key_ring keys_;
   gate admit_;
   os::descriptor socket_;
   std::vector<std::string> addresses_;

@@ -6,6 +6,8 @@
 #include "actors/channel/listener.hpp"
 #include "actors/channel/reasons.hpp"
 
+#include <fmt/core.h>
+
 #include <set>
 #include <unordered_map>
 
@@ -30,9 +32,16 @@ public:
   }
 
   std::vector<std::string> listen(const std::string& address, const std::string& key) override {
+    if (key.size() != key_bytes)
+      throw error{invalid_request{
+          {}, fmt::format("a cluster's key has {} bytes, not {}", key_bytes, key.size())}};
+    return listen_with(address, ring_of(key));
+  }
+
+  std::vector<std::string> listen_with(const std::string& address, const key_ring& keys) override {
     return listeners_
         .emplace_back(
-            loop_, options_, address, key,
+            loop_, options_, address, keys,
             [this](const auto& secured, const auto& theirs) { return admit(secured, theirs); })
         .addresses();
   }
@@ -122,6 +131,7 @@ private:
 
     channel_end end;
     std::unique_ptr<dialler> redial;
+    std::string key_name;
   };
 
   void opened(channel_id id, const peer_info& peer) override {
@@ -129,8 +139,10 @@ private:
     if (const auto& pulse = channels_.at(id).end.liveness();
         pulse && peer.kind == peer_kind::scheduler)
       options_.liveness = pulse->liveness();
+    auto proved = peer;
+    proved.key_name = channels_.at(id).key_name;
     if (!quitting_)
-      role_.opened(id, peer);
+      role_.opened(id, proved);
   }
 
   void received(channel_id id, wire::message&& message,
@@ -152,13 +164,13 @@ private:
   }
 
   error admit(const std::shared_ptr<connection>& secured, const wire::hello& theirs) {
-    auto [refusal, id] = admission_.judge(theirs, now());
+    auto [refusal, id] = admission_.judge(theirs, now(), secured->key_name());
     if (refusal || (id == 0 && quitting_))
       return refusal;
     if (id == 0) {
-      add(session::side::listener);
+      add(session::side::listener).key_name = secured->key_name();
       id = last_id_;
-      admission_.add(theirs, id);
+      admission_.add(theirs, id, secured->key_name());
     }
     auto& end = channels_.at(id).end;
     if (end.finished() || end.protocol().over())

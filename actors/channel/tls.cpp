@@ -1,5 +1,7 @@
 #include "actors/channel/tls.hpp"
 
+#include "actors/channel/reasons.hpp"
+
 #include <fmt/core.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
@@ -12,7 +14,8 @@ namespace roost::channel {
 
 namespace {
 
-constexpr std::string_view identity = "roost";
+/// On the wire, a key goes by this and then its name.
+constexpr std::string_view identity_prefix = "roost";
 constexpr std::size_t record_bytes_max = SSL3_RT_MAX_PLAIN_LENGTH;
 
 /// Filled and emptied within one call, so all connections of a thread share them.
@@ -29,8 +32,12 @@ scratch_space& scratch() {
 
 /// What OpenSSL's callbacks need of a connection.
 struct tls_state {
-  std::string key;
-  std::string_view unread;
+  key_ring ring;
+  std::string identity; ///< On a server, that of the key whose proof is checked.
+  std::string_view unread{};
+  bool key_unknown = false;
+
+  [[nodiscard]] std::string key_name() const { return identity.substr(identity_prefix.size()); }
 };
 
 std::string describe_openssl(unsigned long code) {
@@ -45,9 +52,19 @@ T* required(T* made) {
   return made;
 }
 
-SSL_SESSION* session_from_key(SSL* ssl) {
+tls_state& state_of(SSL* ssl) {
+  return *static_cast<tls_state*>(SSL_get_app_data(ssl));
+}
+
+SSL_SESSION* session_from_key(SSL* ssl, std::string_view identity) {
   constexpr std::array<unsigned char, 2> aes_128_gcm_sha256{0x13, 0x01};
-  const auto& key = static_cast<tls_state*>(SSL_get_app_data(ssl))->key;
+  std::string key;
+  // Nothing may be thrown through OpenSSL.
+  if (!identity.starts_with(identity_prefix) || thrown_by([&] {
+        key = state_of(ssl).ring(std::string{identity.substr(identity_prefix.size())}).value_or("");
+      }) ||
+      key.size() != key_bytes)
+    return nullptr;
   const auto* cipher = SSL_CIPHER_find(ssl, aes_128_gcm_sha256.data());
   auto* session = SSL_SESSION_new();
   if (session != nullptr && cipher != nullptr &&
@@ -62,15 +79,20 @@ SSL_SESSION* session_from_key(SSL* ssl) {
 
 int offer_key(SSL* ssl, const EVP_MD* /*digest*/, const unsigned char** id, std::size_t* id_bytes,
               SSL_SESSION** session) {
+  const auto& identity = state_of(ssl).identity;
   *id = reinterpret_cast<const unsigned char*>(identity.data());
   *id_bytes = identity.size();
-  *session = session_from_key(ssl);
+  *session = session_from_key(ssl, identity);
   return *session != nullptr ? 1 : 0;
 }
 
 int find_key(SSL* ssl, const unsigned char* id, std::size_t id_bytes, SSL_SESSION** session) {
-  const bool ours = std::string_view{reinterpret_cast<const char*>(id), id_bytes} == identity;
-  *session = ours ? session_from_key(ssl) : nullptr;
+  const std::string_view identity{reinterpret_cast<const char*>(id), id_bytes};
+  *session = session_from_key(ssl, identity);
+  // Of several that are offered, OpenSSL goes on with the first that is known.
+  if (*session != nullptr)
+    state_of(ssl).identity = identity;
+  state_of(ssl).key_unknown = *session == nullptr && identity.starts_with(identity_prefix);
   return 1;
 }
 
@@ -125,7 +147,7 @@ error certificate_refused() {
   return access_denied{{}, "the peer has a certificate instead of the cluster's key"};
 }
 
-error handshake_failure() {
+error handshake_failure(const tls_state& state) {
   const auto code = ERR_peek_last_error();
   const auto reason = ERR_GET_REASON(code);
   if (reason == SSL_R_CERTIFICATE_VERIFY_FAILED)
@@ -134,9 +156,15 @@ error handshake_failure() {
                        reason <= SSL_AD_REASON_OFFSET + UINT8_MAX &&
                        reason != SSL_R_TLSV1_ALERT_INTERNAL_ERROR &&
                        reason != SSL_R_SSLV3_ALERT_UNEXPECTED_MESSAGE;
+  if (state.key_unknown)
+    return access_denied{{}, "the peer's key was never issued here, or has been revoked"};
   if (reason == SSL_R_BINDER_DOES_NOT_VERIFY || alerted)
     return access_denied{
-        {}, "the two sides do not hold the same key; give both the same, current cluster file"};
+        {},
+        state.key_name().empty()
+            ? "the two sides do not hold the same key; give both the same, current cluster file"
+            : "the key is not accepted: it has been revoked, or was issued elsewhere; ask for a "
+              "new invitation"};
   return host_lost{{},
                    fmt::format("the peer does not speak TLS 1.3 with a shared key ({})",
                                describe_openssl(code))};
@@ -146,9 +174,10 @@ class tls_connection final : public connection,
                              connection::reader,
                              public std::enable_shared_from_this<tls_connection> {
 public:
-  tls_connection(event_loop& loop, os::descriptor socket, tls_side side, std::string key,
+  tls_connection(event_loop& loop, os::descriptor socket, tls_side side, tls_keys keys,
                  connection::reader& first)
-      : connection{first}, side_{side}, state_{.key = std::move(key), .unread = {}},
+      : connection{first}, side_{side},
+        state_{.ring = std::move(keys.ring), .identity = std::string{identity_prefix} + keys.name},
         socket_{loop.attach(std::move(socket), *this)} {
     // A server waits, so that a silent connection costs it no TLS state.
     if (side_ == tls_side::client) {
@@ -177,6 +206,7 @@ public:
 
   bool congested() const override { return socket_->congested(); }
   int descriptor() const override { return socket_->descriptor(); }
+  std::string key_name() const override { return state_.key_name(); }
 
 private:
   void set_up() {
@@ -222,7 +252,7 @@ private:
     send_encrypted();
     if (result != 1) {
       if (SSL_get_error(ssl_.get(), result) != SSL_ERROR_WANT_READ)
-        fail(handshake_failure());
+        fail(handshake_failure(state_));
     } else if (SSL_session_reused(ssl_.get()) != 1) {
       fail(certificate_refused());
     } else {
@@ -279,9 +309,15 @@ private:
 
 } // namespace
 
+key_ring ring_of(std::string key, std::string name) {
+  return [key = std::move(key), name = std::move(name)](const std::string& wanted) {
+    return wanted == name ? std::optional{key} : std::nullopt;
+  };
+}
+
 std::shared_ptr<connection> secure(event_loop& loop, os::descriptor socket, tls_side side,
-                                   const std::string& key, connection::reader& reader) {
-  return std::make_shared<tls_connection>(loop, std::move(socket), side, key, reader);
+                                   tls_keys keys, connection::reader& reader) {
+  return std::make_shared<tls_connection>(loop, std::move(socket), side, std::move(keys), reader);
 }
 
 } // namespace roost::channel
