@@ -1,6 +1,6 @@
 find_path(NLOHMANN_JSON_DIRECTORY nlohmann/json.hpp REQUIRED)
 
-roost_library(runtime USES nanny scheduler study LINKS OpenSSL::Crypto)
+roost_library(runtime USES nanny scheduler study federation LINKS OpenSSL::Crypto)
 add_library(roost::roost ALIAS roost_runtime)
 target_include_directories(roost_runtime SYSTEM PRIVATE "${NLOHMANN_JSON_DIRECTORY}")
 

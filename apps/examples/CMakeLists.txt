@@ -1,5 +1,6 @@
 add_subdirectory(fashion_mnist)
 add_subdirectory(model_search)
+add_subdirectory(federated_fashion)
 add_subdirectory(parameter_server)
 add_subdirectory(data_parallel)
 add_subdirectory(caf_application)

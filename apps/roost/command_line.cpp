@@ -37,7 +37,7 @@ void declare(CLI::App& app, const subcommand& what, const std::string& path) {
                                 ->type_name(flag.type)
                                 ->envname(flag.variable);
              flag.name.starts_with('-'))
-      option->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+      option->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)->trigger_on_parse(flag.repeats);
   for (const auto& child : what.children)
     declare(*app.add_subcommand(child.name, child.summary), child, path + ' ' + child.name);
   app.require_subcommand(0, 1);

@@ -43,6 +43,7 @@ subcommand all_subcommands() {
               run_subcommand(),
               results_subcommand(),
               tune_subcommand(),
+              fl_subcommand(),
               scheduler_subcommand(),
               nanny_subcommand(),
               status_subcommand(),

@@ -15,6 +15,7 @@ struct subcommand {
     std::string help{};
     std::function<void(const std::string&)> take{};
     std::string variable{}; ///< Of the environment, which stands in for it.
+    bool repeats = false;   ///< `take` gets each value, not only the last.
   };
 
   std::string name{};

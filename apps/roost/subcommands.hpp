@@ -7,6 +7,7 @@ namespace roost::cli {
 subcommand run_subcommand();
 subcommand results_subcommand();
 subcommand tune_subcommand();
+subcommand fl_subcommand();
 subcommand scheduler_subcommand();
 subcommand nanny_subcommand();
 subcommand status_subcommand();

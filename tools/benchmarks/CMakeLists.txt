@@ -8,3 +8,7 @@ target_compile_definitions(roost_peer PRIVATE ROOST_PEER_VERSION="${PROJECT_VERS
 set_target_properties(roost_peer PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tools/benchmarks")
 roost_warnings(roost_peer)
+
+if(NOT TARGET roost_faults)
+  add_subdirectory("${PROJECT_SOURCE_DIR}/tools/fault_proxy" "${PROJECT_BINARY_DIR}/tools/fault_proxy")
+endif()

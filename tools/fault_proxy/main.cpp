@@ -4,8 +4,11 @@
 
 #include <CLI/CLI.hpp>
 
+#include <condition_variable>
 #include <csignal>
 #include <iostream>
+#include <random>
+#include <thread>
 
 namespace {
 
@@ -37,7 +40,31 @@ void add_time(CLI::App& app, const std::string& name, std::chrono::nanoseconds& 
   app.add_option_function<std::string>(name, read, help)->type_name("TIME");
 }
 
-void serve(const roost::fault_options& options) {
+/// Rate and delay that change now and then, between these and the proxy's own.
+struct weather {
+  std::uint64_t bytes_per_second_min = 1;
+  std::chrono::nanoseconds delay_min{};
+  std::chrono::nanoseconds period{};
+};
+
+void change(const weather& bounds, const roost::fault_options& options, roost::fault_proxy& proxy,
+            const std::stop_token& stop) {
+  std::mt19937_64 random{options.seed};
+  const auto between = [&]<class T>(T low, T high) {
+    return std::uniform_int_distribution<T>{std::min(low, high), high}(random);
+  };
+  std::mutex mutex;
+  std::unique_lock held{mutex};
+  while (bounds.period.count() > 0 && !stop.stop_requested()) {
+    proxy.set_rate(between(bounds.bytes_per_second_min, options.bytes_per_second));
+    proxy.set_delay(
+        std::chrono::nanoseconds{between(bounds.delay_min.count(), options.delay.count())});
+    const std::chrono::nanoseconds spell{between(bounds.period.count(), 2 * bounds.period.count())};
+    std::condition_variable_any{}.wait_for(held, stop, spell, [] { return false; });
+  }
+}
+
+void serve(const roost::fault_options& options, const weather& bounds) {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int each : {SIGINT, SIGTERM, SIGUSR1, SIGUSR2})
@@ -45,6 +72,8 @@ void serve(const roost::fault_options& options) {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 
   roost::fault_proxy proxy{options};
+  const std::jthread changing{
+      [&](const std::stop_token& stop) { change(bounds, options, proxy, stop); }};
   std::cout << proxy.address() << '\n' << std::flush;
   bool partitioned = false;
   for (int got = 0; sigwait(&signals, &got) == 0 && got != SIGINT && got != SIGTERM;) {
@@ -66,6 +95,7 @@ void serve(const roost::fault_options& options) {
 
 int main(int argc, char** argv) try {
   roost::fault_options options;
+  weather bounds;
   CLI::App app{description, "roost_fault_proxy"};
   app.add_option("target", options.target, "IP:PORT to pass connections on to")->required();
   app.add_option("--port", options.port, "The port to listen on (default: any)");
@@ -74,13 +104,17 @@ int main(int argc, char** argv) try {
   add_size(app, "--reset-every", options.reset_every_bytes, "Mean bytes between resets");
   add_size(app, "--stall-every", options.stall_every_bytes, "Mean bytes between stalls");
   add_time(app, "--stall-time", options.stall_time, "How long a stall lasts (default: 1s)");
+  add_time(app, "--change-every", bounds.period,
+           "Draw rate and delay anew after 1 to 2 times this");
+  add_size(app, "--rate-min", bounds.bytes_per_second_min, "The lowest rate that is drawn");
+  add_time(app, "--delay-min", bounds.delay_min, "The lowest delay that is drawn");
   app.add_option("--seed", options.seed, "Seeds the resets and stalls (default: 1)");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& problem) {
     return app.exit(problem) == 0 ? 0 : 2;
   }
-  serve(options);
+  serve(options, bounds);
   return 0;
 } catch (const std::exception& problem) {
   std::cerr << "roost_fault_proxy: " << problem.what() << '\n';

@@ -1,0 +1,8 @@
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
+find_path(NLOHMANN_JSON_DIRECTORY nlohmann/json.hpp REQUIRED)
+
+roost_library(federation USES channel LINKS OpenSSL::Crypto "${XXHASH_LIBRARY}")
+target_include_directories(roost_federation SYSTEM PRIVATE "${NLOHMANN_JSON_DIRECTORY}")
+# Vectorised, and without fused multiply-adds, which would make a model depend on the processor.
+set_source_files_properties(averages.cpp deltas.cpp numbers.cpp strategies.cpp PROPERTIES
+  COMPILE_OPTIONS "-O3;-ffp-contract=off;-fno-math-errno;-fno-trapping-math")

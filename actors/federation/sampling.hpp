@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace roost::fl {
+
+/// A share of the nodes, rounded up, and at least `fewest` if there are as many. Sorted.
+std::vector<std::string> sample(std::vector<std::string> nodes, double fraction, std::size_t fewest,
+                                std::uint64_t seed);
+
+} // namespace roost::fl

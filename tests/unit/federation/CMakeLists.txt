@@ -1,0 +1,1 @@
+roost_test(federation LINKS roost_federation scenario_support)
