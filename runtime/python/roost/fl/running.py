@@ -1,0 +1,279 @@
+"""Links, nodes and simulations. Each runs in C++, on threads of its own."""
+
+from __future__ import annotations
+
+import atexit
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+import roost.client  # noqa: F401 - so that at exit, clients close after their nodes
+from roost import _options
+from roost._core import fl as _fl
+from roost.errors import InvalidRequest, WaitTimedOut
+from roost.fl.apps import Crew
+from roost.fl.history import Result, Round, round_of, status
+from roost.fl.strategies import Adapter, Strategy, for_link
+from roost.fl.tensors import File, Tensors, from_items, to_items, to_metrics, to_settings
+
+Self = TypeVar("Self", bound="_Running")
+
+#: Their threads call Python, so they must end before the interpreter does.
+_running: set[_Running] = set()
+
+
+def invite(directory: File, node: str, file: File, address: str = "") -> None:
+    """Give a node a key of its own, and write its invitation. `address` is what it will dial."""
+    _fl.invite(os.fspath(directory), node, os.fspath(file), address)
+
+
+def revoke(directory: File, node: str) -> None:
+    """End a node's access, within a second if it is connected."""
+    _fl.revoke(os.fspath(directory), node)
+
+
+class _Running:
+    def __init__(self) -> None:
+        self._crew: Crew | None = None
+        self._raised: list[BaseException] = []
+
+    def _start(self, start: Callable[[], _fl.Service]) -> None:
+        try:
+            self._service = start()
+        except BaseException:
+            self._let_go()
+            raise
+        _running.add(self)
+
+    def _let_go(self) -> None:
+        _running.discard(self)
+        if self._crew is not None:
+            self._crew.close()
+
+    def wait(self, timeout: _options.Time | None = None) -> bool:
+        """Tell whether it has ended in time."""
+        ended = self._service.wait(_options.timeout(timeout))
+        if ended:
+            self._let_go()
+        return ended
+
+    def stop(self) -> None:
+        """End it, and wait for that unless a link's callback calls this. It can be resumed."""
+        self._service.request_stop()
+        if not _fl.in_link_callback():
+            self.wait()
+
+    def _finish(self, timeout: _options.Time | None, waiting_for: Callable[[], str]) -> Result:
+        if not self.wait(timeout):
+            reason = waiting_for()
+            raise WaitTimedOut(
+                f"the run goes on: {reason}",
+                reason=reason,
+                waited_seconds=_options.timeout(timeout),
+            )
+        if self._raised:
+            raise self._raised[0]
+        model, history = self._service.finish()
+        return Result(from_items(model), [round_of(json.loads(each)) for each in history])
+
+    def __enter__(self: Self) -> Self:
+        return self
+
+    def __exit__(self, *raised: object) -> None:
+        self.stop()
+
+
+def _noting(raised: list[BaseException], call: Callable[..., Any]) -> Callable[..., Any]:
+    """What the user's code raises ends the run, and is raised again by `result`."""
+
+    def noted(*arguments: Any) -> Any:
+        try:
+            return call(*arguments)
+        except BaseException as exception:
+            raised.append(exception)
+            raise
+
+    return noted
+
+
+def _link_options(
+    raised: list[BaseException],
+    directory: File,
+    model: Mapping[str, Any] | None,
+    /,
+    *,
+    strategy: Strategy | None = None,
+    rounds: int = 1,
+    min_nodes: int = 1,
+    fraction_train: float = 1.0,
+    fraction_evaluate: float = 1.0,
+    quorum: int = 1,
+    deadline: _options.Time | None = None,
+    compression: str | None = None,
+    config: Mapping[str, Any] | Callable[[int], Mapping[str, Any]] | None = None,
+    evaluate: Callable[[int, Tensors], Mapping[str, float] | None] | None = None,
+    on_round: Callable[[Round], object] | None = None,
+    listen: str = "",
+    liveness: _options.Time = 30,
+    seed: int = 1,
+    keep_checkpoints: int = 3,
+    **unknown: object,
+) -> dict[str, Any]:
+    for name in unknown:
+        raise _options.unknown(name, _link_options.__kwdefaults__ or (), "a link")
+    method = for_link(strategy)
+    if isinstance(method, Adapter):
+        vars(method).update(
+            combine=_noting(raised, method.combine), configure=_noting(raised, method.configure)
+        )
+    counts = {
+        "rounds": rounds,
+        "min_nodes": min_nodes,
+        "quorum": quorum,
+        "seed": seed,
+        "keep_checkpoints": keep_checkpoints,
+    }
+    return {name: _options.count(name, value) for name, value in counts.items()} | {
+        "directory": os.fspath(directory),
+        "model": to_items({} if model is None else model),
+        "strategy": method,
+        "fraction_train": float(fraction_train),
+        "fraction_evaluate": float(fraction_evaluate),
+        "deadline": _options.time("deadline", deadline or 0),
+        "compression": str(compression or "none"),
+        "listen": str(listen),
+        "liveness": _options.time("liveness", liveness),
+        "config": {} if callable(config) else to_settings(config),
+        "configure": _noting(raised, lambda number: to_settings(config(number)))
+        if callable(config)
+        else None,
+        "evaluate": evaluate
+        and _noting(raised, lambda number, items: to_metrics(evaluate(number, from_items(items)))),
+        "on_round": on_round and _noting(raised, lambda text: on_round(round_of(json.loads(text)))),
+    }
+
+
+class Link(_Running):
+    """The server. It listens at once, and resumes the run in `directory` if there is one.
+
+    Its options are `strategy`, `rounds`, `min_nodes`, `fraction_train`, `fraction_evaluate`,
+    `quorum`, `deadline`, `compression`, `config` (a dict, or a function of the round),
+    `evaluate(round, model)`, `on_round(round)`, `listen`, `liveness`, `seed` and
+    `keep_checkpoints`.
+    """
+
+    def __init__(
+        self, directory: File, model: Mapping[str, Any] | None = None, **options: Any
+    ) -> None:
+        super().__init__()
+        self.directory = os.fspath(directory) and os.path.abspath(directory)  # noqa: PTH100
+        given = _link_options(self._raised, self.directory, model, **options)
+        self._start(lambda: _fl.start_link(given))
+
+    @property
+    def addresses(self) -> list[str]:
+        return self._service.addresses
+
+    def invite(self, node: str, file: File, address: str = "") -> None:
+        invite(self.directory, node, file, address)
+
+    def revoke(self, node: str) -> None:
+        revoke(self.directory, node)
+
+    def result(self, timeout: _options.Time | None = None) -> Result:
+        """Wait for the run. Raise what ended it, such as QuorumNotMet."""
+        return self._finish(timeout, self._waiting_for)
+
+    def _waiting_for(self) -> str:
+        now = status(self.directory)
+        nodes = (
+            f"; {each.node} is {each.stage if each.connected else 'not connected'}"
+            for each in now.nodes.values()
+        )
+        return f"round {now.round} is {now.state}{''.join(nodes)}"
+
+
+class Node(_Running):
+    """A participant. It runs the app in a worker process, under the limits for each call."""
+
+    def __init__(
+        self,
+        app: Any,
+        invitation: File,
+        directory: File,
+        *,
+        parameters: Mapping[str, Any] | None = None,
+        memory: _options.Size | None = None,
+        time_limit: _options.Time | None = None,
+        cpus: int | None = None,
+        gpus: int | None = None,
+        patience: _options.Time | None = None,
+    ) -> None:
+        super().__init__()
+        given = (
+            os.fspath(invitation),
+            os.fspath(directory),
+            to_settings(parameters),
+            _options.time("patience", patience or 0),
+        )
+        crew = self._crew = Crew(
+            app, 1, {"memory": memory, "time_limit": time_limit, "cpus": cpus, "gpus": gpus}
+        )
+        self._start(lambda: _fl.start_node(*given, crew))
+
+    def result(self, timeout: _options.Time | None = None) -> None:
+        """Wait until the run is complete. Raise what ended the node, such as AccessDenied."""
+        self._finish(timeout, lambda: "the link has not said that it is complete")
+
+
+def simulate(
+    app: Any,
+    model: Mapping[str, Any] | None,
+    *,
+    nodes: int | None = None,
+    partition: Sequence[Any] = (),
+    parameters: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    memory: _options.Size | None = None,
+    time_limit: _options.Time | None = None,
+    cpus: int | None = None,
+    gpus: int | None = None,
+    directory: File = "",
+    **options: Any,
+) -> Result:
+    """Run a link with `Link`'s options and its nodes on this host, `workers` of them at once.
+
+    Each node gets its part of `partition` as `context.examples`, and the parameters `partition` and
+    `partitions`. Without a directory the run takes a temporary one.
+    """
+    arrays = [np.asarray(part) for part in partition]
+    if any(
+        each.ndim != 1 or (each.size and (each.dtype.kind not in "iu" or each.min() < 0))
+        for each in arrays
+    ):
+        raise InvalidRequest("a partition has a list of indices for each node; see iid_partition")
+    whole = _Running()
+    given = (
+        _link_options(whole._raised, directory, model, **options),
+        _options.count("nodes", nodes or 0),
+        [each.tolist() for each in arrays],
+        to_settings(parameters),
+    )
+    crew = whole._crew = Crew(
+        app, workers, {"memory": memory, "time_limit": time_limit, "cpus": cpus, "gpus": gpus}
+    )
+    whole._start(lambda: _fl.start_simulation(*given, crew))
+    with whole:
+        return whole._finish(None, str)
+
+
+@atexit.register
+def _stop_all() -> None:
+    for each in list(_running):
+        each.stop()
+
+
+os.register_at_fork(after_in_child=_running.clear)
