@@ -30,8 +30,9 @@ const std::map<std::string, std::string> pools_own{{"--cluster", ""},
                                                    {"--death-timeout", "death_timeout"},
                                                    {"--local-directory", "local_directory"}};
 
-const pooling::words users_own{"--memory",     "--store-memory", "--resources", "--listen",
-                               "--relay-only", "--drain-grace",  "--lifetime"};
+const pooling::words users_own{"--memory",   "--store-memory", "--resources",
+                               "--listen",   "--relay-only",   "--drain-grace",
+                               "--lifetime", "--log-level",    "--log-json"};
 
 template <class T>
 T above_zero(const result<T>& parsed) {
@@ -71,6 +72,10 @@ void take(const std::string& flag, const std::string& value, request& into) {
     return add_resources(value, into);
   if (flag == "--listen") {
     os::split_address(value);
+  } else if (flag == "--log-level") {
+    if (const pooling::words levels{"debug", "info", "warn", "error", "off"};
+        std::ranges::count(levels, value) == 0)
+      throw std::invalid_argument{no_such("level", value, levels)};
   } else if (flag.ends_with("memory")) {
     check_size(flag, value, into);
   } else {
@@ -114,7 +119,7 @@ void add_nanny_flags(const pool_options& given, request& into) {
       refuse("the pool sets " + flag + (own->second.empty() ? "" : "; use `" + own->second + '`'));
     if (std::ranges::count(users_own, flag) == 0)
       refuse(no_such("nanny flag", flag, known_nanny_flags()));
-    if (flag == "--relay-only") {
+    if (flag == "--relay-only" || flag == "--log-json") {
       flags.push_back(flag);
       continue;
     }

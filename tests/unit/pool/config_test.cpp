@@ -97,6 +97,7 @@ TEST(PoolConfig, AMistakeIsNamedWithItsLine) {
            {"wall_time = '1h'", ":5: pool 'a', wall_time: there is no key 'wall_time'; did you "
                                 "mean 'walltime'?"},
            {"GPUS = 1", "did you mean 'gpus'?"},
+           {"worker_extra_args = ['--log-json', '--log-level=warning']", "did you mean 'warn'?"},
            {"partition = 'x'", "did you mean 'queue'?"},
            {"listen = 'x:1'", ":5: pool 'a', listen: it belongs above the first pool"},
            {"worker_extra_args = [\n'--relay-only',\n'--store-memroy=1g']",
