@@ -71,6 +71,16 @@ def test_what_roost_lacks_is_an_import_error_that_names_the_stand_in(installed):
     """)
 
 
+def test_clusters_of_many_hosts_have_their_dask_names(installed):
+    installed("""
+        from dask.distributed import SSHCluster
+        from dask_jobqueue import SLURMCluster
+        from dask_jobqueue.lsf import LSFCluster
+        assert SSHCluster is roost.SSHCluster
+        assert (SLURMCluster, LSFCluster) == (roost.SLURMCluster, roost.LSFCluster)
+    """)
+
+
 def test_workers_of_other_hosts_follow_even_a_late_install(script, hosts):
     script(
         """
@@ -142,7 +152,7 @@ def test_a_short_tpot_run_completes(installed, evolver):
         X, y = load_iris(return_X_y=True)
         length = {"max_evaluated_individuals": 8} if "Steady" in sys.argv[1] else {"generations": 2}
         search = getattr(tpot, sys.argv[1])(
-            search_space=tpot.config.get_search_space(["DecisionTreeClassifier", "GaussianNB"]),
+            search_space=tpot.config.get_search_space(["LinearDiscriminantAnalysis", "GaussianNB"]),
             scorers=["accuracy"], scorers_weights=[1], classification=True, cv=2,
             population_size=4, n_jobs=2, memory_limit="2GB", random_state=0, **length,
         )

@@ -90,7 +90,7 @@ def _nodes_of(graph: Any, keys: list[Hashable]) -> dict[Hashable, GraphNode]:
                     f"this graph has a {method!r} shuffle, which Roost cannot run; build it after "
                     "making the client, or ask for the shuffle method 'tasks'"
                 )
-        for missing in node.dependencies - nodes.keys():
+        for missing in (needed for needed in node.dependencies if needed not in nodes):
             raise roost.InvalidRequest(
                 f"the step {key!r} needs {missing!r}, which is not in the graph; "
                 "it may be a future of another scheduler"
