@@ -86,8 +86,7 @@ private:
 
   void cancel_all() {
     // The last first, so that stopping one does not start the next.
-    for (auto each = tasks_.rbegin(); each != tasks_.rend(); ++each)
-      each->second.future.cancel();
+    std::for_each(tasks_.rbegin(), tasks_.rend(), [](const auto& x) { x.second.future.cancel(); });
   }
 
   /// A searcher that learns is asked as late as possible, and a program that has never worked is

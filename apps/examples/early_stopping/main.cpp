@@ -58,7 +58,8 @@ void describe(const char* name, const roost::study_result& study) {
   if (study.best() == nullptr)
     throw std::runtime_error{to_summary(study)};
   std::cout << name << ": accuracy " << std::fixed << std::setprecision(4) << *study.best()->value
-            << " after " << trained << " epochs, by trial " << study.best()->number << std::endl;
+            << " after " << trained << " epochs, by trial " << study.best()->number << '\n'
+            << std::flush;
 }
 
 void compare(const char* picture) {
