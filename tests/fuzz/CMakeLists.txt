@@ -31,3 +31,7 @@ fuzzer(tables LINKS roost_os SOURCES ${parts}/table.cpp ${parts}/text.cpp ${part
 fuzzer(reports SOURCES actors/study/json.cpp)
 fuzzer(resume LINKS roost_os SOURCES ${parts}/resume_file.cpp ${parts}/task_result.cpp
   ${parts}/json_writer.cpp ${parts}/output_store.cpp ${parts}/spool_file.cpp ${parts}/text.cpp)
+fuzzer(batch_output SOURCES actors/pool/batch_system.cpp actors/pool/slurm.cpp actors/pool/lsf.cpp)
+fuzzer(safetensors LINKS roost_os "${XXHASH_LIBRARY}" SOURCES actors/federation/safetensors.cpp
+  actors/federation/disk.cpp actors/federation/tensors.cpp actors/federation/numbers.cpp)
+target_include_directories(fuzz_safetensors PRIVATE "${PROJECT_SOURCE_DIR}/actors/federation/include")
