@@ -1,7 +1,7 @@
 // Hosts, pools and their jobs, and the supervision trees.
 
 import { h } from "./dom.js";
-import { badge, bar, card, count, name, note, size, table } from "./parts.js";
+import { badge, bar, card, count, gist, name, note, size, table } from "./parts.js";
 
 function pool(x) {
   const jobs = x.minimum === x.maximum ? x.minimum : `${x.minimum} to ${x.maximum}`;
@@ -45,7 +45,7 @@ export function actors(data) {
       State: (x) => badge(x.state),
       Worker: (x) => name(x.worker),
       "#Restarts": (x) => h(`span.${x.restarts ? "bad" : "faint"}`, count(x.restarts)),
-      "Latest deaths": (x) => x.deaths.map((death) => h("p", badge(death.kind), " ", death.message)),
+      "Latest deaths": (x) => x.deaths.map((death) => h("p", badge(death.kind), " ", gist(death.message))),
     }, "There are no actors.")),
   ];
 }

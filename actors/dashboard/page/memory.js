@@ -1,5 +1,5 @@
 import { chart, h } from "./dom.js";
-import { axis, bar, card, chartOptions, clock, count, name, note, size, swatch, table, taskLink, themed, timeAxis } from "./parts.js";
+import { bar, byName, card, chartOptions, clock, count, name, note, size, steppedAxis, swatch, table, taskLink, themed, timeAxis } from "./parts.js";
 
 const secondsShown = 600;
 
@@ -12,8 +12,8 @@ function curve(worker, from, to) {
   const kills = worker.kills.filter((kill) => kill.time >= from).map((kill) => ({ x: kill.time, y: kill.peak_bytes, task: kill.task }));
   const top = Math.max(1, ...points.flatMap((point) => point.slice(1)));
   const stepSize = 2 ** Math.ceil(Math.log2(top / 4));
-  const scales = { x: timeAxis(from, to), y: axis({ min: 0, max: top * 1.15 }, { stepSize, includeBounds: false, callback: size }) };
-  return chart(`Memory of ${worker.name} against its budget`, 150, {
+  const scales = { x: timeAxis(from, to), y: steppedAxis(0, top * 1.1, stepSize, size) };
+  return chart(`Memory of ${worker.name} against its budget`, 130, {
     type: "line",
     data: {
       datasets: [
@@ -45,13 +45,16 @@ function report(functions) {
   }, "No task has run yet."));
 }
 
-export function memory({ now, workers, total }, { functions }) {
+export function memory({ now, workers, total }, { functions, actors }) {
   const from = Math.max(now - secondsShown, Math.min(now - 10, ...workers.map((worker) => worker.points[0][0])));
   const kills = workers.flatMap((worker) => worker.kills.map((kill) => ({ ...kill, worker: worker.name }))).sort((a, b) => b.time - a.time);
   const use = (worker) => `${size(worker.points.at(-1)[1])} of ${size(worker.points.at(-1)[2])}`;
+  const actorOf = (worker) => actors.find((actor) => worker.name.endsWith(` actor ${actor.id}`));
+  const title = (worker) => (actorOf(worker) ? `${actorOf(worker).name || actorOf(worker).type} on ${actorOf(worker).worker}` : worker.name);
+  const ordered = [...workers].sort((a, b) => a.name.includes(" actor ") - b.name.includes(" actor ") || byName(a.name, b.name));
   return [
     h(".row", h("h1", "Memory"), h("span.end", h("i.dot.accent"), "used"), h("span", h("i.dot.warn"), "budget"), h("span", h("b.bad", "✕"), " killed")),
-    workers.length ? h(".grid", workers.map((worker) => card(worker.name, use(worker), curve(worker, from, now))))
+    workers.length ? h(".grid", ordered.map((worker) => card(title(worker), use(worker), curve(worker, from, now))))
       : h("section", note("A worker appears here with its first task.")),
     total > workers.length && note(`${workers.length} of ${count(total)} workers: those with kills, and those nearest to their budgets.`),
     report(functions),

@@ -1,7 +1,7 @@
 // The first screen: is it progressing, what failed and why, and what is it waiting for?
 
 import { chart, h } from "./dom.js";
-import { axis, badge, bar, card, chartOptions, clock, count, duration, items, name, note, several, swatch, table, taskLink, themed, tile } from "./parts.js";
+import { axis, badge, bar, card, chartOptions, clock, count, duration, gist, items, name, note, several, swatch, table, taskLink, themed, tile } from "./parts.js";
 
 const functionsShown = 50;
 const causesShown = 4;
@@ -25,7 +25,7 @@ function pace({ now, runs_by_second: runs }) {
     x: { type: "linear", display: false, min: data[0].x, max: data.at(-1).x },
     y: axis({ min: 0, suggestedMax: 1, position: "right" }, { maxTicksLimit: 2, precision: 0 }),
   };
-  return chart("Runs that ended in each second of the last two minutes", 56, {
+  return chart("Runs that ended in each second of the last two minutes", 44, {
     type: "line",
     data: { datasets: [{ data, fill: true, pointRadius: 0, borderWidth: 1.5, borderColor: themed("accent"), backgroundColor: `${themed("accent")}30` }] },
     options: chartOptions(scales, ({ x, y }) => `${several(y, "run")} at ${clock(x)}`),
@@ -54,19 +54,21 @@ function progress(functions) {
 function cause(x, examples) {
   return [
     h(".row", badge(x.kind), h("b", name(x.function)), x.detail && name(x.detail), h("span.faint.end", `${several(x.count, "task")}, last at ${clock(x.time)}`)),
-    h("p", x.message),
+    h("p.brief", gist(x.message)),
     h(".row", x.tasks.slice(0, examples).map(taskLink)),
   ];
 }
 
 function work(x) {
   const others = x.count > 1 && `and ${count(x.count - 1)} more like it`;
-  return [h(".row", badge(x.state), h("b", name(x.function)), taskLink(x.task), h("span.faint.end", others)), h("p", x.reason)];
+  return [h(".row", badge(x.state), h("b", name(x.function)), taskLink(x.task), h("span.faint.end", others)), h("p.brief", { title: x.reason }, x.reason)];
 }
 
 export function overview(data) {
   const { tasks, hosts, failures: causes } = data;
   const sum = (key) => hosts.reduce((total, host) => total + host[key], 0);
+  // What waits for inputs is held up by what is queued.
+  const held = [...data.waiting].sort((a, b) => (a.state === "waiting") - (b.state === "waiting"));
   const more = causes.length > causesShown && h("a", { href: "#failures" }, `all ${causes.length} causes`);
   return [
     h("h1", verdict(data)),
@@ -77,11 +79,11 @@ export function overview(data) {
       tile("queued", count(tasks.queued)),
       tile("waiting for inputs", count(tasks.waiting)),
       tile("slots busy", `${count(sum("busy_slots"))} / ${count(sum("slots"))}`),
-      pace(data)),
+      h(".pace", pace(data), h("span", "runs a second, over two minutes"))),
     progress(data.functions),
     h(".columns",
       card("Failures", more, items(causes.slice(0, causesShown).map((x) => cause(x, 3)), "Nothing has failed.")),
-      card("Waiting", null, items(data.waiting.map(work), "Nothing waits."))),
+      card("Waiting", null, items(held.map(work), "Nothing waits."))),
     data.running.length > 0 && card("Running", tasks.running > data.running.length && `the oldest ${data.running.length}`,
       table(data.running, { Function: (x) => name(x.function), Task: (x) => taskLink(x.task), Where: (x) => x.reason })),
   ];

@@ -5,6 +5,7 @@ import { h } from "./dom.js";
 export const count = (number) => number.toLocaleString("en");
 export const several = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const figure = (value) => (value === null || value === undefined ? "–" : String(Number(value.toPrecision(5))));
+export const byName = new Intl.Collator("en", { numeric: true }).compare;
 export const clock = (time) => new Date(time * 1000).toLocaleTimeString("en-GB");
 
 export function size(bytes) {
@@ -37,8 +38,10 @@ const tones = {
 export const toneOf = (state) => Object.keys(tones).find((tone) => tones[tone].includes(state)) ?? "bad";
 
 export const badge = (state, tone = toneOf(state)) => h(`span.badge.${tone}`, state);
-export const name = (text) => h("span.name", text);
-export const swatch = (text) => h("span.name", h("i.dot", { style: `color:${colourOf(text)}` }), text);
+export const name = (text) => h("span.name", { title: text }, text);
+export const swatch = (text) => h("span.name", { title: text }, h("i.dot", { style: `color:${colourOf(text)}` }), text);
+/** Without the traceback that may follow a message. */
+export const gist = (message) => message.split(/\n(?:Traceback|The end of)/)[0];
 export const taskLink = (id) => id && h("a.id", { href: `#task/${encodeURIComponent(id)}` }, id);
 export const note = (...words) => h("p.faint", words);
 export const card = (title, aside, ...contents) => h("section", h("h2", title, aside && h("small", aside)), contents);
@@ -67,16 +70,21 @@ export function axis(settings = {}, ticks = {}) {
 
 export const titled = (text) => ({ title: { display: true, text, color: themed("faint") } });
 
-/** Its ticks fall on round times of day. */
-export function timeAxis(min, max) {
-  const steps = [0.001, 0.01, 0.05, 0.2, 1, 2, 5, 15, 30, 60, 300, 900, 3600, 21600, 86400];
-  const stepSize = steps.find((step) => (max - min) / step < 7) ?? 7 * 86400;
+/** Its ticks are the multiples of `stepSize`, and `callback` labels them. */
+export function steppedAxis(min, max, stepSize, callback) {
   const afterBuildTicks = (scale) => {
     scale.ticks = [];
     for (let index = Math.ceil(min / stepSize); index * stepSize <= max; ++index) scale.ticks.push({ value: index * stepSize });
   };
-  const callback = (time) => clock(time) + (stepSize < 1 ? time.toFixed(3).slice(-4) : "");
   return axis({ type: "linear", min, max, afterBuildTicks }, { callback });
+}
+
+/** Its ticks fall on round times of day. */
+export function timeAxis(min, max) {
+  const steps = [0.001, 0.01, 0.05, 0.2, 1, 2, 5, 15, 30, 60, 300, 900, 3600, 21600, 86400];
+  const stepSize = steps.find((step) => (max - min) / step < 7) ?? 7 * 86400;
+  const callback = (time) => clock(time) + (stepSize < 1 ? time.toFixed(3).slice(-4) : "");
+  return steppedAxis(min, max, stepSize, callback);
 }
 
 /** `describe` and `taskOf` get the datum under the pointer. A click opens its task. */

@@ -1,10 +1,9 @@
 // The task stream, one task's story, and the log.
 
 import { chart, h } from "./dom.js";
-import { axis, badge, card, chartOptions, clock, colourOf, count, duration, name, note, size, swatch, table, taskLink, themed, timeAxis, toneOf } from "./parts.js";
+import { axis, badge, byName, card, chartOptions, clock, colourOf, count, duration, gist, name, note, size, swatch, table, taskLink, themed, timeAxis, toneOf } from "./parts.js";
 
 const lanesShown = 64;
-const byName = new Intl.Collator("en", { numeric: true }).compare;
 const end = (run) => run.start + run.seconds;
 
 const runColumns = {
@@ -83,7 +82,7 @@ function errorCards(error, title) {
   const { kind, message, cause, ...fields } = error;
   const facts = Object.entries(fields).filter(([key, value]) => value !== "" && value !== false && !(key in longFields));
   return [
-    card(title, badge(kind), h("p", message),
+    card(title, badge(kind), h("p", gist(message)),
       h("dl", facts.map((pair) => field(...pair)).map(([label, shown]) => [h("dt", label), h("dd", shown)]))),
     Object.entries(longFields).map(([key, label]) => fields[key] && card(label, null, h("pre", { tabindex: 0 }, fields[key]))).filter(Boolean),
     cause && errorCards(cause, "Its cause"),
@@ -97,16 +96,29 @@ export function task(data) {
     data.error ? errorCards(data.error, "Error") : data.reason !== "" && h("section", h("p", data.reason)),
     card("History", null,
       table(data.runs, { Attempt: (x) => x.attempt, ...runColumns }, "No run of it has ended, or none is remembered."),
-      data.history.map((event) => note(event))),
+      data.history.filter((event) => !data.runs.some((x) => event === `attempt ${x.attempt} on ${x.worker}: ${x.outcome}`)).map((event) => note(event))),
     card("Output", output.length > 0 && "its end; stderr is coloured",
       output.length ? h("pre", { tabindex: 0 }, output) : note("It has printed nothing that is still kept.")),
   ];
 }
 
+/** A line may have been printed in several pieces. */
+function wholeLines(pieces) {
+  const open = new Map();
+  const lines = [];
+  for (const piece of pieces) {
+    const key = `${piece.task} ${piece.stream} ${piece.source}`;
+    if (!open.has(key)) open.set(key, lines[lines.push({ ...piece, text: "" }) - 1]);
+    open.get(key).text += piece.text;
+    if (piece.text.endsWith("\n")) open.delete(key);
+  }
+  return lines;
+}
+
 export function logs(data) {
   return [
     h(".row", h("h1", "Logs"), h("span.faint", "The newest first. ", h("code", "roost logs"), " prints all that is kept.")),
-    h("section.log", table([...data.pieces].reverse(), {
+    h("section.log", table(wholeLines(data.pieces).reverse(), {
       Time: (x) => h("span.faint", clock(x.time)),
       Source: (x) => x.source,
       Task: (x) => taskLink(x.task),
