@@ -10,6 +10,7 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <filesystem>
 #include <span>
@@ -38,12 +39,18 @@ os::host_port place_of(const std::string& address) {
   return os::split_address(address.starts_with(':') ? "127.0.0.1" + address : address);
 }
 
-/// Beside this program, where the roost command has it, and else by the PATH.
+/// Beside this program, where the roost command has it; in bin/ beside the library that holds this
+/// code, where the Python package has it; and else by the PATH.
 std::string program() {
+  namespace fs = std::filesystem;
   std::error_code ignored;
-  const auto beside =
-      std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename(program_name);
-  return ::access(beside.c_str(), X_OK) == 0 ? beside.string() : program_name;
+  std::vector folders{fs::read_symlink("/proc/self/exe", ignored).parent_path()};
+  if (Dl_info library{}; ::dladdr(reinterpret_cast<void*>(&program), &library) != 0)
+    folders.push_back(fs::path{library.dli_fname}.parent_path() / "bin");
+  for (const auto& folder : folders)
+    if (folder.is_absolute() && ::access((folder / program_name).c_str(), X_OK) == 0)
+      return folder / program_name;
+  return program_name;
 }
 
 } // namespace

@@ -5,7 +5,8 @@ find_file(CHART_JS chart.min.js REQUIRED PATHS /usr/share/javascript/chart.js
   DOC "Chart.js 3, which the dashboard embeds")
 
 # Only the program roost-dashboard links this, so no other process loads these libraries.
-roost_library(dashboard USES channel LINKS PkgConfig::httplib PkgConfig::prometheus OpenSSL::Crypto)
+roost_library(dashboard USES channel federation
+  LINKS PkgConfig::httplib PkgConfig::prometheus OpenSSL::Crypto)
 target_include_directories(roost_dashboard SYSTEM PRIVATE "${NLOHMANN_JSON_DIRECTORY}")
 
 file(GLOB page CONFIGURE_DEPENDS page/*)

@@ -124,4 +124,15 @@ std::string metrics(const wire::progress& progress, const wire::status& status) 
   return out.text();
 }
 
+std::string metrics(const fl::run_status& run) {
+  sheet out;
+  out.add("roost_fl_round", "The round that is under way.", run.round);
+  out.add("roost_fl_rounds", "The rounds that are planned.", run.rounds);
+  out.add("roost_fl_nodes_connected", "Nodes that are connected.",
+          std::ranges::count(run.nodes, true, &fl::node_progress::connected));
+  for (const auto& each : run.nodes)
+    out.add("roost_fl_nodes", "Nodes that are invited.", 1, {{"stage", label_for(each.stage)}});
+  return out.text();
+}
+
 } // namespace roost::dashboard

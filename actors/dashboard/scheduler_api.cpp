@@ -90,8 +90,7 @@ response scheduler_api::route(const request& asked) {
   }
   if (path == "/metrics") {
     const auto now = recent_census();
-    return {.type = "text/plain; version=0.0.4; charset=utf-8",
-            .body = metrics(now->progress, now->status)};
+    return {.type = metrics_type, .body = metrics(now->progress, now->status)};
   }
   if (path == "/api/overview") {
     const auto now = recent_census();

@@ -2,8 +2,10 @@
 
 #include "actors/channel/dashboard_process.hpp"
 #include "actors/channel/log.hpp"
+#include "actors/dashboard/link_api.hpp"
 #include "actors/dashboard/scheduler_api.hpp"
 
+#include <array>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -32,9 +34,14 @@ using namespace roost::dashboard;
   std::_Exit(0);
 }
 
+void await_end_of_parent() {
+  std::array<char, 1> nothing{};
+  static_cast<void>(os::read_some(dashboard_parent, nothing));
+}
+
 } // namespace
 
-int main() { // NOLINT(bugprone-exception-escape): whoever started it logs how it ended.
+int main(int argc, char** argv) { // NOLINT(bugprone-exception-escape): its parent sees it end.
   const char* token = std::getenv(dashboard_token_variable); // NOLINT(concurrency-mt-unsafe)
   if (token == nullptr || *token == '\0') {
     std::fputs("Roost starts this program itself. Use 'roost scheduler --dashboard HOST:PORT' or "
@@ -43,6 +50,10 @@ int main() { // NOLINT(bugprone-exception-escape): whoever started it logs how i
     return 2;
   }
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  if (argc > 1) {
+    link_api run{argv[1]};
+    serve(token, [&](const request& asked) { return run.answer(asked); }, await_end_of_parent);
+  }
   scheduler_line line{os::descriptor{dashboard_parent}};
   scheduler_api api{line};
   serve(token, [&](const request& asked) { return api.answer(asked); }, [&] { line.run(); });

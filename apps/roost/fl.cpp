@@ -8,6 +8,7 @@
 #include "apps/roost/subcommands.hpp"
 
 #include <roost/fl.hpp>
+#include <roost/fl/dashboard.hpp>
 
 #include <charconv>
 #include <csignal>
@@ -80,12 +81,14 @@ struct link_flags {
   std::vector<std::string> buffers;
   std::string compression = "none";
   command evaluator;
+  std::string dashboard;
   bool json = false;
 };
 
 int run_link(link_flags& flags) {
   auto& options = flags.options;
   require(!options.directory.empty(), "the link's directory with --state DIR");
+  std::optional<fl::dashboard> dashboard;
   std::optional<fl::link> server;
   const auto start = [&] {
     options.strategy = fl::make_strategy(flags.strategy, flags.parameters, flags.buffers);
@@ -99,6 +102,12 @@ int run_link(link_flags& flags) {
       std::fputs(line.c_str(), stdout);
       std::fflush(stdout);
     };
+    if (!flags.dashboard.empty()) {
+      dashboard.emplace(options.directory, flags.dashboard);
+      // With --json, standard output has only the rounds.
+      std::fprintf(flags.json ? stderr : stdout, "Dashboard: %s\n", dashboard->link().c_str());
+      std::fflush(stdout);
+    }
     server.emplace(std::move(options));
   };
   log::set_default_level(log::level::info);
@@ -150,6 +159,8 @@ subcommand link_subcommand() {
          "0.0.0.0:PORT lets other hosts in\n(default: as last time, or any port of 127.0.0.1)");
   it.add("--liveness", "TIME", into.liveness, read_time,
          "A third of this in silence replaces a connection (default: 30s)");
+  it.add("--dashboard", "HOST:PORT", flags->dashboard, read_text,
+         "Serve a dashboard, and print its link; a bare port is on 127.0.0.1");
   it.add_switch("--json", flags->json, "Print each round as JSON");
   it.command = &flags->evaluator.arguments;
   it.run = [flags] { return run_link(*flags); };

@@ -1,14 +1,30 @@
 """The dashboard in headless Chromium, on real clusters."""
 
+import contextlib
 import json
+import os
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from support import eventually
-from watching import HOSTILE, MIB, Api, command, complain, eat, named, open_browser, square, wait_for_file
+from watching import (
+    HOSTILE,
+    MIB,
+    Api,
+    command,
+    complain,
+    eat,
+    named,
+    open_browser,
+    square,
+    wait_for_file,
+)
 
 import roost
+from roost import fl
 
 
 class Page:
@@ -35,6 +51,13 @@ class Page:
         eventually(lambda: self.browser.find_elements("link text", text))
         self.browser.find_element("link text", text).send_keys("\n")
 
+    def charts(self):
+        """The values of each set of each chart."""
+        return self.browser.execute_script(
+            """return Object.values(Chart.instances).map(
+                chart => chart.data.datasets.map(set => set.data.map(point => point.y)))"""
+        )
+
     def complaints(self):
         return [entry["message"] for entry in self.browser.get_log("browser")]
 
@@ -57,7 +80,16 @@ def test_it_shows_progress_a_kill_a_reason_to_wait_and_names_as_text(page, make_
     with roost.Client(hosts.file) as client:
         page.browser.get(client.dashboard_link)
         page.shows("No nannies are connected")
-        for view in ("Stream", "Memory", "Failures", "Actors", "Hosts", "Studies", "Logs", "Overview"):
+        for view in (
+            "Stream",
+            "Memory",
+            "Failures",
+            "Actors",
+            "Hosts",
+            "Studies",
+            "Logs",
+            "Overview",
+        ):
             page.follow(view)
             eventually(lambda view=view: page.text("[aria-current]") == view)
 
@@ -66,7 +98,12 @@ def test_it_shows_progress_a_kill_a_reason_to_wait_and_names_as_text(page, make_
         page.shows("no workers are connected")
         hosts.add_nanny("a", workers=2)
         client.gather(client.map(square, range(30)))
-        eventually(lambda: page.counts() == {"running": 1, "queued": 0, "waiting": 20, "finished": 30, "failed": 0})
+        eventually(
+            lambda: (
+                page.counts()
+                == {"running": 1, "queued": 0, "waiting": 20, "finished": 30, "failed": 0}
+            )
+        )
         (tmp_path / "go").touch()
         client.gather(later)
         eventually(lambda: page.counts()["finished"] == 51)
@@ -76,7 +113,9 @@ def test_it_shows_progress_a_kill_a_reason_to_wait_and_names_as_text(page, make_
         stuck = client.options(gpus=1).submit(square, 1)
         peak = hog.exception().peak_bytes
         assert isinstance(hostile.exception(), ValueError)
-        page.shows(stuck.id, "it needs 1 CPU and 1 GPU", "<img src=x onerror=", "memory_budget_exceeded")
+        page.shows(
+            stuck.id, "it needs 1 CPU and 1 GPU", "<img src=x onerror=", "memory_budget_exceeded"
+        )
 
         submitted = {"running": 0, "queued": 1, "waiting": 0, "finished": 51, "failed": 2}
         eventually(lambda: page.counts() == submitted)
@@ -91,10 +130,12 @@ def test_it_shows_progress_a_kill_a_reason_to_wait_and_names_as_text(page, make_
 
         page.follow("Memory")
         page.shows("more than 200 MiB", hog.id)
-        assert [peak] == page.browser.execute_script(
-            "return Object.values(Chart.instances).flatMap(x => x.data.datasets[0].data).map(x => x.y)"
-        )
-        for view, text in (("Stream", "Latest runs"), ("Logs", "about to fail: <script>"), ("Failures", "ValueError")):
+        assert [mark for sets in page.charts() for mark in sets[0]] == [peak]
+        for view, text in (
+            ("Stream", "Latest runs"),
+            ("Logs", "about to fail: <script>"),
+            ("Failures", "ValueError"),
+        ):
             page.follow(view)
             page.shows(text)
             assert not page.browser.find_elements("css selector", "main img, main script")
@@ -109,8 +150,6 @@ def test_it_shows_progress_a_kill_a_reason_to_wait_and_names_as_text(page, make_
 
 class Fragile:
     def crash(self):
-        import os
-
         os._exit(3)
 
 
@@ -118,7 +157,8 @@ def test_it_shows_restarts_and_curves_and_says_when_the_cluster_is_gone(page, ma
     hosts = make_hosts()
     hosts.add_nanny("a", workers=2)
     (tmp_path / "rates.toml").write_text(
-        """command = ["sh", "-c", 'for e in 1 2 3; do echo "roost: {\\"loss\\": $e$0}"; done', "{n}"]
+        r"""
+        command = ["sh", "-c", 'for e in 1 2 3; do echo "roost: {\"loss\": $e$0}"; done', "{n}"]
         metric = "loss"
         direction = "min"
         search = "grid"
@@ -135,14 +175,51 @@ def test_it_shows_restarts_and_curves_and_says_when_the_cluster_is_gone(page, ma
 
         page.follow("Studies")
         page.shows("rates", "3 completed, of 3", "n=1")
-        assert page.browser.execute_script(
-            "return Object.values(Chart.instances)[0].data.datasets.map(x => x.data.map(p => p.y))"
-        ) == [[11, 21, 31], [12, 22, 32], [13, 23, 33]]
+        assert page.charts() == [[[11, 21, 31], [12, 22, 32], [13, 23, 33]]]
         assert page.complaints() == []
 
     command(hosts, "down")
     eventually(lambda: "No news" in page.text("[role=alert]:not([hidden])"))
     assert "3 completed" in page.text()
+
+
+def test_it_shows_a_pool_with_its_jobs_and_the_log_has_no_token(page, tmp_path):
+    (tmp_path / "up.toml").write_text(
+        'dashboard = "127.0.0.1:0"\n[pool.near]\nkind = "local"\ncores = 1\nminimum = 1\nmaximum = 1\n'
+    )
+    cluster = SimpleNamespace(file=tmp_path / "cluster.json")
+    command(cluster, "up", "--detach", tmp_path / "up.toml")
+    try:
+        api = Api(command(cluster, "dashboard").stdout.strip())
+        page.browser.get(api.link + "#hosts")
+        page.shows("Pool near", "local, 1 job", "running")
+        assert api.metrics()['roost_pool_jobs{pool="near",state="running"}'] == 1
+        assert api.token not in (tmp_path / "roost-logs/scheduler.log").read_text()
+    finally:
+        command(cluster, "down")
+
+
+def test_it_shows_a_federated_runs_rounds_uploads_and_missing_nodes(page, tmp_path):
+    def train(model, context):
+        if context.parameters["broken"]:
+            raise ValueError("<b>no data</b>")
+        return fl.Update(model, 10, {"loss": 1 / context.round})
+
+    with contextlib.ExitStack() as stack:
+        model = {"w": np.zeros(1 << 18, np.float32)}
+        link = fl.Link(tmp_path / "link", model, rounds=2, min_nodes=2, fraction_evaluate=0)
+        stack.enter_context(link)
+        page.browser.get(link.dashboard_link)
+        page.shows("gathering", "No node is invited")
+        for name in ("sound", "broken"):
+            link.invite(name, tmp_path / f"{name}.json")
+            place = (tmp_path / f"{name}.json", tmp_path / name)
+            given = {"broken": name == "broken"}
+            stack.enter_context(fl.Node(fl.App(train), *place, parameters=given))
+        link.result()
+        page.shows("finished", "2 / 2", "1 of 2", "sound 1 MiB", "<b>no data</b>")
+        eventually(lambda: page.charts() == [[[1, 0.5]]])
+        assert page.complaints() == []
 
 
 @pytest.mark.slow
@@ -158,7 +235,10 @@ def test_history_is_bounded_after_a_million_tasks(page, make_hosts):
             raise ValueError(n)
 
     def resident_bytes():
-        return int(Path(f"/proc/{hosts.processes['scheduler'].pid}/statm").read_text().split()[1]) * 4096
+        return (
+            int(Path(f"/proc/{hosts.processes['scheduler'].pid}/statm").read_text().split()[1])
+            * 4096
+        )
 
     with roost.Client(hosts.file) as client:
         link = client.dashboard_link

@@ -12,13 +12,26 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import eventually, is_gone
-from watching import HOSTILE, MIB, ROOST, Api, children_named, command, complain, eat, named, square, wait_for_file
+from watching import (
+    BUILD,
+    HOSTILE,
+    MIB,
+    ROOST,
+    Api,
+    children_named,
+    command,
+    complain,
+    eat,
+    named,
+    square,
+    wait_for_file,
+)
 
 import roost
-
-BUILD = Path(os.environ.get("ROOST_BUILD_DIR", Path(__file__).parents[2] / "build/release"))
+from roost import fl
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +41,9 @@ def api(hosts_client):
 
 @contextlib.contextmanager
 def running(*arguments, **keywords):
-    with subprocess.Popen([ROOST, *arguments], stdout=subprocess.PIPE, text=True, **keywords) as process:
+    with subprocess.Popen(
+        [ROOST, *arguments], stdout=subprocess.PIPE, text=True, **keywords
+    ) as process:
         try:
             yield process
         finally:
@@ -56,19 +71,12 @@ def test_no_data_is_served_without_the_token_and_nothing_can_be_changed(api, hos
 def test_metrics_pass_promtool_and_count_what_was_submitted_under_bounded_labels():
     with roost.Client(n_workers=2) as client:
         api = Api(client.dashboard_link)
-
-        def checked():
-            text = api.text("/metrics")
-            subprocess.run([BUILD / "promtool", "check", "metrics"], input=text, text=True, check=True)
-            lines = (line.rpartition(" ") for line in text.splitlines() if not line.startswith("#"))
-            return {name: float(figure) for name, _, figure in lines}
-
-        assert checked()["roost_slots"] == 2
+        assert api.metrics()["roost_slots"] == 2
         client.gather(client.map(square, range(40)))
         roost.wait(client.map(named(HOSTILE, complain), "abc"))
         client.gather([client.submit(named(f"f{n}", square), n) for n in range(150)])
-        eventually(lambda: checked().get("roost_run_duration_seconds_count") == 193)
-        metrics = checked()
+        eventually(lambda: api.metrics().get("roost_run_duration_seconds_count") == 193)
+        metrics = api.metrics()
         finished = {k: v for k, v in metrics.items() if k.startswith("roost_tasks_finished_total")}
         assert finished['roost_tasks_finished_total{function="square"}'] == 40
         assert finished['roost_tasks_finished_total{function="(others)"}'] == 52
@@ -127,7 +135,9 @@ def test_a_bad_address_or_level_is_refused_in_words(tmp_path):
             (("--log-level", "loud"), "not one of debug"),
         ):
             arguments = [ROOST, "scheduler", "--cluster", tmp_path / "c.json", *flags]
-            ended = subprocess.run(arguments, capture_output=True, text=True, timeout=60, check=False)
+            ended = subprocess.run(
+                arguments, capture_output=True, text=True, timeout=60, check=False
+            )
             assert ended.returncode == 2
             assert words in ended.stderr
         with (
@@ -141,6 +151,20 @@ def test_run_serves_a_dashboard_while_it_lasts(tmp_path):
     with running("run", "--dashboard", "0", "--", "sleep", "300", stderr=subprocess.PIPE) as run:
         api = Api(run.stderr.readline().split()[-1])
         eventually(lambda: [x["function"] for x in api("stream")["running"]] == ["sleep"])
+
+
+def test_fl_link_serves_a_dashboard_that_ends_when_it_is_killed(tmp_path):
+    fl.save(tmp_path / "model", {"w": np.zeros(3, np.float32)})
+    flags = ("--state", "link", "--model", "model", "--rounds", "3", "--dashboard", "0")
+    with running("fl", "link", *flags, cwd=tmp_path) as link:
+        api = Api(link.stdout.readline().split()[1])
+        eventually(lambda: api.request("/healthz", headers={})[0] == 200)
+        eventually(lambda: api.metrics()["roost_fl_rounds"] == 3)
+        assert api("federation")["state"] == "gathering"
+        assert api.request("/api/federation", headers={})[0] == 401
+        (server,) = children_named(link.pid, "roost-dashboard")
+        link.kill()
+    eventually(lambda: is_gone(server))
 
 
 def test_logs_gather_every_host_and_keep_output_from_steering_a_terminal(hosts, hosts_client):
@@ -173,7 +197,9 @@ def test_following_a_task_prints_as_it_does_and_ends_with_it(hosts, hosts_client
 
 
 def test_watching_status_follows_the_cluster_and_ends_with_its_reader(hosts, hosts_client):
-    with running("status", "--watch", "--json", "--interval", "50ms", "--cluster", hosts.file) as watch:
+    with running(
+        "status", "--watch", "--json", "--interval", "50ms", "--cluster", hosts.file
+    ) as watch:
         before = json.loads(watch.stdout.readline())["tasks"]["finished"]
         hosts_client.gather(hosts_client.map(square, range(5)))
         eventually(lambda: json.loads(watch.stdout.readline())["tasks"]["finished"] == before + 5)
@@ -192,7 +218,9 @@ def test_a_trace_has_every_run_on_threads_that_never_overlap(hosts, hosts_client
     command(hosts, "trace", "--output", tmp_path / "trace.json")
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     runs = [x for x in events if x["ph"] == "X"]
-    assert sorted(x["args"]["task"] for x in runs if x["name"] == HOSTILE) == sorted(x.id for x in many)
+    assert sorted(x["args"]["task"] for x in runs if x["name"] == HOSTILE) == sorted(
+        x.id for x in many
+    )
     assert [(x["args"]["attempt"], x["cat"]) for x in runs if x["args"]["task"] == failed.id] == [
         (1, "task_failed"),
         (2, "task_failed"),
@@ -256,7 +284,17 @@ def test_the_debian_package_serves_a_dashboard_from_where_it_is_unpacked(tmp_pat
     subprocess.run(["dpkg-deb", "--extract", package, tmp_path / "root"], check=True)
     usr = tmp_path / "root/usr"
     # The scheduler's unit, as systemd would expand it.
-    start = re.search("^ExecStart=(.*)", (usr / "lib/systemd/system/roost-scheduler.service").read_text(), re.MULTILINE)[1]
-    words = start.replace("/var/lib/roost", str(tmp_path)).replace("$SCHEDULER_FLAGS", "--dashboard 0").split()
+    start = re.search(
+        "^ExecStart=(.*)",
+        (usr / "lib/systemd/system/roost-scheduler.service").read_text(),
+        re.MULTILINE,
+    )[1]
+    words = (
+        start.replace("/var/lib/roost", str(tmp_path))
+        .replace("$SCHEDULER_FLAGS", "--dashboard 0")
+        .split()
+    )
     with running(*words[1:], executable=usr / "bin" / words[0]) as scheduler:
-        assert "Chart.js" in Api(scheduler.stdout.readline().split()[1]).text("/static/chart.min.js")
+        assert "Chart.js" in Api(scheduler.stdout.readline().split()[1]).text(
+            "/static/chart.min.js"
+        )

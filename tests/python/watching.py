@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 import roost
 
 ROOST = str(Path(roost.__file__).parent / "bin" / "roost")
+BUILD = Path(os.environ.get("ROOST_BUILD_DIR", Path(__file__).parents[2] / "build/release"))
 MIB = 1 << 20
 HOSTILE = 'f<img src=x onerror="document.title=1">\x1b[2J"\\\n$'
 
@@ -86,6 +87,13 @@ class Api:
         status, body = self.request(path)
         assert status == 200, body
         return body
+
+    def metrics(self):
+        """Once promtool has passed them."""
+        text = self.text("/metrics")
+        subprocess.run([BUILD / "promtool", "check", "metrics"], input=text, text=True, check=True)
+        lines = (line.rpartition(" ") for line in text.splitlines() if not line.startswith("#"))
+        return {name: float(figure) for name, _, figure in lines}
 
     def __call__(self, path):
         return json.loads(self.text(f"/api/{path}"))

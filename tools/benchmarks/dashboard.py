@@ -80,7 +80,9 @@ def chromium(link: str) -> Iterator[None]:
         command = ["chromium", *BROWSER_FLAGS.split(), f"--user-data-dir={profile}", link]
         command.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
         command += ["--no-sandbox"] if os.geteuid() == 0 else []
-        with stopped_after(subprocess.Popen(command, stderr=subprocess.DEVNULL, start_new_session=True)):
+        with stopped_after(
+            subprocess.Popen(command, stderr=subprocess.DEVNULL, start_new_session=True)
+        ):
             time.sleep(BROWSER_START_S)
             yield
 

@@ -1,7 +1,7 @@
 // Studies' curves, and federated rounds.
 
 import { chart, h } from "./dom.js";
-import { axis, badge, bar, card, chartOptions, colourOf, count, duration, figure, name, note, size, table, themed, tile, titled } from "./parts.js";
+import { axis, badge, bar, card, chartOptions, colourOf, count, duration, figure, gist, name, note, size, table, themed, tile, titled } from "./parts.js";
 
 const trialTones = { running: "accent", completed: "faint", pruned: "idle", unfinished: "idle" };
 
@@ -63,7 +63,7 @@ export function federation(run) {
   return [
     h(".row", h("h1", "Federated run"), badge(run.state)),
     h("section.tiles", tile("round", `${run.round} / ${run.rounds}`), tile("nodes connected", `${run.nodes.filter((x) => x.connected).length} / ${run.nodes.length}`)),
-    run.error && card("Error", badge(run.error.kind), h("p", run.error.message)),
+    run.error && card("Error", badge(run.error.kind), h("pre", { tabindex: 0 }, run.error.message)),
     card("Nodes", null, table(run.nodes, {
       Node: (x) => name(x.node),
       Connection: (x) => badge(x.connected ? "connected" : "disconnected", x.connected ? "good" : "faint"),
@@ -76,8 +76,10 @@ export function federation(run) {
       "#Counted": (x) => `${counted(x).length} of ${x.training.nodes.length}`,
       "#Examples": (x) => count(sum(x, "num_examples")),
       "#Time": (x) => duration(x.training.seconds + x.evaluation.seconds),
-      Uploaded: (x) => counted(x).slice(0, 12).map((node) => `${node.node} ${size(node.update_bytes)}`).join(", ") + (counted(x).length > 12 ? `, … ${size(sum(x, "update_bytes"))} in all` : ""),
-      Missing: (x) => absent(x).map((node) => h("", h("b.bad", node.node), ` ${node.absence}`)),
+      Uploaded: (x) => h(".row.wide",
+        counted(x).slice(0, 12).map((node) => name(`${node.node} ${size(node.update_bytes)}`)),
+        counted(x).length > 12 && name(`… ${size(sum(x, "update_bytes"))} in all`)),
+      Missing: (x) => absent(x).map((node) => h("", h("b.bad", node.node), ` ${gist(node.absence)}`)),
     }, "No round has ended yet.")),
   ];
 }

@@ -82,7 +82,7 @@ function errorCards(error, title) {
   const { kind, message, cause, ...fields } = error;
   const facts = Object.entries(fields).filter(([key, value]) => value !== "" && value !== false && !(key in longFields));
   return [
-    card(title, badge(kind), h("p", gist(message)),
+    card(title, badge(kind), h("p.lines", cause || fields.traceback || fields.stderr_tail ? gist(message) : message),
       h("dl", facts.map((pair) => field(...pair)).map(([label, shown]) => [h("dt", label), h("dd", shown)]))),
     Object.entries(longFields).map(([key, label]) => fields[key] && card(label, null, h("pre", { tabindex: 0 }, fields[key]))).filter(Boolean),
     cause && errorCards(cause, "Its cause"),

@@ -2,6 +2,7 @@
 
 #include "runtime/python/binding/binding.hpp"
 
+#include <roost/fl/dashboard.hpp>
 #include <roost/observe.hpp>
 
 #include <nanobind/stl/string.h>
@@ -34,6 +35,9 @@ nb::list report_of(connection& link) {
 } // namespace
 
 ROOST_BINDING(module) {
+  nb::class_<fl::dashboard>{module, "LinkDashboard"}
+      .def(nb::init<const std::string&, const std::string&>())
+      .def_prop_ro("link", &fl::dashboard::link);
   module.def("memory_report", &report_of);
   module.def("dashboard_link", [](connection& link, const std::string& address) {
     return interruptibly(

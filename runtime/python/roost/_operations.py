@@ -32,7 +32,7 @@ class Operations:
 
     @property
     def dashboard_link(self) -> str:
-        """The link, with its token. If the scheduler has no dashboard, it starts one on loopback."""
+        """The link, with its token. A scheduler without a dashboard starts one on loopback."""
         return _core.dashboard_link(self._connection, "")
 
     def memory_report(self) -> list[dict[str, Any]]:

@@ -48,7 +48,7 @@ _OLDER_NAMES = {
 _ONE_REQUEST = "`cores` and `memory` give both the job's request and the nanny's offer"
 _IGNORED = {
     **dict.fromkeys(["job_cpu", "job_mem", "ncpus", "mem"], _ONE_REQUEST),
-    "dashboard_address": "`roost dashboard --cluster FILE` starts one",
+    "dashboard_address": "dashboard_link starts one on a free port",
     "lsf_units": "its directives carry their unit",
     "use_stdin": "the script always goes to stdin",
     "shebang": "job scripts run under bash",
@@ -199,6 +199,12 @@ class PoolCluster:
     def jobs(self) -> list[dict[str, str]]:
         """Each job's `id`, `state`, `reason`, `estimate`, `log_tail` and `nanny`."""
         return list(json.loads(self._ask("status", "--json"))["pools"][0]["jobs"])
+
+    @property
+    def dashboard_link(self) -> str:
+        """The link, with its token. The first use starts the dashboard, on loopback."""
+        with self._visit() as client:
+            return client.dashboard_link
 
     def get_client(self) -> Client:
         from roost.client import Client

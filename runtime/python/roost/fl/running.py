@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 import roost.client  # noqa: F401 - so that at exit, clients close after their nodes
-from roost import _options
+from roost import _core, _options
 from roost._core import fl as _fl
 from roost.errors import InvalidRequest, WaitTimedOut
 from roost.fl.apps import Crew
@@ -162,20 +162,30 @@ class Link(_Running):
     Its options are `strategy`, `rounds`, `min_nodes`, `fraction_train`, `fraction_evaluate`,
     `quorum`, `deadline`, `compression`, `config` (a dict, or a function of the round),
     `evaluate(round, model)`, `on_round(round)`, `listen`, `liveness`, `seed` and
-    `keep_checkpoints`.
+    `keep_checkpoints`. With `dashboard_address`, its dashboard is served there from the start.
     """
+
+    _dashboard: _core.LinkDashboard | None = None
 
     def __init__(
         self, directory: File, model: Mapping[str, Any] | None = None, **options: Any
     ) -> None:
         super().__init__()
         self.directory = os.fspath(directory) and os.path.abspath(directory)  # noqa: PTH100
+        if address := options.pop("dashboard_address", None):
+            self._dashboard = _core.LinkDashboard(self.directory, str(address))
         given = _link_options(self._raised, self.directory, model, **options)
         self._start(lambda: _fl.start_link(given))
 
     @property
     def addresses(self) -> list[str]:
         return self._service.addresses
+
+    @property
+    def dashboard_link(self) -> str:
+        """The link, with its token. The first use starts it, and it ends with this object."""
+        self._dashboard = self._dashboard or _core.LinkDashboard(self.directory, "")
+        return self._dashboard.link
 
     def invite(self, node: str, file: File, address: str = "") -> None:
         invite(self.directory, node, file, address)

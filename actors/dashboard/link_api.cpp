@@ -1,0 +1,44 @@
+#include "actors/dashboard/link_api.hpp"
+
+#include "actors/dashboard/metrics.hpp"
+
+namespace roost::dashboard {
+
+namespace {
+constexpr std::ptrdiff_t rounds_max = 1000;
+/// Reading takes longer with each round, so a reading is shared for so many times as long.
+constexpr int freshness = 20;
+} // namespace
+
+std::shared_ptr<const fl::run_status> link_api::recent_status() {
+  const std::lock_guard held{mutex_};
+  if (const auto start = std::chrono::steady_clock::now(); start >= stale_at_) {
+    auto run = fl::status(directory_);
+    if (std::ssize(run.history) > rounds_max)
+      run.history.erase(run.history.begin(), run.history.end() - rounds_max);
+    status_ = std::make_shared<const fl::run_status>(std::move(run));
+    stale_at_ = start + (std::chrono::steady_clock::now() - start) * freshness;
+  }
+  return status_;
+}
+
+response link_api::answer(const request& asked) {
+  try {
+    if (asked.path == "/api")
+      return {.body = R"({"version":1,"role":"link"})"};
+    if (asked.path == "/api/federation")
+      return {.body = fl::to_json(*recent_status())};
+    if (asked.path == "/metrics")
+      return {.type = metrics_type, .body = metrics(*recent_status())};
+    if (asked.path != "/healthz")
+      return refusal(404, "there is nothing at this path; the run is at /api/federation");
+    const auto state = recent_status()->state;
+    return state == "failed" || state == "stopped" ? refusal(503, "the link does not run")
+                                                   : response{.type = "text/plain", .body = "ok\n"};
+  } catch (const std::exception& failure) {
+    // Whoever asks for /healthz has shown no token, and is told no paths.
+    return refusal(503, asked.path == "/healthz" ? "the link does not run" : failure.what());
+  }
+}
+
+} // namespace roost::dashboard
