@@ -18,12 +18,12 @@ constexpr auto roost_actor(detail::actor_tag<any_object> /*tag*/) {
 
 /// Lets `client::spawn` take an actor that has been described already.
 template <>
-// NOLINTNEXTLINE(performance-unnecessary-value-param): the template's signature.
+// NOLINTBEGIN(performance-unnecessary-value-param): the template's signature.
 roost::child_spec roost::child<roost::python::any_object>(std::string /*name*/,
                                                           task_options /*options*/,
                                                           const child_spec& described) {
   return described;
-}
+} // NOLINTEND(performance-unnecessary-value-param)
 
 namespace roost::python {
 

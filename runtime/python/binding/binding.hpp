@@ -114,7 +114,7 @@ public:
 
 private:
   union {
-    T value_;
+    T value_; // NOLINT(readability-identifier-naming): it is private.
   };
   unsigned depth_ = fork_depth();
 };

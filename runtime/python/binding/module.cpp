@@ -92,7 +92,8 @@ nb::handle imported::get() {
 }
 
 nb::str lenient_text(std::string_view text) {
-  auto* decoded = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace");
+  auto* decoded =
+      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "backslashreplace");
   if (decoded == nullptr)
     nb::raise_python_error();
   return nb::steal<nb::str>(decoded);
