@@ -6,6 +6,9 @@
 #include "runtime/submission.hpp"
 #include "tests/scenarios/support/outcomes.hpp"
 
+#include <roost/fl/tensors.hpp>
+#include <roost/study.hpp>
+
 #include <gmock/gmock.h>
 
 namespace roost::scenario {
@@ -168,6 +171,21 @@ TEST(ValueLimits, ATensorHasSixtyFourAxes) {
   };
   EXPECT_NO_THROW(with_axes(64));
   EXPECT_THAT(thrown_by<limit_exceeded>([&] { with_axes(65); }), passes(64, 65));
+}
+
+TEST(FileLimits, ATrialsCheckpointHasHalfAGibibyte) {
+  const auto file = os::make_memory_file("untouched", 512_MiB + 1);
+  const auto view = os::mapping::shared(file.get(), 0, 512_MiB + 1);
+  const std::string_view bytes{reinterpret_cast<const char*>(view.bytes().data()), 512_MiB + 1};
+  EXPECT_THAT(thrown_by<limit_exceeded>([&] { trial{}.save_checkpoint(bytes); }),
+              passes(512_MiB, 512_MiB + 1));
+}
+
+TEST(FileLimits, TheNamesOfTensorsHaveEightMebibytes) {
+  fl::tensors model;
+  model[std::string(8_MiB, 'x')] = fl::array{dtype::uint8, {1}};
+  EXPECT_THAT(thrown_by<limit_exceeded>([&] { fl::save(TempDir() + "never-written", model); }),
+              passes(8_MiB, Gt(8_MiB)));
 }
 
 } // namespace
