@@ -123,6 +123,7 @@ std::vector<field> fields_of(cluster_config& x) {
           key("liveness", x.liveness),
           key("lineage", x.lineage),
           key("dashboard", x.dashboard),
+          key("state", x.state),
           {"pool", [](const toml::node&) {}}};
 }
 
@@ -187,7 +188,7 @@ cluster_config read_document(const toml::table& document, const fs::path& folder
   std::ranges::sort(config.pools, {}, [&](const pool_options& x) {
     return document["pool"][x.name].node()->source().begin;
   });
-  for (auto* path : {&config.cluster_file, &config.log_directory})
+  for (auto* path : {&config.cluster_file, &config.log_directory, &config.state})
     if (const char* home = std::getenv("HOME"); // NOLINT(concurrency-mt-unsafe)
         path->starts_with("~/") && home != nullptr)
       path->replace(0, 1, home);

@@ -25,7 +25,7 @@ ROOST_FIELDS(pool_options, name, kind, cores, processes, memory, gpus, resources
              program, death_timeout, idle_timeout, start_timeout, command_timeout, poll_interval,
              drain_margin);
 ROOST_FIELDS(cluster_config, cluster_file, pools, log_directory, listen, liveness, lineage,
-             dashboard);
+             dashboard, state);
 
 namespace {
 
@@ -100,6 +100,7 @@ void serve_pools(const cluster_config& config, std::optional<pid_t> owner,
                             .liveness = config.liveness,
                             .lineage_bytes = config.lineage,
                             .dashboard = config.dashboard,
+                            .state_directory = config.state,
                             .pools = requests_of(config),
                             .owner = owner,
                             .listening = listening};

@@ -130,6 +130,9 @@ void serve_scheduler(const scheduler_options& options) {
   // An owner's stderr is its own, and it wants to hear only of trouble.
   log::set_default_level(options.owner ? log::level::warn : log::level::info);
   const auto key = key_for(options.cluster_file);
+  const auto journal = options.state_directory.empty()
+                           ? nullptr
+                           : journal::open_state_directory(options.state_directory);
   const auto signals = os::make_signal_descriptor({SIGTERM, SIGINT, SIGHUP});
   os::raise_descriptor_limit();
   os::descriptor cluster_file;
@@ -153,11 +156,13 @@ void serve_scheduler(const scheduler_options& options) {
                  .end_on = end_on,
                  .pools = options.pools,
                  .token = token_for(key, options.cluster_file),
-                 .cluster_line = [&] {
-                   auto text = os::read_file(os::shared_path(cluster_file.get())).value_or("");
-                   std::erase(text, '\n');
-                   return text;
-                 }});
+                 .cluster_line =
+                     [&] {
+                       auto text = os::read_file(os::shared_path(cluster_file.get())).value_or("");
+                       std::erase(text, '\n');
+                       return text;
+                     },
+                 .journal = journal.get()});
 }
 
 void serve_nanny(const nanny_options& options) {

@@ -18,6 +18,7 @@ struct scheduler_options {
   seconds liveness{30};
   std::uint64_t lineage_bytes = std::uint64_t{1} << 30;
   std::string dashboard{}; ///< Where to serve it from the start. Its link is printed.
+  std::string state_directory{};
   std::vector<pooling::request> pools{};
   std::optional<int> owner{};        ///< A process with which it ends.
   std::function<void()> listening{}; ///< Called once the cluster file is written.

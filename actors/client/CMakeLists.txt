@@ -1,1 +1,1 @@
-roost_library(client USES store)
+roost_library(client USES journal store)

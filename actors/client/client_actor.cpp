@@ -1,6 +1,7 @@
 #include "actors/client/client_actor.hpp"
 
 #include "actors/channel/log.hpp"
+#include "actors/journal/resumer.hpp"
 #include "actors/store/program_bundle.hpp"
 
 #include <cstdio>
@@ -36,8 +37,9 @@ void client_actor::run(client_session& session) {
   runs_callbacks = true;
   session_ = &session;
   error why = cancelled{{}, "its client was closed"};
+  journal::resumer resumer{*this, peer_kind::client};
   try {
-    run_broker(*this, {.self = {.kind = peer_kind::client, .id = settings_.self}});
+    run_broker(resumer, {.self = {.kind = peer_kind::client, .id = settings_.self}});
   } catch (const error& failure) {
     why = failure;
   } catch (const std::exception& failure) {

@@ -191,6 +191,7 @@ void core::from_worker(worker_id worker, wire::message&& message, time_point now
                    if (place->worker.posted.empty())
                      return;
                    place->worker.waits = m.waits;
+                   place->worker.awaited = m.awaited;
                    hand_back(*place, 1, false, now);
                    m.lease = place->lease.id;
                    tell(m);
@@ -318,6 +319,21 @@ std::optional<time_point> core::settle(time_point now) {
   seats_.remove_if([](const seat& x) { return x.retiring && x.worker.state == life::down; });
   confirm_orders();
   return next;
+}
+
+void core::describe(wire::resume& state) {
+  for (auto& place : seats_) {
+    place.worker.output_owed_bytes = 0;
+    if (!place.leased)
+      continue;
+    const auto lease = state.leases.emplace_back(place.lease).id;
+    for (const auto& each : place.worker.posted)
+      state.tasks.push_back({lease, each.id, each.attempt});
+    for (const auto& each : place.pending)
+      state.tasks.push_back({lease, each.work.id, each.work.attempt});
+    if (place.worker.waits)
+      state.waits.push_back({lease, true, place.worker.awaited});
+  }
 }
 
 bool core::idle() const {

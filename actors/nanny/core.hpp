@@ -72,6 +72,8 @@ public:
   [[nodiscard]] const std::list<seat>& seats() const { return seats_; }
   /// Without the store's figures.
   [[nodiscard]] wire::load load() const;
+  /// Says what it runs to a scheduler that has started again, which owes it no output credit.
+  void describe(wire::resume& state);
   /// Whether it has no task, and holds nothing in the store for one.
   [[nodiscard]] bool idle() const;
   /// Throws std::logic_error if the tables disagree. It holds after `settle`.

@@ -4,6 +4,7 @@
 #include "actors/channel/overloaded.hpp"
 #include "actors/channel/reasons.hpp"
 #include "actors/client/client_session.hpp"
+#include "actors/journal/resumer.hpp"
 #include "actors/nanny/launcher.hpp"
 #include "actors/nanny/telemetry.hpp"
 #include "actors/os/process_tree.hpp"
@@ -39,6 +40,15 @@ public:
            !ending_.is<version_mismatch>();
   }
 
+  void describe(wire::resume& state) {
+    carry_out();
+    core_.describe(state);
+    state.offer = present_offer();
+    state.objects = store_->held();
+    state.draining = evict_at_.has_value();
+    last_load_ = {};
+  }
+
 private:
   void start(hub& host) override {
     hub_ = &host;
@@ -71,15 +81,21 @@ private:
     launcher_.emplace(*hub_, core_, *crew_, *store_,
                       worker_program{os::own_executable(), settings_.arguments},
                       settings_.directory);
-    auto offer = settings_.offer;
-    offer.previous = previous_;
-    if (settings_.drain_at)
-      offer.lifetime_ns = std::max<std::int64_t>((*settings_.drain_at - hub_->now()).count(), 1);
     if (settings_.listen)
-      offer.addresses = settings_.listen(*hub_, scheduler_);
+      addresses_ = settings_.listen(*hub_, scheduler_);
+    auto offer = present_offer();
     log::info("nanny", "nanny.joined name={} workers={} memory={}", offer.name, offer.slots,
               format_size(offer.memory));
     hub_->send(scheduler_, std::move(offer));
+  }
+
+  [[nodiscard]] wire::offer present_offer() const {
+    auto offer = settings_.offer;
+    offer.previous = previous_;
+    offer.addresses = addresses_;
+    if (settings_.drain_at)
+      offer.lifetime_ns = std::max<std::int64_t>((*settings_.drain_at - hub_->now()).count(), 1);
+    return offer;
   }
 
   void on_signal(int signal) {
@@ -269,6 +285,7 @@ private:
   std::optional<call_routes> routes_;
   std::optional<launcher> launcher_;
   channel_id scheduler_ = 0;
+  std::vector<std::string> addresses_;
   error ending_;
   bool signalled_ = false;
   std::optional<time_point> evict_at_;
@@ -285,7 +302,8 @@ error run_nanny(const nanny_settings& settings) {
   for (peer_id previous = 0;;) {
     const auto self = new_identity();
     nanny_actor nanny{settings, self, previous, signals.get()};
-    run_broker(nanny, {.self = {peer_kind::nanny, self, settings.offer.name}});
+    journal::resumer resumer{nanny, peer_kind::nanny, [&](auto& state) { nanny.describe(state); }};
+    run_broker(resumer, {.self = {peer_kind::nanny, self, settings.offer.name}});
     if (!nanny.should_rejoin())
       return nanny.ending();
     log::warn("nanny", "nanny.rejoining name={}: {}; it starts again empty", settings.offer.name,

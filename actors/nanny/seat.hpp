@@ -46,6 +46,7 @@ struct incarnation {
   bool was_ready = false;
   bool used = false;
   bool waits = false;
+  task_id awaited{};
   std::optional<sentence> killed_for{};
   std::optional<time_point> deadline{}; ///< To become ready, or to exit after closing its channel.
   std::deque<posted_task> posted{};

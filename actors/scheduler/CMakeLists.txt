@@ -1,1 +1,1 @@
-roost_library(scheduler USES channel supervisor store pool)
+roost_library(scheduler USES channel journal supervisor store pool)

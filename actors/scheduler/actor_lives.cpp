@@ -13,14 +13,16 @@ namespace {
 
 constexpr std::size_t deaths_kept = 3;
 
-restart_policy plain(const wire::policy& x) {
+} // namespace
+
+restart_policy actor_trees::policy_of(const node& supervising) {
+  const auto& x = supervising.plan.policy;
   return {static_cast<restart_strategy>(x.strategy), x.restarts_max, nanoseconds{x.period_ns},
           nanoseconds{x.backoff_first_ns}, nanoseconds{x.backoff_max_ns}};
 }
 
-} // namespace
-
 void actor_trees::order(node& x, const supervisor_effects& orders) {
+  touch(x);
   for (const auto& each : orders)
     orders_.emplace_back(&x, each);
   if (const auto due = x.engine ? x.engine->deadline() : std::nullopt)
@@ -34,7 +36,7 @@ void actor_trees::start(node& x, time_point now) {
     tell(x);
   if (x.is_supervisor()) {
     x.last_straw = {};
-    auto& engine = x.engine.emplace(plain(x.plan.policy));
+    auto& engine = x.engine.emplace(policy_of(x));
     for (auto* child : x.children)
       if (!child->removed) {
         child->state = phase::restarting;
@@ -76,6 +78,7 @@ void actor_trees::came_up(task_id life, time_point now) {
   if (found == lives_.end() || found->second->state != phase::starting)
     return;
   auto& x = *found->second;
+  touch(x);
   x.state = phase::running;
   x.failed_starts = 0;
   tell(x);
@@ -98,6 +101,7 @@ void actor_trees::stop(object_id id, time_point now) {
   auto* x = find(id);
   if (x == nullptr || std::exchange(x->removed, true))
     return;
+  touch(*x);
   if (x->parent == nullptr) {
     if (x->state != phase::ended)
       stop_life(*x, now);
@@ -110,7 +114,7 @@ void actor_trees::stop(object_id id, time_point now) {
 
 void actor_trees::excuse(task_id life) {
   if (const auto found = lives_.find(life); found != lives_.end())
-    found->second->excused = true;
+    found->second->excused = true; // Its end follows in the same step.
 }
 
 void actor_trees::finished(const task& done) {
@@ -123,6 +127,7 @@ void actor_trees::life_ended(task_id life, error cause, time_point now) {
   if (!found)
     return;
   auto& x = *found.mapped();
+  touch(x);
   x.life = {};
   const auto kind = std::exchange(x.excused, false) ? exit_kind::excused
                     : cause                         ? exit_kind::abnormal
@@ -241,6 +246,7 @@ bool actor_trees::settle(time_point now) {
       roots_to_check_.pop_back();
       if (root == nullptr)
         continue;
+      touch(*root);
       if (root->state != phase::ended)
         stop(root->plan.id, now);
       else if (std::exchange(root->kept, false))

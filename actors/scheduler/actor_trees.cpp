@@ -29,7 +29,26 @@ actor_trees::node* actor_trees::find(object_id id) {
   return found == nodes_.end() ? nullptr : &found->second;
 }
 
+actor_trees::node& actor_trees::add_node(wire::tree_node&& plan, peer_id job) {
+  auto& x = nodes_[plan.id];
+  x.plan = std::move(plan);
+  x.job = job;
+  if (x.parent = find(x.plan.parent); x.parent != nullptr) {
+    x.place = x.parent->children.size();
+    x.parent->children.push_back(&x);
+  }
+  return x;
+}
+
+actor_trees::upload_table::node_type actor_trees::take_upload(peer_id client) {
+  if (journalled_ && uploads_.contains(client))
+    changed_uploads_.insert(client);
+  return uploads_.extract(client);
+}
+
 void actor_trees::upload(peer_id client, wire::program_piece&& piece) {
+  if (journalled_)
+    changed_uploads_.insert(client);
   auto& [name, bytes] = uploads_[client];
   if (piece.is_first || !bytes) {
     name = std::move(piece.name);
@@ -69,7 +88,7 @@ error actor_trees::fault_in(const wire::spawn& request, peer_id job) const {
 }
 
 void actor_trees::spawn(peer_id client, wire::spawn&& request, time_point now) {
-  const auto upload = uploads_.extract(client);
+  const auto upload = take_upload(client);
   const auto job = request.detached ? scheduler_itself : request.job != 0 ? request.job : client;
   const auto program_bytes = upload ? upload.mapped().second->size() : 0;
   if (const auto fault = program_bytes > program_bytes_max
@@ -85,15 +104,10 @@ void actor_trees::spawn(peer_id client, wire::spawn&& request, time_point now) {
   for (auto& plan : request.nodes) {
     for (const auto* ids : {&plan.call.inputs, &plan.call.references})
       tree.outcome.references.insert(tree.outcome.references.end(), ids->begin(), ids->end());
-    auto& x = nodes_[plan.id];
-    x.plan = std::move(plan);
-    x.job = job;
-    if (x.parent = find(x.plan.parent); x.parent != nullptr) {
-      x.place = x.parent->children.size();
-      x.parent->children.push_back(&x);
-    }
+    add_node(std::move(plan), job);
   }
   auto& root = nodes_.at(tree.id);
+  touch(root);
   graph_.put(std::move(tree), false);
   if (root.kept = request.detached; root.kept)
     graph_.acquire(scheduler_itself, root.plan.id);
@@ -151,6 +165,8 @@ void actor_trees::tell(const node& x, const error& death) {
 
 void actor_trees::subscribe(peer_id client, const wire::subscribe& request) {
   auto* x = find(request.actor);
+  if (x != nullptr)
+    touch(*x);
   if (x != nullptr && !request.wanted) {
     x->subscribers.erase(client);
   } else if (x != nullptr) {
@@ -164,9 +180,10 @@ void actor_trees::subscribe(peer_id client, const wire::subscribe& request) {
 }
 
 void actor_trees::client_left(peer_id client, time_point now) {
-  uploads_.erase(client);
+  take_upload(client);
   for (auto& [id, x] : nodes_) {
-    x.subscribers.erase(client);
+    if (x.subscribers.erase(client) > 0)
+      touch(x);
     if (x.parent == nullptr && x.job == client)
       stop(id, now);
   }
@@ -187,6 +204,7 @@ void actor_trees::keep_checkpoint(peer_id nanny, wire::checkpoint&& state) {
   const auto found = lives_.find(state.incarnation);
   if (found == lives_.end())
     return;
+  touch(*found->second);
   const object_id id{scheduler_itself, ++last_number_};
   graph_.put({.id = id, .outcome = std::move(state.outcome)}, false);
   graph_.release(scheduler_itself, std::exchange(found->second->checkpoint, id));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "actors/journal/format.hpp"
 #include "actors/scheduler/placement.hpp"
 #include "actors/supervisor/supervisor.hpp"
 
@@ -45,6 +46,12 @@ public:
   void finished(const task& done);
   void forgotten(object_id id);
 
+  void restore(const journal::image& saved, std::uint64_t first_number, time_point now);
+  /// What has changed since the last call.
+  void save(journal::changes& out);
+  /// Whether callers may know of this life.
+  [[nodiscard]] bool has_come_up(task_id life) const;
+
   /// Whether it changed anything.
   bool settle(time_point now);
   [[nodiscard]] std::optional<time_point> deadline() const;
@@ -54,6 +61,7 @@ public:
   [[nodiscard]] std::vector<wire::actor_status> status() const;
 
 private:
+  // Journals hold it as a number.
   enum class phase : std::uint8_t { restarting, starting, running, stopping, ended };
 
   struct node {
@@ -78,6 +86,7 @@ private:
 
     peer_id job = 0; // A root's.
     bool wanted = true;
+    bool saved = false;
     bool kept = false; ///< The scheduler holds it, because it is detached.
     std::vector<std::shared_ptr<const std::string>> programs{};
 
@@ -89,8 +98,12 @@ private:
     [[nodiscard]] error_context context() const;
   };
 
+  using upload_table = std::map<peer_id, std::pair<std::string, std::shared_ptr<std::string>>>;
+
   // actor_trees.cpp: the directory
+  upload_table::node_type take_upload(peer_id client);
   node* find(object_id id);
+  node& add_node(wire::tree_node&& plan, peer_id job);
   [[nodiscard]] error fault_in(const wire::spawn& request, peer_id job) const;
   [[nodiscard]] static std::vector<wire::member> members_of(const node& root);
   [[nodiscard]] wire::actor_news news_of(const node& x) const;
@@ -98,6 +111,7 @@ private:
   void erase(node& x);
 
   // actor_lives.cpp: supervision
+  static restart_policy policy_of(const node& supervising);
   void start(node& x, time_point now);
   void stop_life(node& x, time_point now);
   void check_started(node& x, time_point now);
@@ -107,6 +121,12 @@ private:
   void order(node& x, const supervisor_effects& orders);
   void carry_out(node& x, const supervisor_effect& effect, time_point now);
 
+  // actor_records.cpp: the journal
+  /// Something in its tree is about to change.
+  void touch(const node& x);
+  void save_tree(node& root, journal::changes& out);
+  void restore_tree(object_id id, const journal::image& saved, time_point now);
+
   graph& graph_;
   const placement& hosts_;
   effects& out_;
@@ -115,13 +135,18 @@ private:
   std::map<object_id, node> nodes_;
   std::map<task_id, node*> lives_;
   std::map<std::string, node*> names_;
-  std::map<peer_id, std::pair<std::string, std::shared_ptr<std::string>>> uploads_;
+  upload_table uploads_;
   std::map<object_id, std::weak_ptr<const std::string>> programs_;
 
   std::deque<std::pair<node*, supervisor_effect>> orders_;
   std::deque<std::pair<task_id, error>> ended_lives_;
   std::vector<object_id> roots_to_check_;
   std::set<std::pair<time_point, object_id>> backoffs_;
+
+  bool journalled_ = false;
+  std::set<object_id> changed_;
+  std::set<peer_id> changed_uploads_;
+  std::set<object_id> saved_programs_;
 };
 
 } // namespace roost::scheduling

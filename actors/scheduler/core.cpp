@@ -28,7 +28,7 @@ error too_heavy(const task& x) {
 } // namespace
 
 core::core(settings config)
-    : config_{config}, graph_{out, config.lineage_bytes_max}, placement_{graph_, out},
+    : config_{std::move(config)}, graph_{out, config_.lineage_bytes_max}, placement_{graph_, out},
       replication_{graph_, placement_, out}, output_{out},
       actors_{graph_,
               placement_,
@@ -75,6 +75,8 @@ void core::client_left(peer_id client, time_point now) {
 }
 
 void core::from_client(peer_id client, wire::message&& message, time_point now) {
+  if (recovery_)
+    adopt_those_named_in(message, now);
   std::visit(
       overloaded{
           [&](wire::submit& m) { submit(client, std::move(m)); },
@@ -163,13 +165,17 @@ std::shared_ptr<const origin> core::origin_for(peer_id client, wire::submit& req
   from->job = job;
   from->parent = request.parent;
   from->depth = parent != nullptr && parent->from ? parent->from->depth + 1 : 0;
+  estimate_for(*from);
+  return last_origin_ = std::move(from);
+}
+
+void core::estimate_for(origin& from) {
   if (estimates_.size() == estimates_max)
     estimates_.clear();
-  auto& estimate = estimates_[from->spec.environment + from->name()];
+  auto& estimate = estimates_[from.spec.environment + from.name()];
   if (!estimate)
     estimate = std::make_shared<duration_estimate>();
-  from->estimate = estimate;
-  return last_origin_ = std::move(from);
+  from.estimate = estimate;
 }
 
 void core::submit(peer_id client, wire::submit&& request) {
@@ -179,7 +185,7 @@ void core::submit(peer_id client, wire::submit&& request) {
                            : refusal(demand::of(*from));
   auto* parent = graph_.find(from->parent);
   for (auto& call : request.calls) {
-    if (parent != nullptr && parent->state == task_state::assigned) {
+    if (parent != nullptr && (parent->state == task_state::assigned || recovery_)) {
       auto& children = parent->extra().children;
       // An actor may submit for ever.
       if (children.size() == children.capacity()) {
@@ -254,7 +260,7 @@ void core::enqueue_gang(task& gang, time_point now) {
 
 std::optional<time_point> core::settle(time_point now) {
   placement_.pass_time(now);
-  const auto deadlock_check = break_deadlock(now);
+  const auto deadlock_check = earliest(break_deadlock(now), settle_strays(now));
   std::optional<time_point> next_dispatch;
   do {
     gangs_.conclude(now);
@@ -266,6 +272,7 @@ std::optional<time_point> core::settle(time_point now) {
   } while (actors_.settle(now) || dismiss_drained(now) || graph_.has_ready() ||
            provision_.review(now));
   next_dispatch = earliest(next_dispatch, provision_.deadline());
+  note_changes();
   return earliest(earliest(deadlock_check, next_dispatch),
                   earliest(actors_.deadline(), gangs_.deadline()));
 }

@@ -2,6 +2,7 @@
 
 #include "actors/scheduler/actor_trees.hpp"
 #include "actors/scheduler/gangs.hpp"
+#include "actors/scheduler/graph_records.hpp"
 #include "actors/scheduler/intake.hpp"
 #include "actors/scheduler/output_relay.hpp"
 #include "actors/scheduler/overview.hpp"
@@ -20,6 +21,8 @@ struct settings {
   std::uint64_t lineage_bytes_max = 0;
   /// Of one client's unfinished tasks: nearly four million small ones.
   std::uint64_t intake_bytes_max = std::uint64_t{2} << 30;
+  /// Sees each change of an object's record.
+  std::function<void(const persist&)> audit{};
 };
 
 /// Tasks may submit tasks, down to this depth.
@@ -43,6 +46,15 @@ public:
   /// Acts on the events so far. Returns when to be called again if nothing else happens.
   std::optional<time_point> settle(time_point now);
 
+  // With a journal: journal::recoverable gives the order of these.
+  void restore(const journal::image& saved, time_point now);
+  void client_returned(peer_id client) { output_.add_client(client); }
+  void host_returned(peer_id nanny, wire::resume&& state, time_point now);
+  [[nodiscard]] bool is_premature(std::span<const wire::message> messages) const;
+  void recovered(bool nannies_are_missing, time_point now);
+  void save(journal::changes& to);
+  [[nodiscard]] bool is_recovering() const { return recovery_.has_value(); }
+
   [[nodiscard]] const graph& tasks() const { return graph_; }
   [[nodiscard]] const placement& hosts() const { return placement_; }
   [[nodiscard]] const actor_trees& actors() const { return actors_; }
@@ -57,12 +69,14 @@ private:
   void submit(peer_id client, wire::submit&& request);
   std::shared_ptr<const origin> origin_for(peer_id client, wire::submit& request);
   void pass_event(wire::event&& news);
+  void estimate_for(origin& from);
   [[nodiscard]] error refusal(const demand& need) const;
   void cancel(task& unwanted, const char* why);
   void enqueue_ready(time_point now);
   void enqueue_gang(task& gang, time_point now);
 
   void host_joined(peer_id nanny, const wire::offer& offer, time_point now);
+  void add_host(peer_id nanny, const wire::offer& offer, time_point now);
   lease* lease_of(peer_id nanny, lease_id id);
   void drain(host& leaving);
   void pass_answer(peer_id nanny, wire::answer&& reply);
@@ -70,6 +84,9 @@ private:
   void report(peer_id nanny, wire::report&& result, time_point now);
   void returned(peer_id nanny, const wire::returned& tasks, time_point now);
   void end_run(lease& held, task& ran, wire::report&& result, time_point now);
+  /// For a task that is on no lease.
+  void end_run(const host& where, const std::string& worker, task& ran, wire::report&& result,
+               time_point now);
   void give_back(lease& held, task& unstarted, time_point now);
   std::optional<time_point> break_deadlock(time_point now);
 
@@ -84,6 +101,25 @@ private:
     std::uint64_t request;
     std::set<peer_id> nannies; ///< Those that have not confirmed it.
   };
+  // core_recovery.cpp
+  struct recovery {
+    struct run {
+      peer_id nanny;
+      const wire::lease* lease;
+      std::uint32_t attempt;
+    };
+    std::map<peer_id, wire::resume> hosts;
+    std::multimap<task_id, run> running;
+    std::vector<std::pair<peer_id, wire::locate>> questions;
+  };
+  void note_changes();
+  void adopt(task& x, time_point now, bool any_later_attempt = false);
+  void adopt_those_named_in(const wire::message& message, time_point now);
+  /// Takes those of a nanny's messages that mean something else when they are sent again.
+  bool replays(peer_id nanny, wire::message& message, time_point now);
+  void recover_objects(time_point now);
+  void recover_unadopted(task& x, bool nannies_are_missing, time_point now);
+  std::optional<time_point> settle_strays(time_point now);
 
   settings config_;
   graph graph_;
@@ -105,6 +141,12 @@ private:
   std::optional<time_point> deadlock_check_;
   std::map<std::uint64_t, open_order> orders_;
   std::uint64_t last_order_ = 0;
+
+  std::optional<graph_records> records_;
+  std::string saved_oddments_;
+  std::optional<recovery> recovery_;
+  std::vector<std::pair<peer_id, object_id>> strays_;
+  time_point strays_due_{};
 };
 
 } // namespace roost::scheduling

@@ -22,7 +22,7 @@ void core::from_nanny(peer_id nanny, wire::message&& message, time_point now) {
   if (auto* offer = std::get_if<wire::offer>(&message))
     return host_joined(nanny, *offer, now);
   auto* where = placement_.find_host(nanny);
-  if (where == nullptr)
+  if (where == nullptr || (recovery_ && replays(nanny, message, now)))
     return;
   std::visit(overloaded{
                  [&](wire::report& m) { report(nanny, std::move(m), now); },
@@ -70,6 +70,11 @@ void core::host_joined(peer_id nanny, const wire::offer& offer, time_point now) 
     nanny_lost(holder, "it has started again", now);
     out.dismissals.push_back({holder, superseded});
   }
+  out.send(nanny, wire::welcome{});
+  add_host(nanny, offer, now);
+}
+
+void core::add_host(peer_id nanny, const wire::offer& offer, time_point now) {
   provision_.host_joined(placement_.add_host(nanny, offer, now), now);
   has_had_host_ = true;
   for (const auto client : std::exchange(unwelcomed_, {}))
@@ -132,7 +137,16 @@ void core::give_back(lease& held, task& unstarted, time_point now) {
 }
 
 void core::end_run(lease& held, task& ran, wire::report&& result, time_point now) {
-  const auto nanny = held.where->id();
+  overview_.ran(held, ran, result, now);
+  const auto& where = *held.where;
+  const auto worker = result.outcome.error || ran.cancel_requested ? held.worker() : std::string{};
+  placement_.remove(held, ran, nanoseconds{result.duration_ns}, now);
+  end_run(where, worker, ran, std::move(result), now);
+}
+
+void core::end_run(const host& where, const std::string& worker, task& ran, wire::report&& result,
+                   time_point now) {
+  const auto nanny = where.id();
   const nanoseconds duration{result.duration_ns};
   const bool started = result.blame != wire::blame::none;
   const bool drained = result.blame == wire::blame::drain;
@@ -140,7 +154,6 @@ void core::end_run(lease& held, task& ran, wire::report&& result, time_point now
                .duration_ns = result.duration_ns,
                .peak_bytes = result.peak_bytes,
                .runs = ran.usage.runs + (started ? 1U : 0U)};
-  overview_.ran(held, ran, result, now);
   if (drained)
     actors_.excuse(ran.id);
   auto failure = result.outcome.error;
@@ -153,7 +166,6 @@ void core::end_run(lease& held, task& ran, wire::report&& result, time_point now
   if (result.blame == wire::blame::task)
     ran.from->estimate->add(duration);
   if (!failure) {
-    placement_.remove(held, ran, duration, now);
     if (ran.extras)
       ran.extras->children = {};
 
@@ -162,11 +174,10 @@ void core::end_run(lease& held, task& ran, wire::report&& result, time_point now
 
   failure = failure.with_context({.task = ran.id,
                                   .function = ran.from->name(),
-                                  .worker = held.worker(),
-                                  .host = held.where->offer().host,
+                                  .worker = worker,
+                                  .host = where.offer().host,
                                   .attempts = ran.usage.attempts});
-  ran.note(fmt::format("attempt {} on {}: {}", ran.usage.runs, held.worker(), failure.kind()));
-  placement_.remove(held, ran, duration, now);
+  ran.note(fmt::format("attempt {} on {}: {}", ran.usage.runs, worker, failure.kind()));
   for (const auto id : std::exchange(ran.extra().children, {}))
     if (auto* child = graph_.find(id))
       cancel(*child, "the task that submitted it has failed");

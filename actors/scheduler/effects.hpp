@@ -11,11 +11,12 @@ struct outgoing {
   wire::message message{};
 };
 
-/// A change that a journal must hold before the messages of the same step leave.
+/// A change of an object's record, for the journal.
 struct persist {
-  enum class change : std::uint8_t { defined, finished, lost, forgotten };
+  enum class change : std::uint8_t { defined, finished, lost, forgotten, other };
   change what = change::defined;
   object_id id{};
+  bool was_saved = false; ///< If it is forgotten.
 };
 
 /// The nanny's channel is to be closed. The core has already forgotten it.

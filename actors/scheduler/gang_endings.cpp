@@ -23,6 +23,7 @@ constexpr std::uint32_t regroupings_max = 10;
 
 void gangs::cancel(task& gang) {
   gang.cancel_requested = true;
+  graph_.touch(gang);
   stop_members(runs_.at(gang.id));
 }
 

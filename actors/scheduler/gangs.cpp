@@ -94,7 +94,8 @@ void gangs::set_aside_for(const task& gang, time_point since, time_point now) {
 }
 
 void gangs::start(task& gang, std::vector<planned_member> plan, time_point now) {
-  auto& begun = runs_[gang.id] = {.from = gang.from, .attempt = gang.usage.runs + 1};
+  auto& begun = runs_[gang.id] = {.partitions = gang.from->spec.gang.partitions,
+                                  .attempt = gang.usage.runs + 1};
   const bool one_host = plan.front().host == plan.back().host;
   auto alike = *gang.from;
   alike.spec.gang = {};
@@ -140,7 +141,7 @@ void gangs::join(peer_id client, wire::join&& request) {
     roster.partitions = each.partitions;
     roster.objects.clear();
     for (const auto index : each.partitions)
-      roster.objects.push_back(forming->from->spec.gang.partitions[index]);
+      roster.objects.push_back(forming->partitions[index]);
     out_.send(each.client, roster);
     ++roster.rank;
   }

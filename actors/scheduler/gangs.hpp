@@ -5,6 +5,10 @@
 
 #include <map>
 
+namespace roost::wire {
+struct saved_oddments;
+}
+
 namespace roost::scheduling {
 
 /// The origin of members' ids. No peer's identity is this small.
@@ -41,6 +45,11 @@ public:
   /// Those that have not started, and some that have been cancelled.
   [[nodiscard]] std::vector<task_id> waiting() const;
 
+  void save(wire::saved_oddments& out) const;
+  void restore(const wire::saved_oddments& saved, std::uint64_t first_number);
+  /// Whether all of that member's gang have joined.
+  [[nodiscard]] bool has_started(task_id id) const;
+
   /// Throws std::logic_error if a gang has started in part.
   void validate() const;
 
@@ -63,7 +72,7 @@ private:
   };
 
   struct run {
-    std::shared_ptr<const origin> from{};
+    std::vector<object_id> partitions{};
     std::uint32_t attempt = 0;
     std::vector<member> members{};
     std::size_t joined = 0;

@@ -112,6 +112,7 @@ task* graph::put(wire::put&& request, bool on_nanny) {
     finish(*x, std::move(request.outcome), request.holder);
     return x;
   }
+  touch(*x);
   x->state = task_state::placing;
   x->holders = {request.holder};
   x->outcome = std::move(request.outcome);
@@ -141,6 +142,7 @@ void graph::await_inputs(task& waiter) {
 }
 
 void graph::requeue(task& again) {
+  touch(again);
   await_inputs(again);
   propagate();
 }
@@ -206,8 +208,8 @@ void graph::propagate() {
       if (done.outcome.error) {
         record(*waiter, failure_after(*waiter, done.outcome.error), 0);
       } else if (--waiter->missing == 0) {
-        waiter->state = task_state::ready;
-        ready_.push_back(id);
+        // One that was adopted while it waited may be listed twice, so the count is not trusted.
+        await_inputs(*waiter);
       }
     }
   }
@@ -269,7 +271,7 @@ void graph::collect() {
     if (x->descendants == 0) {
       drop_value(*x);
       drop_description(*x);
-      out_.changes.push_back({persist::change::forgotten, x->id});
+      out_.changes.push_back({persist::change::forgotten, x->id, x->saved});
       if (on_forgotten)
         on_forgotten(x->id);
       tasks_.erase(object_id{x->id});
@@ -288,6 +290,7 @@ void graph::acquire(peer_id client, object_id id) {
   auto& clients = x->extra().other_clients;
   if (std::ranges::find(clients, client) != clients.end())
     return;
+  touch(*x);
   clients.push_back(client);
   ++x->holds;
   if (x->available())
@@ -298,6 +301,7 @@ void graph::release(peer_id client, object_id id) {
   auto* x = find(id);
   if (x == nullptr)
     return;
+  touch(*x);
   if (client == id.origin && std::exchange(x->submitter_holds, false))
     drop_hold(*x);
   else if (x->extras && std::erase(x->extras->other_clients, client) > 0)
@@ -318,8 +322,11 @@ void graph::remove_holder(task& object, peer_id holder, const std::string& why) 
   if (std::erase(object.holders, holder) == 0)
     return;
   out_.free(holder, object.id);
-  if (!object.holders.empty())
-    return;
+  if (object.holders.empty())
+    lose(object, why);
+}
+
+void graph::lose(task& object, const std::string& why) {
   ++losses_;
   if (object.state == task_state::stored)
     out_.changes.push_back({persist::change::lost, object.id});
@@ -343,6 +350,7 @@ void graph::recompute(task& lost, const std::string& why) {
       ++used->holds;
     drop_description(x);
     drop_value(x);
+    touch(x);
     x.state = task_state::waiting;
     x.note("computed again: " + why);
     revived.push_back(&x);
@@ -356,6 +364,10 @@ void graph::recompute(task& lost, const std::string& why) {
     await_inputs(*x);
 }
 
+std::uint64_t graph::lineage_bytes_of(const task& x) {
+  return (x.described ? description_bytes(x) : 0) + (x.descendants > 0 ? kept_bytes(x) : 0);
+}
+
 void graph::validate() const {
   std::unordered_map<object_id, std::pair<std::uint32_t, std::uint32_t>> counts;
   std::uint64_t lineage = 0;
@@ -366,7 +378,7 @@ void graph::validate() const {
       ++(x.described ? counts[used->id].second : counts[used->id].first);
     for (const auto referred : x.outcome.references)
       ++counts[referred].first;
-    lineage += (x.described ? description_bytes(x) : 0) + (x.descendants > 0 ? kept_bytes(x) : 0);
+    lineage += lineage_bytes_of(x);
   }
   const auto require = [](bool holds, object_id id, const char* what) {
     if (!holds)

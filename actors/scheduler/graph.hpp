@@ -41,6 +41,20 @@ public:
   /// Frees what nobody needs any more.
   void collect();
 
+  /// Something of it has changed that a journal keeps.
+  void touch(const task& x) { out_.changes.push_back({persist::change::other, x.id}); }
+
+  struct restored {
+    task object;
+    std::vector<object_id> uses;
+  };
+  /// Takes a journal's objects, and works out their counts. Stored ones have no holders yet.
+  void restore(std::vector<restored> all);
+  /// After `restore`: finds out what each unfinished task waits for.
+  void resume_waiting();
+  /// Recomputes each stored object that has found no holder.
+  void recompute_unheld(const std::string& why);
+
   /// The tasks that have become ready since the last call.
   std::vector<task_id> take_ready();
   [[nodiscard]] bool has_ready() const { return !ready_.empty(); }
@@ -65,7 +79,9 @@ private:
   void drop_hold(task& held);
   void drop_value(task& object);
   void drop_description(task& done);
+  void lose(task& object, const std::string& why);
   void recompute(task& lost, const std::string& why);
+  static std::uint64_t lineage_bytes_of(const task& x);
 
   effects& out_;
   std::uint64_t lineage_bytes_max_;

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 namespace roost::scheduling {
 
@@ -164,14 +165,31 @@ share host::take(const demand& need) {
   else
     while (held.slot + 1 < offer_.slots && named_by(need) && !may_use(need, held.slot))
       ++held.slot;
+  held.gpus.assign(free_gpus_.begin(), free_gpus_.begin() + need.gpus);
+  book(need, held);
+  return held;
+}
+
+share host::take_again(const demand& need, const wire::lease& granted) {
+  share held{.slot = granted.slot, .gpus = granted.gpus, .lent = true};
+  std::vector<std::uint32_t> slots(offer_.slots);
+  std::iota(slots.begin(), slots.end(), 0);
+  std::ranges::stable_sort(
+      slots, {}, [&](auto slot) { return std::pair{slot_users_[slot], slot != granted.slot}; });
+  slots.resize(std::min(slots_for(need), offer_.slots));
+  held.slots = std::move(slots);
+  book(need, held);
+  return held;
+}
+
+void host::book(const demand& need, share& held) {
   actors_ += need.actor ? 1 : 0;
   lend(held, false);
-  held.gpus.assign(free_gpus_.begin(), free_gpus_.begin() + need.gpus);
-  free_gpus_.erase(free_gpus_.begin(), free_gpus_.begin() + need.gpus);
+  for (const auto& device : held.gpus)
+    std::erase(free_gpus_, device);
   reserved_memory_ += need.memory;
   for (const auto& [name, amount] : need.resources)
     taken_[name] += amount;
-  return held;
 }
 
 void host::give_back(const demand& need, share& held) {

@@ -71,6 +71,8 @@ public:
   /// Slots that are gone stay busy until their leases end.
   void resize(std::uint32_t slots);
   share take(const demand& need);
+  /// Takes what an earlier scheduler had granted.
+  share take_again(const demand& need, const wire::lease& granted);
   void give_back(const demand& need, share& held);
   void lend(share& held, bool lent);
 
@@ -80,6 +82,7 @@ public:
   nanoseconds time_left = nanoseconds::max(); ///< Until then, as of this round of events.
 
 private:
+  void book(const demand& need, share& held);
   [[nodiscard]] bool may_use(const demand& need, std::uint32_t slot) const;
   [[nodiscard]] std::uint32_t slots_for(const demand& need) const;
   [[nodiscard]] bool lacks(const std::string& resource, double amount) const;

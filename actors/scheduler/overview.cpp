@@ -129,7 +129,7 @@ void overview::ran(const lease& held, const task& work, const wire::report& resu
   const wire::run_seen figures{.id = work.from->gang ? work.from->gang : work.id,
                                .start_ns = end_ns - duration_ns,
                                .duration_ns = duration_ns,
-                               .attempt = work.usage.runs,
+                               .attempt = work.usage.runs + 1,
                                .peak_bytes =
                                    breach != nullptr ? breach->peak_bytes : result.peak_bytes,
                                .budget_bytes = result.budget_bytes};

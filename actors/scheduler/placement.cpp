@@ -83,7 +83,10 @@ wire::source placement::source_of(const task& object) const {
 }
 
 void placement::enqueue(const task& ready) {
-  const auto home = hosts_.size() > 1 ? home_of(ready) : 0;
+  class_of(ready, hosts_.size() > 1 ? home_of(ready) : 0).second.queue.push(ready);
+}
+
+placement::class_entry& placement::class_of(const task& ready, peer_id home) {
   if (ready.from != last_origin_ || ready.extras || last_class_->first.home != home) {
     const auto [place, added] = classes_.try_emplace(demand::of(*ready.from, ready.retry(), home));
     if (added && !jobs_.contains(ready.from->job)) {
@@ -96,7 +99,7 @@ void placement::enqueue(const task& ready) {
     last_class_ = &*place;
     last_origin_ = ready.extras ? nullptr : ready.from;
   }
-  last_class_->second.queue.push(ready);
+  return *last_class_;
 }
 
 void placement::place(const task& ready, host& where, time_point now) {
@@ -105,31 +108,48 @@ void placement::place(const task& ready, host& where, time_point now) {
 }
 
 void placement::stop(task& unwanted) {
+  graph_.touch(unwanted);
   if (!std::exchange(unwanted.cancel_requested, true))
     out_.send(leases_.at(unwanted.lease).where->id(), wire::stop{unwanted.lease, unwanted.id});
 }
 
-void placement::grant(class_entry& kind, host& where, time_point now) {
-  auto& [need, work] = kind;
-  auto& granted = leases_[++last_lease_];
-  granted.id = last_lease_;
-  granted.where = &where;
-  granted.need = &need;
-  granted.held = where.take(need);
-  granted.first_since = now;
-  ++work.leases;
-  jobs_[need.job].slots += need.cpus;
-  assign(granted, work.queue, *work.queue.head(graph_));
+void placement::adopt(task& running, host& where, const wire::lease& granted, time_point now) {
+  auto* held = find_lease(granted.id);
+  if (held == nullptr) {
+    auto& kind = class_of(running, 0);
+    held = &open_lease(granted.id, kind, where, where.take_again(kind.first, granted), now);
+  }
+  append(*held, running);
 }
 
-void placement::assign(lease& to, work_queue& from, task& next) {
-  from.pop();
+lease& placement::open_lease(lease_id id, class_entry& kind, host& where, share held,
+                             time_point now) {
+  ++kind.second.leases;
+  jobs_[kind.first.job].slots += kind.first.cpus;
+  return leases_[id] = {.id = id,
+                        .where = &where,
+                        .need = &kind.first,
+                        .held = std::move(held),
+                        .first_since = now};
+}
+
+void placement::grant(class_entry& kind, host& where, time_point now) {
+  auto& [need, work] = kind;
+  assign(open_lease(++last_lease_, kind, where, where.take(need), now), work.queue,
+         *work.queue.head(graph_));
+}
+
+void placement::append(lease& to, task& next) {
   next.state = task_state::assigned;
   next.lease = to.id;
   const auto expected = next.from->estimate->mean().value_or(std::chrono::seconds{1});
   to.tasks.push_back({&next, expected});
   to.expected += expected;
+}
 
+void placement::assign(lease& to, work_queue& from, task& next) {
+  from.pop();
+  append(to, next);
   wire::assignment work{.id = next.id, .attempt = next.usage.runs + 1, .arguments = next.arguments};
   work.inputs.reserve(next.input_count);
   for (const auto* input : next.inputs()) {

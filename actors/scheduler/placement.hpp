@@ -59,6 +59,9 @@ public:
   void enqueue(const task& ready);
   /// Grants a ready task a lease of its own on a host that it fits.
   void place(const task& ready, host& where, time_point now);
+  /// Books an unfinished task that the host runs already, under an earlier scheduler's lease.
+  void adopt(task& running, host& where, const wire::lease& granted, time_point now);
+  void number_leases_from(lease_id first) { last_lease_ = first; }
   /// Asks the nanny of an assigned task to end it, once.
   void stop(task& unwanted);
   /// Takes a task off its lease, which may end with that. `ran` is what its job is charged.
@@ -109,6 +112,9 @@ private:
                     time_point now);
   [[nodiscard]] const host* claim_for(const demand& need) const;
   [[nodiscard]] bool may_slip_past(const host& where, const task& small, time_point now) const;
+  class_entry& class_of(const task& ready, peer_id home);
+  lease& open_lease(lease_id id, class_entry& kind, host& where, share held, time_point now);
+  static void append(lease& to, task& next);
   void grant(class_entry& kind, host& where, time_point now);
   void top_up(lease& open, std::span<const candidate> waiting, time_point now);
   void recall_if_useful(lease& open, std::span<const candidate> waiting);

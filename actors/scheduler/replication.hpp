@@ -29,6 +29,9 @@ public:
   void host_lost(peer_id nanny);
   void settle();
 
+  /// The objects that clients wait to locate, each with the client and its request.
+  [[nodiscard]] const auto& questions() const { return questions_; }
+
   /// Has copies made of what only leaving nannies hold. False when this one holds nothing more that
   /// could be saved.
   bool rescue_from(peer_id nanny);

@@ -2,6 +2,8 @@
 
 #include "actors/channel/log.hpp"
 #include "actors/channel/overloaded.hpp"
+#include "actors/journal/keeper.hpp"
+#include "actors/journal/numbering.hpp"
 #include "actors/pool/pool_actor.hpp"
 #include "actors/scheduler/observatory.hpp"
 
@@ -19,12 +21,13 @@ std::string words_for(const error& reason) {
   return lost != nullptr ? lost->reason : reason.message();
 }
 
-class scheduler_actor : public role {
+class scheduler_actor : public scheduler_role {
 public:
   explicit scheduler_actor(const scheduler_settings& settings)
       : settings_{settings}, core_{settings.policy} {}
 
   [[nodiscard]] const error& leftovers() const { return leftovers_; }
+  [[nodiscard]] const scheduling::core& state() const override { return core_; }
 
 private:
   struct path {
@@ -61,6 +64,64 @@ private:
         hub_->close(channel, why);
     for (auto& each : core_.supply().pools())
       each.close(hub_->now());
+    if (is_journalled_ && why.is<cancelled>())
+      forget_peers();
+  }
+
+  /// What a journal keeps of a cluster that was shut down is only what was detached.
+  void forget_peers() {
+    for (const auto& [id, way] : std::exchange(paths_, {})) {
+      core_.nanny_lost(id, "the cluster was shut down", hub_->now());
+      core_.client_left(id, hub_->now());
+      if (way.tunnelled)
+        note_tunnel(id, way.channel);
+    }
+    core_.settle(hub_->now());
+  }
+
+  void restore(const journal::image& saved, time_point now) override {
+    is_journalled_ = true;
+    core_.restore(saved, now);
+    for (const auto& [key, nothing] : saved[journal::table::tunnels])
+      paths_[key.origin] = {key.number, true};
+  }
+
+  void known(const peer_info& peer) override {
+    peers_[peer.id] = peer;
+    paths_[peer.id] = {peer.id, false};
+    if (peer.kind == peer_kind::client)
+      core_.client_returned(peer.id);
+  }
+
+  void returned(const peer_info& peer, wire::resume&& state) override {
+    if (peer.kind == peer_kind::nanny)
+      core_.host_returned(peer.id, std::move(state), hub_->now());
+  }
+
+  bool is_premature(const wire::message& message) override {
+    const auto* tunnel = std::get_if<wire::tunnel>(&message);
+    wire::batch inner;
+    return tunnel != nullptr && wire::decode(tunnel->batch, inner)
+               ? core_.is_premature(inner.messages)
+               : core_.is_premature({&message, 1});
+  }
+
+  void recovered(bool nannies_are_missing) override {
+    core_.recovered(nannies_are_missing, hub_->now());
+  }
+
+  void save(journal::changes& out) override {
+    core_.save(out);
+    for (const auto key : std::exchange(changed_tunnels_, {}))
+      if (paths_.contains(key.origin))
+        out.put(journal::table::tunnels, key, {});
+      else
+        out.erase(journal::table::tunnels, key);
+  }
+
+  void note_tunnel(peer_id client, channel_id nanny) {
+    if (is_journalled_)
+      changed_tunnels_.push_back({client, nanny});
   }
 
   std::optional<time_point> wind_up() {
@@ -120,6 +181,8 @@ private:
     const auto& peer = sender->second;
     if (std::holds_alternative<wire::shutdown>(message))
       end(cancelled{{}, "the cluster was shut down"}, channel);
+    else if (std::holds_alternative<wire::resume>(message))
+      dismiss(peer.id, journal::refusal_to_resume("the scheduler that runs now does not know it"));
     else if (const auto* pull = std::get_if<wire::pull>(&message))
       relay(channel, *pull);
     else if (const auto* chunk = std::get_if<wire::chunk>(&message))
@@ -164,9 +227,11 @@ private:
   void emerge(channel_id channel, const wire::tunnel& tunnel) {
     if (tunnel.closed) {
       paths_.erase(tunnel.client);
+      note_tunnel(tunnel.client, channel);
       return core_.client_left(tunnel.client, hub_->now());
     }
-    paths_[tunnel.client] = {channel, true};
+    if (paths_.try_emplace(tunnel.client, path{channel, true}).second)
+      note_tunnel(tunnel.client, channel);
     if (wire::batch inner; wire::decode(tunnel.batch, inner))
       for (auto& each : inner.messages)
         core_.from_client(tunnel.client, std::move(each), hub_->now());
@@ -189,6 +254,8 @@ private:
       const auto& [id, way] = each;
       if (way.channel == channel && (way.tunnelled || peer.kind == peer_kind::client))
         core_.client_left(id, hub_->now());
+      if (way.channel == channel && way.tunnelled)
+        note_tunnel(id, channel);
       return way.channel == channel;
     });
     for (const auto& [other, info] : peers_)
@@ -208,7 +275,6 @@ private:
         dismiss(nanny, reason);
       return hub_->now();
     }
-    core_.out.changes.clear();
     return earliest(next, settle_pools());
   }
 
@@ -248,16 +314,26 @@ private:
   error ending_;
   channel_id asker_ = 0;
   error leftovers_;
+  bool is_journalled_ = false;
+  std::vector<object_id> changed_tunnels_;
 };
 
 } // namespace
 
+std::unique_ptr<scheduler_role> make_scheduler(const scheduler_settings& settings) {
+  return std::make_unique<scheduler_actor>(settings);
+}
+
 void run_scheduler(peer_id self, const scheduler_settings& settings) {
   scheduler_actor scheduler{settings};
-  run_broker(scheduler,
+  std::optional<journal::keeper> keeper;
+  role* logic = &scheduler;
+  if (settings.journal != nullptr)
+    logic = &keeper.emplace(scheduler, *settings.journal, settings.liveness);
+  run_broker(*logic,
              {.self = {peer_kind::scheduler, self, "scheduler"}, .liveness = settings.liveness});
-  if (scheduler.leftovers())
-    throw error{scheduler.leftovers()};
+  if (const auto& failure = keeper && keeper->failure() ? keeper->failure() : scheduler.leftovers())
+    throw error{failure};
 }
 
 } // namespace roost

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "actors/channel/dashboard_process.hpp"
+#include "actors/journal/disk.hpp"
+#include "actors/journal/recoverable.hpp"
 #include "actors/scheduler/core.hpp"
 
 #include <functional>
@@ -19,10 +21,19 @@ struct scheduler_settings {
   std::string token{}; ///< Sets its jobs apart from other clusters'.
   /// The cluster file as one line, asked after `open`.
   std::function<std::string()> cluster_line{};
+  journal::disk* journal = nullptr;
 };
 
+class scheduler_role : public journal::recoverable {
+public:
+  [[nodiscard]] virtual const scheduling::core& state() const = 0;
+};
+
+/// For whoever brings a hub of their own. The settings must outlive it.
+std::unique_ptr<scheduler_role> make_scheduler(const scheduler_settings& settings);
+
 /// Runs a scheduler on this thread. That of a single host ends with its client. Throws
-/// roost::error at its end if it could not cancel all its jobs.
+/// roost::error at its end if it could not cancel all its jobs, or write its journal.
 void run_scheduler(peer_id self, const scheduler_settings& settings);
 
 } // namespace roost

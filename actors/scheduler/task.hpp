@@ -86,6 +86,8 @@ struct task {
   bool submitter_holds = true;
   bool cancel_requested = false;
   bool described = false;        ///< It has finished, and can still be run again.
+  bool saved = false;            ///< A journal has it,
+  bool unsaved = false;          ///< and is to get it anew.
   std::uint32_t holds = 0;       ///< Clients, unfinished tasks and values that need its value.
   std::uint32_t descendants = 0; ///< Described tasks that would need it to run again.
   std::uint32_t input_count = 0; ///< The first of `uses` are inputs; the rest it only holds.

@@ -41,6 +41,24 @@ supervisor::supervisor(restart_policy policy) : policy_{policy} {
     throw std::invalid_argument{"a restart policy's period and back-off must not be negative"};
 }
 
+supervisor::supervisor(restart_policy policy, const memento& saved, time_point now)
+    : policy_{policy}, phase_{static_cast<phase>(saved.phase)}, culprit_{saved.culprit},
+      counted_restarts_(saved.recent_restarts, now) {
+  for (const auto& x : saved.children)
+    children_.push_back(
+        {x.id, x.type, static_cast<child_state>(x.state), x.must_stop, x.leaving, x.starts});
+}
+
+supervisor::memento supervisor::save() const {
+  memento out{.phase = static_cast<std::uint32_t>(phase_),
+              .culprit = culprit_,
+              .recent_restarts = static_cast<std::uint32_t>(counted_restarts_.size())};
+  for (const auto& x : children_)
+    out.children.push_back(
+        {x.id, x.type, static_cast<std::uint32_t>(x.state), x.must_stop, x.leaving, x.starts});
+  return out;
+}
+
 supervisor_effects supervisor::add(child_id child, restart_type type, time_point now) {
   if (find(child) != children_.end())
     throw std::invalid_argument{"child " + std::to_string(child) + " is supervised already"};

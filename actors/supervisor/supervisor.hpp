@@ -67,8 +67,27 @@ class supervisor {
 public:
   using time_point = std::chrono::steady_clock::time_point;
 
+  /// Its state without any time, for a journal.
+  struct memento {
+    struct child {
+      child_id id = 0;
+      restart_type type = restart_type::permanent;
+      std::uint32_t state = 0;
+      bool must_stop = false;
+      bool leaving = false;
+      std::uint32_t starts = 0;
+    };
+    std::uint32_t phase = 0;
+    std::optional<child_id> culprit{};
+    std::vector<child> children{};
+    std::uint32_t recent_restarts = 0;
+  };
+
   /// Throws `std::invalid_argument` for a negative duration.
   explicit supervisor(restart_policy policy);
+  /// Recent restarts count as of `now`, and back-offs are over.
+  supervisor(restart_policy policy, const memento& saved, time_point now);
+  [[nodiscard]] memento save() const;
 
   /// Appends a child. Throws `std::invalid_argument` if the id is in use. A supervisor that is
   /// ending or has ended answers `child_removed`.
@@ -97,6 +116,7 @@ public:
   void validate() const;
 
 private:
+  // Journals hold these as numbers.
   enum class phase { supervising, ending, ended };
   enum class child_state { waiting, starting, running, stopping };
 

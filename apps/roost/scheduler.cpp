@@ -16,6 +16,8 @@ subcommand scheduler_subcommand() {
          "0.0.0.0:PORT or [::]:PORT lets other hosts in\n(default: any port of 127.0.0.1)");
   it.add("--dashboard", "HOST:PORT", into.dashboard, read_text,
          "Serve the dashboard, and print its link; a bare port is on 127.0.0.1");
+  it.add("--state", "DIR", into.state_directory, read_text,
+         "Keep a journal there, from which a scheduler that is\nstarted again carries on");
   it.add("--liveness", "TIME", into.liveness, read_time,
          "A peer that is silent for this long is lost (default: 30s)");
   it.add("--lineage", "SIZE", into.lineage_bytes, read_size,

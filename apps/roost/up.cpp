@@ -33,6 +33,7 @@ int read_process(std::string_view flag, const std::string& text) {
 struct up_request {
   std::string config{};
   std::string cluster_file{};
+  std::string state{};
   bool detach = false;
   bool dry_run = false;
   std::optional<int> owner{};
@@ -42,6 +43,8 @@ void execute(const up_request& request) {
   auto config = read_cluster_config(request.config);
   if (!request.cluster_file.empty())
     config.cluster_file = request.cluster_file;
+  if (!request.state.empty())
+    config.state = request.state;
   if (request.dry_run) {
     for (const auto& each : config.pools)
       fmt::print("{}{}", config.pools.size() > 1 ? fmt::format("\n# Pool {}\n", each.name) : "",
@@ -66,6 +69,7 @@ subcommand up_subcommand() {
   add_cluster(
       it, request->cluster_file,
       "Where to write its addresses and the key\n(default: cluster.json beside CONFIG.toml)");
+  it.add("--state", "DIR", request->state, read_text, "Keep the scheduler's journal there");
   it.add_switch("--detach", request->detach, "Return once it runs, and leave it running");
   it.add_switch("--dry-run", request->dry_run, "Print each pool's job script, and start nothing");
   it.add("--owner", "PID", request->owner, read_process, "End when that process does");

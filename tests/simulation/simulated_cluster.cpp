@@ -4,110 +4,149 @@ namespace roost::simulation {
 
 using namespace std::chrono_literals;
 
-simulated_cluster::simulated_cluster(std::uint64_t seed)
-    : time{seed}, work{time,
-                       [this](wire::message message) {
-                         client_.up.send([this, message = std::move(message)]() mutable {
-                           scheduler_.from_client(workload::client, std::move(message), time.now());
-                           settle();
-                         });
-                       }},
-      actors{time, [this](wire::message message) { from_caller(std::move(message)); }} {
-  scheduler_.client_joined(workload::client);
-  scheduler_.client_joined(actor_workload::client);
+simulated_cluster::peer::peer(simulated_cluster& cluster, const peer_info& self)
+    : process{cluster.time, self,
+              [&cluster] {
+                auto& latest = cluster.lives_.back().process;
+                return latest.alive() ? &latest : nullptr;
+              }},
+      calls{cluster.time}, answers{cluster.time}, cluster_{cluster},
+      resumer_{*this, self.kind, [this](wire::resume& state) {
+                 if (host)
+                   host->describe(state);
+               }} {
+  process.run(resumer_);
+}
+
+void simulated_cluster::peer::start(hub& to) {
+  hub_ = &to;
+  scheduler_ = to.dial({});
+}
+
+void simulated_cluster::peer::send(wire::message message) {
+  hub_->send(scheduler_, std::move(message));
+}
+
+void simulated_cluster::peer::received(channel_id /*channel*/, wire::message&& message,
+                                       std::span<const std::byte> /*payload*/) {
+  welcomed = welcomed || std::holds_alternative<wire::welcome>(message);
+  receive(std::move(message));
+}
+
+void simulated_cluster::peer::closed(channel_id /*channel*/, const error& reason) {
+  require(host && (!welcomed || host->draining()), "a peer was given up: " + reason.message());
+  if (!host->draining())
+    cluster_.time.after(1ms, [&all = cluster_] { all.add_host(); });
+  cluster_.hosts_were_lost_ = true;
+  host->die();
+  process.die();
+}
+
+simulated_cluster::scheduler_life::scheduler_life(timeline& clock,
+                                                  const scheduler_settings& settings)
+    : process{clock, {peer_kind::scheduler}, {}}, scheduler{make_scheduler(settings)} {}
+
+simulated_cluster::simulated_cluster(std::uint64_t seed, bool has_journal)
+    : time{seed}, work{time, [this](wire::message m) { client_.send(std::move(m)); }},
+      actors{time, [this](wire::message m) { from_caller(std::move(m)); }},
+      gangs{time, [this](wire::message m) { ganger_.send(std::move(m)); }},
+      has_journal_{has_journal} {
+  const auto audit = [this](const scheduling::persist& x) {
+    using enum scheduling::persist::change;
+    if (x.what == finished)
+      require(recorded_.insert(x.id).second, "an outcome was recorded twice");
+    else if (x.what != other)
+      recorded_.erase(x.id);
+  };
+  settings_ = {.policy = {.lineage_bytes_max = 1 << 30, .audit = audit}, .open = [](hub&) {}};
+  client_.receive = [this](wire::message&& m) { work.receive(m); };
+  caller_.receive = [this](wire::message&& m) { actors.receive(std::move(m)); };
+  ganger_.receive = [this](wire::message&& m) { gangs.receive(m); };
+  start_scheduler();
+}
+
+void simulated_cluster::start_scheduler() {
+  recorded_.clear(); // Across a restart, it is the clients that would notice.
+  auto& life = lives_.emplace_back(time, settings_);
+  life.process.settled = [this] {
+    if (time.one_in(16) && !scheduler().is_recovering())
+      scheduler().validate();
+  };
+  life.process.sent = [this](const wire::message& message) {
+    fingerprint_ = fingerprint_ * 31 + message.index() +
+                   static_cast<std::uint64_t>(time.now().time_since_epoch().count());
+  };
+  life.process.ended = [this] {
+    disk_.tear();
+    time.after(time.up_to(100ms), [this] { start_scheduler(); });
+  };
+  if (has_journal_)
+    life.process.run(life.keeper.emplace(*life.scheduler, disk_, 500ms));
+  else
+    life.process.run(*life.scheduler);
+}
+
+/// A client that has had no welcome has not connected yet, as far as its program knows.
+bool simulated_cluster::may_restart() const {
+  return client_.welcomed && caller_.welcomed && ganger_.welcomed;
+}
+
+void simulated_cluster::kill_scheduler() {
+  if (may_restart())
+    lives_.back().process.die();
+}
+
+void simulated_cluster::fail_a_write() {
+  if (may_restart())
+    disk_.fail_next_write();
 }
 
 void simulated_cluster::from_caller(wire::message message) {
-  if (const auto* calls = std::get_if<wire::invoke>(&message)) {
-    auto& callee = hosts_.at(calls->nanny.peer);
-    return callee.calls.send([&callee, message] { callee.host->receive(message); });
-  }
-  caller_.up.send([this, message = std::move(message)]() mutable {
-    scheduler_.from_client(actor_workload::client, std::move(message), time.now());
-    settle();
-  });
-}
-
-void simulated_cluster::to_caller(ordered_link& by, wire::message message) {
-  by.send([this, message = std::move(message)] { actors.receive(message); });
+  const auto* calls = std::get_if<wire::invoke>(&message);
+  if (calls == nullptr)
+    return caller_.send(std::move(message));
+  auto& callee = hosts_.at(calls->nanny.peer);
+  callee.calls.send([&callee, message] { callee.host->receive(message); });
 }
 
 void simulated_cluster::add_host() {
   const peer_id id = 100 + hosts_.size();
-  auto& added = hosts_.try_emplace(id, time).first->second;
-  const auto to_scheduler = [this, id, &added](wire::message message) {
-    added.up.send([this, id, message = std::move(message)]() mutable {
-      scheduler_.from_nanny(id, std::move(message), time.now());
-      settle();
-    });
+  auto& added = hosts_.try_emplace(id, *this, peer_info{peer_kind::nanny, id}).first->second;
+  const auto to_caller = [this, &added](wire::message answer) {
+    added.answers.send([this, answer = std::move(answer)] { actors.receive(answer); });
   };
   const auto fetch = [this](peer_id holder, object_id object) {
     return hosts_.at(holder).host->value_of(object);
   };
   added.host = std::make_unique<simulated_host>(
-      id, simulated_host::surroundings{
-              time, work, to_scheduler, actors,
-              [this, &added](wire::message answer) { to_caller(added.answers, std::move(answer)); },
-              fetch});
+      id, simulated_host::surroundings{time, work,
+                                       [&added](wire::message m) { added.send(std::move(m)); },
+                                       actors, gangs, to_caller, fetch});
+  added.receive = [&added](wire::message&& m) { added.host->receive(std::move(m)); };
 }
 
-simulated_cluster::member& simulated_cluster::some_member() {
+simulated_cluster::peer& simulated_cluster::some_host() {
   return hosts_.at(100 + time.below(hosts_.size()));
 }
 
 void simulated_cluster::kill_some_worker() {
-  some_member().host->kill_some_worker();
+  some_host().host->kill_some_worker();
 }
 
 void simulated_cluster::lose_some_host() {
-  const peer_id id = 100 + time.below(hosts_.size());
-  auto& lost = hosts_.at(id);
-  if (!lost.host->alive())
-    return;
-  hosts_were_lost_ = true;
-  lost.host->die();
-  time.after(time.up_to(100ms), [this, id, &lost] {
-    lost.up.send([this, id] {
-      scheduler_.nanny_lost(id, "it fell silent", time.now());
-      to_caller(caller_.down, wire::peer_gone{id});
-      settle();
-    });
-  });
-  time.after(time.up_to(200ms), [this] { add_host(); });
-}
-
-void simulated_cluster::drain_some_host() {
-  if (auto& leaving = *some_member().host; leaving.alive()) {
+  if (auto& lost = some_host(); lost.host->alive()) {
     hosts_were_lost_ = true;
-    leaving.drain();
+    lost.host->die();
+    lost.process.die();
     time.after(time.up_to(200ms), [this] { add_host(); });
   }
 }
 
-void simulated_cluster::settle() {
-  alarm_.set(scheduler_.settle(time.now()));
-  if (time.one_in(8))
-    scheduler_.validate();
-  for (const auto& [what, id] : std::exchange(scheduler_.out.changes, {})) {
-    if (what == scheduling::persist::change::finished)
-      require(recorded_.insert(id).second, "an outcome was recorded twice");
-    else
-      recorded_.erase(id);
-  }
-  for (auto& sent : std::exchange(scheduler_.out.messages, {})) {
-    fingerprint_ = fingerprint_ * 31 + sent.to + sent.message.index() +
-                   static_cast<std::uint64_t>(time.now().time_since_epoch().count());
-    if (sent.to == workload::client)
-      client_.down.send([this, message = std::move(sent.message)] { work.receive(message); });
-    else if (sent.to == actor_workload::client)
-      to_caller(caller_.down, std::move(sent.message));
-    else if (hosts_.contains(sent.to))
-      hosts_.at(sent.to).down.send(
-          [this, sent]() mutable { hosts_.at(sent.to).host->receive(std::move(sent.message)); });
-  }
-  for (const auto& dismissed : std::exchange(scheduler_.out.dismissals, {})) {
-    hosts_.at(dismissed.nanny).host->die();
-    to_caller(caller_.down, wire::peer_gone{dismissed.nanny});
+void simulated_cluster::drain_some_host() {
+  if (auto& leaving = *some_host().host; leaving.alive()) {
+    hosts_were_lost_ = true;
+    leaving.drain();
+    time.after(time.up_to(200ms), [this] { add_host(); });
   }
 }
 
@@ -117,21 +156,26 @@ void simulated_cluster::run_to_the_end() {
     for (const auto end = time.now() + span; time.now() < end && time.step();) {
     }
   };
-  run_for(12s);
+  run_for(14s);
   require(work.finished(), "some work never ended");
   work.check(hosts_were_lost_);
   actors.check();
-  for (const auto& each : scheduler_.actors().status())
+  gangs.check(hosts_were_lost_);
+  for (const auto& each : scheduler().actors().status())
     require(each.state == "running", "an actor or supervisor is " + each.state + " for good");
-  scheduler_.validate();
+  scheduler().validate();
 
   work.release_all();
   actors.release_all();
-  run_for(5s);
-  require(scheduler_.actors().status().empty(), "an actor outlives its handles");
-  require(scheduler_.tasks().tasks().empty(), "the scheduler keeps a task that nobody holds");
+  gangs.release_all();
+  run_for(12s);
+  require(scheduler().actors().status().empty(), "an actor outlives its handles");
+  require(scheduler().tasks().tasks().empty(), "the scheduler keeps a task that nobody holds");
   for (const auto& [id, each] : hosts_)
     require(!each.host->alive() || each.host->holds_nothing(), "a nanny keeps something");
+  const auto left = disk_.contents();
+  require(left[journal::table::objects].empty() && left[journal::table::trees].empty(),
+          "the journal keeps something");
 }
 
 } // namespace roost::simulation

@@ -13,9 +13,9 @@ using namespace tending;
 simulated_host::simulated_host(peer_id id, surroundings around)
     : around_{std::move(around)}, time_{around_.time},
       core_{{.slots = slots, .host_memory = host_memory, .default_budget = default_budget}},
-      alarm_{time_, [this] { settle(); }} {
-  around_.to_scheduler(
-      wire::offer{.name = "host" + std::to_string(id), .slots = slots, .memory = host_memory});
+      alarm_{time_, [this] { settle(); }},
+      offer_{.name = "host" + std::to_string(id), .slots = slots, .memory = host_memory} {
+  around_.to_scheduler(offer_);
   core_.warm_up(time_.now());
   later(0ns, [] {});
 }
@@ -34,6 +34,16 @@ void simulated_host::receive(wire::message message) {
   else if (alive_)
     core_.from_scheduler(std::move(message), time_.now());
   settle();
+}
+
+void simulated_host::describe(wire::resume& state) {
+  settle();
+  core_.describe(state);
+  state.offer = offer_;
+  state.draining = draining_;
+  for (const auto& [id, value] : objects_)
+    if (!unwanted_.contains(id))
+      state.objects.push_back(id);
 }
 
 void simulated_host::read_ring(worker_id id) {
@@ -157,6 +167,10 @@ void simulated_host::hear(worker_id id, wire::message& message) {
   } else if (auto* more = std::get_if<wire::invoke>(&message)) {
     std::ranges::move(more->calls, std::back_inserter(found->second.calls));
     later(time_.up_to(50us), [this, id] { start_call(id); });
+  } else if (const auto* answer = std::get_if<wire::tunnel>(&message)) {
+    start_member(id, *answer);
+  } else if (std::holds_alternative<wire::peer_gone>(message)) {
+    return;
   } else if (const auto done = std::exchange(found->second.awaiting_room, {})) {
     later(time_.up_to(50us), [this, id, done] { commit(id, *done); });
   }
@@ -177,11 +191,15 @@ void simulated_host::start_next(worker_id id) {
       return later(time_.up_to(5ms),
                    [this, id, life = next.second.id] { commit(id, wire::actor_up{life}); });
     }
-    auto& plan = around_.work.script_of(next.second.id);
+    const bool is_member = !next.first.interface.empty();
+    auto& plan =
+        is_member ? around_.gangs.script_of(next.second) : around_.work.script_of(next.second.id);
     process.running = &plan;
     process.lease = next.first;
     ++plan.runs;
-    if (plan.does == conduct::hogs)
+    if (is_member)
+      join(id, next.second);
+    else if (plan.does == conduct::hogs)
       process.memory_bytes = process.lease.memory + mebibyte;
     else if (plan.does != conduct::overruns)
       later(plan.takes, [this, id, task = next.second] { end_task(id, task); });
@@ -194,6 +212,31 @@ void simulated_host::start_next(worker_id id) {
       memory += each.running->spec.memory;
     }
   require(cpus <= slots && memory <= host_memory, "a host runs more than it has room for");
+}
+
+void simulated_host::join(worker_id id, const wire::assignment& member) {
+  auto& process = workers_.at(id);
+  process.joining = member;
+  const auto fresh = around_.gangs.joins(member);
+  process.client = process.client != 0 ? process.client : fresh;
+  commit(id, wire::tunnel{.client = process.client,
+                          .batch = wire::encoded(wire::batch{{wire::join{.member = member.id}}})});
+}
+
+void simulated_host::start_member(worker_id id, const wire::tunnel& answer) {
+  auto& process = workers_.at(id);
+  wire::batch inner;
+  require(wire::decode(answer.batch, inner) && process.joining, "an answer that nobody awaits");
+  const auto member = std::exchange(process.joining, {}).value_or(wire::assignment{});
+  const auto& roster = std::get<wire::joined>(inner.messages.at(0));
+  around_.gangs.starts(member, roster);
+  const auto& plan = around_.gangs.script_of(member);
+  wire::done done{.ticket = member.ticket, .outcome = {.value = "member"}};
+  if (plan.does == conduct::throws && roster.rank == 0)
+    done.outcome = {.error = task_failed{}};
+  // The others would wait for it for ever.
+  if (plan.does == conduct::returns || roster.rank == 0)
+    later(time_.up_to(plan.takes), [this, id, done] { commit(id, done); });
 }
 
 void simulated_host::start_call(worker_id id) {
@@ -276,6 +319,7 @@ void simulated_host::end_worker(worker_id id, int signal) {
 }
 
 void simulated_host::drain() {
+  draining_ = true;
   around_.to_scheduler(wire::drain{});
   // Twice, as work that was already on its way may arrive after the first time.
   for (const auto grace : {time_.up_to(50ms), nanoseconds{200ms}})

@@ -2,7 +2,7 @@
 
 #include "actors/nanny/core.hpp"
 #include "tests/simulation/actor_workload.hpp"
-#include "tests/simulation/workload.hpp"
+#include "tests/simulation/gang_workload.hpp"
 
 #include <deque>
 #include <set>
@@ -19,6 +19,7 @@ public:
     workload& work;
     std::function<void(wire::message)> to_scheduler;
     actor_workload& actors;
+    gang_workload& gangs;
     std::function<void(wire::message)> to_caller;
     /// The value, if that host is alive and has the object.
     std::function<std::optional<std::uint64_t>(peer_id, object_id)> fetch;
@@ -29,6 +30,8 @@ public:
   void receive(wire::message message);
   void kill_some_worker();
   void drain();
+  void describe(wire::resume& state);
+  [[nodiscard]] bool draining() const { return draining_; }
   void die() { alive_ = false; }
   [[nodiscard]] bool alive() const { return alive_; }
   [[nodiscard]] std::optional<std::uint64_t> value_of(object_id id) const;
@@ -44,6 +47,8 @@ private:
     std::uint64_t memory_bytes = mebibyte;
     std::optional<wire::done> awaiting_room{};
     std::deque<wire::invocation> calls{};
+    std::optional<wire::assignment> joining{};
+    peer_id client = 0;
     bool in_call = false;
     bool ready = false;
     bool dead = false;
@@ -61,6 +66,8 @@ private:
   void spawn(tending::worker_id id);
   void hear(tending::worker_id id, wire::message& message);
   void start_next(tending::worker_id id);
+  void join(tending::worker_id id, const wire::assignment& member);
+  void start_member(tending::worker_id id, const wire::tunnel& answer);
   void start_call(tending::worker_id id);
   void end_task(tending::worker_id id, const wire::assignment& task);
   void commit(tending::worker_id id, const wire::message& message);
@@ -70,7 +77,9 @@ private:
   timeline& time_;
   tending::core core_;
   alarm alarm_;
+  wire::offer offer_;
   bool alive_ = true;
+  bool draining_ = false;
   std::map<tending::worker_id, worker> workers_;
   std::map<object_id, std::uint64_t> objects_;
   std::map<tending::store_ticket, std::vector<object_id>> pins_;

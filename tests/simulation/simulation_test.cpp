@@ -1,6 +1,8 @@
-// ROOST_SEED=N runs one seed again.
+// ROOST_SEED=N runs one seed again, and ROOST_SEED=N ROOST_SEEDS=COUNT that many from there.
 
 #include "tests/simulation/simulated_cluster.hpp"
+
+#include "actors/channel/log.hpp"
 
 #include <gtest/gtest.h>
 
@@ -16,30 +18,54 @@ struct faults {
   int worker_deaths = 0;
   int host_losses = 0;
   int drains = 0;
+  int scheduler_deaths = 0;
+  int failed_writes = 0;
   std::size_t actor_calls = 0;
+  std::size_t gangs = 0;
 };
 
+constexpr faults everything{.hosts = 3,
+                            .worker_deaths = 10,
+                            .host_losses = 1,
+                            .drains = 1,
+                            .scheduler_deaths = 3,
+                            .failed_writes = 1,
+                            .actor_calls = 60,
+                            .gangs = 4};
+
 std::uint64_t run(std::uint64_t seed, faults planned) {
-  simulated_cluster cluster{seed};
+  log::set_default_level(log::level::off);
+  simulated_cluster cluster{seed, planned.scheduler_deaths + planned.failed_writes > 0};
+  auto& time = cluster.time;
   for (int i = 0; i < planned.hosts; ++i)
-    cluster.time.after(cluster.time.up_to(10ms), [&] { cluster.add_host(); });
-  for (int i = 0; i < planned.worker_deaths; ++i)
-    cluster.time.after(10ms + cluster.time.up_to(500ms), [&] { cluster.kill_some_worker(); });
-  for (int i = 0; i < planned.host_losses; ++i)
-    cluster.time.after(10ms + cluster.time.up_to(500ms), [&] { cluster.lose_some_host(); });
-  for (int i = 0; i < planned.drains; ++i)
-    cluster.time.after(10ms + cluster.time.up_to(500ms), [&] { cluster.drain_some_host(); });
+    time.after(time.up_to(10ms), [&] { cluster.add_host(); });
+  const auto strike = [&](int count, nanoseconds within, void (simulated_cluster::*fault)()) {
+    for (int i = 0; i < count; ++i)
+      time.after(10ms + time.up_to(within), [&cluster, fault] { (cluster.*fault)(); });
+  };
+  strike(planned.worker_deaths, 500ms, &simulated_cluster::kill_some_worker);
+  strike(planned.host_losses, 500ms, &simulated_cluster::lose_some_host);
+  strike(planned.drains, 500ms, &simulated_cluster::drain_some_host);
+  strike(planned.scheduler_deaths, 900ms, &simulated_cluster::kill_scheduler);
+  strike(planned.failed_writes, 900ms, &simulated_cluster::fail_a_write);
   if (planned.actor_calls > 0)
     cluster.actors.start(planned.actor_calls);
+  cluster.gangs.start(planned.gangs);
   cluster.work.start(120);
   cluster.run_to_the_end();
   return cluster.fingerprint();
 }
 
+std::optional<std::uint64_t> number_in(const char* variable) {
+  const char* text = std::getenv(variable); // NOLINT(concurrency-mt-unsafe)
+  return text != nullptr ? std::optional{std::stoull(text)} : std::nullopt;
+}
+
 void run_seeds(std::uint64_t count, faults planned) {
-  const char* chosen = std::getenv("ROOST_SEED"); // NOLINT(concurrency-mt-unsafe)
-  const std::uint64_t first = chosen != nullptr ? std::stoull(chosen) : 1;
-  for (auto seed = first; seed < first + (chosen != nullptr ? 1 : count); ++seed)
+  const auto chosen = number_in("ROOST_SEED");
+  const auto first = chosen.value_or(1);
+  const auto end = first + number_in("ROOST_SEEDS").value_or(chosen ? 1 : count);
+  for (auto seed = first; seed < end; ++seed)
     ASSERT_NO_THROW(run(seed, planned)) << "ROOST_SEED=" << seed;
 }
 
@@ -60,10 +86,22 @@ TEST(Simulation, ActorsComeBackAndNoCallRunsTwice) {
             {.hosts = 3, .worker_deaths = 20, .host_losses = 1, .drains = 1, .actor_calls = 200});
 }
 
+TEST(Simulation, GangsNeverStartInPart) {
+  run_seeds(100, {.hosts = 3, .worker_deaths = 10, .host_losses = 1, .drains = 1, .gangs = 10});
+}
+
+TEST(Simulation, TheSchedulersDeathRerunsNothing) {
+  run_seeds(100,
+            {.hosts = 2, .scheduler_deaths = 4, .failed_writes = 1, .actor_calls = 60, .gangs = 4});
+}
+
+TEST(Simulation, AllFaultsAtOnce) {
+  run_seeds(100, everything);
+}
+
 TEST(Simulation, ASeedReplaysExactly) {
-  const faults planned{.hosts = 3, .worker_deaths = 10, .host_losses = 2};
-  EXPECT_EQ(run(7, planned), run(7, planned));
-  EXPECT_NE(run(7, planned), run(8, planned));
+  EXPECT_EQ(run(7, everything), run(7, everything));
+  EXPECT_NE(run(7, everything), run(8, everything));
 }
 
 TEST(SlowSimulation, ThousandsOfSeeds) {
@@ -71,6 +109,7 @@ TEST(SlowSimulation, ThousandsOfSeeds) {
   run_seeds(1000, {.hosts = 3, .worker_deaths = 10, .host_losses = 5});
   run_seeds(1000,
             {.hosts = 3, .worker_deaths = 30, .host_losses = 2, .drains = 2, .actor_calls = 200});
+  run_seeds(1000, everything);
 }
 
 } // namespace

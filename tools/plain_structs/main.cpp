@@ -90,7 +90,7 @@ public:
   void save(const std::string& stem) const {
     std::ofstream{stem + ".hpp"} << "// Generated from " << stem << ".capnp.\n#pragma once\n"
                                  << "#include \"messages/wire/codec.hpp\"\n"
-                                 << "namespace roost::wire {\n"
+                                 << includes_ << "namespace roost::wire {\n"
                                  << header_.str() << "}\n";
     std::ofstream{stem + ".cpp"} << "#include \"" << stem << ".hpp\"\n#include \"" << stem
                                  << ".capnp.h\"\n#include \"messages/wire/conversion.hpp\"\n"
@@ -99,6 +99,26 @@ public:
   }
 
 private:
+  /// A type of another schema brings that one's header, and its conversions are declared.
+  void note_import(capnp::Type type, capnp::Schema user) {
+    if (type.isList())
+      return note_import(type.asList().getElementType(), user);
+    if (!type.isStruct() && !type.isEnum())
+      return;
+    const capnp::Schema used = type.isStruct() ? capnp::Schema{type.asStruct()} : type.asEnum();
+    if (used.getProto().getScopeId() == user.getProto().getScopeId() ||
+        !plain_name(used).starts_with("wire::"))
+      return;
+    const std::string path = used.getProto().getDisplayName();
+    const auto line = "#include \"" + path.substr(0, path.rfind(".capnp")) + ".hpp\"\n";
+    if (includes_.find(line) == std::string::npos)
+      includes_ += line;
+    if (type.isStruct())
+      source_ << "void write(schema::" << used.getShortDisplayName().cStr() << "::Builder, const "
+              << plain_name(used) << "&);\nvoid read(schema::" << used.getShortDisplayName().cStr()
+              << "::Reader, " << plain_name(used) << "&);\n";
+  }
+
   void add_enum(capnp::EnumSchema schema) {
     header_ << "enum class " << name_ << " : std::uint16_t {";
     for (const auto value : schema.getEnumerants())
@@ -114,6 +134,7 @@ private:
       const std::string member = snake_case(field.getProto().getName());
       const std::string accessor = capitalised(field.getProto().getName());
       const auto type = field.getType();
+      note_import(type, schema);
       header_ << "  " << plain_type(type) << ' ' << member << "{};\n";
       if (type.isStruct() || type.isList() || type.isText() || type.isData()) {
         writes << "  if (present(x." << member << ")) write(b.init" << accessor << '('
@@ -189,6 +210,7 @@ private:
 
   std::string name_;
   std::string schema_name_;
+  std::string includes_;
   std::ostringstream header_;
   std::ostringstream source_;
 };

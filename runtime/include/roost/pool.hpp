@@ -59,6 +59,7 @@ struct cluster_config {
   seconds liveness{30};
   std::uint64_t lineage = std::uint64_t{1} << 30;
   std::string dashboard{}; ///< `HOST:PORT`, to serve it from the start.
+  std::string state{};     ///< A directory for the scheduler's journal.
 };
 
 /// Reads and checks the TOML file of `roost up`. Throws `invalid_request`, which names the line.

@@ -193,12 +193,20 @@ cluster::~cluster() {
 
 void cluster::start_scheduler() {
   user_.reset();
+  launch_scheduler(":0");
+}
+
+void cluster::restart_scheduler() {
+  launch_scheduler(address().substr(address().rfind(':')));
+}
+
+void cluster::launch_scheduler(const std::string& port) {
   const auto where = options_.ipv6 ? '[' + (head_ ? head_->address_v6() : "::1") + ']'
                      : head_       ? "0.0.0.0"
                                    : "127.0.0.1";
   scheduler_.emplace((head_ ? head_->launcher() : words{}) + mortal +
                      words{ROOST_PROGRAM, "scheduler", "--cluster", file(), "--listen",
-                           where + ":0", "--liveness",
+                           where + port, "--liveness",
                            std::to_string(options_.liveness.count()) + 's'} +
                      options_.flags);
   const bool listens = logs(*scheduler_, "scheduler.listening");

@@ -94,6 +94,8 @@ public:
   ~cluster();
 
   void start_scheduler();
+  /// At the address of the last, which has ended. The user stays.
+  void restart_scheduler();
   [[nodiscard]] child_program& scheduler() { return scheduler_.value(); }
   /// With its nanny joined.
   host& add(const std::string& name, const host_options& options = {});
@@ -120,6 +122,8 @@ public:
 
 private:
   friend class host;
+
+  void launch_scheduler(const std::string& port);
 
   cluster_options options_;
   scratch_folder folder_;

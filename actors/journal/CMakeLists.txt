@@ -1,0 +1,1 @@
+roost_library(journal USES channel LINKS "${XXHASH_LIBRARY}" Threads::Threads)

@@ -1,0 +1,175 @@
+#include "actors/journal/format.hpp"
+
+#include "actors/channel/framing.hpp"
+
+#include <roost/error.hpp>
+
+#include <optional>
+#include <unordered_map>
+#include <utility>
+#include <xxhash.h>
+
+namespace roost::journal {
+
+using channel::load;
+
+namespace {
+
+constexpr std::string_view file_magic = "RSTJ";
+constexpr std::string_view commit_magic = "CMT1";
+constexpr std::size_t file_header_bytes = 32;
+constexpr std::size_t commit_header_bytes = 24;
+constexpr std::size_t entry_header_bytes = 24;
+constexpr std::uint32_t erased = UINT32_MAX;
+
+template <class Number>
+void append(std::string& to, Number value) {
+  to.resize(to.size() + sizeof value);
+  channel::store(&to[to.size() - sizeof value], value);
+}
+
+std::uint64_t checksum(std::string_view bytes, std::uint64_t seed) {
+  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+}
+
+/// The entries of the commit at the start of `bytes`, if it is whole.
+std::optional<std::string_view> commit_at(std::string_view bytes, std::uint64_t era) {
+  if (bytes.size() < commit_header_bytes || !bytes.starts_with(commit_magic) ||
+      load<std::uint32_t>(&bytes[20]) !=
+          static_cast<std::uint32_t>(checksum(bytes.substr(0, 20), era)))
+    return std::nullopt;
+  const auto length = load<std::uint64_t>(&bytes[4]);
+  const auto entries = bytes.substr(commit_header_bytes, length);
+  if (entries.size() != length || load<std::uint64_t>(&bytes[12]) != checksum(entries, era))
+    return std::nullopt;
+  return entries;
+}
+
+bool has_later_commit(std::string_view bytes, std::uint64_t era) {
+  for (auto at = bytes.find(commit_magic, 1); at != bytes.npos;
+       at = bytes.find(commit_magic, at + 1))
+    if (commit_at(bytes.substr(at), era))
+      return true;
+  return false;
+}
+
+/// Most keys are soon erased, so they are sorted only at the end.
+using open_tables = std::map<table, std::unordered_map<object_id, std::string_view>>;
+
+bool apply(std::string_view entries, open_tables& to) {
+  while (entries.size() >= entry_header_bytes) {
+    auto& rows = to[table{load<std::uint32_t>(entries.data())}];
+    const object_id key{load<std::uint64_t>(&entries[4]), load<std::uint64_t>(&entries[12])};
+    const auto length = load<std::uint32_t>(&entries[20]);
+    entries.remove_prefix(entry_header_bytes);
+    if (length == erased) {
+      rows.erase(key);
+      continue;
+    }
+    if (length > entries.size())
+      return false;
+    rows[key] = entries.substr(0, length);
+    entries.remove_prefix(length);
+  }
+  return entries.empty();
+}
+
+[[noreturn]] void throw_damaged(const std::string& name, std::size_t offset) {
+  throw error{storage_failed{{},
+                             "the journal " + name + " is damaged at byte " +
+                                 std::to_string(offset) +
+                                 ", and has been left as it is. Restore it from a copy, or move it "
+                                 "away to start without its work"}};
+}
+
+} // namespace
+
+std::size_t changes::begin_entry(table where, object_id key) {
+  if (count_++ == 0)
+    bytes_.assign(commit_header_bytes, '\0');
+  append(bytes_, static_cast<std::uint32_t>(where));
+  append(bytes_, key.origin);
+  append(bytes_, key.number);
+  append(bytes_, erased);
+  return bytes_.size();
+}
+
+void changes::end_entry(std::size_t start) {
+  channel::store(&bytes_[start - sizeof erased], static_cast<std::uint32_t>(bytes_.size() - start));
+}
+
+void changes::put(table where, object_id key, std::string_view value) {
+  const auto start = begin_entry(where, key);
+  bytes_ += value;
+  end_entry(start);
+}
+
+void changes::erase(table where, object_id key) {
+  begin_entry(where, key);
+}
+
+std::string changes::seal(std::uint64_t era) {
+  if (std::exchange(count_, 0) == 0)
+    bytes_.assign(commit_header_bytes, '\0');
+  const auto entries = std::string_view{bytes_}.substr(commit_header_bytes);
+  std::string header{commit_magic};
+  append(header, std::uint64_t{entries.size()});
+  append(header, checksum(entries, era));
+  append(header, static_cast<std::uint32_t>(checksum(header, era)));
+  header.copy(bytes_.data(), header.size());
+  return std::exchange(bytes_, {});
+}
+
+const image::rows& image::operator[](table which) const {
+  static const rows none;
+  const auto found = tables.find(which);
+  return found == tables.end() ? none : found->second;
+}
+
+image read(std::string_view bytes, const std::string& name) {
+  if (bytes.size() < file_header_bytes || !bytes.starts_with(file_magic))
+    throw_damaged(name, 0);
+  if (const auto version = load<std::uint32_t>(&bytes[4]); version != format_version)
+    throw error{version_mismatch{
+        {}, std::to_string(format_version), std::to_string(version), "the journal " + name}};
+  if (load<std::uint64_t>(&bytes[24]) != checksum(bytes.substr(0, 24), 0))
+    throw_damaged(name, 0);
+  image whole{.era = load<std::uint64_t>(&bytes[8]), .generation = load<std::uint64_t>(&bytes[16])};
+  open_tables found;
+  // The first commit came with the file, so it cannot be torn.
+  for (auto at = file_header_bytes; at == file_header_bytes || at < bytes.size();) {
+    const auto entries = commit_at(bytes.substr(at), whole.era);
+    if (!entries && at > file_header_bytes && !has_later_commit(bytes.substr(at), whole.era)) {
+      whole.torn_bytes = bytes.size() - at;
+      break;
+    }
+    if (!entries || !apply(*entries, found))
+      throw_damaged(name, at);
+    at += commit_header_bytes + entries->size();
+  }
+  for (const auto& [which, rows] : found)
+    whole.tables[which].insert(rows.begin(), rows.end());
+  return whole;
+}
+
+std::string write(const image& whole) {
+  std::string bytes{file_magic};
+  append(bytes, format_version);
+  append(bytes, whole.era);
+  append(bytes, whole.generation);
+  append(bytes, checksum(bytes, 0));
+  changes all;
+  for (const auto& [which, rows] : whole.tables)
+    for (const auto& [key, value] : rows)
+      all.put(which, key, value);
+  return bytes + all.seal(whole.era);
+}
+
+void throw_unreadable(table where, object_id key) {
+  throw error{storage_failed{{},
+                             "the journal's record " + to_string(key) + " of table " +
+                                 std::to_string(static_cast<std::uint32_t>(where)) +
+                                 " makes no sense"}};
+}
+
+} // namespace roost::journal

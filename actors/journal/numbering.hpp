@@ -1,0 +1,35 @@
+#pragma once
+
+#include "actors/channel/hub.hpp"
+
+// Most messages between a scheduler with a journal and its peers are numbered: each is delivered
+// once, whatever happens to the scheduler. The rest are lost with it. What those said is said again
+// by a nanny's Resume, or asked again.
+
+namespace roost::journal {
+
+/// Each side acknowledges after this many.
+inline constexpr std::uint64_t acknowledge_every = 64;
+
+template <class... Kinds>
+bool is_one_of(const wire::message& message) {
+  return (std::holds_alternative<Kinds>(message) || ...);
+}
+
+inline bool is_numbered_from_peer(const wire::message& message) {
+  return !is_one_of<wire::pull, wire::chunk, wire::load, wire::notice, wire::recorded, wire::resume,
+                    wire::shutdown>(message);
+}
+
+inline bool is_numbered_to(peer_kind peer, const wire::message& message) {
+  return !is_one_of<wire::assign, wire::recall, wire::stop, wire::replicate, wire::output_credit,
+                    wire::pull, wire::chunk, wire::recorded>(message) &&
+         !(peer == peer_kind::nanny && is_one_of<wire::free>(message));
+}
+
+/// A scheduler's answer to a Resume that it cannot honour. The peer must not try again.
+inline error refusal_to_resume(std::string why) {
+  return data_lost{{}, std::move(why)};
+}
+
+} // namespace roost::journal

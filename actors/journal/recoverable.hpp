@@ -1,0 +1,27 @@
+#pragma once
+
+#include "actors/channel/hub.hpp"
+#include "actors/journal/format.hpp"
+
+namespace roost::journal {
+
+/// A role whose state a `keeper` journals. Its channels are numbered by their peers' identities.
+/// At its start it hears, in this order, and is not settled in between:
+///
+///     restore, `start`, known for each peer, returned for each that comes back,
+///     `received` for what they send again, recovered, `closed` for each that stayed away
+class recoverable : public role {
+public:
+  virtual void restore(const image& saved, time_point now) = 0;
+  /// Takes the place of `opened`.
+  virtual void known(const peer_info& peer) = 0;
+  virtual void returned(const peer_info& peer, wire::resume&& state) = 0;
+  /// Whether the message follows from one that another peer may yet send again.
+  [[nodiscard]] virtual bool is_premature(const wire::message& message) = 0;
+  virtual void recovered(bool nannies_are_missing) = 0;
+
+  /// What has changed since the last call. It follows a `settle`.
+  virtual void save(changes& out) = 0;
+};
+
+} // namespace roost::journal

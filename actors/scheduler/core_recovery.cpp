@@ -1,0 +1,219 @@
+// The scheduler's state in a journal, and how it is joined again with what the nannies run.
+
+#include "actors/scheduler/core.hpp"
+
+#include "actors/channel/overloaded.hpp"
+#include "messages/wire/journal.hpp"
+
+#include <algorithm>
+
+namespace roost::scheduling {
+
+using journal::table;
+
+namespace {
+
+/// A nanny may hold what a task has put before the scheduler hears of it.
+constexpr auto stray_patience = std::chrono::seconds{10};
+
+} // namespace
+
+void core::restore(const journal::image& saved, time_point now) {
+  // No lease or id of this scheduler's is one that an earlier one may have used.
+  const auto first_number = (saved.generation - 1) << 40;
+  records_.emplace(graph_).restore(saved, [this](origin& from) { estimate_for(from); });
+  placement_.number_leases_from(first_number);
+  actors_.restore(saved, first_number, now);
+  wire::saved_oddments rest;
+  for (const auto& [key, value] : saved[table::oddments])
+    rest = journal::decoded<wire::saved_oddments>(table::oddments, key, value);
+  saved_oddments_ = wire::encoded(rest);
+  gangs_.restore(rest, first_number);
+  callers_.insert(rest.callers.begin(), rest.callers.end());
+  recovery_.emplace();
+  for (const auto& each : rest.questions)
+    recovery_->questions.emplace_back(each.client, each.locate);
+  for (auto* x : graph_.select([](const task& each) { return !each.available(); }))
+    intake_.add(*x);
+  graph_.resume_waiting();
+}
+
+void core::save(journal::changes& to) {
+  note_changes();
+  records_->save(to);
+  actors_.save(to);
+  wire::saved_oddments rest{.callers = {callers_.begin(), callers_.end()}};
+  gangs_.save(rest);
+  for (const auto& [id, asker] : replication_.questions())
+    rest.questions.push_back({asker.first, {.request = asker.second, .id = id, .on_nanny = true}});
+  if (auto bytes = wire::encoded(rest); bytes != saved_oddments_)
+    to.put(table::oddments, {}, saved_oddments_ = std::move(bytes));
+}
+
+void core::note_changes() {
+  if (config_.audit)
+    std::ranges::for_each(out.changes, config_.audit);
+  if (records_)
+    records_->note(out.changes);
+  out.changes.clear();
+}
+
+void core::host_returned(peer_id nanny, wire::resume&& state, time_point now) {
+  add_host(nanny, state.offer, now);
+  const auto& kept = recovery_->hosts[nanny] = std::move(state);
+  for (const auto& each : kept.tasks)
+    if (const auto lease = std::ranges::find(kept.leases, each.lease, &wire::lease::id);
+        lease != kept.leases.end()) {
+      recovery_->running.emplace(each.id, recovery::run{nanny, &*lease, each.attempt});
+      if (auto* x = graph_.find(each.id))
+        adopt(*x, now);
+    }
+}
+
+/// A later attempt is adopted only once the end of the one before it has been heard of again.
+void core::adopt(task& x, time_point now, bool any_later_attempt) {
+  const auto [first, last] = recovery_->running.equal_range(x.id);
+  for (auto each = first; each != last; ++each) {
+    const auto& [nanny, lease, attempt] = each->second;
+    if (!x.unfinished() || x.state == task_state::assigned || attempt <= x.usage.runs ||
+        (attempt > x.usage.runs + 1 && !any_later_attempt))
+      continue;
+    x.usage.runs = attempt - 1;
+    placement_.adopt(x, *placement_.find_host(nanny), *lease, now);
+    if (std::exchange(x.cancel_requested, false))
+      placement_.stop(x);
+  }
+}
+
+void core::adopt_those_named_in(const wire::message& message, time_point now) {
+  std::vector<task_id> ids;
+  if (const auto* news = std::get_if<wire::event>(&message))
+    ids = {news->id};
+  else if (const auto* unwanted = std::get_if<wire::cancel>(&message))
+    ids = unwanted->ids;
+  for (const auto id : ids)
+    if (auto* x = graph_.find(id))
+      adopt(*x, now);
+}
+
+bool core::is_premature(std::span<const wire::message> messages) const {
+  std::set<object_id> defined; // By those before.
+  const auto unknown = [&](const std::vector<object_id>& ids) {
+    return std::ranges::any_of(ids,
+                               [&](auto id) { return !graph_.find(id) && !defined.contains(id); });
+  };
+  const auto ahead = [&](task_id id, std::uint32_t attempt) {
+    const auto* x = graph_.find(id);
+    return x == nullptr || (x->unfinished() && attempt > x->usage.runs + 1);
+  };
+  const auto uses_unknown = [&](const wire::call& x) {
+    defined.insert(x.id);
+    return unknown(x.inputs) || unknown(x.references);
+  };
+  const overloaded premature{
+      [&](const wire::submit& m) {
+        return (m.parent && unknown({m.parent})) || std::ranges::any_of(m.calls, uses_unknown);
+      },
+      [&](const wire::spawn& m) {
+        return std::ranges::any_of(m.nodes, uses_unknown, &wire::tree_node::call);
+      },
+      [&](const wire::put& m) {
+        defined.insert(m.id);
+        return unknown(m.outcome.references);
+      },
+      [&](const wire::acquire& m) { return unknown(m.ids); },
+      [&](const wire::cancel& m) { return unknown(m.ids); },
+      [&](const wire::event& m) { return ahead(m.id, m.attempt); },
+      [&](const wire::answer& m) { return unknown(m.outcome.references); },
+      [&](const wire::report& m) {
+        return ahead(m.id, m.attempt) || unknown(m.outcome.references);
+      },
+      [](const auto&) { return false; },
+  };
+  return std::ranges::any_of(messages, [&](const auto& x) { return std::visit(premature, x); });
+}
+
+bool core::replays(peer_id nanny, wire::message& message, time_point now) {
+  if (auto* result = std::get_if<wire::report>(&message)) {
+    auto* ran = graph_.find(result->id);
+    if (ran != nullptr && ran->unfinished() && ran->state != task_state::assigned &&
+        (result->attempt == 0 || result->attempt > ran->usage.runs)) {
+      const auto& where = *placement_.find_host(nanny);
+      end_run(where, where.offer().name, *ran, std::move(*result), now);
+    }
+    return true;
+  }
+  // What these say is out of date beside what the nanny has said on its return.
+  return std::holds_alternative<wire::returned>(message) ||
+         std::holds_alternative<wire::stored>(message) ||
+         std::holds_alternative<wire::not_stored>(message) ||
+         std::holds_alternative<wire::waiting>(message) ||
+         std::holds_alternative<wire::drain>(message);
+}
+
+void core::recover_objects(time_point now) {
+  for (auto* x : graph_.select([](const task& each) { return each.state == task_state::stored; }))
+    x->holders.clear();
+  for (const auto& [nanny, state] : recovery_->hosts)
+    for (const auto id : state.objects)
+      if (const auto* x = graph_.find(id);
+          x == nullptr || x->unfinished() || x->state == task_state::promised)
+        strays_.emplace_back(nanny, id);
+      else
+        graph_.add_holder(id, nanny);
+  strays_due_ = now + stray_patience;
+  graph_.collect();
+  graph_.recompute_unheld("no nanny had it when the scheduler started again");
+  for (const auto* x :
+       graph_.select([](const task& each) { return each.state == task_state::placing; }))
+    replication_.secure(x->id);
+}
+
+/// What no nanny runs is simply placed again, unless others have come to rely on its run.
+void core::recover_unadopted(task& x, bool nannies_are_missing, time_point now) {
+  const error lost = host_lost{{}, "its nanny did not come back when the scheduler started again"};
+  if (x.from->gang && !x.cancel_requested)
+    gangs_.member_failed(x.id, gangs_.has_started(x.id) ? lost : error{}, wire::blame::outside,
+                         now);
+  if (x.cancel_requested && !x.is_running_gang())
+    graph_.fail(x, cancelled{{}, "its caller asked for that"});
+  else if (x.from->gang || (x.from->actor && actors_.has_come_up(x.id)))
+    graph_.fail(x, lost);
+  else if (nannies_are_missing && x.state == task_state::ready && !x.from->is_gang())
+    ++x.usage.runs; // It may have printed there, which must not pass for the next run's output.
+}
+
+void core::recovered(bool nannies_are_missing, time_point now) {
+  recover_objects(now);
+  for (const auto& [nanny, state] : recovery_->hosts)
+    for (const auto& each : state.tasks) {
+      auto* x = graph_.find(each.id);
+      if (x != nullptr)
+        adopt(*x, now, true);
+      if (x == nullptr || x->lease != each.lease)
+        out.send(nanny, wire::stop{each.lease, each.id});
+    }
+  for (auto* x : graph_.select([](const task& each) { return each.unfinished(); }))
+    if (x->unfinished() && x->state != task_state::assigned)
+      recover_unadopted(*x, nannies_are_missing, now);
+  const auto over = std::exchange(recovery_, std::nullopt);
+  for (const auto& [nanny, state] : over->hosts) {
+    for (const auto& each : state.waits)
+      from_nanny(nanny, each, now);
+    if (state.draining)
+      from_nanny(nanny, wire::drain{}, now);
+  }
+  for (const auto& [client, question] : over->questions)
+    replication_.locate(client, question);
+}
+
+std::optional<time_point> core::settle_strays(time_point now) {
+  if (strays_.empty() || now < strays_due_)
+    return strays_.empty() ? std::nullopt : std::optional{strays_due_};
+  for (const auto& [nanny, id] : std::exchange(strays_, {}))
+    if (placement_.find_host(nanny) != nullptr)
+      graph_.add_holder(id, nanny);
+  return std::nullopt;
+}
+
+} // namespace roost::scheduling

@@ -1,0 +1,136 @@
+@0xe58d27a1c64b93f0;
+# The values of a scheduler's journal. actors/journal/format.hpp has the tables and their keys.
+
+using Cxx = import "/capnp/c++.capnp";
+$Cxx.namespace("roost::wire::schema");
+using Common = import "/messages/wire/common.capnp";
+using Protocol = import "/messages/wire/protocol.capnp";
+using Id = Common.Id;
+using Failure = Common.Failure;
+
+struct SavedPeer $Common.root {
+  kind @0 :UInt32; # roost::peer_kind
+  name @1 :Text;
+  received @2 :UInt64; # Numbered messages whose effects the journal holds.
+  sent @3 :UInt64;
+}
+
+struct SavedOrigin $Common.root {
+  spec @0 :Protocol.TaskSpec;
+  job @1 :UInt64;
+  parent @2 :Id;
+  depth @3 :UInt32;
+  actor @4 :Id;
+  gang @5 :Id;
+  interface @6 :Text;
+}
+
+enum SavedState { unfinished @0; placing @1; promised @2; settled @3; stored @4; released @5; }
+
+struct SavedExtras {
+  ownFailures @0 :UInt32;
+  outsideFailures @1 :UInt32;
+  regroupings @2 :UInt32;
+  memory @3 :UInt64;
+  fresh @4 :Bool;
+  alone @5 :Bool;
+  history @6 :List(Text);
+  otherClients @7 :List(UInt64);
+  losses @8 :UInt32;
+}
+
+struct SavedObject $Common.root {
+  # Where it runs or lies is not here: the nannies say that when they return.
+  state @0 :SavedState;
+  origin @1 :UInt64; # 0 if it was put.
+  order @2 :UInt64;
+  submitterHolds @3 :Bool;
+  cancelRequested @4 :Bool;
+  described @5 :Bool;
+  arguments @6 :Data;
+  uses @7 :List(Id);
+  inputCount @8 :UInt32;
+  outcome @9 :Protocol.Outcome;
+  usage @10 :Protocol.Usage;
+  holder @11 :UInt64; # The client that has it, while it is `placing`.
+  extras @12 :SavedExtras;
+}
+
+struct SavedChild {
+  id @0 :UInt64;
+  restart @1 :UInt32;
+  state @2 :UInt32;
+  mustStop @3 :Bool;
+  leaving @4 :Bool;
+  starts @5 :UInt32;
+}
+
+struct SavedSupervisor {
+  phase @0 :UInt32;
+  culprit @1 :List(UInt64); # None or one.
+  children @2 :List(SavedChild);
+  recentRestarts @3 :UInt32;
+}
+
+struct SavedPlans $Common.root {
+  nodes @0 :List(Protocol.TreeNode); # Parents first.
+  job @1 :UInt64;
+  programs @2 :List(Id);
+}
+
+struct SavedNode {
+  phase @0 :UInt32;
+  starts @1 :UInt32;
+  failedStarts @2 :UInt32;
+  removed @3 :Bool;
+  deaths @4 :List(Failure);
+  ending @5 :Failure;
+  subscribers @6 :List(UInt64);
+  engine @7 :List(SavedSupervisor); # None or one.
+  lastStraw @8 :Failure;
+  life @9 :Id;
+  excused @10 :Bool;
+  checkpoint @11 :Id;
+  memory @12 :UInt64;
+  wanted @13 :Bool;
+  kept @14 :Bool;
+}
+
+struct SavedTree $Common.root { nodes @0 :List(SavedNode); } # In the order of its plans.
+
+struct SavedMember {
+  id @0 :Id;
+  partitions @1 :List(UInt32);
+  client @2 :UInt64;
+  joining @3 :Protocol.Join;
+  regroups @4 :Bool;
+  ended @5 :Bool;
+}
+
+struct SavedSuspect {
+  weight @0 :UInt32;
+  rank @1 :UInt32;
+  cause @2 :Failure;
+  blame @3 :Protocol.Blame;
+  regroup @4 :Bool;
+}
+
+struct SavedGang {
+  id @0 :Id;
+  attempt @1 :UInt32;
+  members @2 :List(SavedMember);
+  first @3 :List(SavedSuspect); # None or one.
+  partitions @4 :List(Id);
+}
+
+struct SavedQuestion {
+  client @0 :UInt64;
+  locate @1 :Protocol.Locate;
+}
+
+struct SavedOddments $Common.root {
+  # Small tables, which are written whole.
+  gangs @0 :List(SavedGang);
+  questions @1 :List(SavedQuestion);
+  callers @2 :List(UInt64);
+}

@@ -1,0 +1,62 @@
+#include "tests/simulation/gang_workload.hpp"
+
+namespace roost::simulation {
+
+using namespace std::chrono_literals;
+
+void gang_workload::start(std::size_t count) {
+  gangs_.resize(count);
+  for (std::size_t index = 0; index < count; ++index) {
+    auto& added = gangs_[index];
+    added.size = static_cast<std::uint32_t>(1 + time_.below(4));
+    added.members = {.spec = {.function = "member", .retries = 1, .gang = {.size = added.size}},
+                     .does = time_.one_in(5) ? conduct::throws : conduct::returns,
+                     .takes = time_.up_to(50ms)};
+    time_.after(time_.up_to(400ms), [this, index] {
+      send_(
+          wire::submit{.spec = gangs_[index].members.spec,
+                       .calls = {{.id = {client, index + 1}, .arguments = std::to_string(index)}}});
+    });
+  }
+}
+
+void gang_workload::receive(const wire::message& message) {
+  if (const auto* finished = std::get_if<wire::finished>(&message))
+    require(!std::exchange(gangs_.at(finished->id.number - 1).members.outcome, *finished),
+            "a gang has two outcomes");
+}
+
+peer_id gang_workload::joins(const wire::assignment& member) {
+  ++at(member).joined[member.attempt];
+  return ++last_client_;
+}
+
+void gang_workload::starts(const wire::assignment& member, const wire::joined& roster) {
+  auto& its = at(member);
+  require(!roster.error && roster.addresses.size() == its.size &&
+              its.joined[member.attempt] == its.size,
+          "a gang has started in part");
+}
+
+void gang_workload::check(bool hosts_were_lost) const {
+  for (const auto& [members, size, joined] : gangs_) {
+    require(members.outcome.has_value(), "a gang never ended");
+    const auto outcome = members.outcome.value_or(wire::finished{}).outcome;
+    const auto* failed = outcome.error.get_if<gang_failed>();
+    if (failed == nullptr)
+      require(members.does == conduct::returns && outcome.references.size() == size,
+              "a gang has the wrong outcome");
+    else
+      require((failed->cause.is<task_failed>() && members.does == conduct::throws) ||
+                  (failed->cause.is<worker_crashed>() && members.blows > 0) ||
+                  (failed->cause.is<host_lost>() && hosts_were_lost),
+              "a gang got " + outcome.error.message());
+  }
+}
+
+void gang_workload::release_all() {
+  for (std::uint64_t number = 1; number <= gangs_.size(); ++number)
+    send_(wire::release{{{client, number}}});
+}
+
+} // namespace roost::simulation
