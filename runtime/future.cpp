@@ -1,3 +1,4 @@
+#include "runtime/result_context.hpp"
 #include "runtime/waiting.hpp"
 
 namespace roost {
@@ -76,7 +77,7 @@ error any_future::read(timeout limit, const std::function<void(value_reader)>& r
     return failure;
   try {
     const auto value = state_->session().open(state_, until);
-    session_context context{state_->session()};
+    result_context context{state_->session(), state_->outcome().references};
     value_decoder decoder{value.bytes(), &context};
     reader(decoder.root());
   } catch (const roost::error& failure) {

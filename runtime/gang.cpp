@@ -7,25 +7,29 @@
 
 namespace roost {
 
+void shape_as_gang(wire::task_spec& spec, wire::call& call, const gang_shape& shape) {
+  if (shape.size < 0 || (shape.size == 0 && !shape.per_host && shape.partitions.empty()))
+    throw error{invalid_request{{}, "a gang needs a size of 1 or more, per_host, or partitions"}};
+  spec.gang = {.size = static_cast<std::uint32_t>(shape.size),
+               .one_per_host = shape.per_host,
+               .shared_inputs = call.inputs};
+  std::set<object_id> inputs{call.inputs.begin(), call.inputs.end()};
+  for (const auto& each : shape.partitions) {
+    spec.gang.partitions.push_back(each.id());
+    if (inputs.insert(each.id()).second)
+      call.inputs.push_back(each.id());
+  }
+}
+
 future_handle submit_gang(client_session& session, const std::function<wire::task_spec()>& spec,
                           const gang_shape& shape,
                           const std::function<void(value_writer)>& write_arguments,
                           std::function<void(const wire::output&)> on_output) {
   try {
-    if (shape.size < 0 || (shape.size == 0 && !shape.per_host && shape.partitions.empty()))
-      throw error{invalid_request{{}, "a gang needs a size of 1 or more, per_host, or partitions"}};
     auto described = spec();
     auto arguments = encode_arguments(session, write_arguments);
     auto& call = arguments.call;
-    described.gang = {.size = static_cast<std::uint32_t>(shape.size),
-                      .one_per_host = shape.per_host,
-                      .shared_inputs = call.inputs};
-    std::set<object_id> inputs{call.inputs.begin(), call.inputs.end()};
-    for (const auto& each : shape.partitions) {
-      described.gang.partitions.push_back(each.id());
-      if (inputs.insert(each.id()).second)
-        call.inputs.push_back(each.id());
-    }
+    shape_as_gang(described, call, shape);
     auto future = session.mint();
     future->on_output = std::move(on_output);
     call.id = future->id();

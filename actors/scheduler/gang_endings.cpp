@@ -116,8 +116,8 @@ void gangs::end(task& gang, const run& over) {
   value_encoder results;
   const auto items = results.root().list(over.members.size());
   for (std::size_t rank = 0; rank < over.members.size(); ++rank)
-    items[rank].reference(over.members[rank].id);
-  graph_.finish(gang, {.value = results.flatten(), .references = results.references()}, 0);
+    items[rank].input(over.members[rank].id);
+  graph_.finish(gang, {.value = results.flatten(), .references = results.inputs()}, 0);
 }
 
 bool gangs::restarts(task& gang, const suspect& first) {

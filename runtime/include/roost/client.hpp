@@ -59,12 +59,13 @@ public:
   }
 
   /// Runs `function(member, args...)` on several workers, which start together and fail together.
-  /// This client's options are each member's, and `retries` restarts them all.
+  /// This client's options are each member's, and `retries` restarts them all. The future is of a
+  /// vector of their results, by rank.
   template <class Function, class... Args>
   auto gang(const gang_shape& shape, Function function, const Args&... args) const {
     using signature = detail::signature<Function>;
     const detail::gang_submission call{*session_, erase(function), options_, shape};
-    return gang_future<typename signature::result::value_type>{
+    return typename detail::gang_future<typename signature::result::value_type>::type{
         signature::call(call, gang_member{}, args...).state()};
   }
 

@@ -97,37 +97,17 @@ struct codec<gang_member> {
   static gang_member read(value_reader from) { return gang_member{from.context()}; }
 };
 
+namespace detail {
+
 /// The results of a gang's members, by rank.
 template <class T>
-class gang_future : public any_future {
-public:
-  using any_future::any_future;
-  using value_type = std::conditional_t<std::is_void_v<T>, void, std::vector<std::conditional_t<std::is_void_v<T>, char, T>>>;
-
-  /// Waits, and gives a future of each result, without fetching any. Throws the roost::error.
-  [[nodiscard]] std::vector<future<T>> members(timeout limit = {}) const {
-    return future<std::vector<future<T>>>{state()}.get(limit);
-  }
-
-  [[nodiscard]] roost::result<value_type> result(timeout limit = {}) const {
-    if constexpr (std::is_void_v<T>) {
-      return future<void>{state()}.result(limit);
-    } else {
-      try {
-        std::vector<T> values;
-        for (const auto& each : members(limit))
-          values.push_back(each.get());
-        return values;
-      } catch (const roost::error& failure) {
-        return failure;
-      }
-    }
-  }
-
-  value_type get(timeout limit = {}) const { return result(limit).value(); }
+struct gang_future {
+  using type = future<std::vector<T>>;
 };
-
-namespace detail {
+template <>
+struct gang_future<void> {
+  using type = future<void>;
+};
 
 struct gang_submission {
   client_session& session;

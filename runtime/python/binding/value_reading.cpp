@@ -1,5 +1,5 @@
-#include "actors/worker/task_inputs.hpp"
 #include "runtime/python/binding/values.hpp"
+#include "runtime/result_context.hpp"
 
 #include <array>
 
@@ -30,8 +30,12 @@ struct opened_object {
   loaded_object stored;
 };
 
-struct opened_context : session_context {
-  using session_context::session_context;
+struct opened_context : result_context {
+  using result_context::result_context;
+  std::span<const std::byte> input(object_id id) override {
+    return without_gil([&] { return result_context::input(id); });
+  }
+
   std::shared_ptr<opened_object> object;
 };
 
@@ -50,7 +54,7 @@ nb::object writable_buffer(value_reader from, std::span<const std::byte> bytes) 
   if (bytes.size() >= mapped_bytes_min) {
     if (const auto* inputs = dynamic_cast<task_inputs*>(from.context()))
       owner = inputs->keep(bytes.data());
-    else if (const auto* opened = dynamic_cast<opened_context*>(from.context()))
+    if (const auto* opened = dynamic_cast<opened_context*>(from.context()); opened && !owner)
       owner = opened->object;
   }
   if (!owner)
@@ -121,7 +125,8 @@ nb::object read_reference(value_reader from) {
 void read_opened(client_session& session, opened_value value,
                  const std::function<void(value_reader)>& read) {
   const auto bytes = value.bytes();
-  opened_context context{session};
+  opened_context context{session, value.future ? std::span{value.future->outcome().references}
+                                               : std::span<const object_id>{}};
   if (!value.stored.view.bytes().empty())
     context.object = std::make_shared<opened_object>(
         opened_object{session.shared_from_this(), std::move(value.stored)});

@@ -5,6 +5,7 @@
 #include "messages/values/exception_object.hpp"
 #include "messages/wire/limits.hpp"
 #include "runtime/python/binding/calls.hpp"
+#include "runtime/python/binding/gangs.hpp"
 
 #include <nanobind/stl/string.h>
 
@@ -125,8 +126,9 @@ public:
       session_ = this_worker()->session();
     in_python([&] {
       finish_with(*session_,
-                  function == actor_function ? live(arguments.list())
-                                             : call_with(find(function), arguments),
+                  function == actor_function
+                      ? live(arguments.list())
+                      : call_with(as_member(find(function), arguments), arguments),
                   finish);
     });
   }

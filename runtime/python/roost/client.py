@@ -247,6 +247,28 @@ class Client(Operations):
         for each in reversed(futures_of(futures)):
             each.cancel()
 
+    def gang(
+        self,
+        func: Callable[..., T],
+        /,
+        *args: Any,
+        size: int = 0,
+        per_host: bool = False,
+        partitions: Iterable[Any] = (),
+        **kwargs: Any,
+    ) -> Future[list[T]]:
+        """Run `func(member, *args, **kwargs)` on workers that start together and fail together.
+
+        The result is a list by rank. Partitions are futures, or values to be scattered. `submit`'s
+        keywords `workers`, `allow_other_workers`, `retries`, `priority` and `resources` apply too.
+        """
+        keywords = {name: kwargs.pop(name) for name in _TASK_KEYWORDS & kwargs.keys()}
+        parts = [x if isinstance(x, Future) else self.scatter([x])[0] for x in partitions]
+        function, options = self._function(func), self._options_with(keywords)
+        return _core.gangs.submit(
+            self._connection, function, options, args, kwargs, size, per_host, parts
+        )
+
     # Actors
 
     def spawn(self, cls: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Actor:

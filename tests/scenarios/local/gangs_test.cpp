@@ -52,6 +52,21 @@ TEST(Gang, GivesEachMemberItsRankAndAWorkerOfItsOwn) {
   EXPECT_EQ(cluster.status().finished, 1U);
 }
 
+std::vector<int> make_part(gang_member& member) {
+  return std::vector(100'000, member.rank() + 1);
+}
+ROOST_TASK(make_part);
+
+int add_firsts(const std::vector<std::span<const int>>& parts) {
+  return parts.at(0).front() + parts.at(1).front();
+}
+ROOST_TASK(add_firsts);
+
+TEST(Gang, HasAFutureLikeAnyOther) {
+  const auto cluster = client::local({.workers = 2});
+  EXPECT_EQ(value_of(cluster.submit(add_firsts, cluster.gang({2}, make_part))), 3);
+}
+
 TEST(Gang, TwoOfThreeOnFourWorkersRunInTurnWithNoPartialStart) {
   const scratch_folder folder;
   const auto cluster = client::local({.workers = 4});

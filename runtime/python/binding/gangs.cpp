@@ -1,0 +1,92 @@
+#include "runtime/python/binding/gangs.hpp"
+
+#include "actors/worker/membership.hpp"
+#include "runtime/gang_submission.hpp"
+#include "runtime/python/binding/calls.hpp"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+namespace roost::python {
+
+namespace {
+
+using flat_bytes = nb::ndarray<std::uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+/// Python may keep it past the task's end, but not its sockets.
+struct held_membership {
+  std::shared_ptr<membership> place;
+
+  [[nodiscard]] std::shared_ptr<membership> get() const {
+    if (!place)
+      throw error{invalid_request{{}, "this member's gang has ended"}};
+    return place;
+  }
+};
+
+nb::object submit(connection& link, sent_function& function, const task_options& options,
+                  const nb::tuple& args, const nb::dict& kwargs, int size, bool per_host,
+                  const nb::list& partitions) {
+  gang_shape shape{.size = size, .per_host = per_host};
+  for (const auto each : partitions)
+    shape.partitions.emplace_back(state_of(each));
+  auto spec = spec_of(link, function, options);
+  call_writer arguments{*link.session(), kwargs};
+  auto one = prepare_call(link, function, arguments, args);
+  shape_as_gang(spec, one.call, shape);
+  link.session()->submit(spec, {std::move(one.call)}, {&one.future, 1});
+  return make_future(std::move(one.future), function.label);
+}
+
+nb::bytes broadcast(const held_membership& self, const nb::bytes& given, int root) {
+  std::string bytes{given.c_str(), given.size()};
+  without_gil(
+      [&, place = self.get()] { place->all().broadcast(bytes, static_cast<std::size_t>(root)); });
+  return nb::bytes{bytes.data(), bytes.size()};
+}
+
+/// `combine(offset, bytes)` folds those bytes into the data at that offset.
+void allreduce(const held_membership& self, const flat_bytes& data, std::size_t element_bytes,
+               const std::string& what, const nb::callable& combine) {
+  const std::span all{reinterpret_cast<std::byte*>(data.data()), data.size()};
+  const auto fold = [&](std::span<std::byte> ours, std::span<const std::byte> theirs) {
+    const nb::gil_scoped_acquire gil;
+    combine(ours.data() - all.data(), nb::bytes{theirs.data(), theirs.size()});
+  };
+  without_gil([&, place = self.get()] { place->all().allreduce(all, element_bytes, what, fold); });
+}
+
+} // namespace
+
+nb::object as_member(nb::object function, value_reader arguments) {
+  static imported bind{"roost.gangs", "bind"};
+  if (this_worker()->current().interface.empty())
+    return function;
+  auto place = without_gil([] { return std::make_shared<membership>(); });
+  nb::list partitions;
+  for (const auto id : place->roster().objects) {
+    value_decoder decoder{arguments.context()->input(id), arguments.context(), "partition"};
+    partitions.append(read_object(decoder.root()));
+  }
+  return bind(function, held_membership{std::move(place)}, partitions);
+}
+
+ROOST_BINDING(module) {
+  using self = const held_membership&;
+  auto gangs = module.def_submodule("gangs");
+  gangs.def("submit", &submit);
+  nb::class_<held_membership>{gangs, "Membership"}
+      .def_prop_ro("rank", [](self x) { return x.get()->roster().rank; })
+      .def_prop_ro("addresses", [](self x) { return x.get()->roster().addresses; })
+      .def_prop_ro("partition_indices", [](self x) { return x.get()->roster().partitions; })
+      .def_prop_ro("spare_addresses", [](self x) { return x.get()->spare_addresses(); })
+      .def_prop_ro("listener", [](self x) { return x.get()->listener(); })
+      .def("regroup", [](self x) { without_gil([place = x.get()] { place->regroup(); }); })
+      .def("barrier", [](self x) { without_gil([place = x.get()] { place->all().barrier(); }); })
+      .def("broadcast", &broadcast)
+      .def("allreduce", &allreduce)
+      .def("leave", [](held_membership& x) { x.place.reset(); });
+}
+
+} // namespace roost::python

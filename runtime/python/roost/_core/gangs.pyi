@@ -1,0 +1,36 @@
+from collections.abc import Callable
+from typing import Any
+
+from roost._core import Connection, Function, Options
+from roost.future import Future
+
+def submit(
+    connection: Connection,
+    function: Function,
+    options: Options,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    size: int,
+    per_host: bool,
+    partitions: list[Future[Any]],
+    /,
+) -> Future[Any]: ...
+
+class Membership:
+    @property
+    def rank(self) -> int: ...
+    @property
+    def addresses(self) -> list[str]: ...
+    @property
+    def partition_indices(self) -> list[int]: ...
+    @property
+    def spare_addresses(self) -> list[str]: ...
+    @property
+    def listener(self) -> int: ...
+    def regroup(self) -> None: ...
+    def barrier(self) -> None: ...
+    def broadcast(self, given: bytes, root: int, /) -> bytes: ...
+    def allreduce(
+        self, data: Any, element_bytes: int, what: str, combine: Callable[[int, bytes], None], /
+    ) -> None: ...
+    def leave(self) -> None: ...
