@@ -32,11 +32,15 @@ std::uint64_t checksum(std::string_view bytes, std::uint64_t seed) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 
+bool has_header(std::string_view bytes, std::uint64_t era) {
+  return bytes.size() >= commit_header_bytes && bytes.starts_with(commit_magic) &&
+         load<std::uint32_t>(&bytes[20]) ==
+             static_cast<std::uint32_t>(checksum(bytes.substr(0, 20), era));
+}
+
 /// The entries of the commit at the start of `bytes`, if it is whole.
 std::optional<std::string_view> commit_at(std::string_view bytes, std::uint64_t era) {
-  if (bytes.size() < commit_header_bytes || !bytes.starts_with(commit_magic) ||
-      load<std::uint32_t>(&bytes[20]) !=
-          static_cast<std::uint32_t>(checksum(bytes.substr(0, 20), era)))
+  if (!has_header(bytes, era))
     return std::nullopt;
   const auto length = load<std::uint64_t>(&bytes[4]);
   const auto entries = bytes.substr(commit_header_bytes, length);
@@ -45,10 +49,13 @@ std::optional<std::string_view> commit_at(std::string_view bytes, std::uint64_t 
   return entries;
 }
 
+/// Whether anything shows that another commit was begun after the one at the start of `bytes`.
 bool has_later_commit(std::string_view bytes, std::uint64_t era) {
+  if (has_header(bytes, era))
+    return load<std::uint64_t>(&bytes[4]) < bytes.size() - commit_header_bytes;
   for (auto at = bytes.find(commit_magic, 1); at != bytes.npos;
        at = bytes.find(commit_magic, at + 1))
-    if (commit_at(bytes.substr(at), era))
+    if (has_header(bytes.substr(at), era))
       return true;
   return false;
 }

@@ -34,6 +34,8 @@ channel_id keeper::adopt(os::descriptor socket) {
 void keeper::opened(channel_id channel, const peer_info& who) {
   if (adopted_.contains(channel))
     return inner_.opened(channel, who);
+  if (frozen_)
+    return host_->close(channel, scheduler_lost{{}, "the scheduler is ending"});
   channels_[channel] = who.id;
   const auto known = peers_.find(who.id);
   if (known == peers_.end())

@@ -113,6 +113,9 @@ void keeper::recover() {
 
 /// Each peer's messages keep their order, and take turns so that causes come before effects.
 void keeper::replay() {
+  for (const auto& [id, its] : absent_)
+    for (const auto& each : its.replay)
+      inner_.expect(each);
   for (bool stuck = false;;) {
     bool moved = false;
     for (auto& [id, its] : absent_)

@@ -16,7 +16,9 @@ public:
   /// Takes the place of `opened`.
   virtual void known(const peer_info& peer) = 0;
   virtual void returned(const peer_info& peer, wire::resume&& state) = 0;
-  /// Whether the message follows from one that another peer may yet send again.
+  /// Sees every message that was sent again, before any is received.
+  virtual void expect(const wire::message& message) = 0;
+  /// Whether the message follows from one that has not been received yet.
   [[nodiscard]] virtual bool is_premature(const wire::message& message) = 0;
   virtual void recovered(bool nannies_are_missing) = 0;
 

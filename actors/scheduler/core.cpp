@@ -75,8 +75,6 @@ void core::client_left(peer_id client, time_point now) {
 }
 
 void core::from_client(peer_id client, wire::message&& message, time_point now) {
-  if (recovery_)
-    adopt_those_named_in(message, now);
   std::visit(
       overloaded{
           [&](wire::submit& m) { submit(client, std::move(m)); },
@@ -129,7 +127,7 @@ void core::from_client(peer_id client, wire::message&& message, time_point now) 
             out.send(client, wire::confirmed{m.request, provision_.scale(m)});
           },
           [&](wire::sync& m) { out.send(client, m); },
-          [&](wire::event& m) { pass_event(std::move(m)); },
+          [&](wire::event& m) { pass_event(std::move(m), now); },
           [&](wire::reply& m) { out.send(m.to, m); },
           [&](wire::join& m) { gangs_.join(client, std::move(m)); },
           [&](wire::regroup& m) { gangs_.regroup(m.member); },
@@ -201,8 +199,10 @@ void core::submit(peer_id client, wire::submit&& request) {
   }
 }
 
-void core::pass_event(wire::event&& news) {
-  const auto* x = graph_.find(news.id);
+void core::pass_event(wire::event&& news, time_point now) {
+  auto* x = graph_.find(news.id);
+  if (x != nullptr && recovery_)
+    adopt(*x, now);
   const auto submitter = news.id.origin;
   if (x != nullptr && x->state == task_state::assigned && !x->cancel_requested &&
       news.attempt == x->usage.runs + 1 && x->submitter_holds)
@@ -224,7 +224,9 @@ error core::refusal(const demand& need) const {
 
 void core::cancel(task& unwanted, const char* why) {
   // The outcome of what runs waits for the nanny's word, so that its processes are gone by then.
-  if (unwanted.state == task_state::assigned)
+  if (recovery_)
+    recovery_->cancellations.emplace_back(unwanted.id, why);
+  else if (unwanted.state == task_state::assigned)
     placement_.stop(unwanted);
   else if (unwanted.is_running_gang())
     gangs_.cancel(unwanted);

@@ -50,6 +50,7 @@ public:
   void restore(const journal::image& saved, time_point now);
   void client_returned(peer_id client) { output_.add_client(client); }
   void host_returned(peer_id nanny, wire::resume&& state, time_point now);
+  void expect(const wire::message& message);
   [[nodiscard]] bool is_premature(std::span<const wire::message> messages) const;
   void recovered(bool nannies_are_missing, time_point now);
   void save(journal::changes& to);
@@ -68,7 +69,7 @@ public:
 private:
   void submit(peer_id client, wire::submit&& request);
   std::shared_ptr<const origin> origin_for(peer_id client, wire::submit& request);
-  void pass_event(wire::event&& news);
+  void pass_event(wire::event&& news, time_point now);
   void estimate_for(origin& from);
   [[nodiscard]] error refusal(const demand& need) const;
   void cancel(task& unwanted, const char* why);
@@ -111,10 +112,13 @@ private:
     std::map<peer_id, wire::resume> hosts;
     std::multimap<task_id, run> running;
     std::vector<std::pair<peer_id, wire::locate>> questions;
+    std::set<object_id> expected; ///< What the messages that were sent again define,
+    std::set<std::pair<task_id, std::uint32_t>> reports; ///< and the attempts that they end.
+    /// These wait until it is known what has ended and what runs.
+    std::vector<std::pair<task_id, const char*>> cancellations;
   };
   void note_changes();
   void adopt(task& x, time_point now, bool any_later_attempt = false);
-  void adopt_those_named_in(const wire::message& message, time_point now);
   /// Takes those of a nanny's messages that mean something else when they are sent again.
   bool replays(peer_id nanny, wire::message& message, time_point now);
   void recover_objects(time_point now);

@@ -2,6 +2,8 @@
 
 #include "actors/scheduler/core.hpp"
 
+#include "actors/scheduler/reasons.hpp"
+
 #include <fmt/core.h>
 
 namespace roost::scheduling {
@@ -27,7 +29,9 @@ void core::resize(peer_id client, const wire::resize& order) {
   placement_.find_host(placement_.hosts().begin()->first)->resize(order.slots);
   for (auto* x : graph_.select([](const task& each) { return each.from && each.unfinished(); }))
     if (x->unfinished() && x->state != task_state::assigned && !x->is_running_gang())
-      if (const auto refused = refusal(demand::of(*x->from, x->retry())))
+      if (const auto refused = x->from->is_gang() && order.slots > 0
+                                   ? gang_never_fits(*x, placement_)
+                                   : refusal(demand::of(*x->from, x->retry())))
         graph_.fail(*x, refused);
   pass_order(client, order.request, wire::resize{++last_order_, order.slots});
 }

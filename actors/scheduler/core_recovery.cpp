@@ -30,6 +30,9 @@ void core::restore(const journal::image& saved, time_point now) {
   saved_oddments_ = wire::encoded(rest);
   gangs_.restore(rest, first_number);
   callers_.insert(rest.callers.begin(), rest.callers.end());
+  last_order_ = first_number;
+  for (const auto& x : rest.orders)
+    orders_[x.number] = {x.client, x.request, {x.nannies.begin(), x.nannies.end()}};
   recovery_.emplace();
   for (const auto& each : rest.questions)
     recovery_->questions.emplace_back(each.client, each.locate);
@@ -44,6 +47,8 @@ void core::save(journal::changes& to) {
   actors_.save(to);
   wire::saved_oddments rest{.callers = {callers_.begin(), callers_.end()}};
   gangs_.save(rest);
+  for (const auto& [number, x] : orders_)
+    rest.orders.push_back({number, x.client, x.request, {x.nannies.begin(), x.nannies.end()}});
   for (const auto& [id, asker] : replication_.questions())
     rest.questions.push_back({asker.first, {.request = asker.second, .id = id, .on_nanny = true}});
   if (auto bytes = wire::encoded(rest); bytes != saved_oddments_)
@@ -85,26 +90,30 @@ void core::adopt(task& x, time_point now, bool any_later_attempt) {
   }
 }
 
-void core::adopt_those_named_in(const wire::message& message, time_point now) {
-  std::vector<task_id> ids;
-  if (const auto* news = std::get_if<wire::event>(&message))
-    ids = {news->id};
-  else if (const auto* unwanted = std::get_if<wire::cancel>(&message))
-    ids = unwanted->ids;
-  for (const auto id : ids)
-    if (auto* x = graph_.find(id))
-      adopt(*x, now);
+void core::expect(const wire::message& message) {
+  auto& ids = recovery_->expected;
+  std::visit(overloaded{
+                 [&](const wire::submit& m) {
+                   for (const auto& each : m.calls)
+                     ids.insert(each.id);
+                 },
+                 [&](const wire::put& m) { ids.insert(m.id); },
+                 [&](const wire::promise& m) { ids.insert(m.id); },
+                 [&](const wire::report& m) { recovery_->reports.emplace(m.id, m.attempt); },
+                 [](const auto&) {},
+             },
+             message);
 }
 
 bool core::is_premature(std::span<const wire::message> messages) const {
   std::set<object_id> defined; // By those before.
   const auto unknown = [&](const std::vector<object_id>& ids) {
-    return std::ranges::any_of(ids,
-                               [&](auto id) { return !graph_.find(id) && !defined.contains(id); });
+    return std::ranges::any_of(ids, [&](auto id) {
+      return !graph_.find(id) && !defined.contains(id) && recovery_->expected.contains(id);
+    });
   };
   const auto ahead = [&](task_id id, std::uint32_t attempt) {
-    const auto* x = graph_.find(id);
-    return x == nullptr || (x->unfinished() && attempt > x->usage.runs + 1);
+    return unknown({id}) || (attempt > 1 && recovery_->reports.contains({id, attempt - 1}));
   };
   const auto uses_unknown = [&](const wire::call& x) {
     defined.insert(x.id);
@@ -135,10 +144,14 @@ bool core::is_premature(std::span<const wire::message> messages) const {
 
 bool core::replays(peer_id nanny, wire::message& message, time_point now) {
   if (auto* result = std::get_if<wire::report>(&message)) {
+    recovery_->reports.erase({result->id, result->attempt});
     auto* ran = graph_.find(result->id);
     if (ran != nullptr && ran->unfinished() && ran->state != task_state::assigned &&
         (result->attempt == 0 || result->attempt > ran->usage.runs)) {
       const auto& where = *placement_.find_host(nanny);
+      ran->usage.runs = std::max(ran->usage.runs + 1, result->attempt) - 1;
+      if (result->outcome.error.is<cancelled>())
+        result->outcome.error = cancelled{{}, "its caller asked for that"};
       end_run(where, where.offer().name, *ran, std::move(*result), now);
     }
     return true;
@@ -179,8 +192,10 @@ void core::recover_unadopted(task& x, bool nannies_are_missing, time_point now) 
     graph_.fail(x, cancelled{{}, "its caller asked for that"});
   else if (x.from->gang || (x.from->actor && actors_.has_come_up(x.id)))
     graph_.fail(x, lost);
-  else if (nannies_are_missing && x.state == task_state::ready && !x.from->is_gang())
+  else if (nannies_are_missing && x.state == task_state::ready && !x.from->is_gang()) {
     ++x.usage.runs; // It may have printed there, which must not pass for the next run's output.
+    graph_.touch(x);
+  }
 }
 
 void core::recovered(bool nannies_are_missing, time_point now) {
@@ -203,6 +218,12 @@ void core::recovered(bool nannies_are_missing, time_point now) {
     if (state.draining)
       from_nanny(nanny, wire::drain{}, now);
   }
+  for (const auto& [id, why] : over->cancellations)
+    if (auto* x = graph_.find(id))
+      cancel(*x, why);
+  for (auto& [number, open] : orders_)
+    std::erase_if(open.nannies, [&](auto nanny) { return !over->hosts.contains(nanny); });
+  confirm_orders(0, 0);
   for (const auto& [client, question] : over->questions)
     replication_.locate(client, question);
 }

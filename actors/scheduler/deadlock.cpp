@@ -1,5 +1,7 @@
 #include "actors/scheduler/deadlock.hpp"
 
+#include "actors/scheduler/gang_plan.hpp"
+
 #include <algorithm>
 #include <unordered_set>
 
@@ -38,6 +40,13 @@ std::vector<task*> ready_ancestors(task* awaited, graph& tasks, const placement&
 
 /// Whether it would not fit even if every task but the waiters had ended.
 bool is_doomed(const task& x, const std::vector<waiter>& waiters, const placement& hosts) {
+  if (x.from->is_gang()) {
+    const auto waits = [&](const lease& held) {
+      return std::ranges::count(waiters, &held, &waiter::held) > 0;
+    };
+    return plan_gang(x, hosts_with(hosts, waits)).empty() &&
+           !plan_gang(x, hosts_with(hosts)).empty();
+  }
   const auto need = demand::of(*x.from, x.retry());
   bool fits_somewhere = false;
   for (const auto& [id, where] : hosts.hosts()) {

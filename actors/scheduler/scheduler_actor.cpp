@@ -62,6 +62,8 @@ private:
     for (const auto& [channel, peer] : std::exchange(peers_, {}))
       if (channel != asker)
         hub_->close(channel, why);
+    if (is_journalled_ && why.is<scheduler_lost>())
+      return hub_->quit(); // The jobs are left for the next scheduler.
     for (auto& each : core_.supply().pools())
       each.close(hub_->now());
     if (is_journalled_ && why.is<cancelled>())
@@ -98,12 +100,22 @@ private:
       core_.host_returned(peer.id, std::move(state), hub_->now());
   }
 
-  bool is_premature(const wire::message& message) override {
+  /// The message itself, or those that it carries from a worker's client.
+  static std::vector<wire::message> contents_of(const wire::message& message) {
     const auto* tunnel = std::get_if<wire::tunnel>(&message);
     wire::batch inner;
-    return tunnel != nullptr && wire::decode(tunnel->batch, inner)
-               ? core_.is_premature(inner.messages)
-               : core_.is_premature({&message, 1});
+    if (tunnel == nullptr || !wire::decode(tunnel->batch, inner))
+      return {message};
+    return std::move(inner.messages);
+  }
+
+  void expect(const wire::message& message) override {
+    for (const auto& each : contents_of(message))
+      core_.expect(each);
+  }
+
+  bool is_premature(const wire::message& message) override {
+    return core_.is_premature(contents_of(message));
   }
 
   void recovered(bool nannies_are_missing) override {

@@ -19,6 +19,7 @@ constexpr int connect_patience_ms = 30'000;
 constexpr std::size_t strangers_max = 64;
 constexpr std::size_t chunk_bytes = 1 << 20;
 constexpr std::size_t call_bytes = 96;
+constexpr const char* ended_early = "it has ended without making this call";
 
 std::string words_for(int code) {
   return std::generic_category().message(code);
@@ -49,7 +50,8 @@ bool would_block() {
 
 collective::collective(std::size_t rank, std::vector<std::string> addresses, std::uint64_t token,
                        os::descriptor listener)
-    : rank_{rank}, addresses_{std::move(addresses)}, token_{token}, listener_{std::move(listener)} {}
+    : rank_{rank}, addresses_{std::move(addresses)}, token_{token}, listener_{std::move(listener)} {
+}
 
 void collective::lost(std::size_t rank, const std::string& why) const {
   throw error{task_failed{{},
@@ -82,10 +84,12 @@ void collective::connect_right() {
 void collective::accept_left() {
   std::vector<os::descriptor> callers;
   while (!left_) {
-    std::vector<pollfd> watched{{listener_.get(), POLLIN, 0}};
+    std::vector<pollfd> watched{{listener_.get(), POLLIN, 0}, {right_.get(), 0, 0}};
     for (const auto& each : callers)
       watched.push_back({each.get(), POLLIN, 0});
     ::poll(watched.data(), watched.size(), -1);
+    if (watched[1].revents != 0)
+      lost(back(size() - 1), ended_early);
     std::erase_if(callers, [&](os::descriptor& each) {
       std::uint64_t token = 0;
       const auto count = ::recv(each.get(), &token, sizeof token, MSG_DONTWAIT);
@@ -112,14 +116,17 @@ void collective::exchange(std::span<const std::byte> out, std::span<std::byte> i
     if (!in.empty()) {
       const auto count = ::recv(left_.get(), in.data(), in.size(), MSG_DONTWAIT);
       if (count == 0 || (count < 0 && !would_block()))
-        lost(back(1), count == 0 ? "it has ended without making this call" : words_for(errno));
+        lost(back(1), count == 0 ? ended_early : words_for(errno));
       in = in.subspan(static_cast<std::size_t>(std::max(count, 0L)));
     }
     if (out.empty() && in.empty())
       return;
-    std::array<pollfd, 2> watched{
-        {{out.empty() ? -1 : right_.get(), POLLOUT, 0}, {in.empty() ? -1 : left_.get(), POLLIN, 0}}};
+    std::array<pollfd, 2> watched{{{right_.get(), static_cast<short>(out.empty() ? 0 : POLLOUT), 0},
+                                   {in.empty() ? -1 : left_.get(), POLLIN, 0}}};
     ::poll(watched.data(), watched.size(), -1);
+    // A neighbour that closes with something of ours unread resets the connection.
+    if ((watched[0].revents & (POLLERR | POLLHUP)) != 0)
+      lost(back(size() - 1), ended_early);
   }
 }
 

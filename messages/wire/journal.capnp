@@ -128,9 +128,17 @@ struct SavedQuestion {
   locate @1 :Protocol.Locate;
 }
 
+struct SavedOrder {
+  number @0 :UInt64;
+  client @1 :UInt64;
+  request @2 :UInt64;
+  nannies @3 :List(UInt64); # Those that have not confirmed it.
+}
+
 struct SavedOddments $Common.root {
   # Small tables, which are written whole.
   gangs @0 :List(SavedGang);
   questions @1 :List(SavedQuestion);
   callers @2 :List(UInt64);
+  orders @3 :List(SavedOrder);
 }

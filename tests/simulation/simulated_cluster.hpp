@@ -14,6 +14,7 @@ namespace roost::simulation {
 class simulated_cluster {
 public:
   simulated_cluster(std::uint64_t seed, bool has_journal);
+  ~simulated_cluster() { actors.release_all(); }
 
   void add_host();
   void kill_some_worker();

@@ -13,8 +13,10 @@ using namespace tending;
 simulated_host::simulated_host(peer_id id, surroundings around)
     : around_{std::move(around)}, time_{around_.time},
       core_{{.slots = slots, .host_memory = host_memory, .default_budget = default_budget}},
-      alarm_{time_, [this] { settle(); }},
-      offer_{.name = "host" + std::to_string(id), .slots = slots, .memory = host_memory} {
+      alarm_{time_, [this] { settle(); }}, offer_{.name = "host" + std::to_string(id),
+                                                  .host = "here",
+                                                  .slots = slots,
+                                                  .memory = host_memory} {
   around_.to_scheduler(offer_);
   core_.warm_up(time_.now());
   later(0ns, [] {});

@@ -13,7 +13,8 @@ from harness import SIZES
 from runner import PeerError, Record, run_once
 
 SYSTEMS = ("roost", "dask", "ray")
-ROOST_ONLY = ("hosts",)  # Measured against the bare network, not against a peer.
+# Measured against a floor or against Roost itself, not against a peer.
+ROOST_ONLY = ("hosts", "grain", "gang", "commands", "journal", "scale")
 WORKLOADS = (*SIZES, *ROOST_ONLY)
 
 
@@ -30,20 +31,22 @@ class Metric:
 
 
 METRICS = (
-    Metric("startup", "time to the first result", "s", ratio_min=20),
-    Metric("roundtrip", "median", "us", ratio_min=5),
+    Metric("startup", "time to the first result", "s", ratio_min=30),
+    Metric("roundtrip", "median", "us", ratio_min=10),
     Metric("roundtrip", "99th percentile", "us", "p99_us"),
-    Metric("map", "rate", "tasks/s", higher_is_better=True, ratio_min=50),
-    Metric("chain", "rate", "tasks/s", higher_is_better=True),
-    Metric("tree", "rate", "tasks/s", higher_is_better=True),
-    Metric("actor", "sequential", "calls/s", higher_is_better=True, ratio_min=5),
+    Metric("roundtrip", "99th percentile", "medians", "p99_in_medians", below=3),
+    Metric("roundtrip", "three bare round trips", "us", "floor_us"),
+    Metric("map", "rate", "tasks/s", higher_is_better=True, ratio_min=200),
+    Metric("chain", "rate", "tasks/s", higher_is_better=True, ratio_min=20),
+    Metric("tree", "rate", "tasks/s", higher_is_better=True, ratio_min=60),
+    Metric("actor", "sequential", "calls/s", higher_is_better=True, ratio_min=6),
     Metric(
         "actor",
         "pipelined",
         "calls/s",
         "pipelined_calls_per_s",
         higher_is_better=True,
-        ratio_min=50,
+        ratio_min=100,
     ),
     Metric("transfer", "worker to worker", "GB/s", higher_is_better=True),
     Metric("transfer", "from client", "GB/s", "client_to_worker_gb_per_s", higher_is_better=True),
@@ -53,7 +56,7 @@ METRICS = (
     Metric("oom", "runs of the culprit", "runs", "runs"),
     Metric("oom", "innocents run again", "runs", "innocent_reruns"),
     Metric("oom", "innocents failed", "tasks", "innocent_failed"),
-    Metric("recover", "delay", "s"),
+    Metric("recover", "delay", "s", ratio_min=10),
     Metric("hosts", "nanny to nanny", "GB/s"),
     Metric("hosts", "plain TLS into new memory", "GB/s", "tls_gb_per_s"),
     Metric("hosts", "plain TLS, discarded", "GB/s", "discarding_tls_gb_per_s"),
@@ -62,6 +65,19 @@ METRICS = (
     Metric("idle", "RSS", "MiB", below=50),
     Metric("idle", "PSS", "MiB", "pss_mib"),
     Metric("idle", "CPU", "% of a core", "cpu_percent", below=0.5),
+    Metric("grain", "of a bare loop, at 100 us a task", "%", at_least=90),
+    Metric("grain", "shortest task at 50%", "us", "half_efficient_us"),
+    Metric("gang", "median", "us"),
+    Metric("gang", "median", "round trips", "round_trips", below=5),
+    Metric("commands", "rate", "commands/s"),
+    Metric("commands", "of xargs -P", "%", "percent_of_xargs", at_least=80),
+    Metric("journal", "rate", "tasks/s"),
+    Metric("journal", "cost", "%", "cost_percent", below=30),
+    Metric("journal", "recovery, all tasks ended", "s", "recovery_of_history_s"),
+    Metric("journal", "recovery, as many queued", "s", "recovery_of_live_s"),
+    Metric("scale", "a queued task", "bytes", below=400),
+    Metric("scale", "slowdown at ten times the tasks", "%", "slowdown_percent", below=30),
+    Metric("scale", "slowdown as one task's inputs", "%", "fan_in_slowdown_percent", below=30),
 )
 
 

@@ -1,5 +1,6 @@
 // The workloads on Roost, with two workers. harness.py describes the command line and the output.
 
+#include "tools/benchmarks/measuring.hpp"
 #include "tools/benchmarks/two_hosts.hpp"
 
 #include <roost/roost.hpp>
@@ -19,7 +20,6 @@
 #include <iterator>
 #include <limits>
 #include <map>
-#include <numeric>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -29,6 +29,7 @@
 
 namespace {
 
+using namespace roost::bench;
 using namespace roost::literals;
 using json = nlohmann::ordered_json;
 
@@ -37,11 +38,6 @@ constexpr long budget_mib = 256;
 constexpr long hog_cap_mib = 3 * 1024;
 constexpr double nap_s = 0.02;
 constexpr roost::seconds patience{40};
-
-/// The clock of Python's time.monotonic.
-double now() {
-  return roost::seconds{std::chrono::steady_clock::now().time_since_epoch()}.count();
-}
 
 long noop(long x) {
   return x;
@@ -101,12 +97,6 @@ struct counter {
 };
 ROOST_ACTOR(counter, increment);
 
-struct measurement {
-  double value = 0;
-  const char* unit = "";
-  json detail = json::object();
-};
-
 /// A cluster on which every worker has run a task.
 struct warm_cluster {
   explicit warm_cluster(std::uint64_t memory = 0)
@@ -142,22 +132,6 @@ private:
   std::string path_ = std::filesystem::temp_directory_path() / "roost-bench-XXXXXX";
 };
 
-template <class Action>
-double timed(const Action& action) {
-  const double start = now();
-  action();
-  return now() - start;
-}
-
-/// `n` samples, in ascending order.
-template <class Sample>
-std::vector<double> sorted_samples(long n, const Sample& sample) {
-  std::vector<double> samples(n);
-  std::ranges::generate(samples, sample);
-  std::ranges::sort(samples);
-  return samples;
-}
-
 template <class Run, class Answer>
 measurement throughput(long tasks, const Run& run, const Answer& expected) {
   Answer answer{};
@@ -165,12 +139,6 @@ measurement throughput(long tasks, const Run& run, const Answer& expected) {
   if (answer != expected)
     throw std::runtime_error{"the tasks gave a wrong answer"};
   return {static_cast<double>(tasks) / elapsed, "tasks/s"};
-}
-
-std::vector<long> numbers_below(long n) {
-  std::vector<long> numbers(n);
-  std::iota(numbers.begin(), numbers.end(), 0L);
-  return numbers;
 }
 
 std::vector<long> numbers_in(const std::string& file) {
@@ -188,7 +156,11 @@ measurement roundtrip(long n) {
   const warm_cluster cluster;
   const auto call = [&] { cluster.client.submit(noop, 0L).get(); };
   const auto samples = sorted_samples(n, [&] { return timed(call) * 1e6; });
-  return {samples[n / 2], "us", {{"p99_us", samples[n * 99 / 100]}}};
+  return {samples[n / 2],
+          "us",
+          {{"p99_us", samples[n * 99 / 100]},
+           {"p99_in_medians", samples[n * 99 / 100] / samples[n / 2]},
+           {"floor_us", 3 * socket_round_trip_us()}}};
 }
 
 measurement map_tasks(long n) {
@@ -256,7 +228,7 @@ measurement transfer(long n) {
 
 measurement hosts(long n) {
   measurement result{.unit = "GB/s"};
-  result.value = roost::bench::move_between_hosts(n, result.detail);
+  result.value = move_between_hosts(n, result.detail);
   return result;
 }
 
@@ -320,12 +292,14 @@ struct workload {
 };
 
 constexpr workload workloads[] = {
-    {"startup", startup, 1},     {"roundtrip", roundtrip, 5'000},
-    {"map", map_tasks, 300'000}, {"chain", chain, 10'000},
-    {"tree", tree, 65'536},      {"actor", actor_calls, 50'000},
-    {"transfer", transfer, 256}, {"oom", oom, 8},
-    {"recover", recover, 100},   {"idle", idle, 5},
-    {"hosts", hosts, 1024},
+    {"startup", startup, 1},       {"roundtrip", roundtrip, 5'000},
+    {"map", map_tasks, 300'000},   {"chain", chain, 10'000},
+    {"tree", tree, 65'536},        {"actor", actor_calls, 50'000},
+    {"transfer", transfer, 256},   {"oom", oom, 8},
+    {"recover", recover, 100},     {"idle", idle, 5},
+    {"hosts", hosts, 1024},        {"grain", grain, 20'000},
+    {"gang", gang, 2'000},         {"commands", commands, 10'000},
+    {"journal", journal, 300'000}, {"scale", scale, 1'000'000},
 };
 
 /// Zero if the text is not a number.

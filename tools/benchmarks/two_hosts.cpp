@@ -1,7 +1,6 @@
 #include "tools/benchmarks/two_hosts.hpp"
 
-#include "actors/os/files.hpp"
-#include "actors/os/process.hpp"
+#include "tools/benchmarks/loopback_cluster.hpp"
 #include "tools/benchmarks/tls_stream.hpp"
 
 #include <roost/roost.hpp>
@@ -9,7 +8,6 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <csignal>
 #include <thread>
 
 namespace roost::bench {
@@ -29,53 +27,6 @@ std::uint64_t size_of(std::string_view bytes) {
 ROOST_TASK(make_bytes);
 ROOST_TASK(size_of);
 
-/// A scheduler, and the nannies `a` and `b`.
-class two_hosts {
-public:
-  two_hosts() {
-    std::filesystem::create_directory(folder_);
-    start({"scheduler"});
-    for (const auto* name : {"a", "b"})
-      start({"nanny", "--name", name, "--workers", "1", "--local-directory", folder_});
-  }
-  two_hosts(const two_hosts&) = delete;
-  two_hosts& operator=(const two_hosts&) = delete;
-  ~two_hosts() {
-    for (const auto& each : processes_)
-      ::kill(each.pid, SIGINT);
-    for (const auto& each : processes_)
-      os::reap(each.pid);
-    std::error_code ignored;
-    std::filesystem::remove_all(folder_, ignored);
-  }
-
-  [[nodiscard]] std::string cluster_file() const { return folder_ / "cluster.json"; }
-
-  /// The sum of one line of the three processes' status files.
-  [[nodiscard]] double mib_of(const std::string& field) const {
-    double sum = 0;
-    for (const auto& each : processes_) {
-      const auto status =
-          os::read_file("/proc/" + std::to_string(each.pid) + "/status").value_or("");
-      sum += std::stod(status.substr(status.find(field) + field.size())) / 1024;
-    }
-    return sum;
-  }
-
-private:
-  void start(std::vector<std::string> arguments) {
-    arguments.insert(arguments.begin(), ROOST_COMMAND);
-    arguments.insert(arguments.end(), {"--cluster", cluster_file()});
-    processes_.push_back(os::spawn({.program = ROOST_COMMAND,
-                                    .arguments = std::move(arguments),
-                                    .environment = os::current_environment()}));
-  }
-
-  std::filesystem::path folder_ = std::filesystem::temp_directory_path() /
-                                  ("roost-bench-" + std::to_string(os::random_number()));
-  std::vector<os::child> processes_;
-};
-
 double median(std::vector<double> samples) {
   std::ranges::sort(samples);
   return samples[samples.size() / 2];
@@ -84,7 +35,7 @@ double median(std::vector<double> samples) {
 } // namespace
 
 double move_between_hosts(long mib, nlohmann::ordered_json& detail) {
-  const two_hosts cluster;
+  const loopback_cluster cluster{{"a", "b"}};
   const auto on_any = client::connect(cluster.cluster_file());
   const auto move = [&](std::uint64_t size) {
     const auto object = on_any.options({.workers = {"a"}}).submit(make_bytes, size);

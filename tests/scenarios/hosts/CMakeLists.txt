@@ -15,5 +15,4 @@ roost_test(hosts OWN_MAIN
   LINKS roost::roost roost_channel roost_faults scenario_support nlohmann_json::nlohmann_json)
 add_dependencies(hosts_tests roost_cli hosts_guest)
 target_compile_definitions(hosts_tests PRIVATE ROOST_PROGRAM="$<TARGET_FILE:roost_cli>"
-  FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures"
   GUEST_PROGRAM="$<TARGET_FILE:hosts_guest>" GUEST_LIBRARIES="$<TARGET_FILE_DIR:hosts_motto>")

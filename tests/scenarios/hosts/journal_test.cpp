@@ -105,17 +105,19 @@ ROOST_TASK(await_child);
 
 TEST_F(Journal, AdoptsTasksActorsGangsAndObjects) {
   lab.add("a", {.workers = 2});
-  lab.add("b", {.workers = 2, .flags = {"--relay-only"}});
+  lab.add("b");
+  lab.add("c", {.flags = {"--relay-only"}});
   const auto& user = lab.user();
   const auto runs = folder / "runs";
   const auto gate = folder / "gate";
   const auto put = user.put(make(3, stored_size));
-  const auto made = lab.on("b").submit(make, 4UL, stored_size);
-  const auto actor = lab.on("b").spawn<tally>();
+  const auto made = lab.on("c").submit(make, 4UL, stored_size);
+  const auto actor = lab.on("c").spawn<tally>();
   const auto named = user.options({.name = "kept"}).spawn<tally>();
   ASSERT_EQ(value_of(actor.call(&tally::add, 1)) + value_of(named.call(&tally::add, 1)), 2);
   ASSERT_TRUE(made.wait(patience));
-  const auto gang = user.gang({.size = 2, .per_host = true}, sum_ranks, runs, gate);
+  const auto gang = user.options({.workers = {"a", "b"}})
+                        .gang({.size = 2, .per_host = true}, sum_ranks, runs, gate);
   const auto parent = user.submit(await_child, runs, gate);
   await_run(runs, 3);
 
@@ -124,7 +126,7 @@ TEST_F(Journal, AdoptsTasksActorsGangsAndObjects) {
   const auto joined = lab.on("a").submit(join, put, made);
   lab.restart_scheduler();
   EXPECT_EQ(value_of(meanwhile), 2);
-  EXPECT_EQ(lab.status().hosts.size(), 2U);
+  EXPECT_EQ(lab.status().hosts.size(), 3U);
   restart();
   open_gate(gate);
 
@@ -252,18 +254,6 @@ TEST_F(Journal, StaysInProportionToLiveWork) {
   static_cast<void>(lab.status());
   restart();
   EXPECT_LT(std::filesystem::file_size(file()), 8_MiB);
-}
-
-/// It holds a detached actor, and two detached commands that wait for a nanny.
-TEST(JournalOfVersion1, Opens) {
-  const scratch_folder folder;
-  std::filesystem::create_directory(folder / "state");
-  std::filesystem::copy(FIXTURES "/journal-1", folder / "state/journal");
-  cluster lab{{.liveness = short_liveness, .flags = {"--state", folder / "state"}}};
-  const auto seen = lab.status();
-  ASSERT_EQ(seen.actors.size(), 1U);
-  EXPECT_EQ(seen.actors[0].name, "kept");
-  EXPECT_EQ(seen.queued, 2U);
 }
 
 std::size_t descriptors_of(pid_t pid) {

@@ -57,7 +57,7 @@ std::vector<int> make_part(gang_member& member) {
 }
 ROOST_TASK(make_part);
 
-int add_firsts(const std::vector<std::span<const int>>& parts) {
+int add_firsts(const std::vector<std::vector<int>>& parts) {
   return parts.at(0).front() + parts.at(1).front();
 }
 ROOST_TASK(add_firsts);
@@ -389,6 +389,32 @@ TEST(Gang, WhoseMembersMakeDifferentCallsFailsAndDoesNotHang) {
               HasSubstr("called allreduce (sum, float64) of 2"));
   EXPECT_THAT(error_of<gang_failed>(cluster.gang({2}, disagree, true)).cause.message(),
               HasSubstr("the connection to rank 1"));
+}
+
+void leave_unseen(gang_member& member) {
+  if (member.rank() == 1)
+    return dawdle(100);
+  member.barrier();
+}
+ROOST_TASK(leave_unseen);
+
+TEST(Gang, FailsIfAMemberReturnsBeforeTheFirstCollectiveCall) {
+  const auto cluster = client::local({.workers = 4});
+  for (const int size : {2, 4})
+    EXPECT_THAT(error_of<gang_failed>(cluster.gang({size}, leave_unseen)).cause.message(),
+                HasSubstr("the connection to rank 1"));
+}
+
+void await_gang() {
+  client::current().options({.resources = {{"licence", 1}}}).gang({2}, introduce, 0).get();
+}
+ROOST_TASK(await_gang);
+
+TEST(Gang, ThatItsOwnWaiterKeepsFromFittingIsUnschedulable) {
+  const auto cluster = client::local({.workers = 2, .resources = {{"licence", 2}}});
+  const auto parent = cluster.options({.resources = {{"licence", 1}}}).submit(await_gang);
+  EXPECT_THAT(as<unschedulable>(parent.error(patience).root_cause()).holders,
+              ElementsAre(HasSubstr("await_gang")));
 }
 
 std::vector<int> firsts(gang_member& member) {

@@ -1,0 +1,80 @@
+// What a journal costs, and what many tasks do.
+
+#include "tools/benchmarks/loopback_cluster.hpp"
+#include "tools/benchmarks/measuring.hpp"
+
+#include <roost/roost.hpp>
+
+namespace roost::bench {
+
+namespace {
+
+long same(long x) {
+  return x;
+}
+ROOST_TASK(same);
+
+long count_of(const std::vector<long>& inputs) {
+  return std::ssize(inputs);
+}
+ROOST_TASK(count_of);
+
+double rate(const client& cluster, long n) {
+  const auto numbers = numbers_below(n);
+  return static_cast<double>(n) / timed([&] { cluster.gather(cluster.map(same, numbers)); });
+}
+
+client warmed(const loopback_cluster& hosts) {
+  auto cluster = client::connect(hosts.cluster_file());
+  for (const auto* name : {"a", "b"})
+    cluster.options({.workers = {name}}).submit(same, 0).get();
+  return cluster;
+}
+
+} // namespace
+
+measurement journal(long n) {
+  const double without = [n] {
+    const loopback_cluster plain{{"a", "b"}};
+    return rate(warmed(plain), n);
+  }();
+  loopback_cluster hosts{{"a", "b"}, true};
+  const auto cluster = warmed(hosts);
+  const double with = rate(cluster, n);
+  const auto recovery = [&] {
+    static_cast<void>(cluster.status());
+    return timed([&] {
+      hosts.restart_scheduler();
+      cluster.submit(same, 0).get();
+    });
+  };
+  const double after_history = recovery();
+  const auto live = cluster.options({.workers = {"absent"}}).map(same, numbers_below(n));
+  return {with,
+          "tasks/s",
+          {{"cost_percent", 100 * (1 - with / without)},
+           {"recovery_of_history_s", after_history},
+           {"recovery_of_live_s", recovery()}}};
+}
+
+measurement scale(long n) {
+  measurement result{.unit = "bytes"};
+  {
+    const loopback_cluster alone{{}};
+    const auto cluster = client::connect(alone.cluster_file());
+    const double before = alone.mib_of("VmRSS:");
+    const auto queued = cluster.map(same, numbers_below(n));
+    static_cast<void>(cluster.explain(queued.back()));
+    result.value = (alone.mib_of("VmRSS:") - before) * (1 << 20) / static_cast<double>(n);
+  }
+  const auto cluster = client::local({.workers = 2});
+  rate(cluster, 1000);
+  const double few = rate(cluster, n / 10);
+  result.detail["slowdown_percent"] = 100 * (few / rate(cluster, n) - 1);
+  const double fan_in =
+      timed([&] { cluster.submit(count_of, cluster.map(same, numbers_below(n / 10))).get(); });
+  result.detail["fan_in_slowdown_percent"] = 100 * (fan_in * few / static_cast<double>(n) * 10 - 1);
+  return result;
+}
+
+} // namespace roost::bench
