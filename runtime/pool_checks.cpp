@@ -142,7 +142,7 @@ private:
     for (std::size_t at = 0; at < in_.job_extra_directives.size(); ++at) {
       const auto& text = in_.job_extra_directives[at];
       const auto check = [&](bool holds, const std::string& why) {
-        require(holds, "job_extra_directives", "'" + text + "': " + why, at);
+        require(holds, "job_extra_directives", fmt::format("'{}': {}", text, why), at);
       };
       check(text.starts_with('-') && !has_control(text),
             "give one line that begins with the option, without " + out_.system->marker());

@@ -80,6 +80,7 @@ std::string address_on(const std::string& interface) {
   if (const auto found = all.find(interface); found != all.end())
     return found->second + ":0";
   std::vector<std::string> names;
+  names.reserve(all.size());
   for (const auto& [name, address] : all)
     names.push_back(name);
   throw error{

@@ -112,9 +112,9 @@ class lsf_system : public batch_system {
   }
 
   command_line query(const request&, const std::vector<named_job>&) const override {
-    return {.arguments = {"bjobs", "-a", "-noheader", "-o",
-                          "jobid job_name stat estimated_start_time exit_code exit_reason "
-                          "pend_reason delimiter='|'"}};
+    const std::string fields =
+        "jobid job_name stat estimated_start_time exit_code exit_reason pend_reason";
+    return {.arguments = {"bjobs", "-a", "-noheader", "-o", fields + " delimiter='|'"}};
   }
 
   std::optional<std::vector<sighting>> read_listing(const command_result& result) const override {

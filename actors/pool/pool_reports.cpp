@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 namespace roost::pooling {
 
@@ -116,9 +117,9 @@ std::string pool::outlook() const {
 std::vector<job_report> pool::failed_starts() const {
   std::vector<job_report> reports;
   std::vector<std::uint32_t> counts(places_.size());
-  for (auto x = jobs_.rbegin(); x != jobs_.rend(); ++x)
-    if (x->failed && places_[x->where].paused() && ++counts[x->where] <= failed_starts_max) {
-      auto told = describe(*x);
+  for (const auto& x : std::views::reverse(jobs_))
+    if (x.failed && places_[x.where].paused() && ++counts[x.where] <= failed_starts_max) {
+      auto told = describe(x);
       reports.insert(reports.begin(), {told.id, told.state, told.reason, told.log_tail});
     }
   return reports;

@@ -172,12 +172,13 @@ class slurm_system : public batch_system {
       const auto& state = fields[2];
       const auto& start = fields[3];
       const auto& reason = fields[4];
-      seen.push_back(
-          {.name = fields[1],
-           .id = {fields[0], site},
-           .state = standing_of(state),
-           .reason = reason == "None" || reason.empty() ? state : state + " (" + reason + ')',
-           .estimate = whole_number(start.substr(0, 1)) ? start : ""});
+      seen.push_back({.name = fields[1],
+                      .id = {fields[0], site},
+                      .state = standing_of(state),
+                      .reason = reason == "None" || reason.empty()
+                                    ? state
+                                    : fmt::format("{} ({})", state, reason),
+                      .estimate = whole_number(start.substr(0, 1)) ? start : ""});
     }
     if (result.exit_code != 0 || (seen.empty() && result.err.find("error") != std::string::npos))
       return std::nullopt;
