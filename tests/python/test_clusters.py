@@ -238,6 +238,16 @@ def test_the_interpreter_exits_with_an_unclosed_client_and_leaves_nothing(script
                 except roost.Error:
                     pass
         threading.Thread(target=spin, daemon=True).start()
+
+        # This one is sure to be running Python for the extension when the interpreter ends.
+        inside = threading.Event()
+        class Endless:
+            def __reduce__(self):
+                inside.set()
+                while True:
+                    time.sleep(0.0001)
+        threading.Thread(target=client.scatter, args=[Endless()], daemon=True).start()
+        inside.wait()
     """)
     assert ended.stderr == ""
     assert [is_gone(pid) for pid in ended.stdout.split()] == [True] * 3

@@ -2,6 +2,7 @@
 
 #include "messages/values/exception_object.hpp"
 #include "runtime/python/binding/binding.hpp"
+#include "runtime/python/binding/unwind_trap.hpp"
 
 #include <nanobind/stl/string.h>
 
@@ -64,6 +65,26 @@ nb::bytes as_bytes(std::string_view bytes) {
   return nb::bytes{bytes.data(), bytes.size()};
 }
 
+PyObject* call_or_sleep(PyObject* function, PyObject* const* args, Py_ssize_t count,
+                        PyObject* names) {
+  unwind_trap trap;
+  auto* result = PyObject_Vectorcall(function, args, static_cast<std::size_t>(count), names);
+  trap.armed = false;
+  return result;
+}
+
+nb::object guarded(nb::object found) {
+  static PyMethodDef guard{"call",
+                           reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(&call_or_sleep)),
+                           METH_FASTCALL | METH_KEYWORDS, nullptr};
+  if (!PyFunction_Check(found.ptr()) && !PyCFunction_Check(found.ptr()))
+    return found;
+  auto* wrapped = PyCFunction_New(&guard, found.ptr());
+  if (wrapped == nullptr)
+    nb::raise_python_error();
+  return nb::steal(wrapped);
+}
+
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
@@ -87,7 +108,7 @@ bool add_binding(void (*bind)(nb::module_&)) noexcept {
 
 nb::handle imported::get() {
   if (found_ == nullptr)
-    found_ = nb::getattr(nb::module_::import_(module_), name_).release().ptr();
+    found_ = guarded(nb::getattr(nb::module_::import_(module_), name_)).release().ptr();
   return found_;
 }
 

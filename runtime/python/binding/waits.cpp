@@ -3,6 +3,7 @@
 #include "actors/channel/blocked_signals.hpp"
 #include "actors/worker/executor.hpp"
 #include "runtime/python/binding/binding.hpp"
+#include "runtime/python/binding/unwind_trap.hpp"
 #include "runtime/waiting.hpp"
 
 #include <cmath>
@@ -24,18 +25,11 @@ bool hears_signals() {
   return this_worker() == nullptr && ::gettid() == ::getpid();
 }
 
-/// An interpreter that is ending unwinds a daemon thread that asks for the GIL, through frames that
-/// cannot bear it. Such a thread sleeps here instead, until the process has ended.
+/// Apart from its caller, a destructor, in which unwinding would end the process.
 [[gnu::noinline]] void retake_gil(PyThreadState* state) {
-  struct trap {
-    bool armed = true;
-    ~trap() {
-      while (armed) // NOLINT(bugprone-infinite-loop)
-        ::pause();
-    }
-  } unwinding;
+  unwind_trap trap;
   PyEval_RestoreThread(state);
-  unwinding.armed = false;
+  trap.armed = false;
 }
 
 } // namespace
