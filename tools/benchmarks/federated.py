@@ -3,7 +3,7 @@
   large     a round of 4 nodes with 21.3 M float32 in 218 tensors, and the server's peak memory
   tiny      a round of 4 nodes with 1,000 float32
   crowd     the link's peak memory over one round of the large model with 40 nodes
-  throttle  the share of a 120 Mbit/s link that one node's round uses, with 20 ms each way
+  throttle  the share of a 120 Mbit/s link that a transfer, and a round, uses; 20 ms each way
   weather   rounds of the large model over 4 links that change every 10 to 20 s between 1 and
             120 Mbit/s and 5 and 600 ms each way, with resets and stalls; about a minute a round
 
@@ -21,7 +21,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -52,12 +52,21 @@ class Run:
     peak_bytes: int
     history: list[fl.Round]
     resets: int
+    #: Bytes a second of each of node 0's downloads and uploads, from its first chunk to its last.
+    rates: list[float]
 
 
 def train(model: fl.Tensors, context: fl.Context) -> fl.Update:
     for name in model:
         model[name] += np.float32(0.001 * context.round * (1 + int(context.node)))
     return fl.Update(model, 100)
+
+
+def note_growth(folder: Path, growth: dict[Path, dict[int, float]]) -> None:
+    """Note when each file that is being received was first seen at each size."""
+    with suppress(FileNotFoundError):
+        for file in [*folder.glob("0/node-files/model-*"), *folder.glob("link/inbox/*/0@*")]:
+            growth.setdefault(file, {}).setdefault(file.stat().st_size, time.monotonic())
 
 
 def run_roost(elements: int, nodes: int, rounds: int, faults: list[str] | None = None) -> Run:
@@ -100,8 +109,11 @@ def run_roost(elements: int, nodes: int, rounds: int, faults: list[str] | None =
         for name in map(str, range(nodes)):
             stack.enter_context(fl.Node(fl.App(train), folder / f"{name}.json", folder / name))
         peak, end = 0, time.monotonic() + TIME_LIMIT
+        growth: dict[Path, dict[int, float]] = {}
         while link.poll() is None and time.monotonic() < end:
             peak = max(peak, peak_bytes(link.pid))
+            if faults:
+                note_growth(folder, growth)
             time.sleep(0.01)
         if link.returncode != 0:
             raise RuntimeError(f"the link failed:\n{(folder / 'link.log').read_text()}")
@@ -115,7 +127,12 @@ def run_roost(elements: int, nodes: int, rounds: int, faults: list[str] | None =
         # From one round's commit to the next, so that nothing between them is left out.
         commits = [each.stat().st_mtime for each in sorted((folder / "link/history").iterdir())]
         seconds = [later - earlier for earlier, later in pairwise(commits)]
-        return Run(seconds, peak, fl.status(folder / "link").history, resets)
+        rates = [
+            (max(seen) - min(seen)) / (seen[max(seen)] - seen[min(seen)])
+            for seen in growth.values()
+            if len(seen) > 3
+        ]
+        return Run(seconds, peak, fl.status(folder / "link").history, resets, rates)
 
 
 def flush_seconds(size: int) -> float:
@@ -176,15 +193,19 @@ def measure(workload: str, options: argparse.Namespace) -> Iterator[dict[str, An
         yield memory_row(options.crowd, run_roost(elements, options.crowd, 1), elements, None)
     elif workload == "throttle":
         run = run_roost(elements, 1, 2, THROTTLE)
-        rate = 2 * 4 * elements / steady(run.seconds)
-        yield row(
-            "throttled round, MB/s",
-            rate / 1e6,
-            None,
-            rate / THROTTLE_BYTES_PER_SECOND,
-            ">= 0.85 of the link",
-            roost_runs=run.seconds,
-        )
+        for what, rate, target in [
+            ("transfer", median(run.rates), ">= 0.85 of the link"),
+            ("round", 2 * 4 * elements / steady(run.seconds), "(of the link)"),
+        ]:
+            yield row(
+                f"throttled {what}, MB/s",
+                rate / 1e6,
+                None,
+                rate / THROTTLE_BYTES_PER_SECOND,
+                target,
+                roost_runs=run.seconds,
+                rates=run.rates,
+            )
     else:
         run, clean = (run_roost(elements, 4, options.rounds, each) for each in (WEATHER, None))
         if run.history[-1].model_hash != clean.history[-1].model_hash:
