@@ -53,6 +53,7 @@ void simulate_in(const path& root, link_options options, const simulation_option
                  const job_runner& run, service& self) {
   const auto count = count_nodes(nodes, options);
   std::vector<std::string> names;
+  names.reserve(count);
   for (std::size_t i = 0; i < count; ++i)
     names.push_back(fmt::format("node-{:0{}}", i, std::to_string(count - 1).size()));
   std::ranges::sort(names);

@@ -9,8 +9,8 @@
 
 A node adds a number to the model, and nobody evaluates. A round's time is the median after the
 first round. Roost runs over TLS and flushes every update and checkpoint; Flower runs with
---insecure and its state in memory. The link and the nodes share the disk of TMPDIR, to which a round
-flushes 9 models: `large` also times that alone.
+--insecure and its state in memory. The link and the nodes share the disk of TMPDIR, to which a
+round flushes 9 models: `large` also times that alone.
 """
 
 import argparse
