@@ -35,3 +35,4 @@ fuzzer(batch_output SOURCES actors/pool/batch_system.cpp actors/pool/slurm.cpp a
 fuzzer(safetensors LINKS roost_os "${XXHASH_LIBRARY}" SOURCES actors/federation/safetensors.cpp
   actors/federation/disk.cpp actors/federation/tensors.cpp actors/federation/numbers.cpp)
 target_include_directories(fuzz_safetensors PRIVATE "${PROJECT_SOURCE_DIR}/actors/federation/include")
+fuzzer(journal LINKS "${XXHASH_LIBRARY}" SOURCES actors/journal/format.cpp)
