@@ -223,10 +223,15 @@ error core::refusal(const demand& need) const {
 }
 
 void core::cancel(task& unwanted, const char* why) {
-  // The outcome of what runs waits for the nanny's word, so that its processes are gone by then.
   if (recovery_)
     recovery_->cancellations.emplace_back(unwanted.id, why);
-  else if (unwanted.state == task_state::assigned)
+  else
+    cancel_now(unwanted, why);
+}
+
+void core::cancel_now(task& unwanted, const char* why) {
+  // The outcome of what runs waits for the nanny's word, so that its processes are gone by then.
+  if (unwanted.state == task_state::assigned)
     placement_.stop(unwanted);
   else if (unwanted.is_running_gang())
     gangs_.cancel(unwanted);

@@ -73,6 +73,7 @@ private:
   void estimate_for(origin& from);
   [[nodiscard]] error refusal(const demand& need) const;
   void cancel(task& unwanted, const char* why);
+  void cancel_now(task& unwanted, const char* why);
   void enqueue_ready(time_point now);
   void enqueue_gang(task& gang, time_point now);
 

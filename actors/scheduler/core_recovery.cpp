@@ -185,12 +185,10 @@ void core::recover_objects(time_point now) {
 /// What no nanny runs is simply placed again, unless others have come to rely on its run.
 void core::recover_unadopted(task& x, bool nannies_are_missing, time_point now) {
   const error lost = host_lost{{}, "its nanny did not come back when the scheduler started again"};
-  if (x.from->gang && !x.cancel_requested)
+  if (x.from->gang)
     gangs_.member_failed(x.id, gangs_.has_started(x.id) ? lost : error{}, wire::blame::outside,
                          now);
-  if (x.cancel_requested && !x.is_running_gang())
-    graph_.fail(x, cancelled{{}, "its caller asked for that"});
-  else if (x.from->gang || (x.from->actor && actors_.has_come_up(x.id)))
+  if (x.from->gang || (x.from->actor && actors_.has_come_up(x.id)))
     graph_.fail(x, lost);
   else if (nannies_are_missing && x.state == task_state::ready && !x.from->is_gang()) {
     ++x.usage.runs; // It may have printed there, which must not pass for the next run's output.
@@ -199,6 +197,15 @@ void core::recover_unadopted(task& x, bool nannies_are_missing, time_point now) 
 }
 
 void core::recovered(bool nannies_are_missing, time_point now) {
+  // What was cancelled may have been the last to need an object that a nanny has since freed.
+  for (const auto* x : graph_.select([](const task& each) { return each.cancel_requested; }))
+    recovery_->cancellations.emplace_back(x->id, "its caller asked for that");
+  for (const auto& [id, why] : std::exchange(recovery_->cancellations, {}))
+    if (auto* x = graph_.find(id)) {
+      adopt(*x, now, true);
+      cancel_now(*x, why);
+    }
+  gangs_.conclude(now);
   recover_objects(now);
   for (const auto& [nanny, state] : recovery_->hosts)
     for (const auto& each : state.tasks) {
@@ -218,9 +225,6 @@ void core::recovered(bool nannies_are_missing, time_point now) {
     if (state.draining)
       from_nanny(nanny, wire::drain{}, now);
   }
-  for (const auto& [id, why] : over->cancellations)
-    if (auto* x = graph_.find(id))
-      cancel(*x, why);
   for (auto& [number, open] : orders_)
     std::erase_if(open.nannies, [&](auto nanny) { return !over->hosts.contains(nanny); });
   confirm_orders(0, 0);
