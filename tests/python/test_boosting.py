@@ -1,0 +1,306 @@
+"""roost.lightgbm and roost.xgboost, with the real libraries."""
+
+import concurrent.futures
+import contextlib
+import functools
+import gzip
+import importlib
+import os
+import pickle
+import socket
+import subprocess
+import sys
+import threading
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import ROOST, Hosts
+from sklearn.base import clone
+from sklearn.datasets import make_classification, make_regression
+
+import roost
+
+pytestmark = pytest.mark.slow
+
+X, y = make_classification(3000, 20, n_informative=8, n_classes=3, class_sep=2, random_state=0)
+TEST = X[2000:], y[2000:]
+X, y = X[:2000], y[:2000]
+
+
+@pytest.fixture(params=["lightgbm", "xgboost"])
+def library(request):
+    return library_named(request.param)
+
+
+def library_named(name):
+    """Either library under the same names."""
+    plain, ours = importlib.import_module(name), importlib.import_module(f"roost.{name}")
+    prefix, quiet = ("LGBM", {"verbose": -1}) if name == "lightgbm" else ("XGB", {})
+    small = {"n_estimators": 10, "learning_rate": 0.3, **quiet}
+    return SimpleNamespace(
+        name=name,
+        plain=plain,
+        ours=ours,
+        Plain=functools.partial(getattr(plain, f"{prefix}Classifier"), **small),
+        Classifier=functools.partial(getattr(ours, f"{prefix}Classifier"), **small),
+        Regressor=functools.partial(getattr(ours, f"{prefix}Regressor"), **small),
+        multiclass={
+            "objective": "multiclass" if quiet else "multi:softprob",
+            "num_class": 3,
+            **quiet,
+        },
+    )
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """The default client, with two slots on each of two hosts."""
+    hosts = Hosts(tmp_path_factory.mktemp("boosting"))
+    hosts.add_nanny("a", workers=2)
+    hosts.add_nanny("b", workers=2)
+    with contextlib.closing(hosts), roost.Client(hosts.file) as made:
+        made.wait_for_workers(4, timeout=120)
+        yield made
+
+
+@functools.cache
+def fashion(part, rows):
+    """The first rows of Fashion-MNIST, at 14 by 14 pixels."""
+
+    def read(name, header):
+        path = Path("/usr/share/datasets/fashion-mnist", f"{part}-{name}-ubyte.gz")
+        return np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=header)
+
+    images = read("images-idx3", 16).reshape(-1, 14, 2, 14, 2)[:rows]
+    return images.mean(axis=(2, 4), dtype=np.float32).reshape(rows, -1), read("labels-idx1", 8)[
+        :rows
+    ]
+
+
+def noting_slots(library, folder):
+    """Arguments of the constructor and of `fit`, with which each member leaves its slot's name."""
+
+    def note(*_):
+        (folder / roost.this_task().worker.replace("/", "-")).touch()
+
+    if library.name == "lightgbm":
+        return {}, {"callbacks": [note]}
+
+    class Note(library.plain.callback.TrainingCallback):
+        after_iteration = note
+
+    return {"callbacks": [Note()]}, {}
+
+
+def compare_on_fashion_mnist(name):
+    """Runs under two_hosts.sh."""
+    library, cluster = library_named(name), roost.Client("cluster.json")
+    cluster.wait_for_workers(4, timeout=120)
+    images, labels = fashion("train", 12_000)
+    test = fashion("t10k", 10_000)
+    settings = {"max_bin": 63, "reg_lambda": 5}
+    alone = library.Plain(**settings, n_jobs=1).fit(images, labels).score(*test)
+    parts = [
+        cluster.submit(np.copy, part, workers=host)
+        for part, host in zip(np.split(images, 4), "abab", strict=True)
+    ]
+    for members in (2, 4):
+        (folder := Path.cwd() / str(members)).mkdir()
+        made, fitted = noting_slots(library, folder)
+        model = library.Classifier(**settings, **made).fit(parts, labels, members=members, **fitted)
+        print(library.name, members, model.score(*test), alone)
+        assert model.score(*test) == pytest.approx(alone, abs=0.01)
+        assert sorted(path.name[0] for path in folder.iterdir()) == sorted("ab" * (members // 2))
+    assert alone > 0.8
+
+
+def test_fashion_mnist_across_two_hosts_is_as_accurate_as_in_one_process(library, tmp_path):
+    apart = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child"]
+    if subprocess.run([*apart, "true"], check=False).returncode != 0:
+        pytest.skip("needs root, for network namespaces")
+    here = Path(__file__).parent
+    program = f"import test_boosting; test_boosting.compare_on_fashion_mnist({library.name!r})"
+    subprocess.run(
+        [*apart, here / "two_hosts.sh", ROOST, sys.executable, "-c", program],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": f"{here}:{Path(roost.__file__).parents[1]}"},
+        check=True,
+        timeout=280,
+    )
+
+
+def test_30_fits_two_at_a_time_beside_other_tasks(cluster, library):
+    done = threading.Event()
+
+    def stream():
+        rounds = 0
+        while not done.is_set():
+            assert cluster.gather(cluster.map(abs, range(-5, 0))) == [5, 4, 3, 2, 1]
+            rounds += 1
+        return rounds
+
+    def fit(index):
+        return library.Classifier(n_estimators=3).fit(X, y, members=2 + index % 2).score(*TEST)
+
+    with concurrent.futures.ThreadPoolExecutor(3) as threads:
+        others = threads.submit(stream)
+        try:
+            scores = list(threads.map(fit, range(30)))
+        finally:
+            done.set()
+        assert others.result() > 0
+    assert len(scores) == 30
+    assert min(scores) > 0.85
+
+
+def test_train_returns_a_plain_booster_and_stops_early_on_the_whole_set(cluster, library):
+    history = {}
+    noise = TEST[0], np.random.default_rng(0).permutation(TEST[1])
+    in_parts = [cluster.scatter(np.split(each, 2)) for each in noise]
+    if library.name == "lightgbm":
+        stopping = {"callbacks": [library.plain.early_stopping(2)]}
+    else:
+        stopping = {"early_stopping_rounds": 2}
+    booster = library.ours.train(
+        library.multiclass,
+        np.split(X, 4),
+        np.split(y, 4),
+        200,
+        members=3,
+        eval_set=[tuple(in_parts)],
+        eval_names=["noise"],
+        evals_result=history,
+        **stopping,
+    )
+    assert type(booster) is library.plain.Booster
+    (losses,) = history["noise"].values()
+    assert len(losses) == 3
+    rows = noise[0] if library.name == "lightgbm" else library.plain.DMatrix(noise[0])
+    chances = booster.predict(rows)[np.arange(1000), noise[1]]
+    assert -np.log(chances).mean() == pytest.approx(
+        losses[0 if library.name == "lightgbm" else -1], rel=1e-4
+    )
+
+
+def test_every_member_counts_even_if_it_lacks_a_class(cluster, library):
+    order = np.argsort(y, kind="stable")
+    model = library.Classifier().fit(X[order], y[order], members=3, eval_set=[TEST])
+    assert list(model.classes_) == [0, 1, 2]
+    assert model.score(*TEST) > 0.85
+    assert len(model.evals_result_) == 1
+
+
+def test_weights_stay_with_their_rows(cluster, library):
+    features, target = make_regression(2000, 3, random_state=0)
+    trusted = np.random.default_rng(0).random(2000) < 0.5
+    told = np.where(trusted, target, -target)
+    weights = cluster.scatter(np.split(trusted * 1.0, 2))
+    model = library.Regressor(n_estimators=20)
+    assert (
+        model.fit(np.split(features, 5), told, sample_weight=weights).score(features, target) > 0.9
+    )
+
+
+def test_one_future_is_spread_and_the_model_is_an_ordinary_one(cluster, library, tmp_path):
+    made, fitted = noting_slots(library, tmp_path)
+    model = clone(library.Classifier(**made))
+    before = model.get_params()
+    model.fit(cluster.submit(np.copy, X, workers="a"), cluster.scatter(y), **fitted)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a-0", "a-1", "b-0", "b-1"]
+    assert model.get_params().keys() == before.keys()
+    saved = pickle.dumps(library.Classifier().fit(X, y, members=1).to_local())
+    assert b"roost" not in saved
+    assert pickle.loads(saved).score(*TEST) > 0.85
+
+
+def test_frames_sparse_matrices_and_dask_collections(cluster, library):
+    import dask.array as da
+    import dask.dataframe as dd
+    import scipy.sparse
+
+    frame = pd.DataFrame(X).add_prefix("x")
+    for data, labels, test in [
+        (
+            dd.from_pandas(frame, 3),
+            dd.from_pandas(pd.Series(y), 3),
+            pd.DataFrame(TEST[0]).add_prefix("x"),
+        ),
+        (da.from_array(X, (700, 7)), da.from_array(y, 700), TEST[0]),
+        (scipy.sparse.coo_matrix(X), list(y), TEST[0]),
+    ]:
+        assert library.Classifier().fit(data, labels, members=2).score(test, TEST[1]) > 0.85
+
+
+def categories(*names):
+    return pd.DataFrame({"c": pd.Categorical(list(names) * 500)})
+
+
+@pytest.mark.parametrize(
+    ("features", "labels", "message"),
+    [
+        (X, y[:-1], "X has 2000 rows, but y has 1999"),
+        (np.split(X, 2), np.split(y, [999]), "partition 0 has 1000 rows in X, but 999 in y"),
+        ([X[:1000], X[1000:, :5]], y, "differ in their number of columns"),
+        ([categories("a", "b"), categories("b", "c")], y, "differ in their categories"),
+        ([X, X[:0]], y, "has no rows"),
+    ],
+    ids=["total", "partition", "columns", "categories", "empty"],
+)
+def test_data_that_does_not_fit_together_is_named(cluster, library, features, labels, message):
+    with pytest.raises(roost.GangFailed, match=message):
+        library.Classifier().fit(features, labels, members=2)
+
+
+@pytest.mark.parametrize("how", ["raise", "exit"])
+def test_a_member_that_fails_in_mid_run_is_the_cause_and_the_next_fit_works(cluster, library, how):
+    def objective(labels, predicted):
+        if len(labels) == 900 and predicted.std() > 0:
+            os._exit(9) if how == "exit" else 1 / 0
+        return predicted - labels, np.ones_like(labels)
+
+    with pytest.raises(roost.GangFailed) as caught:
+        library.Regressor(objective=objective).fit(np.split(X, [900]), y, members=2)
+    assert isinstance(
+        caught.value.cause, roost.WorkerCrashed if how == "exit" else ZeroDivisionError
+    )
+    assert library.Classifier().fit(X, y, members=4).score(*TEST) > 0.85
+
+
+def test_lightgbm_leaves_no_network_in_its_model(cluster):
+    import lightgbm
+
+    booster = roost.lightgbm.train({"verbose": -1}, X, y, 3, members=2)
+    assert "127.0.0.1" not in booster.model_to_string()
+    for each in (booster, lightgbm.Booster(model_str=booster.model_to_string())):
+        assert each.refit(*TEST).num_trees() == 3
+    for params in ({"num_machines": 2}, {"tree_learner": "feature"}):
+        with pytest.raises(ValueError, match=next(iter(params))):
+            roost.lightgbm.train(params, X, y)
+
+
+def test_lightgbm_balances_classes_over_all_rows(cluster):
+    names = np.where(np.arange(2000) < 200, "rare", "common")
+    model = roost.lightgbm.LGBMClassifier(class_weight="balanced", min_split_gain=1e9, verbose=-1)
+    model.fit(X, names, members=2)
+    assert model.predict_proba(X[:1]) == pytest.approx(np.array([[0.5, 0.5]]), abs=1e-3)
+    assert (model.class_weight, list(model.classes_)) == ("balanced", ["common", "rare"])
+
+
+def test_lightgbm_regroups_when_its_port_is_taken(cluster, tmp_path):
+    from roost._boosting import train_on_gang
+
+    def fit(member, share, **arguments):
+        with socket.socket() as squatter:
+            if member.rank == 1 and not (tmp_path / "taken").exists():
+                squatter.bind(("", int(member.spare_addresses[1].rpartition(":")[2])))
+                (tmp_path / "taken").touch()
+            return roost.lightgbm._fit(member, share, **arguments)
+
+    model = roost.lightgbm.LGBMRegressor(n_estimators=3, verbose=-1).to_local()
+    arguments = {"model": model, "more": {}}
+    model = train_on_gang(fit, X, {"y": y}, arguments, members=2, client=None, options=None)
+    assert (tmp_path / "taken").exists()
+    assert model.booster_.num_trees() == 3
