@@ -74,9 +74,9 @@ PyObject* call_or_sleep(PyObject* function, PyObject* const* args, Py_ssize_t co
 }
 
 nb::object guarded(nb::object found) {
-  static PyMethodDef guard{"call",
-                           reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(&call_or_sleep)),
-                           METH_FASTCALL | METH_KEYWORDS, nullptr};
+  static PyMethodDef guard{
+      "call", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(&call_or_sleep)),
+      METH_FASTCALL | METH_KEYWORDS, nullptr};
   if (!PyFunction_Check(found.ptr()) && !PyCFunction_Check(found.ptr()))
     return found;
   auto* wrapped = PyCFunction_New(&guard, found.ptr());
