@@ -1,6 +1,7 @@
 #include "runtime/recorded_command.hpp"
 
 #include "runtime/executors.hpp"
+#include "runtime/result_context.hpp"
 
 #include <roost/command.hpp>
 
@@ -79,16 +80,12 @@ bool split(std::string_view text, recorded_outcome& into) {
   return true;
 }
 
-/// The value of a command is its two streams; that of a gang, the futures of its members.
-void add_output(const any_future& task, recorded_outcome& to) {
-  task.wait();
-  auto& session = task.state()->session();
-  const auto value = session.open(task.state(), {});
-  session_context context{session};
-  value_decoder decoder{value.bytes(), &context};
-  if (const auto from = decoder.root(); from.kind() == value_kind::list) {
-    for (const auto& member : read_value<std::vector<future<void>>>(from))
-      add_output(member, to);
+/// The value of a command is its two streams; that of a gang, a list of its members' values.
+void add_output(value_reader from, recorded_outcome& to) {
+  if (from.kind() == value_kind::list) {
+    const auto items = from.list();
+    for (std::size_t rank = 0; rank < items.size(); ++rank)
+      add_output(items[rank], to);
   } else {
     to.out += from.tuple(2)[0].text();
     to.err += from.tuple(2)[1].text();
@@ -128,7 +125,11 @@ recorded_outcome outcome_of_recorded(const any_future& task) {
     });
     return outcome;
   }
-  add_output(task, outcome);
+  auto& session = task.state()->session();
+  const auto value = session.open(task.state(), {});
+  result_context context{session, task.state()->outcome().references};
+  value_decoder decoder{value.bytes(), &context};
+  add_output(decoder.root(), outcome);
   return outcome;
 }
 

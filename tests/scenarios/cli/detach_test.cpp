@@ -119,6 +119,23 @@ TEST_F(Detach, StartsNothingIfAnyInputIsRefused) {
   EXPECT_THAT(read("status"), AllOf(HasSubstr(R"("queued":0)"), HasSubstr(R"("failed":0)")));
 }
 
+TEST_F(Detach, AJobSurvivesItsSchedulerByTheJournal) {
+  const auto end = run(R"(
+    export ROOST_CLUSTER=$PWD/cluster.json
+    start() { roost scheduler --state state 2>> scheduler.log & scheduler=$!; }
+    restart() { kill -9 $scheduler; wait $scheduler; start; }
+    start
+    job=$(seq 3 | roost run --detach --each - -- sh -c 'echo $0 >> ran; echo $0; [ $0 != 2 ]')
+    restart
+    roost nanny --workers 1 2> nanny.log &
+    roost results $job --connect-timeout 60s
+    restart
+    roost results $job --connect-timeout 60s
+    roost down > /dev/null; kill $(jobs -p); wait)");
+  EXPECT_EQ(end.out, "1\n2\n3\n1\n2\n3\n") << end.err;
+  EXPECT_EQ(read("ran"), "1\n2\n3\n");
+}
+
 TEST_F(Detach, ResumeWorksOnAClusterToo) {
   const auto end = on_cluster(R"(
     nanny
