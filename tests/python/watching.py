@@ -58,10 +58,17 @@ def command(hosts, *arguments, status=0):
     return ended
 
 
-def children_named(parent, name):
-    lists = Path(f"/proc/{parent}/task").glob("*/children")
+def children_of(parent):
     found = []
-    for pid in [int(word) for each in lists for word in each.read_text().split()]:
+    for each in Path(f"/proc/{parent}/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            found += map(int, each.read_text().split())
+    return found
+
+
+def children_named(parent, name):
+    found = []
+    for pid in children_of(parent):
         with contextlib.suppress(OSError):
             if Path(f"/proc/{pid}/comm").read_text().strip() == name:
                 found.append(pid)

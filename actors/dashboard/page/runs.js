@@ -18,7 +18,7 @@ const runColumns = {
 function fill(run) {
   if (run.outcome === "finished") return colourOf(run.function);
   if (run.outcome === "running") return `${colourOf(run.function)}70`;
-  return themed(run.outcome === "cancelled" ? "idle" : "bad");
+  return "#8892a2";
 }
 
 function timeline(runs, workers, from, to) {
@@ -26,21 +26,29 @@ function timeline(runs, workers, from, to) {
     run.count > 1 ? `${count(run.count)} × ${run.function}` : run.function,
     `${run.outcome}, ${duration(run.seconds)}`,
   ];
+  const laneHeight = workers.length > 16 ? 18 : 40;
   const scales = { x: timeAxis(from, to), y: axis({ grid: { display: false } }, { autoSkip: false }) };
-  // Chart.js draws the first set on top. There, failures stay visible however short they were.
-  const sets = [["bad", 5], ["other", 1]].map(([which, minBarLength]) => {
-    const own = runs.filter((run) => (toneOf(run.outcome) === "bad") === (which === "bad"));
-    return {
-      data: own.map((run) => ({ x: [Math.max(from, run.start), end(run)], y: run.worker, run })),
-      backgroundColor: own.map(fill),
-      borderColor: themed("card"),
-      borderWidth: own.map((run) => (run.seconds > (to - from) / 200 ? { right: 1 } : 0)),
-      borderSkipped: false, grouped: false, minBarLength, barPercentage: 1, categoryPercentage: 0.8,
-    };
-  });
-  return chart("Runs on each worker over time; the table below lists the latest", 44 + workers.length * (workers.length > 16 ? 18 : 40), {
+  // Bars that look alike share a set, since Chart.js is slow at styling each by itself.
+  const sets = new Map();
+  const [background, failedColour] = [themed("card"), themed("bad")];
+  for (const run of runs) {
+    const failed = toneOf(run.outcome) === "bad";
+    const colour = failed ? failedColour : fill(run);
+    const wide = run.seconds > (to - from) / 200;
+    const key = `${colour} ${wide}`;
+    if (!sets.has(key)) {
+      sets.set(key, {
+        label: key, data: [], backgroundColor: colour, borderColor: background, borderWidth: wide ? { right: 1 } : 0, borderSkipped: false,
+        // Failures are on top, and stay visible however short they were.
+        order: failed ? 0 : 1, minBarLength: failed ? 4 : 1,
+        grouped: false, barThickness: laneHeight * 0.8,
+      });
+    }
+    sets.get(key).data.push({ x: [Math.max(from, run.start), end(run)], y: run.worker, run });
+  }
+  return chart("Runs on each worker over time; the table below lists the latest", 34 + workers.length * laneHeight, {
     type: "bar",
-    data: { labels: workers, datasets: sets },
+    data: { labels: workers, datasets: [...sets.values()] },
     options: { ...chartOptions(scales, describe, ({ run }) => run.task), indexAxis: "y", interaction: { mode: "nearest", intersect: true } },
   });
 }
