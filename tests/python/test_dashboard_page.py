@@ -264,7 +264,7 @@ def test_history_is_bounded_after_a_million_tasks(page, make_hosts, capsys):
         assert sizes[-1] - sizes[39] < 4 * MIB, sizes
 
         def load_seconds(view):
-            """Or if less, the processor time of all that takes part, which no other load stretches."""
+            """Or if less, the processor time of all that takes part, for a busy machine."""
             page.browser.get("about:blank")
             before = processor_seconds(os.getpid())
             page.browser.get(f"{link}#{view}")

@@ -105,12 +105,14 @@ def test_a_local_cluster_pays_nothing_for_a_dashboard_until_asked_and_outlives_i
 
 
 def test_a_scheduler_prints_a_link_that_outlasts_it_and_logs_json_without_the_token(tmp_path):
-    flags = ("scheduler", "--cluster", tmp_path / "c.json", "--log-json", "--dashboard")
+    files = ("--cluster", tmp_path / "c.json", "--state", tmp_path / "state")
+    flags = ("scheduler", *files, "--log-json", "--dashboard")
     with running(*flags, "0", stderr=subprocess.PIPE) as scheduler:
         api = Api(scheduler.stdout.readline().split()[1])
         assert api("overview")["hosts"] == []
-        line = json.loads(scheduler.stderr.readline())
-        assert (line["level"], line["event"]) == ("info", "scheduler.listening")
+        lines = map(json.loads, scheduler.stderr)
+        line = next(x for x in lines if x.get("event") == "scheduler.listening")
+        assert line["level"] == "info"
         assert line["fields"]["cluster_file"] == str(tmp_path / "c.json")
         assert api.token not in api.text("/api/logs")
 
