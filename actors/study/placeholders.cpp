@@ -38,7 +38,9 @@ std::string scan(std::string_view argument, Replacer replace) {
 } // namespace
 
 std::string fill(std::string_view argument, const lookup& value_of) {
-  return scan(argument, [&](std::string_view name, char /*before*/) { return value_of(name); });
+  return scan(argument, [&](std::string_view name, char before) -> std::optional<std::string> {
+    return before == '$' ? std::nullopt : value_of(name);
+  });
 }
 
 std::vector<std::string> braced_in(std::string_view argument) {

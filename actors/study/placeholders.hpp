@@ -12,7 +12,7 @@ namespace roost::studying {
 using lookup = std::function<std::optional<std::string>(std::string_view name)>;
 
 /// Replaces each `{name}` that `value_of` knows, once: a value is never searched for braces.
-/// `{{name}}` becomes `{name}`, and other braces stay as they are.
+/// `{{name}}` becomes `{name}`, and other braces stay as they are, a shell's `${name}` too.
 std::string fill(std::string_view argument, const lookup& value_of);
 
 /// Every text between a pair of braces, for which `fill` would ask.

@@ -119,6 +119,7 @@ table::record table::find_header(const std::vector<std::string>& names) {
   const std::string_view text = file_.text;
   std::optional<record> best;
   std::pair<std::ptrdiff_t, std::size_t> best_score;
+  std::size_t rival = 0; // A line above the best that could be the header of a lone column.
   for (std::size_t offset = 0, line = 1; offset < text.size() && line <= title_lines_max;
        offset = text.find('\n', offset) + 1, ++line)
     for (const char delimiter : delimiters) {
@@ -127,11 +128,22 @@ table::record table::find_header(const std::vector<std::string>& names) {
       const std::pair score{std::ranges::count_if(names, is_there), candidate.filled()};
       if (candidate.fault != nullptr || score <= best_score)
         continue;
+      // Below a line of several cells, one with no more of the names is a row that holds a name.
+      const bool ties =
+          best && best->line != line && score.first > 0 && score.first == best_score.first;
+      if (ties && best->filled() > 1)
+        continue;
+      if (best && best->line != line)
+        rival = ties ? best->line : 0;
       // A lone column has no delimiter, so its cells may hold any.
       delimiter_ = candidate.cells.size() > 1 ? delimiter : '\n';
       best = std::move(candidate);
       best_score = score;
     }
+  if (rival > 0)
+    warnings_.push_back(fmt::format("line {} of {} is taken for the header, and all above it is "
+                                    "skipped; if line {} is the header, put line {} in quotes",
+                                    best->line, file_.name, rival, best->line));
   if (best_score.first > 0)
     return *best;
   const auto wanted = fmt::format("no header has a column for {{{}}}", printable(names.front()));

@@ -49,6 +49,17 @@ TEST(Table, PassesCellsOnAsTheyAre) {
   EXPECT_THAT(sweep("model,learning_rate\n"), IsEmpty());
 }
 
+TEST(Table, LosesNoRowsInSilenceToACellThatIsSpeltLikeAColumn) {
+  EXPECT_THAT(sweep(",model,rate\n0,big,1\n1,Model,2\n2,small,3\n", "{model}"),
+              ElementsAre("big", "Model", "small"));
+  EXPECT_THAT(sweep("Model\n\nmodel,rate\na,1\n", "{model}"),
+              ElementsAre("a", HasSubstr("line 3 of the table is taken for the header")));
+}
+
+TEST(Table, LeavesAShellsVariableAlone) {
+  EXPECT_THAT(sweep("path\na\n", "{path} ${PATH}"), ElementsAre("a ${PATH}"));
+}
+
 TEST(Table, NamesTheLineAndTheCause) {
   const auto refusal = [](const char* line, const char* cause) {
     return ElementsAre(AllOf(StartsWith(line), HasSubstr(cause)));

@@ -106,6 +106,8 @@ TEST(Placeholders, ReplaceKnownNamesOnceAndLeaveOtherBraces) {
   };
   EXPECT_EQ(fill(R"(-{a}{a} {b} {} {"k": {a}} {{b}} {a)", values),
             R"(-{a}{a} {b} {} {"k": {a}} {b} {a)");
+  EXPECT_EQ(fill("${a} {a}", values), "${a} {a}");
+  EXPECT_THAT(braced_in("${a} {b}"), ElementsAre("b"));
   EXPECT_THAT(names_in(R"({a} ${HOME} {print} {print $1} {"k": {b_2}} {{c}} {1,2} {})"),
               ElementsAre("a", "b_2"));
 }
