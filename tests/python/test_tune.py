@@ -168,6 +168,18 @@ def test_runs_a_command(client):
     assert study.best.reports == [{"loss": 2, "trial": 1}]
 
 
+def test_takes_a_dtype_as_a_choice(client):
+    space = {"type": tune.choice([np.dtype("f8"), np.dtype("f4")])}
+    study = tune.run(lambda params: params["type"].itemsize, space, search="grid", **QUIET)
+    assert study.best.params == {"type": np.dtype("f4")}
+
+
+def test_a_reported_figure_does_not_replace_the_trials_number_in_a_frame(client):
+    study = tune.run(lambda params: {"loss": 1, "trial": 77}, {"x": 1}, trials=2, **QUIET)
+    frame = study.to_frame(reports=True)
+    assert frame[["trial", "reported.trial"]].values.tolist() == [[0, 77], [1, 77]]
+
+
 def test_says_so_when_its_first_trials_all_fail_or_none_completes(client):
     with pytest.raises(roost.InvalidRequest, match=r"first 5 trials all failed.*KeyError"):
         tune.run(lambda params: params["y"], {"x": tune.real(0, 1)}, trials=50, **QUIET)
@@ -231,6 +243,25 @@ def test_a_real_library_optimises_although_the_first_worker_is_late(make_hosts, 
     assert study.best.value > -1
     # One random trial in ten is this good, so chance gives 12 of 30 about once in 40,000 studies.
     assert sum((each.value or -99) > -2.5 for each in study.trials[-30:]) >= 12
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("searcher", [tune.Optuna, tune.SMAC])
+def test_a_resumed_library_does_not_propose_what_is_running_again(client, tmp_path, searcher):
+    space = {"x": tune.real(0, 1)}
+    options = QUIET | {"file": tmp_path / "s.db", "trials": 100, "give_up_after": 2}
+    with pytest.raises(roost.InvalidRequest, match="all failed"):
+        tune.run(lambda params: params["y"], space, search=searcher(), concurrency=1, **options)
+    seen = []
+
+    def note(trial):
+        seen.append(round(trial.params["x"], 9))
+        if len(seen) == 6:
+            raise TimeoutError
+
+    with pytest.raises(TimeoutError):
+        tune.run(lambda _: 0, space, search=searcher(), concurrency=4, on_trial=note, **options)
+    assert len(set(seen)) == 6
 
 
 @pytest.mark.slow

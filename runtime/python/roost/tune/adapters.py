@@ -62,7 +62,7 @@ class Optuna(Searcher):
             direction="minimize" if plan.direction == "min" else "maximize",
         )
         self._asked: dict[int, Any] = {}
-        self._earlier: list[dict[str, Any]] = []
+        self._earlier = [self._scalars(params) for params in plan.earlier]
         self._is_exhausted = False
 
     def ask(self, number: int) -> Mapping[str, Any] | None:
@@ -89,18 +89,18 @@ class Optuna(Searcher):
                 asked.report(value, step)
             self._conclude(asked, None if is_pruned else trial.value, state)
             return
-        self._earlier.append(
-            {name: x.to_scalar(trial.params[name]) for name, x in self._space.items()}
-        )
         self.study.add_trial(
             self._optuna.trial.create_trial(
                 state=state,
                 value=trial.value,
-                params=self._earlier[-1],
+                params=self._scalars(trial.params),
                 distributions=self._distributions,
                 intermediate_values=steps,
             )
         )
+
+    def _scalars(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: x.to_scalar(params[name]) for name, x in self._space.items()}
 
     def _conclude(self, asked: Any, value: float | None, state: Any) -> None:
         try:
@@ -147,6 +147,9 @@ class SMAC(Searcher):
         self._asked: dict[int, Any] = {}
         self._without_cost: list[Any] = []
         self._worst: float | None = None
+        # Or its seeded first design would propose again what has not ended yet.
+        for params in plan.earlier:
+            self.optimizer.runhistory.add_running_trial(self._trial_info(params))
 
     def ask(self, number: int) -> Mapping[str, Any] | None:
         exhausted = import_module("smac.main.exceptions").ConfigurationSpaceExhaustedException
@@ -164,9 +167,7 @@ class SMAC(Searcher):
 
     def tell(self, trial: Trial) -> None:
         history = self._smac.runhistory
-        asked = self._asked.pop(trial.number, None) or history.TrialInfo(
-            self._config(trial), seed=0
-        )
+        asked = self._asked.pop(trial.number, None) or self._trial_info(trial.params)
         if trial.value is None:
             self._without_cost.append(asked)
         else:
@@ -178,11 +179,12 @@ class SMAC(Searcher):
             crash = history.TrialValue(self._worst, status=history.StatusType.CRASHED)
             self.optimizer.tell(self._without_cost.pop(), crash, save=False)
 
-    def _config(self, trial: Trial) -> Any:
+    def _trial_info(self, params: Mapping[str, Any]) -> Any:
         values = {}
         for name, x in self._space.items():
-            known, value = self._configspace[name], trial.params[name]
+            known, value = self._configspace[name], params[name]
             values[name] = (
                 sorted((known.lower, known.upper, value))[1] if x.is_range else x.index(value)
             )
-        return self._spaces.Configuration(self._configspace, values)
+        config = self._spaces.Configuration(self._configspace, values)
+        return self._smac.runhistory.TrialInfo(config, seed=0)

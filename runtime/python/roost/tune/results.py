@@ -91,7 +91,12 @@ class Study:
         for each in self.trials:
             params = {f"params.{name}": value for name, value in each.params.items()}
             if reports:
-                rows += ({"trial": each.number} | fields | params for fields in each.reports)
+                rows += (
+                    {"trial": each.number}
+                    | {"reported.trial" if k == "trial" else k: v for k, v in fields.items()}
+                    | params
+                    for fields in each.reports
+                )
                 continue
             rows.append(
                 {"trial": each.number, "outcome": each.outcome, "value": each.value}

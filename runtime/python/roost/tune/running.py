@@ -54,6 +54,8 @@ class Plan:
     direction: str
     seed: int
     trials: int | None
+    #: The parameters of every trial on record, also of those that are yet to run again.
+    earlier: tuple[dict[str, Any], ...] = ()
 
 
 class Searcher(abc.ABC):
@@ -191,7 +193,9 @@ def run(
     with contextlib.ExitStack() as stack:
         study = stack.enter_context(contextlib.closing(_core.tune.OpenStudy(options)))
         if isinstance(search, Searcher):
-            search.start(Plan(dimensions, _DIRECTIONS[maximises], seed, trials))
+            stored = _core.tune.load(os.fsencode(file)).trials() if file else []
+            earlier = tuple(trial_of(dimensions, fields).params for fields in stored)
+            search.start(Plan(dimensions, _DIRECTIONS[maximises], seed, trials, earlier))
         cluster = _client_for(client, stack).options(**each)
         link = cluster._connection
         if callable(function):

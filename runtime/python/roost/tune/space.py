@@ -18,7 +18,9 @@ KINDS = ("real", "integer", "choice", "constant")
 
 def to_scalar(value: Any) -> Scalar:
     """NumPy's and PyTorch's numbers become Python's, and any other object its name or `repr`."""
-    if getattr(value, "ndim", None) == 0 or getattr(value, "shape", None) == (1,):
+    if hasattr(value, "item") and (
+        getattr(value, "ndim", None) == 0 or getattr(value, "shape", None) == (1,)
+    ):
         value = value.item()
     if value is None or isinstance(value, bool):
         return value
