@@ -10,19 +10,8 @@ struct client_parts {
   const task_options& options;
 };
 
-template <>
-struct detail::signature<client_parts*> {
-  using result = client_parts;
-};
-
-/// As an instance of a member template, this may see the client's private members.
-template <>
-inline client_parts client::submit(client_parts* /*tag*/) const {
-  return {*session_, options_};
-}
-
 inline client_parts parts_of(const client& cluster) {
-  return cluster.submit(static_cast<client_parts*>(nullptr));
+  return {*cluster.session_, cluster.options_};
 }
 
 } // namespace roost

@@ -17,6 +17,8 @@
 
 namespace roost {
 
+struct client_parts;
+
 /// Call this first in `main`. A local cluster runs the same program as its scheduler, nanny and
 /// workers, and in those this does their work and does not return.
 void init(int argc, char** argv);
@@ -150,6 +152,7 @@ public:
   void close() const;
 
 private:
+  friend client_parts parts_of(const client& cluster);
   class connection;
   explicit client(std::shared_ptr<connection> link);
 
