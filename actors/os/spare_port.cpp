@@ -21,7 +21,8 @@ struct port_range {
 port_range outside_the_ephemeral_range() {
   unsigned low = 32768;
   unsigned high = 60999;
-  std::istringstream{read_file("/proc/sys/net/ipv4/ip_local_port_range").value_or("")} >> low >> high;
+  std::istringstream{read_file("/proc/sys/net/ipv4/ip_local_port_range").value_or("")} >> low >>
+      high;
   // Few services have their usual port above 12000.
   const unsigned first = low > 16000 ? 12000 : 1024;
   const port_range below{first, low - std::min(low, first)};
@@ -29,7 +30,8 @@ port_range outside_the_ephemeral_range() {
   return below.count >= above.count ? below : above;
 }
 
-/// An abstract socket's name has the scope of a port, the network namespace, and ends with its owner.
+/// An abstract socket's name has the scope of a port, the network namespace, and ends with its
+/// owner.
 descriptor lock(unsigned port) {
   descriptor socket{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)};
   sockaddr_un name{.sun_family = AF_UNIX, .sun_path = {}};
