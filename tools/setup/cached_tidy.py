@@ -3,6 +3,9 @@
 A pass is remembered under a hash of the source, every header that it includes, its flags, the
 configuration and the tool's version. Paths enter the hash relative to the checkout, so that clones
 share their passes.
+
+Most of the time goes to the headers, so sources of one folder are first analysed together, as one
+translation unit. If their names clash, they are split.
 """
 
 import argparse
@@ -25,6 +28,12 @@ PRELUDE = ROOT / "tools" / "setup" / "kj_for_clang.hpp"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "roost" / "clang-tidy"
 CACHE_LIFE_S = 30 * 24 * 3600
 FINDING_START = re.compile(r"^(?=\S.*: (?:error|warning): )", re.MULTILINE)
+BATCH_SOURCES_MAX = 12
+# The name that an unindented line declares, unless it is qualified.
+DECLARED = re.compile(
+    r"^(?:(?:struct|class|enum class|using) (\w+) [:={]|[a-z\[][^\n(={]*[ *&](\w+) ?[(={])",
+    re.MULTILINE,
+)
 COUNT_LINE = re.compile(r"^\d+ (?:warning|error)s? .*\n", re.MULTILINE)
 
 
@@ -33,6 +42,13 @@ class Source:
     path: Path
     directory: str
     command: list[str]
+
+    def setting(self) -> tuple[object, ...]:
+        """Return what sources must share to be analysed together."""
+        return self.path.parent, *self.command[: self.command.index("-o")]
+
+    def error_line(self) -> str:
+        return rf"^\S*/{re.escape(self.path.name)}:\d+:\d+: error: "
 
     def inputs(self) -> list[Path] | None:
         """Return the source and all that it includes, or None if it does not preprocess."""
@@ -50,13 +66,17 @@ class Source:
 @dataclass(frozen=True)
 class Verdict:
     passed: bool
-    cached: bool = False
     output: str = ""
 
 
 @cache
 def digest(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+@cache
+def names_in(path: Path) -> set[str]:
+    return {"".join(found) for found in DECLARED.findall(path.read_text())}
 
 
 @cache
@@ -75,24 +95,51 @@ def cache_entry(source: Source, build: Path) -> Path | None:
     return CACHE / hashlib.sha256(text.encode()).hexdigest()
 
 
-def analyse(source: Source, build: Path) -> Verdict:
-    entry = cache_entry(source, build)
-    if entry and entry.exists():
-        entry.touch()
-        return Verdict(passed=True, cached=True)
+def batches(sources: list[Source]) -> list[list[Source]]:
+    """Group sources whose names do not seem to clash, the largest group first."""
+    groups: list[list[Source]] = []
+    for source in sources:
+        fitting = (
+            group
+            for group in groups
+            if group[0].setting() == source.setting()
+            and len(group) < BATCH_SOURCES_MAX
+            and all(names_in(source.path).isdisjoint(names_in(other.path)) for other in group)
+        )
+        if group := next(fitting, None):
+            group.append(source)
+        else:
+            groups.append([source])
+    return sorted(groups, key=len, reverse=True)
+
+
+def analyse(batch: list[Source], build: Path, entries: dict[Path, Path | None]) -> list[Verdict]:
+    *others, last = (source.path for source in batch)
+    includes = [f"--extra-arg=-include{path}" for path in (PRELUDE, *others)]
     run = subprocess.run(
-        [TIDY, "--quiet", f"--extra-arg=-include{PRELUDE}", "-p", build, source.path],
+        [TIDY, "--quiet", *includes, "-p", build, last],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
         check=False,
     )
-    if run.returncode != 0:
-        return Verdict(passed=False, output=COUNT_LINE.sub("", run.stdout))
-    if entry:
-        entry.touch()
-    return Verdict(passed=True)
+    if run.returncode == 0:
+        for source in batch:
+            if entry := entries[source.path]:
+                entry.touch()
+        return [Verdict(passed=True)] * len(batch)
+    failure = Verdict(passed=False, output=COUNT_LINE.sub("", run.stdout))
+    if not others:
+        return [failure]
+    # A finding needs no second look, but a source that does not compile may only clash.
+    named = [source for source in batch if re.search(source.error_line(), run.stdout, re.MULTILINE)]
+    if "[clang-diagnostic-error]" not in run.stdout:
+        return [failure] * max(len(named), 1)
+    if not 0 < len(named) < len(batch):
+        named = batch[: len(batch) // 2]
+    rest = [source for source in batch if source not in named]
+    return analyse(named, build, entries) + analyse(rest, build, entries)
 
 
 def compiled_sources(build: Path) -> dict[Path, Source]:
@@ -123,18 +170,24 @@ def main() -> int:
     for path in strays:
         print(f"{path}: error: no CMake target compiles this file, so it cannot be analysed")
 
+    sources = [compiled[path] for path in wanted if path in compiled]
     verdicts = []
     shown = set()  # A finding in a header comes from every source that includes it.
     with ThreadPoolExecutor(args.jobs) as pool:
-        sources = (compiled[path] for path in wanted if path in compiled)
-        for verdict in pool.map(lambda source: analyse(source, build), sources):
-            verdicts.append(verdict)
-            for finding in FINDING_START.split(verdict.output):
+        found = pool.map(lambda source: cache_entry(source, build), sources)
+        entries = dict(zip((source.path for source in sources), found, strict=True))
+        passes = {path: entry for path, entry in entries.items() if entry and entry.exists()}
+        for entry in passes.values():
+            entry.touch()
+        changed = batches([source for source in sources if source.path not in passes])
+        for some in pool.map(lambda batch: analyse(batch, build, entries), changed):
+            verdicts += some
+            for finding in FINDING_START.split("".join(verdict.output for verdict in some)):
                 if (headline := finding.partition("\n")[0]) not in shown:
                     shown.add(headline)
                     print(finding, end="", flush=True)
 
-    cached = sum(verdict.cached for verdict in verdicts)
+    cached = len(passes)
     failed = sum(not verdict.passed for verdict in verdicts) + len(strays)
     print(f"{len(wanted)} sources: {cached} unchanged since they passed, {failed} with findings")
     return 1 if failed else 0

@@ -60,7 +60,7 @@ class Member:
         import cloudpickle
 
         given = cloudpickle.dumps(value) if self.rank == root else b""
-        return pickle.loads(self._place.broadcast(given, root))  # type: ignore[no-any-return]  # noqa: S301
+        return pickle.loads(self._place.broadcast(given, root))  # type: ignore[no-any-return]
 
     def allreduce(self, numbers: Any, op: str = "sum") -> Any:
         """Give the members' elementwise `sum`, `min` or `max`, with the same bytes on each."""

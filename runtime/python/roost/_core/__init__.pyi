@@ -4,8 +4,8 @@ from typing import Any, Generic, NoReturn, final
 from typing_extensions import TypeVar
 
 from roost import future
-from roost._core import tune as tune
 from roost._core import gangs as gangs
+from roost._core import tune as tune
 
 version: str
 
