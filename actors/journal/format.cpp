@@ -65,7 +65,7 @@ using open_tables = std::map<table, std::unordered_map<object_id, std::string_vi
 
 bool apply(std::string_view entries, open_tables& to) {
   while (entries.size() >= entry_header_bytes) {
-    auto& rows = to[table{load<std::uint32_t>(entries.data())}];
+    auto& rows = to[table{load<std::uint32_t>(&entries.front())}];
     const object_id key{load<std::uint64_t>(&entries[4]), load<std::uint64_t>(&entries[12])};
     const auto length = load<std::uint32_t>(&entries[20]);
     entries.remove_prefix(entry_header_bytes);

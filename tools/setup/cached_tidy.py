@@ -31,7 +31,7 @@ FINDING_START = re.compile(r"^(?=\S.*: (?:error|warning): )", re.MULTILINE)
 BATCH_SOURCES_MAX = 12
 # The name that an unindented line declares, unless it is qualified.
 DECLARED = re.compile(
-    r"^(?:(?:struct|class|enum class|using) (\w+) [:={]|[a-z\[][^\n(={]*[ *&](\w+) ?[(={])",
+    r"^(?:(?:struct|class|enum class|using) (\w+) [:={]|(?!namespace|using)[a-z\[][^\n(={]*[ *&](\w+) ?[(={])",
     re.MULTILINE,
 )
 COUNT_LINE = re.compile(r"^\d+ (?:warning|error)s? .*\n", re.MULTILINE)
@@ -116,6 +116,8 @@ def batches(sources: list[Source]) -> list[list[Source]]:
 def analyse(batch: list[Source], build: Path, entries: dict[Path, Path | None]) -> list[Verdict]:
     *others, last = (source.path for source in batch)
     includes = [f"--extra-arg=-include{path}" for path in (PRELUDE, *others)]
+    if others:
+        includes.append("--checks=-bugprone-suspicious-include")
     run = subprocess.run(
         [TIDY, "--quiet", *includes, "-p", build, last],
         stdout=subprocess.PIPE,

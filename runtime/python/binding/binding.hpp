@@ -17,11 +17,12 @@ namespace roost::python {
 namespace nb = nanobind;
 
 /// Adds to the module when it is imported: `ROOST_BINDING(module) { module.def(...); }`.
-#define ROOST_BINDING(module)                                                                      \
-  static void bind_this_file(::nanobind::module_&);                                                \
-  [[maybe_unused]] static const bool this_file_is_bound =                                          \
-      ::roost::python::add_binding(&bind_this_file);                                               \
-  static void bind_this_file(::nanobind::module_&(module))
+#define ROOST_BINDING(module) ROOST_BINDING_AS(ROOST_JOIN(bind_, __COUNTER__), module)
+#define ROOST_BINDING_AS(name, module)                                                             \
+  static void name(::nanobind::module_&);                                                          \
+  [[maybe_unused]] static const bool ROOST_JOIN(name, _is_added) =                                 \
+      ::roost::python::add_binding(&(name));                                                       \
+  static void name(::nanobind::module_&(module))
 
 bool add_binding(void (*bind)(nb::module_&)) noexcept;
 
