@@ -105,10 +105,15 @@ void actor_trees::stop(object_id id, time_point now) {
   if (x->parent == nullptr) {
     if (x->state != phase::ended)
       stop_life(*x, now);
-  } else if (x->parent->engine) {
-    order(*x->parent, x->parent->engine->remove(x->place, now));
-  } else {
+    return;
+  }
+  auto& engine = x->parent->engine;
+  if (engine)
+    order(*x->parent, engine->remove(x->place, now));
+  // A supervisor that has died, or is about to, gives no more orders for a child that is down.
+  if (!engine || (!engine->supervising() && x->state == phase::restarting)) {
     end(*x, cancelled{{}, "it was stopped"});
+    tell(*x);
   }
 }
 

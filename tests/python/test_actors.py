@@ -134,3 +134,34 @@ def test_a_named_actor_outlives_its_client(hosts, hosts_client):
     assert counter.add(1).result() == 5
     assert "Padded" in [each["type"] for each in hosts_client.cluster_status()["actors"]]
     roost.Actor.stop(counter)
+
+
+def test_a_child_can_be_stopped_while_its_supervisor_waits_to_restart(client):
+    children = [roost.Child("a", Counter), roost.Child("b", Counter)]
+    tree = client.supervise(
+        [roost.Subtree("inner", children, restarts_max=0)], backoff_first="1h", backoff_max="1h"
+    )
+    other, deaths = tree["inner/b"], tree.monitor("inner")
+    other.pid().result()
+    tree["inner/a"].crash()
+    deaths.next()
+    queued = other.pid()
+    roost.Actor.stop(other)
+    assert isinstance(queued.exception(), roost.ActorDied)
+    tree.stop()
+
+
+def test_a_supervisor_takes_no_budget_in_silence(client):
+    with pytest.raises(TypeError, match="no option time_limit"):
+        client.supervise([], time_limit=1)
+    with pytest.raises(TypeError, match="no option memory"):
+        roost.Subtree("inner", [], memory="50MiB")
+    with pytest.warns(UserWarning, match="ignores memory in supervise"):
+        client.options(memory="50MiB").supervise([]).stop()
+
+
+def test_gather_raises_a_constructors_own_exception(client):
+    future = client.options(restart="temporary").submit(Counter, 1, 2, actor=True)
+    with pytest.raises(TypeError, match="positional argument"):
+        client.gather([future])
+    assert client.gather([future], errors="skip") == []

@@ -140,3 +140,16 @@ def test_a_module_that_the_worker_lacks_is_named(client, monkeypatch):
     for future in (client.submit(module.double, 1), client.submit(str, module.Thing())):
         with pytest.raises(ModuleNotFoundError, match="only_here"):
             future.result()
+
+
+def test_an_exception_that_words_its_own_message_keeps_it(client):
+    class ColumnError(Exception):
+        def __init__(self, column):
+            super().__init__(f"no column {column}")
+            self.column = column
+
+    def fail():
+        raise ColumnError("age")
+
+    raised = client.submit(fail).exception()
+    assert (type(raised), str(raised), raised.column) == (ColumnError, "no column age", "age")

@@ -276,3 +276,18 @@ def test_what_a_task_prints_is_there_before_its_result(client, capsys):
 def test_a_bad_option_is_refused_by_name(client, options, words):
     with pytest.raises((TypeError, ValueError), match=words):
         client.options(**options)
+
+
+def test_a_shared_task_lasts_until_each_submission_has_released_it(client):
+    first, second = (client.submit(same, 5, key="shared") for _ in range(2))
+    first.release()
+    assert second.result() == 5
+    second.release()
+    assert second.cancelled()
+
+
+def test_get_executor_takes_pure(client):
+    with client.get_executor(pure=False) as executor:
+        assert executor.submit(same, 5).result() == 5
+    with pytest.warns(UserWarning, match="ignores pure"):
+        client.get_executor(pure=True).shutdown()

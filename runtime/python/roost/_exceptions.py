@@ -59,7 +59,9 @@ def _pickled_chain(raised: BaseException) -> bytes:
         # Raised as themselves, these two would end the client as if it had been told to.
         if not isinstance(link, SystemExit | KeyboardInterrupt):
             with contextlib.suppress(Exception):
-                pickled = _pickler.dumps(link)
+                # Unpickling passes `args` to a constructor, which may word its message again.
+                is_plain = type(link).__reduce__ is BaseException.__reduce__
+                pickled = _pickler.dumps((link, link.args if is_plain else None))
         if len(pickled) > _OBJECT_BYTES_MAX // (_CHAIN_MAX if links else 1):
             pickled = b""
         links.append((pickled, frames[-_FRAMES_MAX:], link.__cause__ is not None))
@@ -82,7 +84,9 @@ def _traceback_of(frames: list[_Frame]) -> TracebackType | None:
 
 def _unpickled(pickled: bytes) -> BaseException | None:
     try:
-        rebuilt = pickle.loads(pickled)
+        rebuilt, args = pickle.loads(pickled)
+        if args is not None:
+            rebuilt.args = args
     except Exception:
         return None
     return rebuilt if isinstance(rebuilt, BaseException) else None

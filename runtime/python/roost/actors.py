@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 #: A supervisor's defaults, which differ from those of an actor that is in no tree.
 _SUPERVISOR = {"restarts_max": 3, "period": 5, "backoff_first": 0, "restart": "permanent"}
+_POLICY = ("strategy", "restarts_max", "period", "backoff_first", "backoff_max")
 
 
 class Death(NamedTuple):
@@ -124,6 +125,7 @@ class Subtree:
     """A supervisor in a tree. It takes the keywords of `Client.supervise`, and `restart`."""
 
     def __init__(self, name: str, children: Iterable[Child | Subtree], **policy: Any) -> None:
+        _check_policy(policy, (*_POLICY, "restart"), "Subtree")
         self.name = name
         self.children = list(children)
         self.policy = policy
@@ -151,6 +153,12 @@ class SupervisionTree:
         self._native.stop()
 
 
+def _check_policy(policy: Mapping[str, Any], known: tuple[str, ...], where: str) -> None:
+    for name in policy:
+        if name not in known:
+            raise _options.unknown(name, known, where)
+
+
 def _handle(native: _core.Actor, cls: object) -> Actor:
     if isinstance(cls, type):
         return Actor(native, cls.__name__, methods_of(cls))
@@ -173,6 +181,11 @@ def _described(
 def supervise(
     client: Client, children: Iterable[Child | Subtree], policy: Mapping[str, Any]
 ) -> SupervisionTree:
+    known = (*_POLICY, "name", "detached")
+    _check_policy(policy, known, "Client.supervise")
+    for name, value in client._given.items():
+        if name not in known and value is not None:
+            _options.ignore(f"{name} in supervise", "each roost.Child has options of its own")
     classes: dict[str, Any] = {}
     described = [_described(client, each, "", classes) for each in children]
     options = _options.build({**_SUPERVISOR, **client._given, **policy})

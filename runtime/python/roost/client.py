@@ -176,6 +176,7 @@ class Client(Operations):
             key = f"{prefix or function.label}-{token}"
         future: Future[Any] | None = None if key is None else self._link.keyed.get(key)
         if future is not None and not future.cancelled():
+            future._sharers += 1
             return future
         if keywords.get("actor"):
             from roost import actors
@@ -205,6 +206,9 @@ class Client(Operations):
         if errors == "skip":
             wait(found)
             found = tuple(each for each in found if each.status == "finished")
+        for each in found:
+            if type(each) is not Future:
+                each.result()  # An actor's future raises its constructor's own exception.
         gathered = _replaced(futures, dict(zip(found, _core.gather(found), strict=True)))
         return None if gathered is _SKIPPED else gathered
 
@@ -300,6 +304,8 @@ class Client(Operations):
 
     def get_executor(self, **options: Any) -> Any:
         """Give a `concurrent.futures.Executor` that submits through this client."""
+        if options.pop("pure", False):
+            _options.ignore("pure", "an executor runs every call")
         return import_module("roost.executor").Executor(client=self, **options)
 
     def get(self, graph: Any, keys: Any, **kwargs: Any) -> Any:

@@ -25,10 +25,11 @@ class Usage(NamedTuple):
 class Future(_core.Future[T_co]):
     """Stands for a value, also as an argument of a task. The value is freed with its last future.
 
-    `result`, `exception`, `done`, `release`, `status` and `id` are the extension's.
+    `result`, `exception`, `done`, `status` and `id` are the extension's.
     """
 
     _key: Hashable = None
+    _sharers = 0  #: How many later submissions of its key were given this object.
 
     @property
     def key(self) -> Any:
@@ -43,6 +44,13 @@ class Future(_core.Future[T_co]):
     def cancel(self, reason: str | None = None, msg: str | None = None) -> None:
         """End the task, killing it if it runs. Tasks that wait for it are cancelled too."""
         self._cancel()
+
+    def release(self) -> None:
+        """Let go of the value, once each submission of its key has. Its task runs on."""
+        if self._sharers:
+            self._sharers -= 1
+        else:
+            super().release()
 
     def cancelled(self) -> bool:
         return self.status == "cancelled"
