@@ -202,7 +202,11 @@ class krum final : public built_in {
     for (const auto& [score, index] : scores)
       selected.push_back(std::move(updates[index]));
     updates = std::move(selected);
-    return built_in::combine(model, updates);
+    if (name() != "Krum")
+      return built_in::combine(model, updates);
+    // Its weight plays no part, and may be zero.
+    std::vector<update> best{{updates.at(0).model, 1}};
+    return built_in::combine(model, best);
   }
 };
 

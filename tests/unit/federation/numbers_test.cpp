@@ -92,6 +92,13 @@ TEST(Strategy, RobustOnesIgnoreOutliers) {
   EXPECT_EQ(step(*make_strategy("Krum"), 0, {4}), 4);
 }
 
+TEST(Strategy, KrumMaySelectAnUpdateWithoutWeight) {
+  auto updates = scalars({0, 1, 3, 7});
+  updates[1].num_examples = 0;
+  EXPECT_THAT(values_of<double>(make_strategy("Krum")->aggregate(model_of({9.0}), updates)),
+              ElementsAre(1));
+}
+
 TEST(Strategy, IntegersAreExactAndRoundToEven) {
   constexpr auto big = (std::int64_t{1} << 62) + 1;
   using whole = std::int64_t;
