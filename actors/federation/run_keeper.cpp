@@ -222,9 +222,17 @@ void run_keeper::aggregate(const wire::fl_task& task, phase_result training) {
   else
     for (auto& each : updates)
       each.model = folder_.stored_update(task, each.node);
+  auto before = options_.strategy->state;
   const auto next = aggregate_valid(*options_.strategy, model_, updates);
   training.metrics = mean_metrics(updates);
-  advance_to({.round = task.round, .training = std::move(training)}, next);
+  try {
+    advance_to({.round = task.round, .training = std::move(training)}, next);
+  } catch (...) {
+    // The caller may try the round again with the same strategy object.
+    if (history_.back().round < task.round)
+      options_.strategy->state = std::move(before);
+    throw;
+  }
 }
 
 } // namespace roost::fl

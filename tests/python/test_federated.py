@@ -132,6 +132,36 @@ def test_a_strategy_of_ones_own_resumes_with_its_state_after_it_raised(tmp_path)
     assert result.history[3].training.metrics == {"rounds": 3}
 
 
+class Counting(fl.Strategy):
+    def aggregate(self, model, updates):
+        self.state["calls"] = self.state.get("calls", 0) + 1
+        return {"w": model["w"] + self.state["calls"]}
+
+    def configure(self, config):
+        return config | {"calls": int(self.state.get("calls", 0))}
+
+
+def test_a_resumed_strategy_configures_with_its_stored_state(tmp_path):
+    for rounds in (2, 3):
+        result = fl.simulate(
+            adder(), ZEROS, nodes=1, strategy=Counting(), rounds=rounds, directory=tmp_path
+        )
+    assert [each.training.metrics["calls"] for each in result.history[1:]] == [0, 1, 2]
+
+
+@pytest.mark.parametrize("kind", [fl.FedAdam, Counting])
+def test_a_round_that_is_tried_again_with_the_same_strategy_counts_once(kind, tmp_path):
+    def fails(number, model):
+        if number == 1:
+            raise KeyError("a bug")
+
+    options = {"nodes": 1, "strategy": kind(), "directory": tmp_path}
+    with pytest.raises(KeyError, match="a bug"):
+        fl.simulate(adder(), ZEROS, evaluate=fails, **options)
+    expected = kind().aggregate(ZEROS, [fl.Update({"w": ZEROS["w"] + 1})])
+    assert fl.simulate(adder(), ZEROS, **options).model["w"].tolist() == expected["w"].tolist()
+
+
 def test_a_nodes_error_is_typed_and_no_pickle_of_it_reaches_the_link(tmp_path):
     def train(model, context):
         if context.parameters["partition"] == 0:

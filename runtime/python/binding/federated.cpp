@@ -157,7 +157,10 @@ public:
   }
 
   void configure(fl::settings& config) const override {
-    config = in_python([&] { return settings_from(adapter_->attr("configure")(dict_of(config))); });
+    config = in_python([&] {
+      return settings_from(
+          adapter_->attr("configure")(dict_of(config), items_of(state, access::view)));
+    });
   }
 
   [[nodiscard]] std::string name() const override { return name_; }

@@ -86,7 +86,9 @@ class _Running:
         self.stop()
 
 
-def _noting(raised: list[BaseException], call: Callable[..., Any]) -> Callable[..., Any]:
+def _noting(
+    raised: list[BaseException], call: Callable[..., Any], undo: Callable[[], None] | None = None
+) -> Callable[..., Any]:
     """What the user's code raises ends the run, and is raised again by `result`."""
 
     def noted(*arguments: Any) -> Any:
@@ -94,6 +96,8 @@ def _noting(raised: list[BaseException], call: Callable[..., Any]) -> Callable[.
             return call(*arguments)
         except BaseException as exception:
             raised.append(exception)
+            if undo is not None:
+                undo()
             raise
 
     return noted
@@ -125,9 +129,12 @@ def _link_options(
     for name in unknown:
         raise _options.unknown(name, _link_options.__kwdefaults__ or (), "a link")
     method = for_link(strategy)
+    undo = None
     if isinstance(method, Adapter):
+        undo = method.undo
         vars(method).update(
-            combine=_noting(raised, method.combine), configure=_noting(raised, method.configure)
+            combine=_noting(raised, method.combine, undo),
+            configure=_noting(raised, method.configure),
         )
     counts = {
         "rounds": rounds,
@@ -151,7 +158,9 @@ def _link_options(
         if callable(config)
         else None,
         "evaluate": evaluate
-        and _noting(raised, lambda number, items: to_metrics(evaluate(number, from_items(items)))),
+        and _noting(
+            raised, lambda number, items: to_metrics(evaluate(number, from_items(items))), undo
+        ),
         "on_round": on_round and _noting(raised, lambda text: on_round(round_of(json.loads(text)))),
     }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -179,15 +180,28 @@ class Adapter:
     def __init__(self, strategy: Strategy) -> None:
         self.name = type(strategy).__name__
         self._strategy = strategy
+        self._has_configured = False
+        #: The state before the last `combine`, if no checkpoint holds it.
+        self._unstored: Tensors | None = None
 
     def combine(self, model: Items, updates: list[Any], state: Items) -> tuple[Items, Items]:
+        self._unstored = None if state else copy.deepcopy(self._strategy.state)
         if state:
             self._strategy.state = from_items(state)
         listed = [Update(from_items(items), *rest) for items, *rest in updates]
         combined = self._strategy.aggregate(from_items(model), listed)
         return to_items(combined), to_items(self._strategy.state)
 
-    def configure(self, config: dict[str, Setting]) -> dict[str, Setting]:
+    def undo(self) -> None:
+        """Take back a round that failed, which may be tried again with the same object."""
+        if self._unstored is not None:
+            self._strategy.state = self._unstored
+
+    def configure(self, config: dict[str, Setting], state: Items) -> dict[str, Setting]:
+        # A run that resumes is configured before it combines anything.
+        if state and not self._has_configured:
+            self._strategy.state = {name: each.copy() for name, each in from_items(state).items()}
+        self._has_configured = True
         return to_settings(self._strategy.configure(config))
 
 
