@@ -1,5 +1,6 @@
 """SLURMCluster, LSFCluster and SSHCluster. tests/scenarios/pools has the servers they run on."""
 
+import json
 import os
 import subprocess
 import sys
@@ -137,6 +138,21 @@ def test_scaling_counts_workers_jobs_cores_or_memory(lsf, on_loopback):
     assert cluster.status == "closed"
     with pytest.raises(roost.InvalidRequest, match="closed"):
         cluster.scale(1)
+
+
+def test_adapt_keeps_within_every_maximum(lsf, on_loopback):
+    (lsf / "closed").touch()
+    with roost.LSFCluster(cores=4, memory="1GB", **on_loopback) as cluster:
+        for wish, bounds in [
+            ({"maximum_jobs": 2, "maximum_cores": 1000}, (0, 2)),
+            ({"maximum_memory": "3.5GB"}, (0, 3)),
+            ({"maximum": 1}, (0, 1)),
+            ({"minimum": 6, "maximum": 6}, (2, 2)),
+            ({}, (0, 100)),
+        ]:
+            cluster.adapt(**wish)
+            (pool,) = json.loads(cluster._ask("status", "--json"))["pools"]
+            assert (pool["minimum"], pool["maximum"]) == bounds
 
 
 @pytest.mark.parametrize(

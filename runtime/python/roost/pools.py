@@ -10,6 +10,7 @@ import os
 import shlex
 import weakref
 from collections.abc import Iterable, Mapping
+from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
@@ -153,8 +154,8 @@ class PoolCluster:
             raise InvalidRequest("this cluster is closed")
         return self._process.ask(*arguments, "--connect-timeout", "60s")
 
-    def _jobs_for(self, amounts: Mapping[str, Any]) -> int | None:
-        """Give the fewest jobs that have each of these amounts, if any is given."""
+    def _in_jobs(self, amounts: Mapping[str, Any]) -> list[Fraction]:
+        """Give each amount that is given as a number of jobs."""
         counts = []
         for unit, amount in amounts.items():
             if amount is not None and amount != math.inf:
@@ -162,8 +163,12 @@ class PoolCluster:
                 if not each:
                     raise InvalidRequest(f"scaling by {unit} needs the cluster's own {unit}")
                 read = _options.size if unit == "memory" else _options.count
-                counts.append(-(-read(unit, amount) // each))
-        return max(counts, default=None)
+                counts.append(Fraction(read(unit, amount), each))
+        return counts
+
+    def _jobs_for(self, amounts: Mapping[str, Any]) -> int:
+        """Give the fewest jobs that have each of these amounts."""
+        return math.ceil(max(self._in_jobs(amounts), default=0))
 
     def scale(
         self,
@@ -174,7 +179,7 @@ class PoolCluster:
     ) -> None:
         """Keep the jobs that give `n` workers, or that much of the others. It ends a pause."""
         amounts = {"workers": n, "jobs": jobs, "memory": memory, "cores": cores}
-        self._ask("scale", str(self._jobs_for(amounts) or 0))
+        self._ask("scale", str(self._jobs_for(amounts)))
 
     def adapt(self, minimum: int | None = None, maximum: float | None = None, **more: Any) -> None:
         """Follow demand between two numbers of workers, or `minimum_jobs` and `maximum_jobs`.
@@ -190,9 +195,10 @@ class PoolCluster:
             if name not in {"interval", "wait_count", "target_duration"}:
                 raise _options.unknown(name, ["minimum_jobs", "maximum_jobs"], "adapt")
             _options.ignore(name, "a pool grows at once, and shrinks after its idle_timeout")
-        least, most = self._jobs_for(low) or 0, self._jobs_for(high)
-        if most is None:
-            most = self._hosts or max(least, _JOBS_MAX_DEFAULT)
+        least = self._jobs_for(low)
+        bound = min(self._in_jobs(high), default=self._hosts or max(least, _JOBS_MAX_DEFAULT))
+        # Jobs come whole: round down, unless that leaves none or fewer than the minimum.
+        most = math.floor(bound) if bound >= max(least, 1) else math.ceil(bound)
         self._ask("scale", "--minimum", str(least), "--maximum", str(most))
 
     @property
