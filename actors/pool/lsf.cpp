@@ -34,6 +34,16 @@ bool requires_in(const words& directives, const std::string& section, const std:
   });
 }
 
+/// Many sites have their users ask for GPUs as `rusage[ngpus_physical=2]`, and not with -gpu.
+std::optional<std::uint32_t> reserved_gpus(const std::string& directive) {
+  const std::string name = "ngpus_physical=";
+  if (!requires_in({directive}, "rusage", name))
+    return std::nullopt;
+  const auto start = directive.find(name, directive.find("rusage[")) + name.size();
+  return whole_number(
+      directive.substr(start, directive.find_first_not_of("0123456789", start) - start));
+}
+
 class lsf_system : public batch_system {
   /// [H:]M
   std::optional<std::chrono::seconds> read_walltime(std::string_view text) const override {
@@ -49,7 +59,10 @@ class lsf_system : public batch_system {
     // LSF's options have several letters behind one dash, so only whole words count.
     const auto all = split(text, ' ');
     const auto has = [&](const char* option) { return std::ranges::count(all, option) > 0; };
-    if (has("-W"))
+    const auto is_walltime = [](const std::string& word) {
+      return word.starts_with("-W") && (word.size() == 2 || whole_number(word.substr(2, 1)));
+    };
+    if (std::ranges::any_of(all, is_walltime))
       return {.objection = "the nanny must know its walltime; set `walltime`"};
     if (has("-J"))
       return {.objection = "Roost finds its jobs by their names, which hold the pool's"};
@@ -62,6 +75,8 @@ class lsf_system : public batch_system {
         if (item.starts_with("num="))
           meaning.gpus = whole_number(split(item.substr(4), '/').front()).value_or(1);
     }
+    if (const auto reserved = reserved_gpus(text))
+      meaning.gpus = reserved;
     return meaning;
   }
 
@@ -82,7 +97,9 @@ class lsf_system : public batch_system {
       out.emplace_back("-R \"span[hosts=1]\"");
     if (!requires_in(extras, "rusage", "mem="))
       out.push_back(fmt::format("-R \"rusage[mem={}MB]\"", memory));
-    if (wanted.gpus > 0U && values_of(extras, {"-gpu"}).empty())
+    if (wanted.gpus > 0U && std::ranges::none_of(extras, [&](const auto& each) {
+          return read_directive(each).gpus.has_value();
+        }))
       out.push_back(fmt::format("-gpu \"num={}\"", *wanted.gpus));
     if (wanted.walltime.count() > 0)
       out.push_back(

@@ -86,6 +86,10 @@ TEST(PoolConfig, TheUsersOwnDirectivesCount) {
   EXPECT_THAT(script("lsf", "job_extra = ['-R rusage[mem=2048,scratch=8000]', '-gpu \"num=2\"']"),
               AllOf(HasSubstr("#BSUB -R rusage[mem=2048,scratch=8000]\n"),
                     Not(HasSubstr("mem=8192")), HasSubstr("--granted-gpus 2")));
+  EXPECT_THAT(script("lsf", "job_extra = ['-R rusage[ngpus_physical=2.00:scratch=5]']"),
+              AllOf(HasSubstr("--granted-gpus 2"), Not(HasSubstr("#BSUB -gpu"))));
+  EXPECT_THAT(complaint(pool_of("lsf", "job_extra = ['-W1:00']")), HasSubstr("set `walltime`"));
+  EXPECT_THAT(script("lsf", "job_extra = ['-We 30']"), HasSubstr("#BSUB -We 30\n"));
   EXPECT_THAT(script("slurm", "job_directives_skip = ['--mem', 'job-name']"),
               AllOf(Not(HasSubstr("--mem=")), HasSubstr("--job-name")));
   EXPECT_THAT(script("slurm", R"(worker_extra_args = ['--resources "a=1 b=2"', '--memory', '1g'])"),
