@@ -31,7 +31,8 @@ FINDING_START = re.compile(r"^(?=\S.*: (?:error|warning): )", re.MULTILINE)
 BATCH_SOURCES_MAX = 12
 # The name that an unindented line declares, unless it is qualified.
 DECLARED = re.compile(
-    r"^(?:(?:struct|class|enum class|using) (\w+) [:={]|(?!namespace|using)[a-z\[][^\n(={]*[ *&](\w+) ?[(={])",
+    r"^(?:(?:struct|class|enum class|using) (\w+) [:={]"
+    r"|(?!namespace|using)[a-z\[][^\n(={]*[ *&](\w+) ?[(={])",
     re.MULTILINE,
 )
 COUNT_LINE = re.compile(r"^\d+ (?:warning|error)s? .*\n", re.MULTILINE)
