@@ -244,9 +244,10 @@ std::optional<wire::explained> actor_trees::explain(object_id id, time_point now
 std::vector<wire::actor_status> actor_trees::status() const {
   std::vector<wire::actor_status> rows;
   std::vector<std::pair<const node*, std::uint32_t>> open;
-  for (auto each = nodes_.rbegin(); each != nodes_.rend(); ++each)
-    if (const auto& root = each->second; root.parent == nullptr)
+  for (const auto& [id, root] : nodes_)
+    if (root.parent == nullptr)
       open.emplace_back(root.is_lone_root() ? root.children.front() : &root, 0);
+  std::ranges::reverse(open);
   while (!open.empty()) {
     const auto [x, depth] = open.back();
     open.pop_back();
@@ -263,8 +264,8 @@ std::vector<wire::actor_status> actor_trees::status() const {
              life != nullptr && life->lease != 0 ? hosts_.leases().at(life->lease).worker() : "",
          .restarts = x->restarts(),
          .deaths = {x->deaths.begin(), x->deaths.end()}});
-    for (auto child = x->children.rbegin(); child != x->children.rend(); ++child)
-      open.emplace_back(*child, depth + 1);
+    for (auto place = x->children.size(); place-- > 0;)
+      open.emplace_back(x->children[place], depth + 1);
   }
   return rows;
 }

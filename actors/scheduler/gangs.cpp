@@ -163,6 +163,7 @@ std::optional<time_point> gangs::deadline() const {
 
 std::vector<task_id> gangs::waiting() const {
   std::vector<task_id> ids;
+  ids.reserve(waiting_.size());
   for (const auto& [order, entry] : waiting_)
     ids.push_back(entry.first);
   return ids;

@@ -280,12 +280,12 @@ def test_a_fork_exits_and_leaves_its_parents_client_alone(script):
     assert "Traceback" not in ended.stderr
 
 
-def test_importing_the_package_loads_nothing_else(script):
+def test_importing_the_package_loads_only_its_import_hook(script):
     script("""
         import sys
         before = set(sys.modules)
         import roost
-        assert set(sys.modules) - before == {"roost"}
+        assert set(sys.modules) - before <= {"roost", "roost._import_hooks", "__future__"}
         assert not hasattr(roost, "absent")
         assert roost.__version__[0].isdigit() and roost.this_actor.stop
     """)

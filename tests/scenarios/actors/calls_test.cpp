@@ -25,19 +25,23 @@ ROOST_ACTOR(stillborn, get);
 
 struct mirror {
   long bump() { return ++count; }
-  long ask_itself(const std::string& name) {
-    ++count;
-    return value_of(client::current().lookup<mirror>(name).call(&mirror::bump));
-  }
-  void tell_itself(const std::string& name) {
-    ++count;
-    client::current().lookup<mirror>(name).tell(&mirror::bump);
-  }
+  long ask_itself(const std::string& name);
+  void tell_itself(const std::string& name);
   [[nodiscard]] long get() const { return count; }
   long unlisted() { return --count; }
   long count = 0;
 };
 ROOST_ACTOR(mirror, bump, ask_itself, tell_itself, get);
+
+long mirror::ask_itself(const std::string& name) {
+  ++count;
+  return value_of(client::current().lookup<mirror>(name).call(&mirror::bump));
+}
+
+void mirror::tell_itself(const std::string& name) {
+  ++count;
+  client::current().lookup<mirror>(name).tell(&mirror::bump);
+}
 
 /// Its state is as large as it is told.
 struct hoard {

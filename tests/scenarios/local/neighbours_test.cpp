@@ -42,7 +42,7 @@ ROOST_TASK(worker_process);
 std::string waits_from_two_threads(const std::string& run_file, const std::string& gate) {
   const auto cluster = client::current();
   const auto easy = cluster.submit(gated, 1, run_file, gate);
-  const auto other = std::async(std::launch::async, [&] { return easy.get(); });
+  [[maybe_unused]] const auto other = std::async(std::launch::async, [&] { return easy.get(); });
   await_run(run_file);
   const auto starved = cluster.options({.memory = 700_MiB}).submit(square, 2);
   open_gate(gate);

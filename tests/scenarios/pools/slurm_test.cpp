@@ -128,9 +128,10 @@ TEST_F(Slurm, MemoryKillsAndARequeueLeaveTheCountsRight) {
     ASSERT_TRUE(has_jobs(1, "queued"));
     EXPECT_THAT(user().status().hosts, IsEmpty());
     const auto task = run("echo $SLURM_RESTART_COUNT >>restarts");
-    // Slurm holds a requeued job back for two minutes.
+    // Slurm holds a requeued job back for two minutes. In the very second of the requeue, its
+    // credential would still count as revoked, and the launch would fail.
     ASSERT_TRUE(eventually([&] { return queue() == "PENDING\n"; }));
-    release(id + "; scontrol update StartTime=now JobId=" + id);
+    release(id + "; scontrol update StartTime=now+2 JobId=" + id);
     value_of(task);
     EXPECT_THAT(pool().jobs, ElementsAre(AllOf(Field(&job_status::id, id),
                                                Field(&job_status::state, "running"))));

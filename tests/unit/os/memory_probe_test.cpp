@@ -76,7 +76,8 @@ protected:
 TEST_F(MemoryProbe, CountsTouchedMemoryAndNothingOnceTheRootHasEnded) {
   start([] {
     allocate(64 * mib);
-    ::mmap(nullptr, 1024 * mib, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    [[maybe_unused]] const auto* untouched =
+        ::mmap(nullptr, 1024 * mib, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   });
   EXPECT_THAT(measure(budget(128)), about(64));
   EXPECT_THAT(measure(32), about(64));

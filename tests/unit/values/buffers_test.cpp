@@ -76,7 +76,7 @@ TEST(Buffers, AreBorrowedByTheEncoderAndMappedByViews) {
   EXPECT_EQ(text, std::get<0>(value));
   EXPECT_TRUE(std::ranges::equal(numbers, std::get<1>(value)));
   EXPECT_EQ(grid.shape(), (tensor_shape{40, 50}));
-  for (const void* view : std::array<const void*, 3>{text.data(), numbers.data(), grid.data()}) {
+  for (const void* view : std::array<const void*, 3>{&text.front(), numbers.data(), grid.data()}) {
     ASSERT_TRUE(lies_in(view, bytes_of(flat)));
     EXPECT_EQ((static_cast<const char*>(view) - flat.data()) % 64, 0);
   }
