@@ -361,7 +361,8 @@ void run_event_loop(const char* name, const client_factory& make_client) {
   auto actor = system->spawn_class<broker, caf::no_spawn_options>(placement, name);
   while (multiplexer.try_run_once()) {
   }
-  os::release_library_pages({"libcaf_", "libcapnp", "libkj", "libspdlog", "libcrypto", "libssl"});
+  os::release_library_pages(
+      {"libstdc++", "libm.", "libcaf_", "libcapnp", "libkj", "libspdlog", "libcrypto", "libssl"});
   const auto thrown =
       static_cast<broker*>(caf::actor_cast<caf::abstract_actor*>(actor))->run(make_client);
 

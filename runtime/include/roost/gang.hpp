@@ -42,6 +42,7 @@ public:
   template <class T>
   [[nodiscard]] std::vector<T> partitions() const {
     std::vector<T> values;
+    values.reserve(partition_indices().size());
     for (std::size_t i = 0; i < partition_indices().size(); ++i)
       values.push_back(read_value<T>(partition(i)));
     return values;
