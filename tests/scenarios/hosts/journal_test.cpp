@@ -287,6 +287,12 @@ TEST_F(SlowJournal, ASoakWithKillsAndResetsLosesAndLeaksNothing) {
     }
     return sum;
   };
+  // Every direct route is dialled at its first use, and then stays.
+  for (const auto& [from, to] : {std::pair{"a", "b"}, {"b", "a"}}) {
+    const auto made = lab.on(from).submit(make, 1UL, stored_size);
+    value_of(made);
+    value_of(lab.on(to).submit(seed_of, made));
+  }
   for (int i = 0; i < 5; ++i)
     round([] {});
   const auto before = footprint();
