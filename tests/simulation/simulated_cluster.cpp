@@ -152,11 +152,7 @@ void simulated_cluster::drain_some_host() {
 
 void simulated_cluster::run_to_the_end() {
   // Nannies never stop measuring their workers, so there is no last event to wait for.
-  const auto run_for = [this](nanoseconds span) {
-    for (const auto end = time.now() + span; time.now() < end && time.step();) {
-    }
-  };
-  run_for(14s);
+  time.run_for(14s);
   require(work.finished(), "some work never ended");
   work.check(hosts_were_lost_);
   actors.check();
@@ -168,7 +164,7 @@ void simulated_cluster::run_to_the_end() {
   work.release_all();
   actors.release_all();
   gangs.release_all();
-  run_for(12s);
+  time.run_for(12s);
   require(scheduler().actors().status().empty(), "an actor outlives its handles");
   require(scheduler().tasks().tasks().empty(), "the scheduler keeps a task that nobody holds");
   for (const auto& [id, each] : hosts_)

@@ -37,6 +37,22 @@ public:
     return true;
   }
 
+  void run_for(nanoseconds span) {
+    const auto end = now_ + span;
+    while (!events_.empty() && events_.begin()->first <= end)
+      step();
+    now_ = end;
+  }
+
+  /// Plans `count` faults, each at some time in the next `span`.
+  void strike(std::uint64_t count, nanoseconds span, const std::function<void()>& fault) {
+    for (; count > 0; --count)
+      after(up_to(span), fault);
+  }
+
+  /// Differs between two runs unless they have drawn equally often from one seed.
+  std::uint64_t fingerprint() { return random_(); }
+
   std::uint64_t below(std::uint64_t bound) { return random_() % bound; }
   bool one_in(std::uint64_t n) { return below(n) == 0; }
   nanoseconds up_to(nanoseconds most) { return nanoseconds{1 + below(most.count())}; }
@@ -47,7 +63,21 @@ private:
   std::multimap<time_point, std::function<void()>> events_;
 };
 
-/// One direction of a channel: late, but in order.
+/// One life of a process or a connection. What was planned under it does not happen after its end.
+class lifespan {
+public:
+  [[nodiscard]] std::function<void()> guard(std::function<void()> event) const {
+    return [alive = std::weak_ptr{alive_}, event = std::move(event)] {
+      if (!alive.expired())
+        event();
+    };
+  }
+
+private:
+  std::shared_ptr<int> alive_ = std::make_shared<int>();
+};
+
+/// One direction of a channel, or a disk's queue: late, but in order.
 class ordered_link {
 public:
   explicit ordered_link(timeline& time) : time_{time} {}
@@ -57,6 +87,9 @@ public:
     last_ = std::max(last_, time_.now() + time_.up_to(time_.one_in(50) ? 30ms : 200us));
     time_.at(last_, std::move(delivery));
   }
+
+  /// A partition or a pause: what is sent from now on takes at least so long.
+  void stall(nanoseconds span) { last_ = std::max(last_, time_.now() + span); }
 
 private:
   timeline& time_;

@@ -1,12 +1,8 @@
-// ROOST_SEED=N runs one seed again, and ROOST_SEED=N ROOST_SEEDS=COUNT that many from there.
-
-#include "tests/simulation/simulated_cluster.hpp"
+// The scheduler with its journal, nannies, supervisors and a caller of actors.
 
 #include "actors/channel/log.hpp"
-
-#include <gtest/gtest.h>
-
-#include <cstdlib>
+#include "tests/simulation/seeds.hpp"
+#include "tests/simulation/simulated_cluster.hpp"
 
 namespace roost::simulation {
 namespace {
@@ -56,17 +52,8 @@ std::uint64_t run(std::uint64_t seed, faults planned) {
   return cluster.fingerprint();
 }
 
-std::optional<std::uint64_t> number_in(const char* variable) {
-  const char* text = std::getenv(variable); // NOLINT(concurrency-mt-unsafe)
-  return text != nullptr ? std::optional{std::stoull(text)} : std::nullopt;
-}
-
 void run_seeds(std::uint64_t count, faults planned) {
-  const auto chosen = number_in("ROOST_SEED");
-  const auto first = chosen.value_or(1);
-  const auto end = first + number_in("ROOST_SEEDS").value_or(chosen ? 1 : count);
-  for (auto seed = first; seed < end; ++seed)
-    ASSERT_NO_THROW(run(seed, planned)) << "ROOST_SEED=" << seed;
+  simulate(count, [=](std::uint64_t seed) { return run(seed, planned); });
 }
 
 TEST(Simulation, EachTaskRunsOnceWithoutFaults) {
@@ -97,11 +84,6 @@ TEST(Simulation, TheSchedulersDeathRerunsNothing) {
 
 TEST(Simulation, AllFaultsAtOnce) {
   run_seeds(100, everything);
-}
-
-TEST(Simulation, ASeedReplaysExactly) {
-  EXPECT_EQ(run(7, everything), run(7, everything));
-  EXPECT_NE(run(7, everything), run(8, everything));
 }
 
 TEST(SlowSimulation, ThousandsOfSeeds) {
