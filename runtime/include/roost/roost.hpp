@@ -1,6 +1,6 @@
 #pragma once
 
-// Everything a program needs to use Roost.
+// Tasks, actors and gangs. Studies, pools, federated learning and CAF have headers of their own.
 
 #include <roost/actor.hpp>
 #include <roost/client.hpp>

@@ -1,0 +1,94 @@
+"""Runs every Python sample of the README and the manual, after what it leaves to its reader."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+SAMPLES = {
+    f"{page.stem}-{number}": code
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.S), 1)
+}
+
+CLUSTER = """
+import numpy, roost
+client = roost.Client(n_workers=4, host_memory="16GiB")
+"""
+DIGITS = """
+import roost
+from sklearn.datasets import load_digits
+X, y = load_digits(n_class=2, return_X_y=True)
+"""
+TUNING = """
+class Model:
+    def __init__(self, rate, layers): self.rate = rate
+    def train_one_epoch(self, data): return self.rate
+data = [1]
+"""
+CONTEXTS = {
+    "boosting-1": DIGITS
+    + """
+files = range(4)
+load_features = lambda n: X[n::4]
+labels = [y[n::4] for n in files]
+X_valid, y_valid, X_test = X, y, X
+""",
+    "federated-1": """
+import numpy
+w0, labels = numpy.zeros(3), numpy.arange(400) % 4
+load = lambda examples: (numpy.ones((len(examples), 3)), labels[examples])
+gradient = lambda w, x, y: x.T @ (x @ w - y) / len(y)
+loss = lambda w, x, y: float(((x @ w - y) ** 2).mean())
+""",
+    "federated-2": """
+import numpy
+from roost import fl
+model, tensors = {"w": numpy.zeros(3)}, {"w": numpy.ones(3)}
+""",
+    "gangs-1": CLUSTER + "gradient_on_shard = lambda weights, rank: weights + rank\n",
+    "python-libraries-1": "import roost\nscore, candidates = abs, range(5)\n",
+    "python-libraries-2": DIGITS
+    + """
+from sklearn.model_selection import cross_val_score
+from sklearn.naive_bayes import GaussianNB
+model = GaussianNB()
+""",
+    "python-libraries-3": DIGITS
+    + """
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+pipeline = Pipeline([("features", None), ("model", GaussianNB())])
+""",
+    "python-libraries-4": """
+import dask, dask.array, dask.dataframe, pandas, roost
+frame = dask.dataframe.from_pandas(pandas.DataFrame({"key": [1, 1, 2], "value": 3}), npartitions=2)
+a, b = dask.array.ones(4, chunks=2), dask.array.zeros(4, chunks=2)
+""",
+    "studies-1": TUNING,
+    "studies-2": """
+import optuna
+from roost import tune
+train, space = lambda params: params["x"], {"x": tune.real(0, 1), "y": tune.real(0, 1)}
+common = {"metric": "loss", "direction": "min", "trials": 3}
+""",
+}
+HEAVY = {"boosting-1", "python-libraries-5", "studies-2"}
+NEEDS_SLURM = {"pools-1"}  # test_pools.py makes the same calls.
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] if name in HEAVY else [])
+        for name in SAMPLES
+        if name not in NEEDS_SLURM
+    ],
+)
+def test_a_sample_runs(name, script, make_hosts, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    if 'Client("cluster.json")\n' in re.sub(r"#.*", "", SAMPLES[name]):
+        make_hosts().add_nanny("a", "--memory", "16GiB", workers=32)
+    script(CONTEXTS.get(name, "") + SAMPLES[name])
