@@ -14,7 +14,7 @@ from runner import PeerError, Record, run_once
 
 SYSTEMS = ("roost", "dask", "ray")
 # Measured against a floor or against Roost itself, not against a peer.
-ROOST_ONLY = ("hosts", "grain", "gang", "commands", "journal", "scale")
+ROOST_ONLY = ("hosts", "grain", "gang", "commands", "journal", "scale", "fleet", "nannies")
 WORKLOADS = (*SIZES, *ROOST_ONLY)
 
 
@@ -39,6 +39,7 @@ METRICS = (
     Metric("map", "rate", "tasks/s", higher_is_better=True, ratio_min=200),
     Metric("chain", "rate", "tasks/s", higher_is_better=True, ratio_min=20),
     Metric("tree", "rate", "tasks/s", higher_is_better=True, ratio_min=60),
+    Metric("stencil", "shortest task at 50%", "us"),
     Metric("actor", "sequential", "calls/s", higher_is_better=True, ratio_min=6),
     Metric(
         "actor",
@@ -78,6 +79,12 @@ METRICS = (
     Metric("scale", "a queued task", "bytes", below=400),
     Metric("scale", "slowdown at ten times the tasks", "%", "slowdown_percent", below=30),
     Metric("scale", "slowdown as one task's inputs", "%", "fan_in_slowdown_percent", below=30),
+    Metric("fleet", "deciding a task, at 10 hosts", "us", "at_10_hosts_us"),
+    Metric("fleet", "deciding a task, at 2,000 hosts", "us"),
+    Metric("fleet", "slowdown", "%", "slowdown_percent", below=30),
+    Metric("nannies", "until each has run a task", "s", "ready_s"),
+    Metric("nannies", "rate", "tasks/s"),
+    Metric("nannies", "that took part", "nannies", "used"),
 )
 
 

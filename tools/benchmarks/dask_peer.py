@@ -98,6 +98,21 @@ def tree(n: int) -> Result:
         return harness.throughput(2 * n - 1, run, sum(range(n)))
 
 
+def stencil(n: int) -> Result:
+    def run(length: float) -> object:
+        graph: dict[Any, Any] = {}
+        row: list[Any] = [0, 0]
+        for step in range(n):
+            keys = [(f"point-{length}", step, side) for side in range(2)]
+            graph.update(dict.fromkeys(keys, (harness.stencil_point, length, *row)))
+            row = keys
+        return list(client.get(graph, row))
+
+    with cluster() as client:
+        warm_up(client)
+        return harness.half_efficient(n, run)
+
+
 def actor(n: int) -> Result:
     with cluster() as client:
         warm_up(client)
@@ -163,6 +178,7 @@ if __name__ == "__main__":
             "map": map_tasks,
             "chain": chain,
             "tree": tree,
+            "stencil": stencil,
             "actor": actor,
             "transfer": transfer,
             "oom": oom,

@@ -12,7 +12,8 @@ namespace roost::bench {
 
 namespace {
 
-long spin(long steps) {
+/// The bare loop and the tasks run the same instructions at the same address.
+[[gnu::noinline]] long spin(long steps) {
   volatile long state = 1;
   for (long i = 0; i < steps; ++i)
     state = (state * 31 + i) & 0xffff;

@@ -35,6 +35,7 @@ SIZES = {
     "map": 10_000,
     "chain": 1_000,
     "tree": 4_096,
+    "stencil": 50,
     "actor": 2_000,
     "transfer": 256,
     "oom": 8,
@@ -70,6 +71,13 @@ def add(a: int, b: int) -> int:
 def nap(seconds: float) -> int:
     time.sleep(seconds)
     return os.getpid()
+
+
+def stencil_point(length: float, left: int, right: int) -> int:
+    end = time.thread_time() + length
+    while time.thread_time() < end:
+        pass
+    return min(left, right) + 1
 
 
 def make_array(mib: int) -> Any:
@@ -124,6 +132,23 @@ def throughput(tasks: int, run: Callable[[], object], expected: object) -> Resul
     if answer != expected:
         raise RuntimeError("the tasks gave a wrong answer")
     return Result(tasks / elapsed, "tasks/s")
+
+
+def half_efficient(n: int, run: Callable[[float], object]) -> Result:
+    """Find the length of task at which the workers compute for half of the time.
+
+    `run` computes n rows of two points, each of which needs both points of the row before. The
+    length doubles until it is enough, and the last two are interpolated.
+    """
+
+    def efficiency(length: float) -> float:
+        return length * throughput(n, lambda: run(length), [n, n]).value
+
+    efficiency(0)
+    length, below = 10e-6, 0.0
+    while (reached := efficiency(length)) < 0.5:
+        length, below = 2 * length, reached
+    return Result(1e6 * length * 2 ** ((0.5 - reached) / (reached - below)), "us")
 
 
 def actor_calls(n: int, call: Callable[[], Any], gather: Callable[[list[Any]], Any]) -> Result:

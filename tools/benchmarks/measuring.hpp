@@ -43,7 +43,9 @@ inline std::vector<long> numbers_below(long n) {
   return numbers;
 }
 
-// floors.cpp and scale.cpp: workloads that are held against something other than a peer.
+measurement stencil(long n);
+
+// Workloads that are held against something other than a peer.
 
 /// Microseconds for one round trip between two processes over a Unix socket.
 double socket_round_trip_us();
@@ -52,5 +54,7 @@ measurement gang(long n);
 measurement commands(long n);
 measurement journal(long n);
 measurement scale(long n);
+measurement fleet(long n);
+measurement nannies(long n);
 
 } // namespace roost::bench

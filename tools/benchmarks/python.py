@@ -7,15 +7,19 @@ from pathlib import Path
 from compare import Metric, parse_arguments, run_and_report
 
 METRICS = (
-    Metric("startup", "time to the first result", "s", ratio_min=4),
-    Metric("roundtrip", "median", "us", ratio_min=4),
+    Metric("startup", "time to the first result", "s", ratio_min=5),
+    Metric("roundtrip", "median", "us", ratio_min=6),
     Metric("roundtrip", "99th percentile", "us", "p99_us"),
-    Metric("map", "rate", "tasks/s", higher_is_better=True, ratio_min=20),
+    Metric("map", "rate", "tasks/s", higher_is_better=True, ratio_min=40),
     Metric("map", "one submit each", "tasks/s", "submit_tasks_per_s", higher_is_better=True),
-    Metric("chain", "rate", "tasks/s", higher_is_better=True),
-    Metric("tree", "rate", "tasks/s", higher_is_better=True),
-    Metric("actor", "sequential", "calls/s", higher_is_better=True),
-    Metric("actor", "pipelined", "calls/s", "pipelined_calls_per_s", higher_is_better=True),
+    Metric("chain", "rate", "tasks/s", higher_is_better=True, ratio_min=12),
+    Metric("tree", "rate", "tasks/s", higher_is_better=True, ratio_min=20),
+    Metric("stencil", "shortest task at 50%", "us"),
+    Metric("actor", "sequential", "calls/s", higher_is_better=True, ratio_min=4),
+    Metric(
+        "actor", "pipelined", "calls/s", "pipelined_calls_per_s", higher_is_better=True, ratio_min=20
+    ),
+    Metric("recover", "delay", "s", ratio_min=4),
     Metric("transfer", "worker to worker", "GB/s", higher_is_better=True),
     Metric("transfer", "from client", "GB/s", "client_to_worker_gb_per_s", higher_is_better=True),
 )

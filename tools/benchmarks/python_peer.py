@@ -60,6 +60,25 @@ def tree(n: int) -> Result:
         return harness.throughput(2 * n - 1, run, sum(range(n)))
 
 
+def stencil(n: int) -> Result:
+    def run(length: float) -> object:
+        row: list[Any] = [0, 0]
+        for _ in range(n):
+            row = [client.submit(harness.stencil_point, length, *row) for _ in row]
+        return client.gather(row)
+
+    with warm_cluster() as client:
+        return harness.half_efficient(n, run)
+
+
+def recover(n: int) -> Result:
+    with warm_cluster() as client:
+        victim = client.submit(nap, 0).result()
+        return harness.recovery(
+            n, victim, lambda: client.map(nap, [harness.NAP_S] * n), client.gather
+        )
+
+
 def actor(n: int) -> Result:
     with warm_cluster() as client:
         return harness.actor_calls(n, client.spawn(harness.Counter).increment, client.gather)
@@ -89,6 +108,8 @@ if __name__ == "__main__":
             "map": map_tasks,
             "chain": chain,
             "tree": tree,
+            "stencil": stencil,
+            "recover": recover,
             "actor": actor,
             "transfer": transfer,
         },

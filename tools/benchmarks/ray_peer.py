@@ -127,6 +127,19 @@ def tree(n: int) -> Result:
         return harness.throughput(2 * n - 1, run, sum(range(n)))
 
 
+def stencil(n: int) -> Result:
+    def run(length: float) -> object:
+        row: list[Any] = [0, 0]
+        for _ in range(n):
+            row = [point.remote(length, *row) for _ in row]
+        return ray.get(row)
+
+    with cluster():
+        warm_up()
+        point = ray.remote(harness.stencil_point)
+        return harness.half_efficient(n, run)
+
+
 def actor(n: int) -> Result:
     with cluster():
         warm_up()
@@ -196,6 +209,7 @@ if __name__ == "__main__":
             "map": map_tasks,
             "chain": chain,
             "tree": tree,
+            "stencil": stencil,
             "actor": actor,
             "transfer": transfer,
             "oom": oom,

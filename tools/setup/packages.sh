@@ -12,6 +12,7 @@ data_packages=(dataset-fashion-mnist)
 test_packages=(libgtest-dev libgmock-dev librapidcheck-dev iproute2)
 python_packages=(python3-venv python3-dev)
 browser_packages=(chromium chromium-driver fonts-liberation)
+peer_packages=(parallel iproute2)
 packaging_packages=(dpkg-dev file)
 # Unpacked for the tests, and not installed.
 server_packages=(slurmctld slurmd slurm-client munge openssh-server openssh-client)
