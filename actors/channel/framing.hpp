@@ -20,6 +20,7 @@ inline constexpr std::size_t batch_bytes_max = wire::task_bytes_max + (64 << 20)
 
 template <class Number>
 void store(char* at, Number value) {
+#pragma GCC unroll 8
   for (std::size_t i = 0; i < sizeof value; ++i)
     at[i] = static_cast<char>(value >> (8 * i));
 }
@@ -27,6 +28,7 @@ void store(char* at, Number value) {
 template <class Number>
 Number load(const char* at) {
   Number value = 0;
+#pragma GCC unroll 8
   for (std::size_t i = 0; i < sizeof value; ++i)
     value |= Number{static_cast<unsigned char>(at[i])} << (8 * i);
   return value;

@@ -87,6 +87,12 @@ void call_queue::answered(wire::answer& answer) {
     interrupt(*found, answer.outcome.error);
   else if (!answer.unstarted)
     finish(*found, std::move(answer.outcome), std::max<std::int64_t>(answer.duration_ns, 1));
+  drop_answered();
+}
+
+void call_queue::drop_answered() {
+  for (; !calls_.empty() && calls_.front().state == stage::answered; calls_.pop_front())
+    next_ -= next_ > 0 ? 1 : 0;
 }
 
 /// Nobody can say which of the calls on their way had started, so each counts as interrupted.
@@ -192,8 +198,7 @@ void call_queue::advance(std::uint64_t synced) {
     sent_bytes_ += next.bytes;
     batch.calls.push_back(next.call);
   }
-  for (; !calls_.empty() && calls_.front().state == stage::answered; calls_.pop_front())
-    next_ -= next_ > 0 ? 1 : 0;
+  drop_answered();
   if (batch.calls.empty())
     return;
   batch.incarnation = sent_to_ = latest_.incarnation;

@@ -67,6 +67,7 @@ private:
   void finish(queued_call& over, wire::outcome outcome, std::int64_t duration_ns = 0);
   void interrupt(queued_call& running, const error& cause);
   void take_back(queued_call& sent);
+  void drop_answered();
   bool prepare(queued_call& next);
   void probe(object_id call);
 

@@ -15,7 +15,7 @@ namespace roost::journal {
 
 namespace {
 
-constexpr std::uint64_t growth_bytes_min = 16 << 20;
+constexpr std::uint64_t growth_bytes_min = 64 << 20;
 
 /// It writes on a thread of its own, since the broker's child actor may be held up by a pool.
 class state_directory : public disk {

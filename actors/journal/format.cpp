@@ -4,9 +4,11 @@
 
 #include <roost/error.hpp>
 
+#include <algorithm>
+#include <array>
 #include <optional>
-#include <unordered_map>
 #include <utility>
+#include <vector>
 #include <xxhash.h>
 
 namespace roost::journal {
@@ -20,6 +22,7 @@ constexpr std::string_view commit_magic = "CMT1";
 constexpr std::size_t file_header_bytes = 32;
 constexpr std::size_t commit_header_bytes = 24;
 constexpr std::size_t entry_header_bytes = 24;
+constexpr std::size_t expected_bytes_max = 8 << 20;
 constexpr std::uint32_t erased = UINT32_MAX;
 
 template <class Number>
@@ -60,25 +63,36 @@ bool has_later_commit(std::string_view bytes, std::uint64_t era) {
   return false;
 }
 
-/// Most keys are soon erased, so they are sorted only at the end.
-using open_tables = std::map<table, std::unordered_map<object_id, std::string_view>>;
+struct entry {
+  object_id key;
+  std::string_view value; ///< Without data, it erases the key.
+};
+using entries_by_table = std::map<table, std::vector<entry>>;
 
-bool apply(std::string_view entries, open_tables& to) {
+bool gather(std::string_view entries, entries_by_table& to) {
   while (entries.size() >= entry_header_bytes) {
-    auto& rows = to[table{load<std::uint32_t>(&entries.front())}];
-    const object_id key{load<std::uint64_t>(&entries[4]), load<std::uint64_t>(&entries[12])};
+    auto& added = to[table{load<std::uint32_t>(&entries.front())}].emplace_back();
+    added.key = {load<std::uint64_t>(&entries[4]), load<std::uint64_t>(&entries[12])};
     const auto length = load<std::uint32_t>(&entries[20]);
     entries.remove_prefix(entry_header_bytes);
-    if (length == erased) {
-      rows.erase(key);
+    if (length == erased)
       continue;
-    }
     if (length > entries.size())
       return false;
-    rows[key] = entries.substr(0, length);
+    added.value = entries.substr(0, length);
     entries.remove_prefix(length);
   }
   return entries.empty();
+}
+
+/// The last entry of each key counts.
+image::rows add_up(std::vector<entry> entries) {
+  std::ranges::stable_sort(entries, {}, &entry::key);
+  image::rows rows;
+  for (auto each = entries.begin(); each != entries.end(); ++each)
+    if ((each + 1 == entries.end() || each[1].key != each->key) && each->value.data() != nullptr)
+      rows.emplace_hint(rows.end(), each->key, each->value);
+  return rows;
 }
 
 [[noreturn]] void throw_damaged(const std::string& name, std::size_t offset) {
@@ -94,11 +108,12 @@ bool apply(std::string_view entries, open_tables& to) {
 std::size_t changes::begin_entry(table where, object_id key) {
   if (count_++ == 0)
     bytes_.assign(commit_header_bytes, '\0');
-  append(bytes_, static_cast<std::uint32_t>(where));
-  append(bytes_, key.origin);
-  append(bytes_, key.number);
-  append(bytes_, erased);
-  return bytes_.size();
+  std::array<char, entry_header_bytes> header{};
+  channel::store(header.data(), static_cast<std::uint32_t>(where));
+  channel::store(&header[4], key.origin);
+  channel::store(&header[12], key.number);
+  channel::store(&header[20], erased);
+  return bytes_.append(header.data(), header.size()).size();
 }
 
 void changes::end_entry(std::size_t start) {
@@ -124,7 +139,9 @@ std::string changes::seal(std::uint64_t era) {
   append(header, checksum(entries, era));
   append(header, static_cast<std::uint32_t>(checksum(header, era)));
   header.copy(bytes_.data(), header.size());
-  return std::exchange(bytes_, {});
+  auto commit = std::exchange(bytes_, {});
+  bytes_.reserve(std::min(commit.size() * 2, expected_bytes_max));
+  return commit;
 }
 
 const image::rows& image::operator[](table which) const {
@@ -142,7 +159,7 @@ image read(std::string_view bytes, const std::string& name) {
   if (load<std::uint64_t>(&bytes[24]) != checksum(bytes.substr(0, 24), 0))
     throw_damaged(name, 0);
   image whole{.era = load<std::uint64_t>(&bytes[8]), .generation = load<std::uint64_t>(&bytes[16])};
-  open_tables found;
+  entries_by_table found;
   // The first commit came with the file, so it cannot be torn.
   for (auto at = file_header_bytes; at == file_header_bytes || at < bytes.size();) {
     const auto entries = commit_at(bytes.substr(at), whole.era);
@@ -150,12 +167,12 @@ image read(std::string_view bytes, const std::string& name) {
       whole.torn_bytes = bytes.size() - at;
       break;
     }
-    if (!entries || !apply(*entries, found))
+    if (!entries || !gather(*entries, found))
       throw_damaged(name, at);
     at += commit_header_bytes + entries->size();
   }
-  for (const auto& [which, rows] : found)
-    whole.tables[which].insert(rows.begin(), rows.end());
+  for (auto& [which, entries] : found)
+    whole.tables[which] = add_up(std::move(entries));
   return whole;
 }
 

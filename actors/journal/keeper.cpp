@@ -195,8 +195,8 @@ void keeper::save(peer& one) {
     // The messages are lent to the batch, since a copy of each would cost more than all else here.
     wire::batch some;
     std::vector<wire::message*> places;
-    for (std::size_t weight = 0; next != messages.end() && weight < wire::message_bytes_target;
-         ++next)
+    std::size_t weight = 0;
+    for (; next != messages.end() && weight < wire::message_bytes_target; ++next)
       if (is_numbered_to(one.info.kind, *next)) {
         weight += wire::weight(*next);
         some.messages.push_back(std::move(*next));
@@ -204,7 +204,7 @@ void keeper::save(peer& one) {
       }
     if (places.empty())
       break;
-    changes_.put_encoded(table::mail, {id, one.sent}, some);
+    changes_.put_encoded(table::mail, {id, one.sent}, some, weight);
     one.mail.emplace_back(one.sent, one.sent + places.size());
     one.sent += places.size();
     for (std::size_t i = 0; i < places.size(); ++i)

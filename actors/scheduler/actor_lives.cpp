@@ -124,7 +124,7 @@ void actor_trees::excuse(task_id life) {
 
 void actor_trees::finished(const task& done) {
   if (done.from && done.from->actor)
-    ended_lives_.emplace_back(done.id, done.outcome.error);
+    ended_lives_.emplace_back(done.id, done.outcome().error);
 }
 
 void actor_trees::life_ended(task_id life, error cause, time_point now) {

@@ -194,7 +194,7 @@ void actor_trees::send_checkpoint(peer_id client, const wire::ask_checkpoint& re
   if (const auto found = lives_.find(request.incarnation); found != lives_.end()) {
     reply.every = found->second->plan.checkpoint_every;
     if (const auto* state = graph_.find(found->second->checkpoint))
-      reply.outcome = state->outcome;
+      reply.outcome = state->outcome();
   }
   out_.send(client, std::move(reply));
 }

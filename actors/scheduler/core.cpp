@@ -19,7 +19,7 @@ error too_heavy(const task& x) {
   constexpr std::size_t bytes_each = 512;
   std::uint64_t bytes = x.arguments.size();
   for (const auto* input : x.inputs())
-    bytes += input->outcome.value.size() + (input->state == task_state::stored ? bytes_each : 96);
+    bytes += input->outcome().value.size() + (input->state == task_state::stored ? bytes_each : 96);
   if (bytes <= wire::task_bytes_max)
     return {};
   return limit_exceeded{{}, "the bytes of one task's small inputs", wire::task_bytes_max, bytes};

@@ -29,7 +29,7 @@ void core::from_nanny(peer_id nanny, wire::message&& message, time_point now) {
                  [&](wire::returned& m) { returned(nanny, m, now); },
                  [&](wire::waiting& m) {
                    if (auto* held = lease_of(nanny, m.lease)) {
-                     held->where->lend(held->held, m.waits);
+                     placement_.lend(*held, m.waits);
                      held->awaited = m.awaited;
                      held->awaited_since = now;
                      if (m.awaited && !deadlock_check_)

@@ -26,7 +26,7 @@ void core::resize(peer_id client, const wire::resize& order) {
     return refuse("only a local cluster can be resized, and only while it has one nanny");
   if (order.slots > slots_max)
     return refuse(fmt::format("a nanny has at most {} workers, not {}", slots_max, order.slots));
-  placement_.find_host(placement_.hosts().begin()->first)->resize(order.slots);
+  placement_.resize(*placement_.find_host(placement_.hosts().begin()->first), order.slots);
   for (auto* x : graph_.select([](const task& each) { return each.from && each.unfinished(); }))
     if (x->unfinished() && x->state != task_state::assigned && !x->is_running_gang())
       if (const auto refused = x->from->is_gang() && order.slots > 0

@@ -28,6 +28,10 @@ bool inputs_are_on(const host& where, const task& x) {
   });
 }
 
+bool takes_more(const lease& open, time_point now) {
+  return open.expected < queue_target && now - open.first_since <= queue_target;
+}
+
 bool prefers(const demand& need, const host& where) {
   return (need.home == 0 || need.home == where.id()) && where.named_by(need);
 }
@@ -39,11 +43,13 @@ std::optional<time_point> placement::dispatch(time_point now) {
   auto waiting = candidates();
   while (grant_next(waiting, now))
     waiting = candidates();
-  for (auto& [id, each] : leases_) {
+  std::erase_if(flowing_, [&](lease_id id) {
+    auto& each = leases_.at(id);
     if (!waiting.empty())
       top_up(each, waiting, now);
     recall_if_useful(each, waiting);
-  }
+    return each.tasks.size() == 1 && !takes_more(each, now);
+  });
   forget_idle_classes();
   return held_back_ ? std::optional{now + held_back_poll} : std::nullopt;
 }
@@ -62,7 +68,7 @@ std::vector<placement::candidate> placement::candidates() {
 
 /// Among work of one job and priority, a free host first goes to what prefers it.
 bool placement::grant_next(std::vector<candidate>& waiting, time_point now) {
-  if (std::ranges::none_of(hosts_, [](const auto& x) { return x.second.free_slots() > 0; }) &&
+  if (!by_vacancy_.empty() && by_vacancy_.begin()->first.first == 0 &&
       std::ranges::none_of(waiting, [](const auto& x) { return x.kind->first.cpus == 0; }))
     return false;
   for (auto tier = waiting.begin(); tier != waiting.end();) {
@@ -76,7 +82,8 @@ bool placement::grant_next(std::vector<candidate>& waiting, time_point now) {
           grant(*next->kind, *where, now);
           return true;
         }
-        next->claim = claim_for(next->kind->first);
+        if (waiting.size() > 1)
+          next->claim = claim_for(next->kind->first);
       }
     tier = end;
   }
@@ -91,13 +98,17 @@ host* placement::choose_host(std::span<const candidate> ahead, const candidate& 
                       need.actor ? -std::int64_t{x.actors()} : 0, x.free_slots()};
   };
   host* best = nullptr;
-  for (auto& [id, where] : hosts_) {
-    if (!where.fits(need) || (preferred_only && !prefers(need, where)) ||
+  const bool any_will_do =
+      need.workers.empty() && !need.actor && (preferred_only || need.home == 0);
+  for (const auto& [place, here] : by_vacancy_) {
+    if ((place.first == 0 && need.cpus > 0) || (best != nullptr && any_will_do))
+      break;
+    auto& where = *here;
+    if ((preferred_only && !prefers(need, where)) || !where.fits(need) ||
         (best != nullptr && merit(where) <= merit(*best)))
       continue;
-    const auto* here = &where;
     const bool claimed = std::ranges::any_of(ahead, [&](const candidate& other) {
-      return other.claim == here && here->in_the_way(need, other.kind->first);
+      return other.claim == &where && where.in_the_way(need, other.kind->first);
     });
     if (claimed && !may_slip_past(where, *next.head, now))
       held_back_ = true;
@@ -108,11 +119,20 @@ host* placement::choose_host(std::span<const candidate> ahead, const candidate& 
 }
 
 const host* placement::claim_for(const demand& need) const {
-  const host* best = nullptr;
-  for (const auto& [id, where] : hosts_)
-    if (where.could_fit(need) && (best == nullptr || where.free_slots() > best->free_slots()))
-      best = &where;
-  return best;
+  for (const auto& [place, where] : by_vacancy_)
+    if (where->could_fit(need))
+      return where;
+  return nullptr;
+}
+
+bool placement::has_room_for(const demand& need) const {
+  for (const auto& [place, where] : by_vacancy_) {
+    if (place.first == 0 && need.cpus > 0)
+      break;
+    if (where->fits(need))
+      return true;
+  }
+  return false;
 }
 
 /// A large task must not starve, nor a slot idle behind a long task. So a small task goes first if
@@ -129,9 +149,9 @@ bool placement::may_slip_past(const host& where, const task& small, time_point n
 void placement::top_up(lease& open, std::span<const candidate> waiting, time_point now) {
   const auto& need = *open.need;
   const auto& where = *open.where;
-  if (open.expected >= queue_target || now - open.first_since > queue_target || open.recalling ||
-      open.held.lent || need.fresh || need.alone || where.overbooked() || where.draining ||
-      where.is_set_aside(need, true) || need.time_limit > where.time_left)
+  if (!takes_more(open, now) || open.recalling || open.held.lent || need.fresh || need.alone ||
+      where.overbooked() || where.draining || where.is_set_aside(need, true) ||
+      need.time_limit > where.time_left)
     return;
   auto& work = classes_.find(need)->second;
   const auto rival = std::ranges::find_if(waiting, [&](const candidate& x) {
@@ -171,8 +191,7 @@ void placement::recall_if_useful(lease& open, std::span<const candidate> waiting
   });
   const auto queued = open.expected - open.tasks.front().expected;
   if (!overtaken && !open.where->draining &&
-      (queued < worth_recalling || !waiting.empty() ||
-       std::ranges::none_of(hosts_, [&](const auto& x) { return x.second.fits(need); })))
+      (queued < worth_recalling || !waiting.empty() || !has_room_for(need)))
     return;
   open.recalling = true;
   const auto keep = overtaken || open.where->draining ? 1 : open.tasks.size() / 2;

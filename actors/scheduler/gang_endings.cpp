@@ -65,8 +65,8 @@ void gangs::finished(const task& done) {
   auto& its = runs_.at(gang);
   // A result that is lost with its host finishes a second time.
   its.ended += std::exchange(its.members[rank].ended, true) ? 0 : 1;
-  if (done.outcome.error && !its.first)
-    accuse(its, {.rank = rank, .cause = done.outcome.error}, {});
+  if (done.outcome().error && !its.first)
+    accuse(its, {.rank = rank, .cause = done.outcome().error}, {});
 }
 
 void gangs::stop_members(run& failing) {

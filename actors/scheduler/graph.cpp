@@ -15,7 +15,7 @@ std::uint64_t description_bytes(const task& x) {
 
 /// What is kept of an object only because a result derives from it.
 std::uint64_t kept_bytes(const task& x) {
-  return x.outcome.value.size() + (x.from ? 0 : x.outcome.stored_bytes);
+  return x.outcome().value.size() + (x.from ? 0 : x.outcome().stored_bytes);
 }
 
 error_context context_of(const task& x) {
@@ -115,9 +115,9 @@ task* graph::put(wire::put&& request, bool on_nanny) {
   touch(*x);
   x->state = task_state::placing;
   x->holders = {request.holder};
-  x->outcome = std::move(request.outcome);
-  std::erase_if(x->outcome.references, [&](auto id) { return id == x->id || !find(id); });
-  for (const auto id : x->outcome.references)
+  x->yield = std::make_unique<wire::outcome>(std::move(request.outcome));
+  std::erase_if(x->yield->references, [&](auto id) { return id == x->id || !find(id); });
+  for (const auto id : x->outcome().references)
     ++find(id)->holds;
   return x;
 }
@@ -127,8 +127,8 @@ void graph::await_inputs(task& waiter) {
   waiter.lease = 0;
   waiter.missing = 0;
   for (const auto* input : waiter.inputs())
-    if (input->outcome.error)
-      return record(waiter, failure_after(waiter, input->outcome.error), 0);
+    if (input->outcome().error)
+      return record(waiter, failure_after(waiter, input->outcome().error), 0);
   waiter.losses_seen = losses_;
   for (auto* input : waiter.inputs())
     if (!input->available()) {
@@ -152,7 +152,7 @@ bool graph::confirm_ready(task& candidate) {
     return true;
   candidate.losses_seen = losses_;
   if (std::ranges::all_of(candidate.inputs(),
-                          [](const task* x) { return x->available() && !x->outcome.error; }))
+                          [](const task* x) { return x->available() && !x->outcome().error; }))
     return true;
   requeue(candidate);
   return false;
@@ -172,9 +172,9 @@ void graph::record(task& done, wire::outcome outcome, peer_id holder) {
   for (const auto id : outcome.references)
     ++find(id)->holds;
   drop_value(done);
-  done.outcome = std::move(outcome);
+  done.yield = std::make_unique<wire::outcome>(std::move(outcome));
   done.lease = 0;
-  done.state = done.outcome.stored_bytes > 0 ? task_state::stored : task_state::settled;
+  done.state = done.outcome().stored_bytes > 0 ? task_state::stored : task_state::settled;
   if (done.state == task_state::stored)
     done.holders = {holder};
   if (done.descendants > 0)
@@ -183,7 +183,7 @@ void graph::record(task& done, wire::outcome outcome, peer_id holder) {
   out_.changes.push_back({persist::change::finished, done.id});
 
   const auto tell = [&](peer_id client) {
-    out_.send(client, wire::finished{done.id, done.outcome, done.usage});
+    out_.send(client, wire::finished{done.id, done.outcome(), done.usage});
   };
   if (done.submitter_holds && done.from && !done.from->gang)
     tell(done.id.origin);
@@ -205,8 +205,8 @@ void graph::propagate() {
       auto* waiter = find(id);
       if (waiter == nullptr || waiter->state != task_state::waiting)
         continue;
-      if (done.outcome.error) {
-        record(*waiter, failure_after(*waiter, done.outcome.error), 0);
+      if (done.outcome().error) {
+        record(*waiter, failure_after(*waiter, done.outcome().error), 0);
       } else if (--waiter->missing == 0) {
         // One that was adopted while it waited may be listed twice, so the count is not trusted.
         await_inputs(*waiter);
@@ -247,8 +247,9 @@ void graph::drop_value(task& object) {
     lineage_bytes_ -= kept_bytes(object);
   for (const auto holder : std::exchange(object.holders, {}))
     out_.free(holder, object.id);
-  for (const auto id : std::exchange(object.outcome, {}).references)
+  for (const auto id : object.outcome().references)
     drop_hold(*find(id));
+  object.yield.reset();
 }
 
 void graph::drop_description(task& done) {
@@ -294,7 +295,7 @@ void graph::acquire(peer_id client, object_id id) {
   clients.push_back(client);
   ++x->holds;
   if (x->available())
-    out_.send(client, wire::finished{id, x->outcome, x->usage});
+    out_.send(client, wire::finished{id, x->outcome(), x->usage});
 }
 
 void graph::release(peer_id client, object_id id) {
@@ -311,7 +312,7 @@ void graph::release(peer_id client, object_id id) {
 void graph::add_holder(object_id id, peer_id holder) {
   auto* x = find(id);
   if (x != nullptr && x->state == task_state::placing)
-    finish(*x, x->outcome, holder);
+    finish(*x, x->outcome(), holder);
   else if (x == nullptr || x->state != task_state::stored)
     out_.free(holder, id);
   else if (std::ranges::find(x->holders, holder) == x->holders.end())
@@ -376,7 +377,7 @@ void graph::validate() const {
         (x.submitter_holds ? 1 : 0) + (x.extras ? x.extras->other_clients.size() : 0);
     for (const auto* used : x.uses)
       ++(x.described ? counts[used->id].second : counts[used->id].first);
-    for (const auto referred : x.outcome.references)
+    for (const auto referred : x.outcome().references)
       ++counts[referred].first;
     lineage += lineage_bytes_of(x);
   }

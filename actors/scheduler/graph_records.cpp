@@ -26,7 +26,7 @@ wire::saved_object record_of(const task& x, std::uint64_t origin_number) {
       .described = x.described,
       .arguments = x.arguments,
       .input_count = x.input_count,
-      .outcome = x.outcome,
+      .outcome = x.outcome(),
       .usage = x.usage,
       .holder = x.state == task_state::placing ? x.holders.front() : 0};
   for (const auto* used : x.uses)
@@ -54,8 +54,9 @@ task task_of(object_id id, wire::saved_object& row) {
          .input_count = row.input_count,
          .order = row.order,
          .arguments = std::move(row.arguments),
-         .outcome = std::move(row.outcome),
          .usage = row.usage};
+  if (row.outcome != wire::outcome{})
+    x.yield = std::make_unique<wire::outcome>(std::move(row.outcome));
   if (x.state == task_state::placing)
     x.holders = {row.holder};
   if (auto& more = row.extras; more != wire::saved_extras{})

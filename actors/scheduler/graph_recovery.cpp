@@ -20,7 +20,7 @@ void graph::restore(std::vector<restored> all) {
       auto* used = x.uses.emplace_back(find(id));
       ++(x.described ? used->descendants : used->holds);
     }
-    for (const auto id : x.outcome.references)
+    for (const auto id : x.outcome().references)
       ++find(id)->holds;
     if (auto* parent = x.unfinished() ? find(x.from->parent) : nullptr;
         parent != nullptr && parent->unfinished() && !x.from->gang)

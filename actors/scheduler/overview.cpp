@@ -86,7 +86,7 @@ struct overview::records {
       out.state = std::move(told.state);
       out.reason = std::move(told.reason);
       out.history = std::move(told.history);
-      out.error = x->outcome.error;
+      out.error = x->outcome().error;
     } else if (failure != nullptr) {
       out.function = failure->cause.context().function;
       out.state = "failed";
@@ -143,7 +143,7 @@ void overview::ran(const lease& held, const task& work, const wire::report& resu
 }
 
 void overview::record(const task& done) {
-  const auto& cause = done.outcome.error;
+  const auto& cause = done.outcome().error;
   if (done.from && !is_counted(done))
     return;
   std::string_view function;

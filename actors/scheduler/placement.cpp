@@ -16,7 +16,7 @@ peer_id home_of(const task& x) {
   std::map<peer_id, std::uint64_t> bytes;
   for (const auto* input : x.inputs())
     for (const auto holder : input->holders)
-      bytes[holder] += input->outcome.stored_bytes;
+      bytes[holder] += input->outcome().stored_bytes;
   peer_id home = 0;
   std::uint64_t most = 0;
   for (const auto& [holder, held] : bytes) {
@@ -31,15 +31,44 @@ peer_id home_of(const task& x) {
 
 host& placement::add_host(peer_id id, const wire::offer& offer, time_point now) {
   auto& added = hosts_.try_emplace(id, id, offer).first->second;
-  if (offer.lifetime_ns > 0)
+  by_vacancy_.emplace(vacancy_of(added), &added);
+  if (offer.lifetime_ns > 0) {
     added.drains_at = now + nanoseconds{offer.lifetime_ns};
+    with_walltime_.push_back(&added);
+  }
   return added;
 }
 
+void placement::remove_host(peer_id id) {
+  const auto gone = hosts_.extract(id);
+  by_vacancy_.erase(vacancy_of(gone.mapped()));
+  std::erase(with_walltime_, &gone.mapped());
+}
+
+placement::vacancy placement::vacancy_of(const host& where) {
+  return {std::min<std::int64_t>(std::int64_t{where.busy_slots()} - where.offer().slots, 0),
+          where.id()};
+}
+
+template <class Change>
+void placement::change_slots(host& where, const Change& change) {
+  auto entry = by_vacancy_.extract(vacancy_of(where));
+  change();
+  entry.key() = vacancy_of(where);
+  by_vacancy_.insert(std::move(entry));
+}
+
+void placement::resize(host& where, std::uint32_t slots) {
+  change_slots(where, [&] { where.resize(slots); });
+}
+
+void placement::lend(lease& waiting, bool lent) {
+  change_slots(*waiting.where, [&] { waiting.where->lend(waiting.held, lent); });
+}
+
 void placement::pass_time(time_point now) {
-  for (auto& [id, where] : hosts_)
-    if (where.drains_at)
-      where.time_left = std::max(*where.drains_at - now, nanoseconds{0});
+  for (auto* where : with_walltime_)
+    where->time_left = std::max(*where->drains_at - now, nanoseconds{0});
 }
 
 std::vector<placement::waiting_class> placement::backlog() {
@@ -70,7 +99,7 @@ std::uint64_t placement::most_memory_for(const origin& from) const {
 }
 
 wire::source placement::source_of(const task& object) const {
-  wire::source out{.id = object.id, .size = object.outcome.stored_bytes};
+  wire::source out{.id = object.id, .size = object.outcome().stored_bytes};
   // The latest copies first, so that a much wanted object spreads as a tree.
   constexpr std::size_t holders_max = 4;
   for (auto each = object.holders.rbegin();
@@ -117,7 +146,9 @@ void placement::adopt(task& running, host& where, const wire::lease& granted, ti
   auto* held = find_lease(granted.id);
   if (held == nullptr) {
     auto& kind = class_of(running, 0);
-    held = &open_lease(granted.id, kind, where, where.take_again(kind.first, granted), now);
+    change_slots(where, [&] {
+      held = &open_lease(granted.id, kind, where, where.take_again(kind.first, granted), now);
+    });
   }
   append(*held, running);
 }
@@ -134,9 +165,11 @@ lease& placement::open_lease(lease_id id, class_entry& kind, host& where, share 
 }
 
 void placement::grant(class_entry& kind, host& where, time_point now) {
-  auto& [need, work] = kind;
-  assign(open_lease(++last_lease_, kind, where, where.take(need), now), work.queue,
-         *work.queue.head(graph_));
+  auto& queue = kind.second.queue;
+  change_slots(where, [&] {
+    assign(open_lease(++last_lease_, kind, where, where.take(kind.first), now), queue,
+           *queue.head(graph_));
+  });
 }
 
 void placement::append(lease& to, task& next) {
@@ -145,6 +178,8 @@ void placement::append(lease& to, task& next) {
   const auto expected = next.from->estimate->mean().value_or(std::chrono::seconds{1});
   to.tasks.push_back({&next, expected});
   to.expected += expected;
+  if (to.tasks.size() <= 2)
+    flowing_.insert(to.id);
 }
 
 void placement::assign(lease& to, work_queue& from, task& next) {
@@ -155,7 +190,7 @@ void placement::assign(lease& to, work_queue& from, task& next) {
   for (const auto* input : next.inputs()) {
     auto source = input->state == task_state::stored ? source_of(*input) : wire::source{};
     work.inputs.push_back({.id = input->id,
-                           .value = input->outcome.value,
+                           .value = input->outcome().value,
                            .size = source.size,
                            .holders = std::move(source.holders)});
   }
@@ -195,7 +230,8 @@ void placement::remove(lease& from, const task& leaving, nanoseconds ran, time_p
   from.tasks.erase(place);
   if (!from.tasks.empty())
     return;
-  from.where->give_back(*from.need, from.held);
+  change_slots(*from.where, [&] { from.where->give_back(*from.need, from.held); });
+  flowing_.erase(from.id);
   job.slots -= from.need->cpus;
   --classes_.find(*from.need)->second.leases;
   leases_.erase(lease_id{from.id});
@@ -228,6 +264,7 @@ void placement::validate() const {
         gpus.insert(gpus.end(), each.held.gpus.begin(), each.held.gpus.end());
       }
     std::ranges::sort(gpus);
+    require(by_vacancy_.contains(vacancy_of(where)), "a host is out of its order");
     require(slots == where.busy_slots(), "a host's slots disagree with its leases");
     require(memory == where.reserved_memory(), "a host's memory disagrees with its leases");
     require(memory <= where.offer().memory, "a host's memory is overbooked");
@@ -236,6 +273,7 @@ void placement::validate() const {
   std::size_t leased = 0;
   for (const auto& [id, each] : leases_) {
     require(!each.tasks.empty(), "a lease has outlived its tasks");
+    require(each.tasks.size() == 1 || flowing_.contains(id), "a lease's queue is overlooked");
     leased += each.tasks.size();
     for (const auto& entry : each.tasks)
       require(entry.work->lease == id, "a lease holds a task that is elsewhere");

@@ -6,6 +6,7 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
 
 namespace roost::scheduling {
 
@@ -46,7 +47,10 @@ public:
   /// Brings each host's `time_left` up to date.
   void pass_time(time_point now);
   /// Its leases must have ended.
-  void remove_host(peer_id id) { hosts_.erase(id); }
+  void remove_host(peer_id id);
+  void resize(host& where, std::uint32_t slots);
+  /// Its task waits, or has stopped waiting.
+  void lend(lease& waiting, bool lent);
   host* find_host(peer_id id);
   [[nodiscard]] const std::map<peer_id, host>& hosts() const { return hosts_; }
   [[nodiscard]] const std::map<lease_id, lease>& leases() const { return leases_; }
@@ -106,6 +110,15 @@ private:
     const host* claim; ///< Where it gathers what it lacks; others stay out of its way there.
   };
 
+  /// A host's place among the others: the one with the most unused slots first.
+  using vacancy = std::pair<std::int64_t, peer_id>;
+
+  static vacancy vacancy_of(const host& where);
+  /// Every change of a host's slots is made through this, which keeps `by_vacancy_` in order.
+  template <class Change>
+  void change_slots(host& where, const Change& change);
+  [[nodiscard]] bool has_room_for(const demand& need) const;
+
   std::vector<candidate> candidates();
   bool grant_next(std::vector<candidate>& waiting, time_point now);
   host* choose_host(std::span<const candidate> ahead, const candidate& next, bool preferred_only,
@@ -114,7 +127,7 @@ private:
   [[nodiscard]] bool may_slip_past(const host& where, const task& small, time_point now) const;
   class_entry& class_of(const task& ready, peer_id home);
   lease& open_lease(lease_id id, class_entry& kind, host& where, share held, time_point now);
-  static void append(lease& to, task& next);
+  void append(lease& to, task& next);
   void grant(class_entry& kind, host& where, time_point now);
   void top_up(lease& open, std::span<const candidate> waiting, time_point now);
   void recall_if_useful(lease& open, std::span<const candidate> waiting);
@@ -124,7 +137,11 @@ private:
   graph& graph_;
   effects& out_;
   std::map<peer_id, host> hosts_;
+  std::map<vacancy, host*> by_vacancy_;
+  std::vector<host*> with_walltime_;
   std::map<lease_id, lease> leases_;
+  /// The leases that may take more tasks or give some back. One that runs a long task does neither.
+  std::set<lease_id> flowing_;
   std::map<demand, work_class> classes_;
   std::map<peer_id, job_account> jobs_;
   lease_id last_lease_ = 0;

@@ -143,7 +143,7 @@ std::string why_assigned(const task& x, const placement& hosts, time_point now) 
   if (absent != x.inputs().end())
     return fmt::format("it has been on {} for {}, where it waits for its input {} ({}) to arrive",
                        held.worker(), format_time(now - held.first_since), to_string((*absent)->id),
-                       format_size((*absent)->outcome.stored_bytes));
+                       format_size((*absent)->outcome().stored_bytes));
   return fmt::format("it has been on {} for {}{}", held.worker(),
                      format_time(now - held.first_since),
                      held.awaited     ? ", where it waits for task " + to_string(held.awaited)
@@ -177,7 +177,7 @@ std::string why(const task& x, const placement& hosts, time_point now) {
                               hosts)
                : "it is on its way from its client to a nanny";
   default:
-    return x.outcome.error ? x.outcome.error.message() : "it has finished";
+    return x.outcome().error ? x.outcome().error.message() : "it has finished";
   }
 }
 
@@ -218,7 +218,7 @@ const char* name_of(const task& x, const placement& hosts) {
   case task_state::assigned:
     return hosts.leases().at(x.lease).tasks.front().work == &x ? "running" : "queued";
   default:
-    return x.outcome.error ? "failed" : "finished";
+    return x.outcome().error ? "failed" : "finished";
   }
 }
 

@@ -37,7 +37,7 @@ void replication::answer(peer_id client, std::uint64_t request, const task* obje
   if (object == nullptr || object->state == task_state::released) {
     reply.outcome.error = data_lost{{}, "the scheduler does not know the object"};
   } else if (object->state == task_state::settled) {
-    reply.outcome = object->outcome;
+    reply.outcome = object->outcome();
   } else {
     reply.source = hosts_.source_of(*object);
     for (const auto holder : object->holders)

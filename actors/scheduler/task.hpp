@@ -99,12 +99,17 @@ struct task {
   std::shared_ptr<const origin> from{};
   std::string arguments{};
   std::vector<task*> uses{};
-  std::vector<task_id> dependents{}; ///< Those that count it as missing.
-  wire::outcome outcome{};
+  std::vector<task_id> dependents{};      ///< Those that count it as missing.
+  std::unique_ptr<wire::outcome> yield{}; ///< Apart, since most tasks of a large graph wait.
   wire::usage usage{};
   std::vector<peer_id> holders{};
   std::unique_ptr<task_extras> extras{};
 
+  /// Empty while it has none.
+  [[nodiscard]] const wire::outcome& outcome() const {
+    static const wire::outcome none;
+    return yield ? *yield : none;
+  }
   [[nodiscard]] bool available() const {
     return state == task_state::settled || state == task_state::stored;
   }

@@ -3,7 +3,6 @@
 #include "actors/scheduler/graph.hpp"
 
 #include <compare>
-#include <queue>
 #include <vector>
 
 namespace roost::scheduling {
@@ -23,20 +22,28 @@ struct urgency {
 /// Ready tasks of one demand, the most urgent first.
 class work_queue {
 public:
-  void push(const task& x) { entries_.push({urgency::of(x), x.id}); }
+  void push(const task& x);
   /// Skips tasks that have been cancelled or have lost an input.
   task* head(graph& tasks);
-  void pop() { entries_.pop(); }
+  void pop();
   /// At most this many.
-  [[nodiscard]] std::size_t size() const { return entries_.size(); }
+  [[nodiscard]] std::size_t size() const { return size_; }
 
 private:
-  struct entry {
-    urgency rank;
-    task_id id;
-    bool operator<(const entry& other) const { return other.rank < rank; }
+  /// Tasks that were submitted one after another, and are equally urgent but for that.
+  struct run {
+    urgency rank; ///< Of the first.
+    task_id first;
+    std::uint64_t count = 0;
+    bool operator<(const run& other) const { return other.rank < rank; }
   };
-  std::priority_queue<entry> entries_;
+
+  /// Whether the most urgent task is in `latest_`.
+  [[nodiscard]] bool latest_leads() const;
+
+  std::vector<run> heap_;
+  run latest_{}; ///< It stays out of the heap while it may grow.
+  std::size_t size_ = 0;
 };
 
 } // namespace roost::scheduling

@@ -26,6 +26,8 @@ namespace {
 
 /// No task can leave much behind in less time, so short tasks are not each measured.
 constexpr auto leftover_interval = 1ms;
+/// Nor can it start a process in less than this.
+constexpr auto spawn_time_min = 20us;
 /// An actor that ends cannot wait for ever: its last calls may be to itself.
 constexpr auto last_calls_patience = 5s;
 
@@ -115,13 +117,16 @@ private:
   }
 
   bool claim(const wire::assignment& task) {
-    started_ = steady_clock::now();
-    if (started_ - measured_ > leftover_interval) {
+    const auto last_start = std::exchange(started_, steady_clock::now());
+    const bool measures = started_ - measured_ > leftover_interval;
+    if (measures || started_ - last_start > spawn_time_min)
+      has_children_ = has_living_children();
+    if (measures) {
       measure_leftovers();
       measured_ = started_ = steady_clock::now();
     }
     // A process that an earlier task left running may grow at any time.
-    const auto left = has_living_children() ? current_.budget_bytes : left_bytes_;
+    const auto left = has_children_ ? current_.budget_bytes : left_bytes_;
     return uplink_.shared().claim(task.ticket, {started_, left});
   }
 
@@ -167,6 +172,7 @@ private:
   std::uint64_t left_bytes_ = 0;
   std::uint64_t trimmed_to_bytes_ = 0;
   std::uint64_t peak_bytes_ = 0;
+  bool has_children_ = false;
 };
 
 } // namespace

@@ -8,6 +8,7 @@
 #include <capnp/message.h>
 #include <capnp/serialize.h>
 
+#include <algorithm>
 #include <cstring>
 #include <type_traits>
 
@@ -20,7 +21,7 @@ bool present(const T& x) {
   else if constexpr (std::is_constructible_v<bool, T>)
     return static_cast<bool>(x);
   else
-    return true;
+    return x != T{};
 }
 
 template <class T>
@@ -67,8 +68,12 @@ void append_segments(capnp::MessageBuilder& builder, std::string& out);
 kj::ArrayPtr<const capnp::word> as_words(std::string_view bytes, kj::Array<capnp::word>& spare);
 
 template <class Schema, class T>
-void encode_root(const T& x, std::string& out) {
-  capnp::MallocMessageBuilder builder{scratch_segment()};
+void encode_root(const T& x, std::string& out, std::size_t weight) {
+  // Every pointer into a further segment costs the reader a lock and a look-up.
+  const auto words =
+      static_cast<unsigned>(2 * std::min<std::size_t>(weight, 1 << 20) / sizeof(capnp::word));
+  auto builder = words > scratch_segment().size() ? capnp::MallocMessageBuilder{words}
+                                                  : capnp::MallocMessageBuilder{scratch_segment()};
   write(builder.initRoot<Schema>(), x);
   append_segments(builder, out);
 }

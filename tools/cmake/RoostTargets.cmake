@@ -22,6 +22,8 @@ function(roost_library name)
     target_include_directories(roost_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
   endif()
   target_link_libraries(roost_${name} PUBLIC ${arg_USES} PRIVATE ${arg_LINKS})
+  # Position-independent code would otherwise inline no function that another file can see.
+  target_compile_options(roost_${name} PRIVATE -fno-semantic-interposition -fno-plt)
   roost_warnings(roost_${name})
 endfunction()
 

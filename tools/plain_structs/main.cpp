@@ -201,10 +201,11 @@ private:
   }
 
   void add_root() {
-    const std::string encode = "void encode(const " + name_ + "& x, std::string& out)";
+    const std::string encode =
+        "void encode(const " + name_ + "& x, std::string& out, std::size_t weight";
     const std::string decode = "bool decode(std::string_view bytes, " + name_ + "& x)";
-    header_ << encode << ";\n[[nodiscard]] " << decode << ";\n";
-    source_ << encode << " { encode_root<" << schema_name_ << ">(x, out); }\n"
+    header_ << encode << " = 0);\n[[nodiscard]] " << decode << ";\n";
+    source_ << encode << ") { encode_root<" << schema_name_ << ">(x, out, weight); }\n"
             << decode << " { return decode_root<" << schema_name_ << ">(bytes, x); }\n";
   }
 

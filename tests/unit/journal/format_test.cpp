@@ -76,7 +76,7 @@ TEST(JournalOfVersion1, OpensWhole) {
   for (const auto& [id, x] : scheduler.tasks().tasks())
     ++counts[(x.from ? x.from->name() : "put") + (x.is_running_gang() ? " running"
                                                   : x.unfinished()    ? " unfinished"
-                                                  : x.outcome.error   ? " failed"
+                                                  : x.outcome().error ? " failed"
                                                                       : " done")];
   for (const auto& each : scheduler.actors().status())
     ++counts[each.type + ' ' + each.state];
