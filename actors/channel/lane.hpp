@@ -13,7 +13,7 @@ namespace roost::channel {
 class outgoing_lane {
 public:
   /// Returns the size of the encoded batch.
-  std::size_t push(const wire::batch& batch, bulk payload = {}, std::size_t weight = 0);
+  std::size_t push(const wire::batch& batch, bulk payload = {});
   /// Appends views of up to `bytes_max` unsent bytes, counts them as sent, and returns how many.
   std::size_t take(std::size_t bytes_max, std::vector<std::string_view>& pieces);
   /// Lets go of the records that end by `offset`. False if that much was never sent.

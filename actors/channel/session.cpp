@@ -41,7 +41,7 @@ void session::send_bulk(wire::message&& message, bulk payload) {
     return close(too_large("a bulk payload", payload.bytes.size(), bulk_bytes_max));
   wire::batch batch;
   batch.messages.push_back(std::move(message));
-  push(bulk_out_, batch, std::move(payload), 0);
+  push(bulk_out_, batch, std::move(payload));
 }
 
 void session::close(const error& reason) {
@@ -61,14 +61,13 @@ void session::heartbeat() {
 void session::encode_outbox() {
   if (outbox_.messages.empty())
     return;
-  push(control_out_, outbox_, {}, outbox_weight_);
+  push(control_out_, outbox_, {});
   outbox_.messages.clear();
   outbox_weight_ = 0;
 }
 
-void session::push(outgoing_lane& lane, const wire::batch& batch, bulk payload,
-                   std::size_t weight) {
-  if (const auto size = lane.push(batch, std::move(payload), weight); size > batch_bytes_max)
+void session::push(outgoing_lane& lane, const wire::batch& batch, bulk payload) {
+  if (const auto size = lane.push(batch, std::move(payload)); size > batch_bytes_max)
     abandon(too_large("a message", size, batch_bytes_max));
   else if (retained_bytes() > options_.backlog_bytes_max)
     abandon(backlog_too_large(peer_, retained_bytes(), options_.backlog_bytes_max));

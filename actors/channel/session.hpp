@@ -65,7 +65,7 @@ public:
 
 private:
   void encode_outbox();
-  void push(outgoing_lane& lane, const wire::batch& batch, bulk payload, std::size_t weight);
+  void push(outgoing_lane& lane, const wire::batch& batch, bulk payload);
   void add_frame(frame_kind kind, std::string_view body);
   std::size_t add_lane_frame(frame_kind kind, outgoing_lane& lane, std::size_t bytes_max,
                              std::array<char, frame_header_bytes>& header);

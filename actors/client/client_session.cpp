@@ -13,6 +13,7 @@ namespace {
 constexpr std::size_t released_ids_max = 1 << 16;
 /// Each failure strikes a holder off or has the object recomputed, and the scheduler bounds that.
 constexpr int load_attempts_max = 32;
+constexpr std::uint64_t recent_futures = 16;
 constexpr auto prompt_answer = std::chrono::milliseconds{100};
 /// A finished task's value is fetched even if the wait for it has used up its time.
 constexpr auto slowest_answer = std::chrono::seconds{3};
@@ -327,7 +328,9 @@ bool client_session::wait(future_state& future, deadline until) {
     withdraw(future, future.outcome().error);
     return true;
   }
-  os::yield_briefly([&] { return future.done(); });
+  // With much work behind it, the processor is better left to the workers.
+  if (future.id().origin != self_ || future.id().number + recent_futures >= last_number_)
+    os::yield_briefly([&] { return future.done(); });
   if (future.done())
     return true;
   const waiting_scope scope{*port_, future.id(), until};

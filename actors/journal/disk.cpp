@@ -5,9 +5,11 @@
 #include "actors/journal/format.hpp"
 #include "actors/os/files.hpp"
 #include "actors/os/process.hpp"
+#include "actors/os/shared_memory.hpp"
 
 #include <condition_variable>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <thread>
 #include <unistd.h>
 
@@ -16,6 +18,17 @@ namespace roost::journal {
 namespace {
 
 constexpr std::uint64_t growth_bytes_min = 64 << 20;
+
+/// A copy would cost more than all the rest of a compaction.
+os::mapping map_whole(const std::filesystem::path& path) {
+  auto mapped = os::mapping::private_view(os::open_file(path, O_RDONLY).get(), 0,
+                                          std::filesystem::file_size(path));
+  // A block that cannot be read is then an error, and not SIGBUS. Linux before 5.14 says EINVAL.
+  if (::madvise(mapped.bytes().data(), mapped.bytes().size(), MADV_POPULATE_READ) != 0 &&
+      errno != EINVAL)
+    throw std::system_error{errno == EFAULT ? EIO : errno, std::generic_category(), "read"};
+  return mapped;
+}
 
 /// It writes on a thread of its own, since the broker's child actor may be held up by a pool.
 class state_directory : public disk {
@@ -89,10 +102,9 @@ private:
   }
 
   [[nodiscard]] std::string compacted(std::uint64_t further_generations) const {
-    const auto file = os::open_file(path_, O_RDONLY);
-    std::string bytes(std::filesystem::file_size(path_), '\0');
-    os::read_at(file.get(), 0, std::as_writable_bytes(std::span{bytes}));
-    auto whole = read(bytes, path_);
+    const auto mapped = map_whole(path_);
+    auto whole =
+        read({reinterpret_cast<const char*>(mapped.bytes().data()), mapped.bytes().size()}, path_);
     if (whole.torn_bytes > 0 && further_generations == 0)
       throw error{storage_failed{{}, "the journal " + path_.string() + " has been damaged in use"}};
     if (whole.torn_bytes > 0)
@@ -106,7 +118,7 @@ private:
     os::write_file_atomically(path_, bytes);
     file_ = os::open_file(path_, O_WRONLY);
     size_ = bytes.size();
-    compact_at_ = size_ + std::max(size_, growth_bytes_min);
+    compact_at_ = size_ + std::max(3 * size_, growth_bytes_min);
   }
 
   std::filesystem::path path_;

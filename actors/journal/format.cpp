@@ -103,17 +103,32 @@ image::rows add_up(std::vector<entry> entries) {
                                  "away to start without its work"}};
 }
 
+std::string& append_entry_header(std::string& to, table where, object_id key,
+                                 std::uint32_t length) {
+  std::array<char, entry_header_bytes> header{};
+  channel::store(header.data(), static_cast<std::uint32_t>(where));
+  channel::store(&header[4], key.origin);
+  channel::store(&header[12], key.number);
+  channel::store(&header[20], length);
+  return to.append(header.data(), header.size());
+}
+
+/// The commit begins at `start`, with room for its header, and ends with the bytes.
+void fill_commit_header(std::string& bytes, std::size_t start, std::uint64_t era) {
+  const auto entries = std::string_view{bytes}.substr(start + commit_header_bytes);
+  std::string header{commit_magic};
+  append(header, std::uint64_t{entries.size()});
+  append(header, checksum(entries, era));
+  append(header, static_cast<std::uint32_t>(checksum(header, era)));
+  header.copy(&bytes[start], header.size());
+}
+
 } // namespace
 
 std::size_t changes::begin_entry(table where, object_id key) {
   if (count_++ == 0)
     bytes_.assign(commit_header_bytes, '\0');
-  std::array<char, entry_header_bytes> header{};
-  channel::store(header.data(), static_cast<std::uint32_t>(where));
-  channel::store(&header[4], key.origin);
-  channel::store(&header[12], key.number);
-  channel::store(&header[20], erased);
-  return bytes_.append(header.data(), header.size()).size();
+  return append_entry_header(bytes_, where, key, erased).size();
 }
 
 void changes::end_entry(std::size_t start) {
@@ -133,12 +148,7 @@ void changes::erase(table where, object_id key) {
 std::string changes::seal(std::uint64_t era) {
   if (std::exchange(count_, 0) == 0)
     bytes_.assign(commit_header_bytes, '\0');
-  const auto entries = std::string_view{bytes_}.substr(commit_header_bytes);
-  std::string header{commit_magic};
-  append(header, std::uint64_t{entries.size()});
-  append(header, checksum(entries, era));
-  append(header, static_cast<std::uint32_t>(checksum(header, era)));
-  header.copy(bytes_.data(), header.size());
+  fill_commit_header(bytes_, 0, era);
   auto commit = std::exchange(bytes_, {});
   bytes_.reserve(std::min(commit.size() * 2, expected_bytes_max));
   return commit;
@@ -182,11 +192,18 @@ std::string write(const image& whole) {
   append(bytes, whole.era);
   append(bytes, whole.generation);
   append(bytes, checksum(bytes, 0));
-  changes all;
+  auto size = file_header_bytes + commit_header_bytes;
   for (const auto& [which, rows] : whole.tables)
     for (const auto& [key, value] : rows)
-      all.put(which, key, value);
-  return bytes + all.seal(whole.era);
+      size += entry_header_bytes + value.size();
+  bytes.reserve(size);
+  bytes.append(commit_header_bytes, '\0');
+  for (const auto& [which, rows] : whole.tables)
+    for (const auto& [key, value] : rows)
+      append_entry_header(bytes, which, key, static_cast<std::uint32_t>(value.size()))
+          .append(value);
+  fill_commit_header(bytes, file_header_bytes, whole.era);
+  return bytes;
 }
 
 void throw_unreadable(table where, object_id key) {

@@ -38,9 +38,9 @@ public:
   void put(table where, object_id key, std::string_view value);
   /// A root message of the wire.
   template <class Root>
-  void put_encoded(table where, object_id key, const Root& value, std::size_t weight = 0) {
+  void put_encoded(table where, object_id key, const Root& value) {
     const auto start = begin_entry(where, key);
-    encode(value, bytes_, weight);
+    encode(value, bytes_);
     end_entry(start);
   }
   void erase(table where, object_id key);

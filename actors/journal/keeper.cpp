@@ -16,6 +16,8 @@ namespace {
 /// After a large commit the next waits, since a task that comes and goes between two costs nothing.
 constexpr std::size_t large_commit = 64;
 constexpr auto pause = std::chrono::milliseconds{4};
+/// A short run needs no fresh pages from the kernel.
+constexpr std::size_t run_bytes = 16 << 10;
 
 /// The ids of actors' lives and of gangs' members are the scheduler's own, so no peer could bring
 /// them back. Nothing starts under one that the journal lacks.
@@ -121,10 +123,15 @@ void keeper::send(channel_id to, wire::message message) {
   if (auto* welcome = std::get_if<wire::welcome>(&message))
     welcome->era = era_;
   one.next.blocks = one.next.blocks || must_not_be_passed(message);
-  if (!one.next.blocks && !one.writing.blocks && !is_numbered_to(one.info.kind, message))
+  const bool is_numbered = is_numbered_to(one.info.kind, message);
+  if (!one.next.blocks && !one.writing.blocks && !is_numbered)
     return host_->send(one.channel, std::move(message));
-  one.next.blocks = one.next.blocks || !is_numbered_to(one.info.kind, message);
-  one.next.messages.push_back(std::move(message));
+  one.next.blocks = one.next.blocks || !is_numbered;
+  auto& runs = one.next.runs;
+  if (runs.empty() || runs.back().is_numbered != is_numbered || runs.back().weight > run_bytes)
+    runs.push_back({.is_numbered = is_numbered});
+  runs.back().weight += wire::weight(message);
+  runs.back().batch.messages.push_back(std::move(message));
   changed_.insert(to);
 }
 
@@ -190,26 +197,12 @@ void keeper::save(peer& one) {
   if (one.gone)
     return changes_.erase(table::peers, {id, 0});
 
-  auto& messages = one.writing.messages;
-  for (auto next = messages.begin(); next != messages.end();) {
-    // The messages are lent to the batch, since a copy of each would cost more than all else here.
-    wire::batch some;
-    std::vector<wire::message*> places;
-    std::size_t weight = 0;
-    for (; next != messages.end() && weight < wire::message_bytes_target; ++next)
-      if (is_numbered_to(one.info.kind, *next)) {
-        weight += wire::weight(*next);
-        some.messages.push_back(std::move(*next));
-        places.push_back(&*next);
-      }
-    if (places.empty())
-      break;
-    changes_.put_encoded(table::mail, {id, one.sent}, some, weight);
-    one.mail.emplace_back(one.sent, one.sent + places.size());
-    one.sent += places.size();
-    for (std::size_t i = 0; i < places.size(); ++i)
-      *places[i] = std::move(some.messages[i]);
-  }
+  for (const auto& [batch, is_numbered, weight] : one.writing.runs)
+    if (is_numbered) {
+      changes_.put_encoded(table::mail, {id, one.sent}, batch);
+      one.mail.emplace_back(one.sent, one.sent + batch.messages.size());
+      one.sent += batch.messages.size();
+    }
   changes_.put_encoded(table::peers, {id, 0},
                        wire::saved_peer{static_cast<std::uint32_t>(one.info.kind), one.info.name,
                                         one.received, one.sent});
@@ -233,8 +226,9 @@ void keeper::committed(const error& failure) {
     auto& one = peers_.at(id);
     auto written = std::exchange(one.writing, {});
     in_last_commit_.emplace_back(id, written.received);
-    for (auto& each : written.messages)
-      host_->send(one.channel, std::move(each));
+    for (auto& some : written.runs)
+      for (auto& each : some.batch.messages)
+        host_->send(one.channel, std::move(each));
     if (written.farewell)
       host_->close(one.channel, written.farewell);
     if (one.gone && !changed_.contains(id)) {

@@ -30,9 +30,16 @@ public:
   [[nodiscard]] const error& failure() const { return failure_; }
 
 private:
+  /// Messages in a row. If they are numbered, they are one record of mail.
+  struct run {
+    wire::batch batch{};
+    bool is_numbered = false;
+    std::size_t weight = 0;
+  };
+
   /// What waits for one commit.
   struct parcel {
-    std::vector<wire::message> messages{};
+    std::vector<run> runs{};
     bool blocks = false; ///< Messages without numbers must not pass these.
     error farewell{};
     std::uint64_t received = 0;

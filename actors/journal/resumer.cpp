@@ -30,7 +30,7 @@ void resumer::send(channel_id to, wire::message message) {
   if (to != alias_ || era_ == 0)
     return host_->send(to, std::move(message));
   if (is_numbered_from_peer(message))
-    kept_.push_back(message);
+    kept_.push_back(wire::encoded(message));
   else if (const auto* pull = std::get_if<wire::pull>(&message))
     pulls_[{pull->transfer, pull->offset}] = *pull;
   if (!lost_)
@@ -61,8 +61,12 @@ void resumer::resume() {
   acknowledged_ = received_;
   lost_ = {};
   host_->send(present_, std::move(request));
-  for (const auto& each : kept_)
-    host_->send(present_, each);
+  for (const auto& each : kept_) {
+    wire::message again;
+    if (!wire::decode(each, again))
+      throw error{data_lost{{}, "a message that was kept for the scheduler cannot be read"}};
+    host_->send(present_, std::move(again));
+  }
   for (const auto& [range, pull] : pulls_)
     host_->send(present_, pull);
 }

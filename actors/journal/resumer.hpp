@@ -42,7 +42,7 @@ private:
   error lost_; ///< Set while there is no open channel to replace one that has closed.
 
   std::optional<std::uint64_t> era_; ///< 0 without a journal.
-  std::deque<wire::message> kept_;
+  std::deque<std::string> kept_;     ///< Encoded, which is quicker and smaller than a copy.
   std::uint64_t first_kept_ = 0;
   std::uint64_t received_ = 0;
   std::uint64_t acknowledged_ = 0;

@@ -11,7 +11,7 @@ uplink::uplink(const os::descriptor& board_file, os::descriptor bell)
       board_{reinterpret_cast<board*>(memory_.bytes().data())}, bell_{std::move(bell)} {}
 
 void uplink::announce(time_point now, std::size_t still_queued) {
-  if (++unannounced_ < still_queued && now - rung_ < 1ms)
+  if (++unannounced_ < still_queued && now - rung_ < 4ms)
     return;
   announce_rest();
   rung_ = now;

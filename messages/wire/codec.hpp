@@ -10,10 +10,8 @@
 #include <vector>
 
 // Each schema's header adds, for its root structs:
-//   void encode(const T&, std::string& out, std::size_t weight = 0);
-//     Appends one Cap'n Proto message. With its `weight`, a large one is quicker to write and read.
-//   bool decode(std::string_view, T&);
-//     False for bytes that are not one. They may have any alignment.
+//   void encode(const T&, std::string& out);   appends one Cap'n Proto message
+//   bool decode(std::string_view, T&);         false for bytes that are not one; any alignment
 
 namespace roost::wire {
 

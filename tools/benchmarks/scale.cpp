@@ -21,7 +21,10 @@ ROOST_TASK(count_of);
 
 double rate(const client& cluster, long n) {
   const auto numbers = numbers_below(n);
-  return static_cast<double>(n) / timed([&] { cluster.gather(cluster.map(same, numbers)); });
+  const double elapsed = timed([&] { cluster.gather(cluster.map(same, numbers)); });
+  // The scheduler is still forgetting them, which must not fall on what is timed next.
+  cluster.submit(same, 0).get();
+  return static_cast<double>(n) / elapsed;
 }
 
 client warmed(const loopback_cluster& hosts) {
@@ -71,9 +74,19 @@ measurement scale(long n) {
   rate(cluster, 1000);
   const double few = rate(cluster, n / 10);
   result.detail["slowdown_percent"] = 100 * (few / rate(cluster, n) - 1);
-  const double fan_in =
-      timed([&] { cluster.submit(count_of, cluster.map(same, numbers_below(n / 10))).get(); });
-  result.detail["fan_in_slowdown_percent"] = 100 * (fan_in * few / static_cast<double>(n) * 10 - 1);
+  const auto fan_in = [&](long tasks, long inputs) {
+    const double elapsed = timed([&] {
+      std::vector<future<long>> counts(tasks);
+      for (auto& each : counts)
+        each = cluster.submit(count_of, cluster.map(same, numbers_below(inputs)));
+      cluster.gather(counts);
+    });
+    cluster.submit(same, 0).get();
+    return elapsed;
+  };
+  const double wide = fan_in(1, n / 10);
+  result.detail["fan_in_slowdown_percent"] = 100 * (wide / fan_in(100, n / 1000) - 1);
+  result.detail["as_input_percent"] = 100 * (wide * few / static_cast<double>(n) * 10 - 1);
   return result;
 }
 

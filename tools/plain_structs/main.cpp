@@ -71,6 +71,35 @@ std::string plain_type(capnp::Type type) {
   }
 }
 
+/// How flat_writer is to lay it out.
+std::string form_of(capnp::Type type) {
+  if (type.isStruct()) {
+    const auto layout = type.asStruct().getProto().getStruct();
+    return "as_struct{" + std::to_string(layout.getDataWordCount()) + ", " +
+           std::to_string(layout.getPointerCount()) + "}";
+  }
+  if (type.isList()) {
+    const auto element = form_of(type.asList().getElementType());
+    return "as_list<decltype(" + element + ")>{" + element + "}";
+  }
+  return type.isText() ? "as_text{}" : type.isData() ? "as_data{}" : "as_number{}";
+}
+
+/// The address of a field that is a pointer.
+std::string pointer_to(capnp::StructSchema::Field field) {
+  const auto words = field.getContainingStruct().getProto().getStruct().getDataWordCount();
+  return "at + " + std::to_string(8 * (words + field.getProto().getSlot().getOffset()));
+}
+
+/// The statement that sets a field which is no pointer. Its offset counts in its own size.
+std::string setting_of(capnp::StructSchema::Field field, const std::string& value) {
+  const auto offset = field.getProto().getSlot().getOffset();
+  if (field.getType().isBool())
+    return "set_bit(at + " + std::to_string(offset / 8) + ", " + std::to_string(offset % 8) + ", " +
+           value + ");";
+  return "set(at + " + std::to_string(offset) + " * sizeof " + value + ", " + value + ");";
+}
+
 class generator {
 public:
   void add(capnp::Schema schema) {
@@ -84,7 +113,7 @@ public:
       add_struct(schema.asStruct());
     for (const auto annotation : schema.getProto().getAnnotations())
       if (annotation.getId() == root_annotation)
-        add_root();
+        add_root(schema.asStruct());
   }
 
   void save(const std::string& stem) const {
@@ -94,6 +123,7 @@ public:
                                  << header_.str() << "}\n";
     std::ofstream{stem + ".cpp"} << "#include \"" << stem << ".hpp\"\n#include \"" << stem
                                  << ".capnp.h\"\n#include \"messages/wire/conversion.hpp\"\n"
+                                 << "#include \"messages/wire/flat_writer.hpp\"\n"
                                  << "namespace roost::wire {\n"
                                  << source_.str() << "}\n";
   }
@@ -114,9 +144,10 @@ private:
     if (includes_.find(line) == std::string::npos)
       includes_ += line;
     if (type.isStruct())
-      source_ << "void write(schema::" << used.getShortDisplayName().cStr() << "::Builder, const "
-              << plain_name(used) << "&);\nvoid read(schema::" << used.getShortDisplayName().cStr()
-              << "::Reader, " << plain_name(used) << "&);\n";
+      source_ << "std::size_t words_beyond(const " << plain_name(used) << "&);\n"
+              << "void fill(flat_writer&, char*, const " << plain_name(used) << "&);\n"
+              << "void read(schema::" << used.getShortDisplayName().cStr() << "::Reader, "
+              << plain_name(used) << "&);\n";
   }
 
   void add_enum(capnp::EnumSchema schema) {
@@ -127,6 +158,7 @@ private:
   }
 
   void add_struct(capnp::StructSchema schema) {
+    std::ostringstream sums;
     std::ostringstream writes;
     std::ostringstream reads;
     header_ << "struct " << name_ << " {\n";
@@ -134,26 +166,29 @@ private:
       const std::string member = snake_case(field.getProto().getName());
       const std::string accessor = capitalised(field.getProto().getName());
       const auto type = field.getType();
+      if (field.getProto().getSlot().getHadExplicitDefault())
+        throw std::runtime_error("a field's default must be zero");
       note_import(type, schema);
       header_ << "  " << plain_type(type) << ' ' << member << "{};\n";
       if (type.isStruct() || type.isList() || type.isText() || type.isData()) {
-        writes << "  if (present(x." << member << ")) write(b.init" << accessor << '('
-               << (type.isStruct() ? "" : "length(x." + member + ")") << "), x." << member
-               << ");\n";
+        sums << "  if (present(x." << member << ")) sum += words_of(" << form_of(type) << ", x."
+             << member << ");\n";
+        writes << "  if (present(x." << member << ")) to.put(" << pointer_to(field) << ", "
+               << form_of(type) << ", x." << member << ");\n";
         reads << "  if (r.has" << accessor << "()) read(r.get" << accessor << "(), x." << member
               << ");\n";
       } else {
-        writes << "  b.set" << accessor << "(static_cast<decltype(b.get" << accessor << "())>(x."
-               << member << "));\n";
+        writes << "  " << setting_of(field, "x." + member) << '\n';
         reads << "  x." << member << " = static_cast<" << plain_type(type) << ">(r.get" << accessor
               << "());\n";
       }
     }
     header_ << "  bool operator==(const wire::" << name_ << "&) const = default;\n};\n";
-    add_conversions(writes.str(), reads.str());
+    add_conversions(sums.str(), writes.str(), reads.str());
   }
 
   void add_union(capnp::StructSchema schema) {
+    std::ostringstream sums;
     std::ostringstream writes;
     std::ostringstream reads;
     header_ << "struct " << name_ << " : std::variant<";
@@ -165,8 +200,10 @@ private:
         continue;
       }
       header_ << ", " << plain_type(field.getType());
-      writes << "  case " << index << ": write(b.init" << accessor << "(), std::get<" << index
-             << ">(x)); break;\n";
+      const auto member = form_of(field.getType()) + ", std::get<" + std::to_string(index) + ">(x)";
+      sums << "  case " << index << ": sum = words_of(" << member << "); break;\n";
+      writes << "  case " << index << ": to.put(" << pointer_to(field) << ", " << member
+             << "); break;\n";
       reads << "  case " << index << ": read(r.get" << accessor << "(), x.emplace<" << index
             << ">()); break;\n";
     }
@@ -177,7 +214,10 @@ private:
       source_ << result << name_ << "::" << signature << " = default;\n";
     }
     header_ << "};\n";
-    add_conversions("  switch (x.index()) {\n" + writes.str() + "  }\n",
+    const auto tag = std::to_string(2 * schema.getProto().getStruct().getDiscriminantOffset());
+    add_conversions("  switch (x.index()) {\n" + sums.str() + "  }\n",
+                    "  set(at + " + tag + ", static_cast<std::uint16_t>(x.index()));\n" +
+                        "  switch (x.index()) {\n" + writes.str() + "  }\n",
                     "  switch (static_cast<int>(r.which())) {\n" + reads.str() + "  }\n");
   }
 
@@ -192,20 +232,22 @@ private:
             {"", "~" + name_ + "()"}};
   }
 
-  void add_conversions(const std::string& writes, const std::string& reads) {
-    source_ << "void write([[maybe_unused]] " << schema_name_
-            << "::Builder b, [[maybe_unused]] const " << name_ << "& x) {\n"
+  void add_conversions(const std::string& sums, const std::string& writes,
+                       const std::string& reads) {
+    const auto value = "[[maybe_unused]] const " + name_ + "& x) {\n";
+    source_ << "std::size_t words_beyond(" << value << "  std::size_t sum = 0;\n"
+            << sums << "  return sum;\n}\n"
+            << "void fill([[maybe_unused]] flat_writer& to, [[maybe_unused]] char* at, " << value
             << writes << "}\nvoid read([[maybe_unused]] " << schema_name_
             << "::Reader r, [[maybe_unused]] " << name_ << "& x) {\n"
             << reads << "}\n";
   }
 
-  void add_root() {
-    const std::string encode =
-        "void encode(const " + name_ + "& x, std::string& out, std::size_t weight";
+  void add_root(capnp::StructSchema schema) {
+    const std::string encode = "void encode(const " + name_ + "& x, std::string& out)";
     const std::string decode = "bool decode(std::string_view bytes, " + name_ + "& x)";
-    header_ << encode << " = 0);\n[[nodiscard]] " << decode << ";\n";
-    source_ << encode << ") { encode_root<" << schema_name_ << ">(x, out, weight); }\n"
+    header_ << encode << ";\n[[nodiscard]] " << decode << ";\n";
+    source_ << encode << " { flat_writer::append(" << form_of(schema) << ", x, out); }\n"
             << decode << " { return decode_root<" << schema_name_ << ">(bytes, x); }\n";
   }
 

@@ -7,6 +7,7 @@
 
 #include <roost/codec.hpp>
 
+#include <capnp/any.h>
 #include <capnp/message.h>
 #include <capnp/serialize-text.h>
 #include <capnp/serialize.h>
@@ -111,6 +112,30 @@ TEST_F(Transcript, OpensCarriesItsPayloadAndEndsWithItsReason) {
   EXPECT_EQ(messages.back(), (wire::message{wire::chunk{.transfer = 1}}));
   EXPECT_EQ(payloads, payload);
   EXPECT_EQ(receiver.reason(), last_words);
+}
+
+TEST_F(Transcript, IsWrittenAsTheLibraryWouldWriteIt) {
+  const auto canonical = [](capnp::AnyStruct::Reader root) {
+    const auto words = root.canonicalize();
+    return std::string{words.asChars().begin(), words.asChars().size()};
+  };
+  for (const auto& [line, message] : listed) {
+    capnp::MallocMessageBuilder theirs;
+    capnp::TextCodec{}.decode(line.c_str(), theirs.initRoot<wire::schema::Message>());
+    const auto bytes = wire::encoded(message);
+    capnp::FlatArrayMessageReader ours{
+        {reinterpret_cast<const capnp::word*>(bytes.data()), bytes.size() / sizeof(capnp::word)}};
+    const auto root = ours.getRoot<wire::schema::Message>();
+    EXPECT_EQ(canonical(root), canonical(theirs.getRoot<wire::schema::Message>().asReader()))
+        << line;
+    // The framing and the root's pointer, and no word to spare.
+    EXPECT_EQ(bytes.size(), (2 + root.totalSize().wordCount) * sizeof(capnp::word)) << line;
+  }
+  for (const auto& each : messages) {
+    wire::message again;
+    ASSERT_TRUE(wire::decode(wire::encoded(each), again));
+    EXPECT_TRUE(again == each) << each.index();
+  }
 }
 
 TEST_F(Transcript, HasEveryFieldOfEveryMessage) {
