@@ -186,7 +186,7 @@ void call_queue::advance(std::uint64_t synced) {
       break;
     if (next.state != stage::held)
       continue;
-    if (!reachable || next.barrier > synced || sent_calls_ == window_calls ||
+    if (!reachable || next.barrier > synced || sent_calls_ == window_ ||
         sent_bytes_ >= window_bytes)
       break;
     if (latest_.nanny.peer == doubted_) {

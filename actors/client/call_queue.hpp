@@ -42,8 +42,11 @@ public:
   /// At most this many calls, and about this many bytes, are with the actor's nanny.
   static constexpr std::size_t window_calls = 512;
   static constexpr std::size_t window_bytes = 1 << 20;
+  /// The window is what a lost host takes with it. A local cluster ends with its host anyway.
+  static constexpr std::size_t local_window_calls = 2048;
 
-  call_queue(owner& session, object_id actor) : session_{session}, actor_{actor} {}
+  call_queue(owner& session, object_id actor, std::size_t window = window_calls)
+      : session_{session}, actor_{actor}, window_{window} {}
 
   void add(queued_call call);
   void hear(const wire::actor_news& news);
@@ -73,6 +76,7 @@ private:
 
   owner& session_;
   object_id actor_;
+  std::size_t window_;
   std::deque<queued_call> calls_;
   std::size_t next_ = 0; ///< None before it is held, unless `rewind_`.
   bool rewind_ = false;

@@ -46,6 +46,7 @@ public:
   peer_id store(object_id id, std::span<const std::span<const std::byte>> pieces) override;
   std::variant<loaded_object, load_failure> load(const wire::source& source) override;
   [[nodiscard]] submitter on_behalf_of() const override;
+  [[nodiscard]] bool is_local() const override { return !!settings_.connect_nanny; }
   std::string environment() override;
   void waiting(bool /*waits*/, task_id /*awaited*/) override {}
 

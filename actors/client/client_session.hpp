@@ -125,7 +125,8 @@ private:
                        deadline until);
 
   struct known_actor {
-    known_actor(call_queue::owner& session, object_id id) : calls{session, id} {}
+    known_actor(call_queue::owner& session, object_id id, std::size_t window)
+        : calls{session, id, window} {}
     call_queue calls;
     future_handle tree;
     std::weak_ptr<actor_link> link;

@@ -39,6 +39,8 @@ public:
   virtual peer_id store(object_id id, std::span<const std::span<const std::byte>> pieces) = 0;
   virtual std::variant<loaded_object, load_failure> load(const wire::source& source) = 0;
   [[nodiscard]] virtual submitter on_behalf_of() const = 0;
+  /// Whether the cluster is this client's own, on one host.
+  [[nodiscard]] virtual bool is_local() const { return false; }
   /// Names the program that is to run this client's functions. Throws.
   virtual std::string environment() = 0;
   /// A thread begins or ends a wait for `awaited`. That is empty if the wait has a time limit.

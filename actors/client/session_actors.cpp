@@ -18,8 +18,9 @@ actor_link::~actor_link() {
 std::shared_ptr<actor_link> client_session::link(const future_handle& tree, object_id actor,
                                                  std::uint32_t mailbox) {
   lock held{mutex_};
-  const auto [found, is_new] =
-      actors_.try_emplace(actor, static_cast<call_queue::owner&>(*this), actor);
+  const auto [found, is_new] = actors_.try_emplace(
+      actor, static_cast<call_queue::owner&>(*this), actor,
+      port_->is_local() ? call_queue::local_window_calls : call_queue::window_calls);
   auto& known = found->second;
   auto shared = known.link.lock();
   if (!shared) {

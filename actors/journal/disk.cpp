@@ -17,7 +17,7 @@ namespace roost::journal {
 
 namespace {
 
-constexpr std::uint64_t growth_bytes_min = 64 << 20;
+constexpr std::uint64_t growth_bytes_min = 32 << 20;
 
 /// A copy would cost more than all the rest of a compaction.
 os::mapping map_whole(const std::filesystem::path& path) {

@@ -7,6 +7,7 @@
 #include "actors/journal/resumer.hpp"
 #include "actors/nanny/launcher.hpp"
 #include "actors/nanny/telemetry.hpp"
+#include "actors/os/allocator.hpp"
 #include "actors/os/process_tree.hpp"
 #include "actors/store/call_routes.hpp"
 
@@ -299,6 +300,7 @@ error run_nanny(const nanny_settings& settings) {
   const auto signals = os::make_signal_descriptor({SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2});
   os::become_subreaper();
   os::raise_descriptor_limit();
+  os::tune_allocator_for_batches();
   for (peer_id previous = 0;;) {
     const auto self = new_identity();
     nanny_actor nanny{settings, self, previous, signals.get()};

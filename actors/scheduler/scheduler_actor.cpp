@@ -4,6 +4,7 @@
 #include "actors/channel/overloaded.hpp"
 #include "actors/journal/keeper.hpp"
 #include "actors/journal/numbering.hpp"
+#include "actors/os/allocator.hpp"
 #include "actors/pool/pool_actor.hpp"
 #include "actors/scheduler/observatory.hpp"
 
@@ -337,6 +338,7 @@ std::unique_ptr<scheduler_role> make_scheduler(const scheduler_settings& setting
 }
 
 void run_scheduler(peer_id self, const scheduler_settings& settings) {
+  os::tune_allocator_for_batches();
   scheduler_actor scheduler{settings};
   std::optional<journal::keeper> keeper;
   role* logic = &scheduler;
