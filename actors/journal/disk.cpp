@@ -23,7 +23,7 @@ constexpr std::uint64_t growth_bytes_min = 32 << 20;
 os::mapping map_whole(const std::filesystem::path& path) {
   auto mapped = os::mapping::private_view(os::open_file(path, O_RDONLY).get(), 0,
                                           std::filesystem::file_size(path));
-  // A block that cannot be read is then an error, and not SIGBUS. Linux before 5.14 says EINVAL.
+  // A block that cannot be read is an error here, and SIGBUS later. Linux before 5.14 says EINVAL.
   if (::madvise(mapped.bytes().data(), mapped.bytes().size(), MADV_POPULATE_READ) != 0 &&
       errno != EINVAL)
     throw std::system_error{errno == EFAULT ? EIO : errno, std::generic_category(), "read"};

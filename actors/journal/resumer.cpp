@@ -1,9 +1,11 @@
 #include "actors/journal/resumer.hpp"
 
+#include "actors/channel/framing.hpp"
 #include "actors/channel/greeting.hpp"
 #include "actors/channel/log.hpp"
 #include "actors/channel/reasons.hpp"
 #include "actors/journal/numbering.hpp"
+#include "messages/wire/limits.hpp"
 
 namespace roost::journal {
 
@@ -29,7 +31,8 @@ std::optional<std::string> resumer::local_address(channel_id channel) const {
 void resumer::send(channel_id to, wire::message message) {
   if (to != alias_ || era_ == 0)
     return host_->send(to, std::move(message));
-  if (is_numbered_from_peer(message))
+  // The channel refuses what is too large, with the reason, and no scheduler would take it later.
+  if (is_numbered_from_peer(message) && wire::weight(message) <= channel::batch_bytes_max)
     kept_.push_back(wire::encoded(message));
   else if (const auto* pull = std::get_if<wire::pull>(&message))
     pulls_[{pull->transfer, pull->offset}] = *pull;

@@ -37,8 +37,11 @@ bool wait_alike(const task& a, const task& b) {
 void add_held(std::vector<group>& groups, const task& x) {
   auto found =
       std::ranges::find_if(groups, [&](const group& each) { return wait_alike(*each.oldest, x); });
-  if (found == groups.end())
-    found = groups.size() < groups_a_function ? groups.insert(found, {&x}) : found - 1;
+  if (found == groups.end()) {
+    if (groups.size() == groups_a_function)
+      return;
+    found = groups.insert(found, {&x});
+  }
   ++found->count;
   if (x.order < found->oldest->order)
     found->oldest = &x;
@@ -46,7 +49,10 @@ void add_held(std::vector<group>& groups, const task& x) {
 
 std::vector<wire::work_seen> oldest_of(std::vector<group> groups, const placement& hosts,
                                        time_point now) {
-  std::ranges::sort(groups, {}, [](const group& each) { return each.oldest->order; });
+  // What waits for inputs is held up by what is queued.
+  std::ranges::sort(groups, {}, [](const group& each) {
+    return std::pair{each.oldest->state == task_state::waiting, each.oldest->order};
+  });
   groups.resize(std::min(groups.size(), rows_max));
   std::vector<wire::work_seen> out;
   for (const auto& [oldest, count] : groups) {

@@ -149,6 +149,24 @@ def test_it_shows_progress_a_kill_a_reason_to_wait_and_names_as_text(page, make_
         assert "needs the token" in page.text("body")
 
 
+def test_a_queued_task_is_listed_before_a_crowd_and_keeps_the_focus(page, make_hosts):
+    with roost.Client(make_hosts("--dashboard", "127.0.0.1:0").file) as client:
+        root = client.submit(square, 2)
+        crowd = [client.submit(named(f"follower{n}", abs), root) for n in range(35)]
+        late = client.submit(named("late", abs), 1, gpus=1)
+        page.browser.get(client.dashboard_link)
+        page.shows("7 not listed")
+        page.shows("late")
+
+        link = page.browser.find_elements("css selector", "main a.id")[1]
+        target = link.get_attribute("href")
+        page.browser.execute_script("arguments[0].focus()", link)
+        client.cancel(root)
+        eventually(lambda: "not listed" not in page.text())
+        assert page.browser.execute_script("return document.activeElement.href") == target
+        del crowd, late
+
+
 class Fragile:
     def crash(self):
         os._exit(3)

@@ -31,18 +31,19 @@ def cluster(system: str, memory_mib: int | None = None) -> AbstractContextManage
     if system == "roost":
         import roost
 
-        memory = {"host_memory": memory_mib * MIB} if memory_mib else {}
+        memory: dict[str, Any] = {"host_memory": memory_mib * MIB} if memory_mib else {}
         return roost.Client(n_workers=WORKERS, **memory)
     if system == "dask":
         import distributed
 
-        return distributed.Client(
+        client: AbstractContextManager[Any] = distributed.Client(
             n_workers=WORKERS,
             threads_per_worker=1,
             memory_limit=memory_mib * MIB // WORKERS if memory_mib else "auto",
             host=LOOPBACK,
             dashboard_address=f"{LOOPBACK}:0",
         )
+        return client
     return nullcontext()
 
 

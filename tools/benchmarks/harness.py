@@ -147,6 +147,8 @@ def half_efficient(n: int, run: Callable[[float], object]) -> Result:
     efficiency(0)
     length, below = 10e-6, 0.0
     while (reached := efficiency(length)) < 0.5:
+        if length > 1:
+            raise RuntimeError("not even tasks of a second keep the workers half busy")
         length, below = 2 * length, reached
     return Result(1e6 * length * 2 ** ((0.5 - reached) / (reached - below)), "us")
 

@@ -17,7 +17,12 @@ METRICS = (
     Metric("stencil", "shortest task at 50%", "us"),
     Metric("actor", "sequential", "calls/s", higher_is_better=True, ratio_min=4),
     Metric(
-        "actor", "pipelined", "calls/s", "pipelined_calls_per_s", higher_is_better=True, ratio_min=20
+        "actor",
+        "pipelined",
+        "calls/s",
+        "pipelined_calls_per_s",
+        higher_is_better=True,
+        ratio_min=20,
     ),
     Metric("recover", "delay", "s", ratio_min=4),
     Metric("transfer", "worker to worker", "GB/s", higher_is_better=True),

@@ -44,6 +44,8 @@ measurement stencil(long n) {
   double below = 0;
   double reached = efficiency(length);
   while (reached < 0.5) {
+    if (length > 0.01)
+      throw std::runtime_error{"not even tasks of 10 ms keep the workers half busy"};
     length *= 2;
     below = std::exchange(reached, efficiency(length));
   }

@@ -47,7 +47,14 @@ function adoptChildren(parent, fresh) {
 }
 
 export function show(parent, contents) {
+  const focused = document.activeElement;
+  const target = parent.contains(focused) && focused.getAttribute("href");
   adoptChildren(parent, [...h("", contents).childNodes]);
+  // Rows shift under the focus, which must not come to stand on another task's link.
+  if (target && document.activeElement.getAttribute("href") !== target) {
+    focused.blur();
+    [...parent.querySelectorAll("a")].find((each) => each.getAttribute("href") === target)?.focus({ preventScroll: true });
+  }
   for (const each of Object.values(Chart.instances)) if (!each.canvas.isConnected) each.destroy();
   for (const box of parent.querySelectorAll(".chart")) {
     if (box.drawn) {

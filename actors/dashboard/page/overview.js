@@ -67,8 +67,7 @@ function work(x) {
 export function overview(data) {
   const { tasks, hosts, failures: causes } = data;
   const sum = (key) => hosts.reduce((total, host) => total + host[key], 0);
-  // What waits for inputs is held up by what is queued.
-  const held = [...data.waiting].sort((a, b) => (a.state === "waiting") - (b.state === "waiting"));
+  const unlisted = data.waiting.reduce((rest, x) => rest - x.count, tasks.queued + tasks.waiting);
   const more = causes.length > causesShown && h("a", { href: "#failures" }, `all ${causes.length} causes`);
   return [
     h("h1", verdict(data)),
@@ -83,7 +82,7 @@ export function overview(data) {
     progress(data.functions),
     h(".columns",
       card("Failures", more, items(causes.slice(0, causesShown).map((x) => cause(x, 3)), "Nothing has failed.")),
-      card("Waiting", null, items(held.map(work), "Nothing waits."))),
+      card("Waiting", unlisted > 0 && `${count(unlisted)} not listed`, items(data.waiting.map(work), "Nothing waits."))),
     data.running.length > 0 && card("Running", tasks.running > data.running.length && `the oldest ${data.running.length}`,
       table(data.running, { Function: (x) => name(x.function), Task: (x) => taskLink(x.task), Where: (x) => x.reason })),
   ];
