@@ -79,6 +79,7 @@ measurement fleet(long n) {
 
 measurement nannies(long n) {
   std::vector<std::string> names;
+  names.reserve(n);
   for (long i = 0; i < n; ++i)
     names.push_back("n" + std::to_string(i));
   const double start = now();
