@@ -2,7 +2,7 @@
 
 #include "actors/channel/blocked_signals.hpp"
 #include "actors/channel/log.hpp"
-#include "actors/journal/format.hpp"
+#include "actors/journal/tally.hpp"
 #include "actors/os/files.hpp"
 #include "actors/os/process.hpp"
 #include "actors/os/shared_memory.hpp"
@@ -16,8 +16,6 @@
 namespace roost::journal {
 
 namespace {
-
-constexpr std::uint64_t growth_bytes_min = 32 << 20;
 
 /// A copy would cost more than all the rest of a compaction.
 os::mapping map_whole(const std::filesystem::path& path) {
@@ -93,15 +91,16 @@ private:
   }
 
   void write_commit() {
-    if (size_ > compact_at_)
+    if (tally_.calls_for_compaction(size_))
       replace(compacted(0));
     os::write_at(file_.get(), size_, std::as_bytes(std::span{commit_}));
     if (::fdatasync(file_.get()) != 0)
       throw std::system_error{errno, std::generic_category(), "fdatasync"};
     size_ += commit_.size();
+    tally_.add(commit_);
   }
 
-  [[nodiscard]] std::string compacted(std::uint64_t further_generations) const {
+  [[nodiscard]] std::string compacted(std::uint64_t further_generations) {
     const auto mapped = map_whole(path_);
     auto whole =
         read({reinterpret_cast<const char*>(mapped.bytes().data()), mapped.bytes().size()}, path_);
@@ -110,6 +109,8 @@ private:
     if (whole.torn_bytes > 0)
       log::info("scheduler", "journal.torn bytes={}: an unfinished commit is dropped",
                 whole.torn_bytes);
+    if (further_generations > 0)
+      tally_.add(whole);
     whole.generation += further_generations;
     return write(whole);
   }
@@ -118,7 +119,6 @@ private:
     os::write_file_atomically(path_, bytes);
     file_ = os::open_file(path_, O_WRONLY);
     size_ = bytes.size();
-    compact_at_ = size_ + std::max(3 * size_, growth_bytes_min);
   }
 
   std::filesystem::path path_;
@@ -126,7 +126,7 @@ private:
   os::descriptor file_;
   std::string contents_;
   std::uint64_t size_ = 0;
-  std::uint64_t compact_at_ = 0;
+  tally tally_;
 
   std::string commit_;
   std::function<void(const error&)> done_;

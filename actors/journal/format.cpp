@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <optional>
 #include <utility>
 #include <vector>
 #include <xxhash.h>
@@ -21,7 +20,6 @@ constexpr std::string_view file_magic = "RSTJ";
 constexpr std::string_view commit_magic = "CMT1";
 constexpr std::size_t file_header_bytes = 32;
 constexpr std::size_t commit_header_bytes = 24;
-constexpr std::size_t entry_header_bytes = 24;
 constexpr std::size_t expected_bytes_max = 8 << 20;
 constexpr std::uint32_t erased = UINT32_MAX;
 
@@ -69,20 +67,30 @@ struct entry {
 };
 using entries_by_table = std::map<table, std::vector<entry>>;
 
-bool gather(std::string_view entries, entries_by_table& to) {
+/// False if they are cut short.
+template <class Take>
+bool for_each_entry(std::string_view entries, const Take& take) {
   while (entries.size() >= entry_header_bytes) {
-    auto& added = to[table{load<std::uint32_t>(&entries.front())}].emplace_back();
-    added.key = {load<std::uint64_t>(&entries[4]), load<std::uint64_t>(&entries[12])};
+    const table where{load<std::uint32_t>(&entries.front())};
+    const object_id key{load<std::uint64_t>(&entries[4]), load<std::uint64_t>(&entries[12])};
     const auto length = load<std::uint32_t>(&entries[20]);
     entries.remove_prefix(entry_header_bytes);
-    if (length == erased)
+    if (length == erased) {
+      take(where, key, std::optional<std::string_view>{});
       continue;
+    }
     if (length > entries.size())
       return false;
-    added.value = entries.substr(0, length);
+    take(where, key, std::optional{entries.substr(0, length)});
     entries.remove_prefix(length);
   }
   return entries.empty();
+}
+
+bool gather(std::string_view entries, entries_by_table& to) {
+  return for_each_entry(entries, [&](table where, object_id key, auto value) {
+    to[where].push_back({key, value.value_or(std::string_view{})});
+  });
 }
 
 /// The last entry of each key counts.
@@ -152,6 +160,12 @@ std::string changes::seal(std::uint64_t era) {
   auto commit = std::exchange(bytes_, {});
   bytes_.reserve(std::min(commit.size() * 2, expected_bytes_max));
   return commit;
+}
+
+void for_each_change(
+    std::string_view commit,
+    const std::function<void(table, object_id, std::optional<std::string_view>)>& take) {
+  for_each_entry(commit.substr(commit_header_bytes), take);
 }
 
 const image::rows& image::operator[](table which) const {

@@ -3,7 +3,9 @@
 #include <roost/ids.hpp>
 
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -18,6 +20,7 @@
 namespace roost::journal {
 
 inline constexpr std::uint32_t format_version = 1;
+inline constexpr std::size_t entry_header_bytes = 24;
 
 enum class table : std::uint32_t {
   peers = 1, ///< {peer, 0}: SavedPeer
@@ -56,6 +59,11 @@ private:
   std::string bytes_;
   std::size_t count_ = 0;
 };
+
+/// Takes each entry of a commit that `changes` has sealed. One without a value erases its key.
+void for_each_change(
+    std::string_view commit,
+    const std::function<void(table, object_id, std::optional<std::string_view>)>& take);
 
 /// What a journal's commits add up to. The values are views of its bytes.
 struct image {

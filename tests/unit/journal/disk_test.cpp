@@ -1,5 +1,5 @@
 #include "actors/journal/disk.hpp"
-#include "actors/journal/format.hpp"
+#include "actors/journal/tally.hpp"
 #include "actors/os/process.hpp"
 
 #include <gtest/gtest.h>
@@ -38,6 +38,28 @@ private:
   std::unique_ptr<disk> disk_;
   std::uint64_t era_ = read(disk_->take_contents(), "new").era;
 };
+
+TEST(Tally, CallsForCompactionByWhatIsLiveAndNotByWhatIsWritten) {
+  constexpr std::uint64_t mib = 1 << 20;
+  const std::string value(10 * mib - entry_header_bytes, 'x');
+  tally sizes;
+  sizes.add(image{.tables = {{table::objects, {{{1, 1}, value}}}}});
+  changes next;
+  next.put(table::objects, {1, 1}, value);
+  next.put(table::mail, {1, 1}, value);
+  next.erase(table::objects, {1, 2});
+  sizes.add(next.seal(1));
+  EXPECT_EQ(sizes.live_bytes(), 20 * mib);
+  EXPECT_FALSE(sizes.calls_for_compaction(80 * mib));
+  EXPECT_TRUE(sizes.calls_for_compaction(81 * mib));
+
+  next.erase(table::objects, {1, 1});
+  next.put(table::mail, {1, 1}, "");
+  sizes.add(next.seal(1));
+  EXPECT_EQ(sizes.live_bytes(), entry_header_bytes);
+  EXPECT_FALSE(sizes.calls_for_compaction(32 * mib));
+  EXPECT_TRUE(sizes.calls_for_compaction(33 * mib));
+}
 
 TEST(StateDirectory, CompactsItsJournalInUseAndLosesNothing) {
   const auto folder = testing::TempDir() + "roost-journal-" + std::to_string(os::random_number());
