@@ -99,6 +99,10 @@ void core::expect(const wire::message& message) {
                  },
                  [&](const wire::put& m) { ids.insert(m.id); },
                  [&](const wire::promise& m) { ids.insert(m.id); },
+                 [&](const wire::cancel& m) {
+                   for (const auto id : m.ids)
+                     recovery_->cancellations.emplace_back(id, "its caller asked for that");
+                 },
                  [&](const wire::report& m) { recovery_->reports.emplace(m.id, m.attempt); },
                  [](const auto&) {},
              },
@@ -152,6 +156,12 @@ bool core::replays(peer_id nanny, wire::message& message, time_point now) {
       ran->usage.runs = std::max(ran->usage.runs + 1, result->attempt) - 1;
       if (result->outcome.error.is<cancelled>())
         result->outcome.error = cancelled{{}, "its caller asked for that"};
+      // The last scheduler heard of the cancellation first, if it had the nanny drop the value.
+      if (result->outcome.stored_bytes > 0 &&
+          std::ranges::any_of(recovery_->cancellations,
+                              [&](const auto& x) { return x.first == ran->id; }) &&
+          std::ranges::count(recovery_->hosts.at(nanny).objects, ran->id) == 0)
+        ran->cancel_requested = true;
       end_run(where, where.offer().name, *ran, std::move(*result), now);
     }
     return true;

@@ -271,8 +271,16 @@ private:
         note_tunnel(id, channel);
       return way.channel == channel;
     });
+    // Or news that names it would follow the news of its end, and calls would be sent to it.
+    send_effects();
     for (const auto& [other, info] : peers_)
       hub_->send(other, wire::peer_gone{peer.id});
+  }
+
+  void send_effects() {
+    for (auto& [to, message] : core_.out.messages)
+      send(to, std::move(message));
+    core_.out.messages.clear();
   }
 
   std::optional<time_point> settle() override {
@@ -280,9 +288,7 @@ private:
       return wind_up();
     const auto next = core_.settle(hub_->now());
     observatory_->settle();
-    for (auto& [to, message] : core_.out.messages)
-      send(to, std::move(message));
-    core_.out.messages.clear();
+    send_effects();
     if (!core_.out.dismissals.empty()) {
       for (const auto& [nanny, reason] : std::exchange(core_.out.dismissals, {}))
         dismiss(nanny, reason);

@@ -20,6 +20,8 @@ struct faults {
   std::size_t gangs = 0;
 };
 
+constexpr faults restarts{
+    .hosts = 2, .scheduler_deaths = 4, .failed_writes = 1, .actor_calls = 60, .gangs = 4};
 constexpr faults everything{.hosts = 3,
                             .worker_deaths = 10,
                             .host_losses = 1,
@@ -78,12 +80,19 @@ TEST(Simulation, GangsNeverStartInPart) {
 }
 
 TEST(Simulation, TheSchedulersDeathRerunsNothing) {
-  run_seeds(100,
-            {.hosts = 2, .scheduler_deaths = 4, .failed_writes = 1, .actor_calls = 60, .gangs = 4});
+  run_seeds(100, restarts);
 }
 
 TEST(Simulation, AllFaultsAtOnce) {
   run_seeds(100, everything);
+}
+
+TEST(Simulation, ATaskCancelledAsItEndsIsNotRerunAfterARestart) {
+  EXPECT_NO_THROW(run(101'493, restarts));
+}
+
+TEST(Simulation, NewsOfAnActorDoesNotFollowTheEndOfItsHost) {
+  EXPECT_NO_THROW(run(100'236, everything));
 }
 
 TEST(SlowSimulation, ThousandsOfSeeds) {

@@ -23,7 +23,7 @@ inline void simulate(std::uint64_t count,
   const auto first = chosen.value_or(1);
   const auto end = first + number_in("ROOST_SEEDS").value_or(chosen ? 1 : count);
   for (auto seed = first; seed < end; ++seed)
-    ASSERT_NO_THROW(world(seed)) << "ROOST_SEED=" << seed;
+    EXPECT_NO_THROW(world(seed)) << "ROOST_SEED=" << seed;
   EXPECT_EQ(world(first), world(first)) << "ROOST_SEED=" << first << " does not replay";
   EXPECT_NE(world(first), world(first + 1));
 }

@@ -1,5 +1,7 @@
 #include "tests/simulation/simulated_process.hpp"
 
+#include "tests/simulation/trace.hpp"
+
 namespace roost::simulation {
 
 using namespace std::chrono_literals;
@@ -27,6 +29,7 @@ void simulated_process::act(const std::function<void()>& event) {
 void simulated_process::die() {
   if (std::exchange(role_, nullptr) == nullptr)
     return;
+  trace(time_, self_.id, "dies");
   heard_until_ = time_.now() + time_.up_to(time_.one_in(2) ? 100us : 30ms);
   for (auto& [id, end] : channels_)
     if (end.peer != nullptr)
@@ -83,6 +86,7 @@ void simulated_process::send(channel_id to, wire::message message) {
   if (end->second.peer == nullptr)
     return end->second.early.push_back(std::move(message));
   sent(message);
+  trace(time_, self_.id, end->second.peer->self_.id, message);
   tell_peer(to, [message = std::move(message)](role& peer, channel_id there) mutable {
     peer.received(there, std::move(message), {});
   });
