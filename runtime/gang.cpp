@@ -31,7 +31,7 @@ future_handle submit_gang(client_session& session, const std::function<wire::tas
     auto& call = arguments.call;
     shape_as_gang(described, call, shape);
     auto future = session.mint();
-    future->on_output = std::move(on_output);
+    future->handle_with({std::move(on_output)});
     call.id = future->id();
     session.submit(described, {std::move(call)}, {&future, 1});
     return future;

@@ -119,12 +119,13 @@ future_handle call_batch::add(const std::function<void(value_writer)>& write_arg
     return session_.put(failure);
   }
   auto future = session_.mint();
-  future->on_output = std::move(on_output);
-  future->on_event = std::move(on_event);
+  future->handle_with({std::move(on_output), std::move(on_event)});
   auto& call = arguments.call;
   call.id = future->id();
   // The futures that it names may be released as soon as this returns.
   const bool urgent = !call.inputs.empty() || !call.references.empty();
+  if (calls_.size() == 4) // It is a map, then.
+    calls_.reserve(batch_calls_max);
   calls_.push_back(std::move(call));
   futures_.push_back(future);
   if (urgent || calls_.size() == batch_calls_max)

@@ -88,7 +88,7 @@ public:
 
   /// Queues a message, also before the channel has opened; one for a closed channel is dropped.
   /// All that is queued leaves in batches after the role has settled.
-  virtual void send(channel_id to, wire::message message) = 0;
+  virtual void send(channel_id to, wire::message&& message) = 0;
   /// Bulk messages keep their order among themselves, and let the others pass.
   virtual void send_bulk(channel_id to, wire::message message, bulk payload) = 0;
   /// Ends a channel after what is queued. The peer's `closed` gets the reason; ours is not called.

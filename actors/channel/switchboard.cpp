@@ -59,7 +59,7 @@ public:
     return found == channels_.end() ? std::nullopt : found->second.end.local_host();
   }
 
-  void send(channel_id to, wire::message message) override {
+  void send(channel_id to, wire::message&& message) override {
     if (auto* found = find(to))
       found->end.send(std::move(message));
   }

@@ -256,8 +256,9 @@ void client_actor::deliver(wire::output piece) {
   hub_->offload(
       [this, future, piece = std::move(piece)] {
         runs_callbacks = true;
-        if (future && future->on_output)
-          future->on_output(piece);
+        if (const auto* its = future ? future->handlers() : nullptr;
+            its != nullptr && its->on_output)
+          its->on_output(piece);
         else if (settings_.print)
           settings_.print(piece);
         else

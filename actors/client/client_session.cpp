@@ -68,10 +68,10 @@ void client_session::submit(const wire::task_spec& spec, std::vector<wire::call>
   const auto from = port_->on_behalf_of();
   lock held{mutex_};
   for (const auto& future : futures) {
-    futures_.emplace(future->id(), future.get());
+    futures_[future->id()] = future.get();
     if (closed_)
       arrive(*future, {.error = closed_});
-    else if (future->on_output || future->on_event)
+    else if (future->handlers_)
       handled_.emplace(future->id(), future);
   }
   for (const auto& call : calls) {
@@ -85,6 +85,7 @@ void client_session::submit(const wire::task_spec& spec, std::vector<wire::call>
     if (open == nullptr || open_submit_bytes_ > wire::message_bytes_target) {
       open = &std::get<wire::submit>(
           outbox_.emplace_back(wire::submit{.spec = spec, .parent = from.parent, .job = from.job}));
+      open->calls.reserve(calls.size());
       open_submit_bytes_ = 0;
     }
     open_submit_bytes_ += wire::weight(call);
@@ -114,7 +115,7 @@ future_handle client_session::put(const error& failure) {
 
 future_handle client_session::define(future_handle future, wire::outcome outcome, peer_id holder) {
   lock held{mutex_};
-  futures_.emplace(future->id(), future.get());
+  futures_[future->id()] = future.get();
   publish(outcome.references);
   outbox_.emplace_back(wire::put{future->id(), outcome, holder});
   arrive(*future, std::move(outcome));
@@ -125,7 +126,7 @@ future_handle client_session::define(future_handle future, wire::outcome outcome
 future_handle client_session::claim(object_id id) {
   auto future = std::make_shared<future_state>(shared_from_this(), id);
   const lock held{mutex_};
-  futures_.emplace(id, future.get());
+  futures_[id] = future.get();
   arrive(*future, {});
   return future;
 }
@@ -163,12 +164,16 @@ void client_session::queue_release(object_id id) {
     outbox_.emplace_back(wire::release{{id}});
 }
 
+future_state* client_session::find(object_id id) {
+  auto* const* known = futures_.find(id);
+  return known != nullptr ? *known : nullptr;
+}
+
 void client_session::release(future_state& future) {
   lock held{mutex_};
-  const auto known = futures_.find(future.id());
-  if (known == futures_.end() || known->second != &future)
+  if (find(future.id()) != &future)
     return;
-  futures_.erase(known);
+  futures_.erase(future.id());
   if (future.published_)
     queue_release(future.id());
   unlock_and_wake(held);
@@ -187,16 +192,18 @@ void client_session::complete(future_state& future) {
   if (future.done_.exchange(true, std::memory_order_release))
     return;
   must_notify_ = must_notify_ || future.awaited_;
-  for (const auto& watcher : std::exchange(future.watchers_, {}))
-    if (const auto list = watcher.lock()) {
-      const std::lock_guard held{list->mutex};
-      list->finished.push_back(&future);
-      list->changed.notify_one();
-    }
-  std::ranges::move(std::exchange(future.callbacks_, {}), std::back_inserter(to_call_));
+  if (const auto audience = std::move(future.audience_)) {
+    for (const auto& watcher : audience->watchers)
+      if (const auto list = watcher.lock()) {
+        const std::lock_guard held{list->mutex};
+        list->finished.push_back(&future);
+        list->changed.notify_one();
+      }
+    std::ranges::move(audience->callbacks, std::back_inserter(to_call_));
+  }
   if (future.holds_back_calls_)
     stir_all();
-  if (future.on_output || future.on_event)
+  if (future.handlers_)
     if (auto kept = handled_.extract(future.id()))
       to_drop_.push_back(std::move(kept.mapped()));
 }
@@ -204,10 +211,9 @@ void client_session::complete(future_state& future) {
 bool client_session::receive(wire::message& message) {
   const lock held{mutex_};
   if (auto* finished = std::get_if<wire::finished>(&message)) {
-    if (const auto known = futures_.find(finished->id);
-        known != futures_.end() && !known->second->arrived_) {
-      known->second->usage_ = finished->usage;
-      arrive(*known->second, std::move(finished->outcome));
+    if (auto* known = find(finished->id); known != nullptr && !known->arrived_) {
+      known->usage_ = finished->usage;
+      arrive(*known, std::move(finished->outcome));
     }
     return true;
   }
@@ -234,11 +240,11 @@ bool client_session::receive(wire::message& message) {
 
 void client_session::hear(wire::event&& news) {
   const auto known = handled_.find(news.id);
-  if (known == handled_.end() || !known->second->on_event)
+  if (known == handled_.end() || !known->second->handlers_->on_event)
     outbox_.emplace_back(wire::reply{.request = news.request, .to = news.from, .unheard = true});
   else
     to_call_.emplace_back([future = known->second, news = std::move(news)]() mutable {
-      future->on_event(std::move(news));
+      future->handlers_->on_event(std::move(news));
     });
 }
 
@@ -257,6 +263,10 @@ void client_session::reply(const wire::event& heard, std::string bytes) {
 
 void client_session::notify() {
   lock held{mutex_};
+  unlock_and_notify(held);
+}
+
+void client_session::unlock_and_notify(lock& held) {
   advance_calls();
   const bool wanted = std::exchange(must_notify_, false);
   const auto dropped = std::exchange(to_drop_, {});
@@ -271,15 +281,15 @@ void client_session::notify() {
 void client_session::on_done(future_state& future, std::function<void()> callback) {
   lock held{mutex_};
   if (!future.done())
-    return future.callbacks_.push_back(std::move(callback));
+    return future.listeners().callbacks.push_back(std::move(callback));
   held.unlock();
   callback();
 }
 
 future_handle client_session::output_begun(task_id id) {
   const lock held{mutex_};
-  const auto known = futures_.find(id);
-  auto future = known == futures_.end() ? nullptr : known->second->weak_from_this().lock();
+  auto* known = find(id);
+  auto future = known == nullptr ? nullptr : known->weak_from_this().lock();
   if (future)
     ++future->outputs_pending_;
   return future;
@@ -345,8 +355,9 @@ void client_session::watch(future_state& future, const std::shared_ptr<completio
     const std::lock_guard list_held{list->mutex};
     list->finished.push_back(&future);
   } else {
-    std::erase_if(future.watchers_, [](const auto& watcher) { return watcher.expired(); });
-    future.watchers_.push_back(list);
+    auto& watchers = future.listeners().watchers;
+    std::erase_if(watchers, [](const auto& watcher) { return watcher.expired(); });
+    watchers.push_back(list);
   }
 }
 

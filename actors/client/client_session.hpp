@@ -1,5 +1,6 @@
 #pragma once
 
+#include "actors/channel/counter_map.hpp"
 #include "actors/client/actor_link.hpp"
 #include "actors/client/call_queue.hpp"
 #include "actors/client/port.hpp"
@@ -7,7 +8,6 @@
 #include <roost/codec.hpp>
 
 #include <map>
-#include <set>
 #include <unordered_map>
 
 namespace roost {
@@ -115,11 +115,13 @@ private:
   future_handle define(future_handle future, wire::outcome outcome, peer_id holder);
   std::optional<wire::message> exchange(std::uint64_t number, wire::message question,
                                         deadline until);
+  future_state* find(object_id id);
   void release(future_state& future);
   void queue_release(object_id id);
   void arrive(future_state& future, wire::outcome outcome);
   void complete(future_state& future);
   void unlock_and_wake(lock& held);
+  void unlock_and_notify(lock& held);
 
   wire::located locate(const future_state& future, const std::vector<peer_id>& failed,
                        deadline until);
@@ -131,6 +133,7 @@ private:
     future_handle tree;
     std::weak_ptr<actor_link> link;
     std::size_t links = 0; ///< Two, while one is being destroyed and another has been made.
+    bool is_stirred = false;
     error ended;
     std::deque<wire::actor_news> deaths;
     std::uint64_t deaths_dropped = 0;
@@ -141,6 +144,7 @@ private:
   void hear(wire::event&& news);
   bool receive_about_actors(wire::message& message);
   void advance_calls();
+  void stir(object_id actor);
   void stir_all();
   void publish(future_state& future);
   void publish(const std::vector<object_id>& ids);
@@ -155,14 +159,14 @@ private:
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::unordered_map<object_id, future_state*> futures_;
+  counter_map<object_id, future_state*> futures_;
   /// Futures with handlers, which get output and events whether or not anybody holds them.
   std::unordered_map<object_id, future_handle> handled_;
   std::vector<future_handle> to_drop_; ///< Outside the lock, which their destructors take.
   std::vector<std::function<void()>> to_call_;
   std::map<std::uint64_t, std::optional<wire::message>> answers_;
   std::map<object_id, known_actor> actors_;
-  std::set<object_id> stirred_;
+  std::vector<object_id> stirred_;
   std::uint64_t synced_ = 0;
   std::size_t queue_waiters_ = 0;
   std::atomic<bool> has_called_ = false;

@@ -20,6 +20,14 @@ struct completion_list {
   std::deque<future_state*> finished;
 };
 
+struct task_handlers {
+  /// Takes what the task prints, in place of this process's own streams.
+  std::function<void(const wire::output&)> on_output{};
+  /// Takes the task's events on the port's thread, all before it is done, so it must be quick. The
+  /// task waits until the session's `reply`.
+  std::function<void(wire::event)> on_event{};
+};
+
 /// What the copies of one future share. The scheduler counts it as one reference.
 class future_state : public std::enable_shared_from_this<future_state> {
 public:
@@ -40,16 +48,29 @@ public:
   [[nodiscard]] const wire::outcome& outcome() const { return outcome_; }
   [[nodiscard]] const wire::usage& usage() const { return usage_; }
 
-  /// Takes what the task prints, in place of this process's own streams. Set it before submitting.
-  std::function<void(const wire::output&)> on_output;
-  /// Takes the task's events on the port's thread, all before it is done, so it must be quick. The
-  /// task waits until the session's `reply`. Set it before submitting.
-  std::function<void(wire::event)> on_event;
+  /// Give them before submitting.
+  void handle_with(task_handlers handlers) {
+    if (handlers.on_output || handlers.on_event)
+      handlers_ = std::make_unique<task_handlers>(std::move(handlers));
+  }
+  /// Null if it has none.
+  [[nodiscard]] const task_handlers* handlers() const { return handlers_.get(); }
 
 private:
   friend class client_session;
 
+  struct audience {
+    std::vector<std::weak_ptr<completion_list>> watchers;
+    std::vector<std::function<void()>> callbacks;
+  };
+  audience& listeners() {
+    if (!audience_)
+      audience_ = std::make_unique<audience>();
+    return *audience_;
+  }
+
   std::shared_ptr<client_session> session_;
+  std::unique_ptr<task_handlers> handlers_; ///< Apart, like the audience, since few have any.
   object_id id_;
   object_id callee_{};
   std::atomic<bool> done_ = false;
@@ -62,8 +83,7 @@ private:
   std::uint32_t outputs_pending_ = 0;
   wire::outcome outcome_;
   wire::usage usage_;
-  std::vector<std::weak_ptr<completion_list>> watchers_;
-  std::vector<std::function<void()>> callbacks_;
+  std::unique_ptr<audience> audience_;
 };
 
 using future_handle = std::shared_ptr<future_state>;

@@ -41,7 +41,7 @@ void client_session::unlink(object_id actor) {
   {
     const lock held{mutex_};
     --actors_.at(actor).links;
-    stirred_.insert(actor);
+    stir(actor);
   }
   notify();
 }
@@ -68,21 +68,22 @@ void client_session::call(const actor_link& to, queued_call call) {
   auto& future = *call.future;
   future.callee_ = to.id();
   future.published_ = false;
-  futures_.emplace(future.id(), &future);
+  futures_[future.id()] = &future;
   queue.add(std::move(call));
   has_called_ = true;
-  stirred_.insert(to.id());
-  held.unlock();
-  notify();
+  stir(to.id());
+  unlock_and_notify(held);
 }
 
 /// Moves the calls of the actors that something has happened to, and forgets those nobody needs.
 void client_session::advance_calls() {
   while (!stirred_.empty()) {
-    const auto found = actors_.find(stirred_.extract(stirred_.begin()).value());
+    const auto found = actors_.find(stirred_.back());
+    stirred_.pop_back();
     if (found == actors_.end())
       continue;
     auto& known = found->second;
+    known.is_stirred = false;
     known.calls.advance(synced_);
     must_notify_ = must_notify_ || queue_waiters_ > 0;
     if (known.links == 0 && known.calls.empty()) {
@@ -93,10 +94,16 @@ void client_session::advance_calls() {
   }
 }
 
+void client_session::stir(object_id actor) {
+  if (const auto found = actors_.find(actor);
+      found != actors_.end() && !std::exchange(found->second.is_stirred, true))
+    stirred_.push_back(actor);
+}
+
 void client_session::stir_all() {
   for (const auto& [id, known] : actors_)
     if (!known.calls.empty())
-      stirred_.insert(id);
+      stir(id);
 }
 
 void client_session::post(wire::invoke&& calls) {
@@ -136,8 +143,8 @@ void client_session::publish(const std::vector<object_id>& ids) {
   if (!has_called_)
     return;
   for (const auto id : ids)
-    if (const auto known = futures_.find(id); known != futures_.end())
-      publish(*known->second);
+    if (auto* known = find(id))
+      publish(*known);
 }
 
 std::uint64_t client_session::make_known(const queued_call& waiting) {
@@ -154,8 +161,8 @@ void client_session::await_input(future_state& input) {
 
 future_handle client_session::held(object_id id) {
   const lock held{mutex_};
-  const auto known = futures_.find(id);
-  if (auto future = known != futures_.end() ? known->second->weak_from_this().lock() : nullptr)
+  auto* known = find(id);
+  if (auto future = known != nullptr ? known->weak_from_this().lock() : nullptr)
     return future;
   throw error{invalid_request{{}, "the future " + to_string(id) + " belongs to another client"}};
 }
@@ -163,14 +170,14 @@ future_handle client_session::held(object_id id) {
 bool client_session::receive_about_actors(wire::message& message) {
   if (auto* answer = std::get_if<wire::answer>(&message)) {
     if (answer->published) {
-      if (const auto future = futures_.find(answer->id); future != futures_.end())
-        future->second->published_ = true;
+      if (auto* future = find(answer->id))
+        future->published_ = true;
       else
         queue_release(answer->id);
     }
     if (const auto known = actors_.find(answer->actor); known != actors_.end())
       known->second.calls.answered(*answer);
-    stirred_.insert(answer->actor);
+    stir(answer->actor);
   } else if (const auto* news = std::get_if<wire::actor_news>(&message)) {
     const auto found = actors_.find(news->actor);
     if (found == actors_.end())
@@ -182,7 +189,7 @@ bool client_session::receive_about_actors(wire::message& message) {
       known.deaths.push_back(*news);
     for (; known.deaths.size() > deaths_kept; ++known.deaths_dropped)
       known.deaths.pop_front();
-    stirred_.insert(news->actor);
+    stir(news->actor);
     must_notify_ = true;
   } else if (const auto* gone = std::get_if<wire::peer_gone>(&message)) {
     for (auto& [id, known] : actors_)
@@ -203,7 +210,7 @@ void client_session::withdraw(const future_state& call, const error& why) {
     const lock held{mutex_};
     if (const auto known = actors_.find(call.callee()); known != actors_.end())
       known->second.calls.withdraw(call.id(), why);
-    stirred_.insert(call.callee());
+    stir(call.callee());
   }
   notify();
 }

@@ -17,7 +17,7 @@ public:
 };
 
 /// Makes the directory if need be, and locks it against other schedulers. The journal is compacted
-/// now, and whenever it has doubled. Throws roost::error.
+/// now, and whenever most of it is dead. Throws roost::error.
 std::unique_ptr<disk> open_state_directory(const std::string& path);
 
 } // namespace roost::journal

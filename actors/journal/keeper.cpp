@@ -18,6 +18,7 @@ constexpr std::size_t large_commit = 64;
 constexpr auto pause = std::chrono::milliseconds{4};
 /// A short run needs no fresh pages from the kernel.
 constexpr std::size_t run_bytes = 16 << 10;
+constexpr std::size_t run_messages = 128;
 
 /// The ids of actors' lives and of gangs' members are the scheduler's own, so no peer could bring
 /// them back. Nothing starts under one that the journal lacks.
@@ -113,7 +114,7 @@ void keeper::lose(peer_id id, const error& reason) {
   inner_.closed(id, reason);
 }
 
-void keeper::send(channel_id to, wire::message message) {
+void keeper::send(channel_id to, wire::message&& message) {
   if (adopted_.contains(to))
     return host_->send(to, std::move(message));
   const auto found = peers_.find(to);
@@ -128,8 +129,11 @@ void keeper::send(channel_id to, wire::message message) {
     return host_->send(one.channel, std::move(message));
   one.next.blocks = one.next.blocks || !is_numbered;
   auto& runs = one.next.runs;
-  if (runs.empty() || runs.back().is_numbered != is_numbered || runs.back().weight > run_bytes)
+  if (runs.empty() || runs.back().is_numbered != is_numbered || runs.back().weight > run_bytes ||
+      runs.back().batch.messages.size() == run_messages)
     runs.push_back({.is_numbered = is_numbered});
+  if (auto& messages = runs.back().batch.messages; messages.size() == 4)
+    messages.reserve(run_messages);
   runs.back().weight += wire::weight(message);
   runs.back().batch.messages.push_back(std::move(message));
   changed_.insert(to);

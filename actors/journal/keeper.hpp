@@ -69,7 +69,7 @@ private:
   };
 
   channel_id adopt(os::descriptor socket) override;
-  void send(channel_id to, wire::message message) override;
+  void send(channel_id to, wire::message&& message) override;
   void send_bulk(channel_id to, wire::message message, bulk payload) override;
   void close(channel_id to, const error& reason) override;
   void quit() override { quitting_ = true; }

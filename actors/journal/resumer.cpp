@@ -28,7 +28,7 @@ std::optional<std::string> resumer::local_address(channel_id channel) const {
   return host_->local_address(channel == alias_ ? present_ : channel);
 }
 
-void resumer::send(channel_id to, wire::message message) {
+void resumer::send(channel_id to, wire::message&& message) {
   if (to != alias_ || era_ == 0)
     return host_->send(to, std::move(message));
   // The channel refuses what is too large, with the reason, and no scheduler would take it later.

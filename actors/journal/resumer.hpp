@@ -26,7 +26,7 @@ public:
 private:
   channel_id dial(dial_options options) override;
   [[nodiscard]] std::optional<std::string> local_address(channel_id channel) const override;
-  void send(channel_id to, wire::message message) override;
+  void send(channel_id to, wire::message&& message) override;
   void send_bulk(channel_id to, wire::message message, bulk payload) override;
   void close(channel_id channel, const error& reason) override;
 

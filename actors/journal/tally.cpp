@@ -25,8 +25,9 @@ void tally::set(table where, object_id key, std::optional<std::string_view> valu
   if (value) {
     const auto bytes = entry_header_bytes + value->size();
     live_bytes_ += bytes - std::exchange(rows[key], bytes);
-  } else if (const auto gone = rows.extract(key)) {
-    live_bytes_ -= gone.mapped();
+  } else if (const auto* bytes = rows.find(key)) {
+    live_bytes_ -= *bytes;
+    rows.erase(key);
   }
 }
 

@@ -1,8 +1,7 @@
 #pragma once
 
+#include "actors/channel/counter_map.hpp"
 #include "actors/journal/format.hpp"
-
-#include <unordered_map>
 
 namespace roost::journal {
 
@@ -18,7 +17,7 @@ public:
 private:
   void set(table where, object_id key, std::optional<std::string_view> value);
 
-  std::map<table, std::unordered_map<object_id, std::uint64_t>> sizes_;
+  std::map<table, counter_map<object_id, std::uint64_t>> sizes_;
   std::uint64_t live_bytes_ = 0;
 };
 

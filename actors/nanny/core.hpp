@@ -82,7 +82,9 @@ public:
   effects out;
 
 private:
-  void tell(wire::message message) { out.emplace_back(to_scheduler{std::move(message)}); }
+  void tell(wire::message&& message) {
+    out.emplace_back(std::in_place_type<to_scheduler>, std::move(message));
+  }
   seat* seat_of_worker(worker_id worker);
   seat* seat_of_lease(std::uint64_t lease);
 

@@ -1,6 +1,7 @@
 #include "actors/nanny/crew.hpp"
 
 #include "actors/channel/log.hpp"
+#include "actors/channel/overloaded.hpp"
 #include "actors/os/process_tree.hpp"
 
 #include <algorithm>
@@ -29,7 +30,10 @@ void crew::spawn(const spawn_worker& order, const worker_program& program) {
   auto& worker = workers_.at(id);
   log::debug("nanny", "worker.started worker={} pid={}", id, worker.pid());
   worker.channel = hub_.adopt(worker.take_socket());
-  hub_.watch(worker.bell(), [&worker] { os::clear_event(worker.bell()); });
+  hub_.watch(worker.bell(), [this, &worker] {
+    os::clear_event(worker.bell());
+    rings_due_ = {};
+  });
   hub_.watch(worker.exit_watch(), [this, &worker] {
     hub_.unwatch(worker.exit_watch());
     worker.reap(hub_.now());
@@ -125,13 +129,26 @@ void crew::pace_output() {
 }
 
 std::optional<time_point> crew::poll() {
-  bool any_dead = false;
-  for (auto& [id, worker] : workers_) {
+  const auto next = read_rings();
+  return earliest(next, clear_up());
+}
+
+/// If each of the scheduler's messages were a reason to look, the outcome or two found there would
+/// bring its next message, and short tasks would be handled in rounds of a few.
+std::optional<time_point> crew::read_rings() {
+  if (hub_.now() < rings_due_)
+    return rings_due_;
+  rings_due_ = hub_.now() + ring_interval;
+  for (auto& [id, worker] : workers_)
     if (core_.may_read(id))
       read_ring(id, worker);
-    any_dead = any_dead || worker.reaped_at();
-  }
-  if (!any_dead)
+    else
+      rings_due_ = {}; // Its bell must still count when it may be read.
+  return std::nullopt;
+}
+
+std::optional<time_point> crew::clear_up() {
+  if (std::ranges::none_of(workers_, [](const auto& x) { return !!x.second.reaped_at(); }))
     return std::nullopt;
 
   // The descendants of a dead worker have become ours.

@@ -20,7 +20,8 @@ public:
 
   void opened(channel_id channel);
   void closed(channel_id channel);
-  /// Reads the rings, and clears up after the dead. Returns when to be called again for that.
+  /// Reads the rings if a worker has rung or it is time, and clears up after the dead. Returns when
+  /// to be called again for that.
   std::optional<time_point> poll();
   /// Holds back workers whose output is not being taken, and lets the others go on.
   void pace_output();
@@ -28,6 +29,8 @@ public:
   [[nodiscard]] bool empty() const { return workers_.empty(); }
 
 private:
+  std::optional<time_point> read_rings();
+  std::optional<time_point> clear_up();
   void read_ring(worker_id id, worker_process& worker);
   bool read_output(worker_id id, worker_process& worker, bool is_stderr);
   void drain_output(worker_id id, worker_process& worker);
@@ -37,6 +40,7 @@ private:
   hub& hub_;
   core& core_;
   bool has_gpus_;
+  time_point rings_due_{};
   std::map<worker_id, worker_process> workers_;
 };
 

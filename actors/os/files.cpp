@@ -117,23 +117,36 @@ std::uint64_t inode_of(int fd) {
   return facts.st_ino;
 }
 
+draft::draft(std::filesystem::path path, mode_t mode)
+    : path_{std::move(path)},
+      name_{(path_.has_parent_path() ? path_.parent_path() : ".") / temporary_name()},
+      file_{adopt(::open(name_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode), "write",
+                  path_.native())} {}
+
+draft::~draft() {
+  if (file_)
+    ::unlink(name_.c_str());
+}
+
+descriptor draft::publish() {
+  if (::fsync(file_.get()) < 0 || ::rename(name_.c_str(), path_.c_str()) < 0)
+    fail(errno, "replace a file");
+  // Not every file system can sync a directory, and the file is in place either way.
+  if (const descriptor folder{
+          ::open(name_.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)})
+    ::fsync(folder.get());
+  return std::move(file_);
+}
+
 void write_file_atomically(const std::filesystem::path& path, std::string_view contents,
                            mode_t mode) {
-  const auto directory = path.has_parent_path() ? path.parent_path() : ".";
-  const auto draft = directory / temporary_name();
-  const descriptor file = adopt(
-      ::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode), "write", path.native());
+  draft next{path, mode};
   try {
-    write_all(file.get(), contents);
-    if (::fsync(file.get()) < 0 || ::rename(draft.c_str(), path.c_str()) < 0)
-      fail(errno, "replace a file");
+    write_all(next.get(), contents);
+    next.publish();
   } catch (const std::system_error& error) {
-    ::unlink(draft.c_str());
     fail(error.code().value(), "write", path.native());
   }
-  // Not every file system can sync a directory, and the file is in place either way.
-  if (const descriptor folder{::open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)})
-    ::fsync(folder.get());
 }
 
 } // namespace roost::os

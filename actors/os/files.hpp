@@ -33,7 +33,24 @@ descriptor make_unnamed_file(const std::filesystem::path& directory);
 
 std::uint64_t inode_of(int fd);
 
-/// Replaces `path` so that readers, and a restart after a power cut, see the old or the new whole.
+/// A file that takes the place of `path` once it is complete, so that readers, and a restart after
+/// a power cut, see the old or the new whole. Unless it is published, it is removed.
+class draft {
+public:
+  explicit draft(std::filesystem::path path, mode_t mode = 0600);
+  draft(const draft&) = delete;
+  draft& operator=(const draft&) = delete;
+  ~draft();
+
+  [[nodiscard]] int get() const { return file_.get(); }
+  descriptor publish();
+
+private:
+  std::filesystem::path path_;
+  std::filesystem::path name_;
+  descriptor file_;
+};
+
 void write_file_atomically(const std::filesystem::path& path, std::string_view contents,
                            mode_t mode = 0600);
 

@@ -35,6 +35,7 @@ core::core(settings config)
               out,
               {.refusal = [this](const demand& need) { return refusal(need); },
                .cancel = [this](task& life, const char* why) { cancel(life, why); }}} {
+  out.keeps_changes = !!config_.audit;
   graph_.on_forgotten = [this](object_id id) { actors_.forgotten(id); };
   graph_.on_finished = [this](const task& done) {
     intake_.remove(*graph_.find(done.id));

@@ -40,7 +40,7 @@ void core::pass_order(peer_id client, std::uint64_t request, const wire::message
   auto& open = orders_[last_order_] = {client, request, {}};
   for (const auto& [nanny, where] : placement_.hosts()) {
     open.nannies.insert(nanny);
-    out.send(nanny, order);
+    out.send(nanny, wire::message{order});
   }
   confirm_orders(0, 0);
 }

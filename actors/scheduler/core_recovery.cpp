@@ -21,6 +21,7 @@ constexpr auto stray_patience = std::chrono::seconds{10};
 void core::restore(const journal::image& saved, time_point now) {
   // No lease or id of this scheduler's is one that an earlier one may have used.
   const auto first_number = (saved.generation - 1) << 40;
+  out.keeps_changes = true;
   records_.emplace(graph_).restore(saved, [this](origin& from) { estimate_for(from); });
   placement_.number_leases_from(first_number);
   actors_.restore(saved, first_number, now);

@@ -44,7 +44,7 @@ std::optional<time_point> placement::dispatch(time_point now) {
   while (grant_next(waiting, now))
     waiting = candidates();
   std::erase_if(flowing_, [&](lease_id id) {
-    auto& each = leases_.at(id);
+    auto& each = leases_[id];
     if (!waiting.empty())
       top_up(each, waiting, now);
     recall_if_useful(each, waiting);
@@ -68,7 +68,7 @@ std::vector<placement::candidate> placement::candidates() {
 
 /// Among work of one job and priority, a free host first goes to what prefers it.
 bool placement::grant_next(std::vector<candidate>& waiting, time_point now) {
-  if (!by_vacancy_.empty() && by_vacancy_.begin()->first.first == 0 &&
+  if (by_vacancy_.empty() &&
       std::ranges::none_of(waiting, [](const auto& x) { return x.kind->first.cpus == 0; }))
     return false;
   for (auto tier = waiting.begin(); tier != waiting.end();) {
@@ -90,6 +90,14 @@ bool placement::grant_next(std::vector<candidate>& waiting, time_point now) {
   return false;
 }
 
+template <class Take>
+bool placement::any_host(bool full_too, const Take& take) {
+  return std::ranges::any_of(by_vacancy_, [&](auto& x) { return take(*x.second); }) ||
+         (full_too && std::ranges::any_of(hosts_, [&](auto& x) {
+            return vacancy_of(x.second).first == 0 && take(x.second);
+          }));
+}
+
 host* placement::choose_host(std::span<const candidate> ahead, const candidate& next,
                              bool preferred_only, time_point now) {
   const auto& need = next.kind->first;
@@ -100,13 +108,10 @@ host* placement::choose_host(std::span<const candidate> ahead, const candidate& 
   host* best = nullptr;
   const bool any_will_do =
       need.workers.empty() && !need.actor && (preferred_only || need.home == 0);
-  for (const auto& [place, here] : by_vacancy_) {
-    if ((place.first == 0 && need.cpus > 0) || (best != nullptr && any_will_do))
-      break;
-    auto& where = *here;
+  any_host(need.cpus == 0, [&](host& where) {
     if ((preferred_only && !prefers(need, where)) || !where.fits(need) ||
         (best != nullptr && merit(where) <= merit(*best)))
-      continue;
+      return false;
     const bool claimed = std::ranges::any_of(ahead, [&](const candidate& other) {
       return other.claim == &where && where.in_the_way(need, other.kind->first);
     });
@@ -114,25 +119,22 @@ host* placement::choose_host(std::span<const candidate> ahead, const candidate& 
       held_back_ = true;
     else
       best = &where;
-  }
+    return best != nullptr && any_will_do;
+  });
   return best;
 }
 
-const host* placement::claim_for(const demand& need) const {
-  for (const auto& [place, where] : by_vacancy_)
-    if (where->could_fit(need))
-      return where;
-  return nullptr;
+const host* placement::claim_for(const demand& need) {
+  const host* found = nullptr;
+  any_host(true, [&](const host& where) {
+    found = where.could_fit(need) ? &where : nullptr;
+    return found != nullptr;
+  });
+  return found;
 }
 
-bool placement::has_room_for(const demand& need) const {
-  for (const auto& [place, where] : by_vacancy_) {
-    if (place.first == 0 && need.cpus > 0)
-      break;
-    if (where->fits(need))
-      return true;
-  }
-  return false;
+bool placement::has_room_for(const demand& need) {
+  return any_host(need.cpus == 0, [&](const host& where) { return where.fits(need); });
 }
 
 /// A large task must not starve, nor a slot idle behind a long task. So a small task goes first if

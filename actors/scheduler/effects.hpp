@@ -27,11 +27,17 @@ struct dismissal {
 
 /// What the scheduler's state machines want done. The actor empties it after each step.
 struct effects {
+  bool keeps_changes = false;
   std::vector<persist> changes;
   std::vector<outgoing> messages;
   std::vector<dismissal> dismissals;
 
-  void send(peer_id to, wire::message message) { messages.push_back({to, std::move(message)}); }
+  void send(peer_id to, wire::message&& message) { messages.emplace_back(to, std::move(message)); }
+
+  void note(persist::change what, object_id id, bool was_saved = false) {
+    if (keeps_changes)
+      changes.emplace_back(what, id, was_saved);
+  }
 
   void free(peer_id holder, object_id id) {
     if (!messages.empty() && messages.back().to == holder)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <unordered_map>
 
 namespace roost::scheduling {
 
@@ -40,16 +41,6 @@ error unknown_object(object_id id) {
 graph::graph(effects& out, std::uint64_t lineage_bytes_max)
     : out_{out}, lineage_bytes_max_{lineage_bytes_max} {}
 
-task* graph::find(object_id id) {
-  const auto found = tasks_.find(id);
-  return found == tasks_.end() ? nullptr : &found->second;
-}
-
-const task* graph::find(object_id id) const {
-  const auto found = tasks_.find(id);
-  return found == tasks_.end() ? nullptr : &found->second;
-}
-
 std::vector<task*> graph::select(const std::function<bool(const task&)>& wanted) {
   std::vector<task*> out;
   for (auto& [id, each] : tasks_)
@@ -64,14 +55,13 @@ std::vector<task_id> graph::take_ready() {
 }
 
 task* graph::define(object_id id) {
-  const auto [place, added] = tasks_.try_emplace(id);
-  if (!added)
+  if (find(id) != nullptr)
     return nullptr;
-  auto& x = place->second;
+  auto& x = tasks_[id];
   x.id = id;
   x.holds = 1;
   x.order = ++next_order_;
-  out_.changes.push_back({persist::change::defined, id});
+  out_.note(persist::change::defined, id);
   return &x;
 }
 
@@ -180,7 +170,7 @@ void graph::record(task& done, wire::outcome outcome, peer_id holder) {
   if (done.descendants > 0)
     lineage_bytes_ += kept_bytes(done);
   end_uses(done);
-  out_.changes.push_back({persist::change::finished, done.id});
+  out_.note(persist::change::finished, done.id);
 
   const auto tell = [&](peer_id client) {
     out_.send(client, wire::finished{done.id, done.outcome(), done.usage});
@@ -272,14 +262,14 @@ void graph::collect() {
     if (x->descendants == 0) {
       drop_value(*x);
       drop_description(*x);
-      out_.changes.push_back({persist::change::forgotten, x->id, x->saved});
+      out_.note(persist::change::forgotten, x->id, x->saved);
       if (on_forgotten)
         on_forgotten(x->id);
-      tasks_.erase(object_id{x->id});
+      tasks_.erase(x->id);
     } else if (x->state == task_state::stored && x->from) {
       drop_value(*x);
       x->state = task_state::released;
-      out_.changes.push_back({persist::change::lost, x->id});
+      out_.note(persist::change::lost, x->id);
     }
   }
 }
@@ -330,7 +320,7 @@ void graph::remove_holder(task& object, peer_id holder, const std::string& why) 
 void graph::lose(task& object, const std::string& why) {
   ++losses_;
   if (object.state == task_state::stored)
-    out_.changes.push_back({persist::change::lost, object.id});
+    out_.note(persist::change::lost, object.id);
   recompute(object, why);
   propagate();
 }

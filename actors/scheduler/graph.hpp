@@ -1,10 +1,10 @@
 #pragma once
 
+#include "actors/channel/counter_map.hpp"
 #include "actors/scheduler/effects.hpp"
 #include "actors/scheduler/task.hpp"
 
 #include <functional>
-#include <unordered_map>
 #include <vector>
 
 namespace roost::scheduling {
@@ -42,7 +42,7 @@ public:
   void collect();
 
   /// Something of it has changed that a journal keeps.
-  void touch(const task& x) { out_.changes.push_back({persist::change::other, x.id}); }
+  void touch(const task& x) { out_.note(persist::change::other, x.id); }
 
   struct restored {
     task object;
@@ -62,11 +62,11 @@ public:
   std::function<void(const task&)> on_finished;
   std::function<void(object_id)> on_forgotten;
 
-  task* find(object_id id);
-  [[nodiscard]] const task* find(object_id id) const;
+  task* find(object_id id) { return tasks_.find(id); }
+  [[nodiscard]] const task* find(object_id id) const { return tasks_.find(id); }
   /// In the order of submission.
   std::vector<task*> select(const std::function<bool(const task&)>& wanted);
-  [[nodiscard]] const std::unordered_map<object_id, task>& tasks() const { return tasks_; }
+  [[nodiscard]] const counter_map<object_id, task>& tasks() const { return tasks_; }
   /// Throws std::logic_error if the counts disagree with the tables.
   void validate() const;
 
@@ -88,7 +88,7 @@ private:
   std::uint64_t lineage_bytes_ = 0;
   std::uint64_t next_order_ = 0;
   std::uint32_t losses_ = 0;
-  std::unordered_map<object_id, task> tasks_;
+  counter_map<object_id, task> tasks_;
   std::vector<task_id> ready_;
   // Work lists, because a chain of a million tasks must not be walked on the stack.
   std::vector<task*> finished_;

@@ -5,7 +5,6 @@
 namespace roost::scheduling {
 
 void graph::restore(std::vector<restored> all) {
-  tasks_.reserve(all.size());
   std::vector<task*> placed;
   placed.reserve(all.size());
   for (auto& each : all) {

@@ -50,13 +50,17 @@ std::string demand::describe() const {
 }
 
 host::host(peer_id id, wire::offer offer)
-    : id_{id}, offer_{std::move(offer)}, slot_users_(offer_.slots), free_gpus_{offer_.gpus} {
+    : id_{id}, slot_users_(offer.slots), free_gpus_{offer.gpus}, offer_{std::move(offer)} {
   for (const auto& [name, amount] : offer_.resources)
     offered_[name] = amount;
 }
 
+std::string slot_name(const std::string& nanny, std::uint32_t slot) {
+  return nanny + '/' + std::to_string(slot);
+}
+
 std::string host::slot_name(std::uint32_t slot) const {
-  return offer_.name + '/' + std::to_string(slot);
+  return scheduling::slot_name(offer_.name, slot);
 }
 
 std::uint32_t host::free_slots() const {

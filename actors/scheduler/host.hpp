@@ -40,6 +40,8 @@ struct share {
   bool lent = false; ///< Its slots serve others while its task waits.
 };
 
+std::string slot_name(const std::string& nanny, std::uint32_t slot);
+
 /// The accounts of one nanny's resources.
 class host {
 public:
@@ -76,9 +78,9 @@ public:
   void give_back(const demand& need, share& held);
   void lend(share& held, bool lent);
 
-  bool draining = false;
   wire::load load{};
-  std::optional<time_point> drains_at{};      ///< If it has a walltime.
+  std::optional<time_point> drains_at{}; ///< If it has a walltime.
+  bool draining = false;
   nanoseconds time_left = nanoseconds::max(); ///< Until then, as of this round of events.
 
 private:
@@ -87,17 +89,18 @@ private:
   [[nodiscard]] std::uint32_t slots_for(const demand& need) const;
   [[nodiscard]] bool lacks(const std::string& resource, double amount) const;
 
+  // What each decision reads comes first, since with many hosts it is not in the cache.
   peer_id id_;
-  wire::offer offer_;
   std::vector<std::uint32_t> slot_users_;
   std::uint32_t busy_slots_ = 0;
   std::uint32_t actors_ = 0;
+  std::uint32_t members_awaited_ = 0;
   std::uint64_t reserved_memory_ = 0;
   std::vector<std::string> free_gpus_;
+  wire::offer offer_;
   std::map<std::string, double> offered_;
   std::map<std::string, double> taken_;
   demand aside_{};
-  std::uint32_t members_awaited_ = 0;
 };
 
 } // namespace roost::scheduling

@@ -5,6 +5,8 @@
 
 #include <set>
 
+#include <deque>
+
 namespace roost::scheduling {
 
 /// Gives a scheduler's overview what a state machine cannot get for itself: the time of day, the

@@ -31,7 +31,8 @@ peer_id home_of(const task& x) {
 
 host& placement::add_host(peer_id id, const wire::offer& offer, time_point now) {
   auto& added = hosts_.try_emplace(id, id, offer).first->second;
-  by_vacancy_.emplace(vacancy_of(added), &added);
+  host_index_[id] = &added;
+  list_vacancy(added);
   if (offer.lifetime_ns > 0) {
     added.drains_at = now + nanoseconds{offer.lifetime_ns};
     with_walltime_.push_back(&added);
@@ -41,6 +42,7 @@ host& placement::add_host(peer_id id, const wire::offer& offer, time_point now) 
 
 void placement::remove_host(peer_id id) {
   const auto gone = hosts_.extract(id);
+  host_index_.erase(id);
   by_vacancy_.erase(vacancy_of(gone.mapped()));
   std::erase(with_walltime_, &gone.mapped());
 }
@@ -52,10 +54,14 @@ placement::vacancy placement::vacancy_of(const host& where) {
 
 template <class Change>
 void placement::change_slots(host& where, const Change& change) {
-  auto entry = by_vacancy_.extract(vacancy_of(where));
+  by_vacancy_.erase(vacancy_of(where));
   change();
-  entry.key() = vacancy_of(where);
-  by_vacancy_.insert(std::move(entry));
+  list_vacancy(where);
+}
+
+void placement::list_vacancy(host& where) {
+  if (const auto place = vacancy_of(where); place.first < 0)
+    by_vacancy_.emplace(place, &where);
 }
 
 void placement::resize(host& where, std::uint32_t slots) {
@@ -80,13 +86,8 @@ std::vector<placement::waiting_class> placement::backlog() {
 }
 
 host* placement::find_host(peer_id id) {
-  const auto found = hosts_.find(id);
-  return found == hosts_.end() ? nullptr : &found->second;
-}
-
-lease* placement::find_lease(lease_id id) {
-  const auto found = leases_.find(id);
-  return found == leases_.end() ? nullptr : &found->second;
+  const auto found = host_index_.find(id);
+  return found == host_index_.end() ? nullptr : found->second;
 }
 
 std::uint64_t placement::most_memory_for(const origin& from) const {
@@ -234,7 +235,7 @@ void placement::remove(lease& from, const task& leaving, nanoseconds ran, time_p
   flowing_.erase(from.id);
   job.slots -= from.need->cpus;
   --classes_.find(*from.need)->second.leases;
-  leases_.erase(lease_id{from.id});
+  leases_.erase(from.id);
 }
 
 void placement::forget_idle_classes() {
@@ -264,7 +265,8 @@ void placement::validate() const {
         gpus.insert(gpus.end(), each.held.gpus.begin(), each.held.gpus.end());
       }
     std::ranges::sort(gpus);
-    require(by_vacancy_.contains(vacancy_of(where)), "a host is out of its order");
+    require(by_vacancy_.contains(vacancy_of(where)) == (vacancy_of(where).first < 0),
+            "a host is out of its order");
     require(slots == where.busy_slots(), "a host's slots disagree with its leases");
     require(memory == where.reserved_memory(), "a host's memory disagrees with its leases");
     require(memory <= where.offer().memory, "a host's memory is overbooked");

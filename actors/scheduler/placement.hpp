@@ -1,12 +1,13 @@
 #pragma once
 
 #include "actors/scheduler/host.hpp"
+#include "actors/scheduler/line.hpp"
 #include "actors/scheduler/work_queue.hpp"
 
-#include <deque>
 #include <map>
 #include <optional>
 #include <set>
+#include <unordered_map>
 
 namespace roost::scheduling {
 
@@ -21,8 +22,8 @@ struct lease {
   host* where = nullptr;
   const demand* need = nullptr;
   share held{};
-  std::deque<entry> tasks{}; ///< The first runs, as far as the scheduler can know.
-  nanoseconds expected{0};   ///< For all of them.
+  line<entry> tasks{};     ///< The first runs, as far as the scheduler can know.
+  nanoseconds expected{0}; ///< For all of them.
   time_point first_since{};
   task_id awaited{}; ///< What its task waits for without a time limit.
   time_point awaited_since{};
@@ -53,8 +54,8 @@ public:
   void lend(lease& waiting, bool lent);
   host* find_host(peer_id id);
   [[nodiscard]] const std::map<peer_id, host>& hosts() const { return hosts_; }
-  [[nodiscard]] const std::map<lease_id, lease>& leases() const { return leases_; }
-  lease* find_lease(lease_id id);
+  [[nodiscard]] const counter_map<lease_id, lease>& leases() const { return leases_; }
+  lease* find_lease(lease_id id) { return leases_.find(id); }
   /// The most memory that a host offers which fits the rest of what such tasks need.
   [[nodiscard]] std::uint64_t most_memory_for(const origin& from) const;
   /// The object, with the addresses of its holders.
@@ -117,13 +118,18 @@ private:
   /// Every change of a host's slots is made through this, which keeps `by_vacancy_` in order.
   template <class Change>
   void change_slots(host& where, const Change& change);
-  [[nodiscard]] bool has_room_for(const demand& need) const;
+  void list_vacancy(host& where);
+  /// Offers the hosts, the most vacant first, until `take` says that it has enough. Those without
+  /// an unused slot are left out unless `full_too`.
+  template <class Take>
+  bool any_host(bool full_too, const Take& take);
+  [[nodiscard]] bool has_room_for(const demand& need);
 
   std::vector<candidate> candidates();
   bool grant_next(std::vector<candidate>& waiting, time_point now);
   host* choose_host(std::span<const candidate> ahead, const candidate& next, bool preferred_only,
                     time_point now);
-  [[nodiscard]] const host* claim_for(const demand& need) const;
+  [[nodiscard]] const host* claim_for(const demand& need);
   [[nodiscard]] bool may_slip_past(const host& where, const task& small, time_point now) const;
   class_entry& class_of(const task& ready, peer_id home);
   lease& open_lease(lease_id id, class_entry& kind, host& where, share held, time_point now);
@@ -137,9 +143,11 @@ private:
   graph& graph_;
   effects& out_;
   std::map<peer_id, host> hosts_;
+  std::unordered_map<peer_id, host*> host_index_;
+  /// Only those with an unused slot, of which a busy cluster has few.
   std::map<vacancy, host*> by_vacancy_;
   std::vector<host*> with_walltime_;
-  std::map<lease_id, lease> leases_;
+  counter_map<lease_id, lease> leases_;
   /// The leases that may take more tasks or give some back. One that runs a long task does neither.
   std::set<lease_id> flowing_;
   std::map<demand, work_class> classes_;

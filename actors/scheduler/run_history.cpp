@@ -13,19 +13,21 @@ constexpr std::int64_t short_run = 10 * millisecond;
 constexpr std::int64_t span_length = 250 * millisecond;
 constexpr std::int64_t jitter = 2 * millisecond;
 
-constexpr std::size_t lanes_max = 16'384;
+constexpr std::size_t tracks_max = 16'384;
 constexpr std::size_t outcomes_max = 64;
 constexpr std::size_t page_runs = 5'000;
 constexpr std::size_t task_runs_max = 32;
 
 } // namespace
 
-const std::shared_ptr<run_history::lane>& run_history::lane_of(const lease& held) {
-  if (lanes_.size() > lanes_max) // Nannies come and go for ever.
-    lanes_.clear();
-  auto& found = lanes_[{held.where->id(), held.held.slot}];
+const std::shared_ptr<run_history::track>& run_history::track_of(const lease& held) {
+  if (tracks_.size() > tracks_max) // Nannies come and go for ever.
+    tracks_.clear();
+  auto& found = tracks_[held.where->id()];
   if (!found)
-    found = std::make_shared<lane>(lane{.name = held.worker()});
+    found = std::make_shared<track>(track{.nanny = held.where->offer().name});
+  if (found->lanes.size() <= held.held.slot)
+    found->lanes.resize(std::max(held.held.slot + 1, held.where->offer().slots));
   return found;
 }
 
@@ -43,25 +45,27 @@ std::uint32_t run_history::outcome_of(const error& failure) {
 
 void run_history::add(const lease& held, function_table::index function,
                       const wire::run_seen& figures, const error& failure) {
-  const auto& where = lane_of(held);
+  const auto& its = track_of(held);
   run latest{.id = figures.id,
-             .where = where,
+             .where = its,
              .start_ns = figures.start_ns,
              .duration_ns = figures.duration_ns,
              .peak_bytes = figures.peak_bytes,
              .budget_bytes = figures.budget_bytes,
              .function = function,
+             .slot = held.held.slot,
              .attempt = figures.attempt,
              .outcome = outcome_of(failure)};
   count(latest);
   if (held.need->actor) // It shares its slot with tasks, and would cover them in the stream.
     return runs_.push(std::move(latest));
+  auto& where = its->lanes[latest.slot];
   // Reports are delayed unevenly, but the tasks of one lease cannot have overlapped.
-  if (where->last_lease == held.id || where->last_end_ns - latest.start_ns < jitter)
-    latest.start_ns = std::max(latest.start_ns, where->last_end_ns);
-  where->last_lease = held.id;
-  where->last_end_ns = latest.start_ns + latest.duration_ns;
-  add_span(*where, latest);
+  if (where.last_lease == held.id || where.last_end_ns - latest.start_ns < jitter)
+    latest.start_ns = std::max(latest.start_ns, where.last_end_ns);
+  where.last_lease = held.id;
+  where.last_end_ns = latest.start_ns + latest.duration_ns;
+  add_span(where, latest);
   runs_.push(std::move(latest));
 }
 
@@ -98,7 +102,7 @@ void run_history::add_span(lane& where, const run& latest) {
 wire::run_seen run_history::seen(const run& x) const {
   return {.id = x.id,
           .function = functions_.name(x.function),
-          .worker = x.where->name,
+          .worker = slot_name(x.where->nanny, x.slot),
           .start_ns = x.start_ns,
           .duration_ns = x.duration_ns,
           .outcome = outcomes_[x.outcome],

@@ -5,6 +5,7 @@
 #include "actors/scheduler/ring.hpp"
 
 #include <array>
+#include <unordered_map>
 
 namespace roost::scheduling {
 
@@ -33,20 +34,25 @@ public:
 private:
   /// One slot of one nanny.
   struct lane {
-    std::string name{};
     lease_id last_lease = 0;
     std::int64_t last_end_ns = 0;
     std::optional<std::uint64_t> last_span{};
   };
 
+  struct track {
+    std::vector<lane> lanes{};
+    std::string nanny{};
+  };
+
   struct run {
     task_id id{};
-    std::shared_ptr<const lane> where{};
+    std::shared_ptr<const track> where{};
     std::int64_t start_ns = 0;
     std::int64_t duration_ns = 0;
     std::uint64_t peak_bytes = 0;
     std::uint64_t budget_bytes = 0;
     function_table::index function = 0;
+    std::uint32_t slot = 0;
     std::uint32_t attempt = 0;
     std::uint32_t count = 1;
     std::uint32_t outcome = 0;
@@ -57,7 +63,7 @@ private:
     std::uint64_t runs = 0;
   };
 
-  const std::shared_ptr<lane>& lane_of(const lease& held);
+  const std::shared_ptr<track>& track_of(const lease& held);
   std::uint32_t outcome_of(const error& failure);
   void add_span(lane& where, const run& latest);
   void count(const run& latest);
@@ -66,7 +72,7 @@ private:
   const function_table& functions_;
   ring<run> runs_{runs_max};
   ring<run> spans_{spans_max};
-  std::map<std::pair<peer_id, std::uint32_t>, std::shared_ptr<lane>> lanes_;
+  std::unordered_map<peer_id, std::shared_ptr<track>> tracks_;
   std::vector<std::string> outcomes_{"finished", "failed"};
   std::array<second, seconds_max + 1> seconds_{};
   std::array<std::uint64_t, 9> durations_{};

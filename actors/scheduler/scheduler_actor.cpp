@@ -28,7 +28,7 @@ public:
       : settings_{settings}, core_{settings.policy} {}
 
   [[nodiscard]] const error& leftovers() const { return leftovers_; }
-  [[nodiscard]] const scheduling::core& state() const override { return core_; }
+  [[nodiscard]] scheduling::core& state() override { return core_; }
 
 private:
   struct path {

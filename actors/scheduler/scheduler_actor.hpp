@@ -26,7 +26,7 @@ struct scheduler_settings {
 
 class scheduler_role : public journal::recoverable {
 public:
-  [[nodiscard]] virtual const scheduling::core& state() const = 0;
+  [[nodiscard]] virtual scheduling::core& state() = 0;
 };
 
 /// For whoever brings a hub of their own. The settings must outlive it.

@@ -42,6 +42,8 @@ public:
 
   // The worker's side.
   bool claim(ticket t, start facts);
+  /// Whether the nanny has read all that was written.
+  [[nodiscard]] bool is_read() const { return taken_.load() == written_.load(); }
   /// Writes what there is room for, and returns how much that was.
   std::size_t write(std::string_view bytes);
 

@@ -65,7 +65,8 @@ void call_loop::save(actor_executor& object) {
   uplink_.commit(wire::checkpoint{.outcome = std::move(written.outcome)});
 }
 
-time_point call_loop::answer(actor_executor& object, wire::invocation& call, time_point started) {
+std::chrono::nanoseconds call_loop::answer(actor_executor& object, wire::invocation& call,
+                                           time_point started) {
   const auto body = [&](const value_sink& finish) {
     task_inputs inputs{session_, call.inputs};
     value_decoder arguments{std::as_bytes(std::span{call.arguments}), &inputs, "arguments"};
@@ -84,7 +85,7 @@ time_point call_loop::answer(actor_executor& object, wire::invocation& call, tim
   uplink_.commit(wire::answer{.id = call.id,
                               .outcome = std::move(written.outcome),
                               .duration_ns = (ended - started).count()});
-  return ended;
+  return ended - started;
 }
 
 } // namespace roost

@@ -19,7 +19,8 @@ public:
 private:
   void restore(actor_executor& object);
   void save(actor_executor& object);
-  time_point answer(actor_executor& object, wire::invocation& call, time_point started);
+  std::chrono::nanoseconds answer(actor_executor& object, wire::invocation& call,
+                                  time_point started);
   void require_actor(const char* caller) const;
 
   worker_actor& actor_;

@@ -9,7 +9,8 @@ namespace roost {
 
 task_inputs::task_inputs(client_session& owner, std::vector<wire::input>& inputs)
     : session_context{owner}, inputs_{inputs} {
-  std::ranges::sort(inputs, {}, &wire::input::id);
+  if (!std::ranges::is_sorted(inputs, {}, &wire::input::id))
+    std::ranges::sort(inputs, {}, &wire::input::id);
 }
 
 task_inputs::~task_inputs() {

@@ -13,6 +13,7 @@
 #include <fcntl.h>
 #include <iostream>
 #include <malloc.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
@@ -26,7 +27,9 @@ namespace {
 
 /// No task can leave much behind in less time, so short tasks are not each measured.
 constexpr auto leftover_interval = 1ms;
-/// Nor can it start a process in less than this.
+/// What short tasks give back is noticed within this time.
+constexpr auto shrinkage_interval = 20ms;
+/// No task can start a process in less than this.
 constexpr auto spawn_time_min = 20us;
 /// An actor that ends cannot wait for ever: its last calls may be to itself.
 constexpr auto last_calls_patience = 5s;
@@ -40,6 +43,12 @@ bool has_living_children() {
     ended = ::waitpid(-1, nullptr, WNOHANG);
   while (ended > 0);
   return ended == 0;
+}
+
+long page_faults() {
+  rusage used{};
+  ::getrusage(RUSAGE_SELF, &used);
+  return used.ru_minflt + used.ru_majflt;
 }
 
 class task_loop : public task_services {
@@ -118,19 +127,26 @@ private:
 
   bool claim(const wire::assignment& task) {
     const auto last_start = std::exchange(started_, steady_clock::now());
-    const bool measures = started_ - measured_ > leftover_interval;
-    if (measures || started_ - last_start > spawn_time_min)
+    const bool looks = started_ - looked_ > leftover_interval;
+    if (looks || started_ - last_start > spawn_time_min)
       has_children_ = has_living_children();
-    if (measures) {
-      measure_leftovers();
-      measured_ = started_ = steady_clock::now();
+    if (looks) {
+      // Memory grows only by page faults, which are far cheaper to count.
+      const auto faults = page_faults();
+      if (std::exchange(faults_, faults) != faults || has_children_ ||
+          started_ - last_start > leftover_interval || started_ - measured_ > shrinkage_interval) {
+        measure_leftovers();
+        measured_ = started_;
+      }
+      looked_ = started_ = steady_clock::now();
     }
     // A process that an earlier task left running may grow at any time.
     const auto left = has_children_ ? current_.budget_bytes : left_bytes_;
     return uplink_.shared().claim(task.ticket, {started_, left});
   }
 
-  time_point run_one(const wire::assign& batch, wire::assignment& task) {
+  /// Returns how long it took.
+  std::chrono::nanoseconds run_one(const wire::assign& batch, wire::assignment& task) {
     set_current(task.id, task.attempt);
     actor_->work_for(batch.lease, task.id);
     peak_bytes_ = 0;
@@ -153,7 +169,7 @@ private:
                    .duration_ns = (ended - started_).count(),
                    .peak_bytes = std::max(peak_bytes_, left_bytes_ + baseline_bytes_.value_or(0)),
                    .ended_ns = ended.time_since_epoch().count()});
-    return ended;
+    return ended - started_;
   }
 
   executor& executor_;
@@ -167,7 +183,9 @@ private:
   running_task current_;
 
   time_point started_{};
+  time_point looked_{};
   time_point measured_{};
+  long faults_ = 0;
   std::optional<std::uint64_t> baseline_bytes_;
   std::uint64_t left_bytes_ = 0;
   std::uint64_t trimmed_to_bytes_ = 0;

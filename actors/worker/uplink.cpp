@@ -10,11 +10,11 @@ uplink::uplink(const os::descriptor& board_file, os::descriptor bell)
     : memory_{os::mapping::shared(board_file.get(), 0, sizeof(board))},
       board_{reinterpret_cast<board*>(memory_.bytes().data())}, bell_{std::move(bell)} {}
 
-void uplink::announce(time_point now, std::size_t still_queued) {
-  if (++unannounced_ < still_queued && now - rung_ < 4ms)
-    return;
-  announce_rest();
-  rung_ = now;
+void uplink::announce(std::chrono::nanoseconds took, std::size_t still_queued) {
+  if (was_read_.exchange(false, std::memory_order_relaxed))
+    unannounced_ = 0;
+  if (++unannounced_ >= still_queued || took >= 2ms)
+    announce_rest();
 }
 
 void uplink::announce_rest() {
@@ -24,6 +24,8 @@ void uplink::announce_rest() {
 
 void uplink::commit(const wire::message& message) {
   const std::lock_guard held{mutex_};
+  if (board_->is_read())
+    was_read_.store(true, std::memory_order_relaxed);
   frame_.clear();
   append_ring_frame(message, frame_);
   std::string_view rest = frame_;

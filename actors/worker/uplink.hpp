@@ -21,9 +21,9 @@ public:
     ring();
   }
 
-  /// After an outcome. One wake-up of the nanny serves many short tasks, yet comes in time to
-  /// refill the queue. These two are for the thread that runs tasks.
-  void announce(time_point now, std::size_t still_queued);
+  /// After an outcome. A nanny looks by itself while a worker has a queue, so for short tasks it is
+  /// woken only to refill that in time. These two are for the thread that runs tasks.
+  void announce(std::chrono::nanoseconds took, std::size_t still_queued);
   /// Before that thread sleeps.
   void announce_rest();
 
@@ -33,7 +33,7 @@ private:
   os::descriptor bell_;
   std::mutex mutex_;
   std::string frame_;
-  time_point rung_{};
+  std::atomic<bool> was_read_ = false; ///< The nanny has looked since the last `announce`.
   std::size_t unannounced_ = 0;
 };
 

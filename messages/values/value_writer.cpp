@@ -56,12 +56,14 @@ private:
 
 struct distinct_ids {
   std::vector<object_id> in_order;
-  std::unordered_set<object_id> seen;
+  std::unordered_set<object_id> seen; ///< Empty while they ascend, as they mostly do.
 
   void write(schema::ObjectId::Builder to, object_id id) {
     to.setOrigin(id.origin);
     to.setNumber(id.number);
-    if (seen.insert(id).second)
+    if (seen.empty() && !in_order.empty() && id <= in_order.back())
+      seen.insert(in_order.begin(), in_order.end());
+    if (seen.empty() || seen.insert(id).second)
       in_order.push_back(id);
   }
 };

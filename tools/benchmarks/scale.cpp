@@ -37,13 +37,22 @@ client warmed(const loopback_cluster& hosts) {
 } // namespace
 
 measurement journal(long n) {
-  const double without = [n] {
+  // In waves, so that forgetting the tasks and compacting the journal are part of the time.
+  const auto lasting_rate = [n](const client& cluster) {
+    constexpr long waves = 4;
+    return static_cast<double>(waves * n) / timed([&] {
+             for (long i = 0; i < waves; ++i)
+               rate(cluster, n);
+           });
+  };
+  const auto without_journal = [&] {
     const loopback_cluster plain{{"a", "b"}};
-    return rate(warmed(plain), n);
-  }();
+    return lasting_rate(warmed(plain));
+  };
+  const double before = without_journal();
   loopback_cluster hosts{{"a", "b"}, true};
   const auto cluster = warmed(hosts);
-  const double with = rate(cluster, n);
+  const double with = lasting_rate(cluster);
   const auto recovery = [&] {
     static_cast<void>(cluster.status());
     return timed([&] {
@@ -52,6 +61,7 @@ measurement journal(long n) {
     });
   };
   const double after_history = recovery();
+  const double without = (before + without_journal()) / 2;
   const auto live = cluster.options({.workers = {"absent"}}).map(same, numbers_below(n));
   return {with,
           "tasks/s",

@@ -12,7 +12,7 @@ namespace {
 /// Sets a key of its own in each commit, and replaces a large value.
 class scribbler final : public role {
 public:
-  static constexpr std::uint64_t commits = 20;
+  static constexpr std::uint64_t commits = 60;
   static constexpr std::size_t value_bytes = 4 << 20;
 
   explicit scribbler(const std::string& folder) : disk_{open_state_directory(folder)} {}
@@ -67,11 +67,13 @@ TEST(StateDirectory, CompactsItsJournalInUseAndLosesNothing) {
     scribbler logic{folder};
     run_broker(logic, {});
   }
-  EXPECT_LT(std::filesystem::file_size(folder + "/journal"), 6 * scribbler::value_bytes);
+  // One value is live. Compaction begins at ten, and commits wait for it at fifteen.
+  EXPECT_LT(std::filesystem::file_size(folder + "/journal"), 18 * scribbler::value_bytes);
   const auto bytes = open_state_directory(folder)->take_contents();
   const auto found = read(bytes, "compacted");
   EXPECT_EQ(found[table::objects].size(), scribbler::commits);
-  EXPECT_EQ(found[table::objects].at({1, 1}), "1");
+  for (const auto& [key, value] : found[table::objects])
+    EXPECT_EQ(value, std::to_string(key.number));
   EXPECT_TRUE(found[table::oddments].at({}) ==
               std::string(scribbler::value_bytes, scribbler::commits));
   std::filesystem::remove_all(folder);

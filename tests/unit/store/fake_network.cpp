@@ -136,7 +136,7 @@ channel_id node::dial(dial_options options) {
   return net_.last_channel_;
 }
 
-void node::send(channel_id to, wire::message message) {
+void node::send(channel_id to, wire::message&& message) {
   outbox.push_back({to, std::move(message), {}});
 }
 

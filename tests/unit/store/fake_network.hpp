@@ -55,7 +55,7 @@ public:
   bool offload_one();
 
   channel_id dial(dial_options options) override;
-  void send(channel_id to, wire::message message) override;
+  void send(channel_id to, wire::message&& message) override;
   void send_bulk(channel_id to, wire::message message, bulk payload) override;
   void close(channel_id channel, const error& reason) override;
   void offload(std::function<void()> work, std::function<void(const error&)> done) override;

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "actors/journal/tally.hpp"
+#include "actors/os/descriptor.hpp"
+
+#include <atomic>
+#include <filesystem>
+#include <future>
+#include <mutex>
+
+namespace roost::journal {
+
+/// A journal on a real disk, which is compacted beside the commits that go on. Its functions block,
+/// and throw roost::error or std::system_error. One thread at a time may call them.
+class journal_file {
+public:
+  /// Makes or compacts the file, and counts its generation up.
+  explicit journal_file(std::filesystem::path path);
+
+  /// What it held when it was opened.
+  std::string take_contents() { return std::move(contents_); }
+  /// Also throws why a compaction has failed.
+  void append(std::string_view commit);
+
+private:
+  void compact(std::uint64_t bytes);
+
+  const std::filesystem::path path_;
+  std::string contents_;
+  tally tally_;
+  std::mutex mutex_; ///< Held to change the next two.
+  os::descriptor file_;
+  std::atomic<std::uint64_t> size_ = 0;
+  /// Commits wait for the compaction at this size, or a slow one would let them fill the disk.
+  std::uint64_t size_max_ = 0;
+  std::future<void> compaction_;
+};
+
+} // namespace roost::journal
