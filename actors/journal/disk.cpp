@@ -54,6 +54,8 @@ public:
     wanted_.notify_one();
   }
 
+  void finish() override { file_->await_compaction(); }
+
 private:
   void keep_writing(const std::stop_token& stop) {
     std::unique_lock held{mutex_};

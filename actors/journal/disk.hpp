@@ -14,6 +14,8 @@ public:
   /// Calls `done` on the broker's thread once the commit would outlast a power cut, or with why it
   /// would not. One is under way at a time.
   virtual void append(hub& host, std::string commit, std::function<void(const error&)> done) = 0;
+  /// Waits for work that goes on between commits. No commit may be under way.
+  virtual void finish() {}
 };
 
 /// Makes the directory if need be, and locks it against other schedulers. The journal is compacted

@@ -1,5 +1,6 @@
 #include "actors/journal/format.hpp"
 
+#include "actors/channel/counter_map.hpp"
 #include "actors/channel/framing.hpp"
 
 #include <roost/error.hpp>
@@ -7,7 +8,6 @@
 #include <algorithm>
 #include <array>
 #include <utility>
-#include <vector>
 #include <xxhash.h>
 
 namespace roost::journal {
@@ -61,11 +61,8 @@ bool has_later_commit(std::string_view bytes, std::uint64_t era) {
   return false;
 }
 
-struct entry {
-  object_id key;
-  std::string_view value; ///< Without data, it erases the key.
-};
-using entries_by_table = std::map<table, std::vector<entry>>;
+/// Where the last value of each key begins. Its length stands before it.
+using values_by_table = std::map<table, counter_map<object_id, const char*>>;
 
 /// False if they are cut short.
 template <class Take>
@@ -87,20 +84,13 @@ bool for_each_entry(std::string_view entries, const Take& take) {
   return entries.empty();
 }
 
-bool gather(std::string_view entries, entries_by_table& to) {
+bool gather(std::string_view entries, values_by_table& to) {
   return for_each_entry(entries, [&](table where, object_id key, auto value) {
-    to[where].push_back({key, value.value_or(std::string_view{})});
+    if (value)
+      to[where][key] = value->data();
+    else
+      to[where].erase(key);
   });
-}
-
-/// The last entry of each key counts.
-image::rows add_up(std::vector<entry> entries) {
-  std::ranges::stable_sort(entries, {}, &entry::key);
-  image::rows rows;
-  for (auto each = entries.begin(); each != entries.end(); ++each)
-    if ((each + 1 == entries.end() || each[1].key != each->key) && each->value.data() != nullptr)
-      rows.emplace_hint(rows.end(), each->key, each->value);
-  return rows;
 }
 
 [[noreturn]] void throw_damaged(const std::string& name, std::size_t offset) {
@@ -183,7 +173,7 @@ image read(std::string_view bytes, const std::string& name) {
   if (load<std::uint64_t>(&bytes[24]) != checksum(bytes.substr(0, 24), 0))
     throw_damaged(name, 0);
   image whole{.era = load<std::uint64_t>(&bytes[8]), .generation = load<std::uint64_t>(&bytes[16])};
-  entries_by_table found;
+  values_by_table found;
   // The first commit came with the file, so it cannot be torn.
   for (auto at = file_header_bytes; at == file_header_bytes || at < bytes.size();) {
     const auto entries = commit_at(bytes.substr(at), whole.era);
@@ -195,8 +185,11 @@ image read(std::string_view bytes, const std::string& name) {
       throw_damaged(name, at);
     at += commit_header_bytes + entries->size();
   }
-  for (auto& [which, entries] : found)
-    whole.tables[which] = add_up(std::move(entries));
+  for (const auto& [which, values] : found) {
+    auto& rows = whole.tables[which];
+    for (const auto& [key, start] : values)
+      rows.try_emplace(rows.end(), key, start, load<std::uint32_t>(start - sizeof erased));
+  }
   return whole;
 }
 

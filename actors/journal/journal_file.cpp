@@ -73,6 +73,11 @@ void journal_file::append(std::string_view commit) {
   }
 }
 
+void journal_file::await_compaction() const {
+  if (compaction_.valid())
+    compaction_.wait();
+}
+
 void journal_file::compact(std::uint64_t bytes) {
   os::draft next{path_};
   std::uint64_t written = 0;

@@ -21,6 +21,7 @@ public:
   std::string take_contents() { return std::move(contents_); }
   /// Also throws why a compaction has failed.
   void append(std::string_view commit);
+  void await_compaction() const;
 
 private:
   void compact(std::uint64_t bytes);

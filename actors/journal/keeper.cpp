@@ -221,6 +221,8 @@ void keeper::committed(const error& failure) {
       host_->close(channel, scheduler_lost{{}, "the scheduler has ended: " + failure.message()});
     return host_->quit();
   }
+  if (quitting_) // Whoever hears the farewell may start another scheduler at once.
+    disk_.finish();
   // One commit late, so that even a disk that loses the last one loses nothing.
   for (const auto& [id, count] : std::exchange(in_last_commit_, {}))
     if (const auto found = peers_.find(id);

@@ -23,6 +23,8 @@ public:
   /// Reads the rings if a worker has rung or it is time, and clears up after the dead. Returns when
   /// to be called again for that.
   std::optional<time_point> poll();
+  /// Has the next `poll` read the rings.
+  void hasten() { rings_due_ = {}; }
   /// Holds back workers whose output is not being taken, and lets the others go on.
   void pace_output();
 

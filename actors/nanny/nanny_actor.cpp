@@ -155,6 +155,9 @@ private:
   }
 
   std::optional<time_point> settle() override {
+    // No limit may be judged while the outcome that meets it lies unread.
+    if (core_due_ && *core_due_ <= hub_->now())
+      crew_->hasten();
     auto next = crew_->poll();
     if (settings_.drain_at && *settings_.drain_at <= hub_->now())
       drain("its walltime is nearly over");
@@ -164,13 +167,12 @@ private:
     if (evicting)
       core_.evict_all(hub_->now());
     if (store_) {
-      std::optional<time_point> wanted;
       do {
         carry_out();
         store_->settle();
-        wanted = core_.settle(hub_->now());
+        core_due_ = core_.settle(hub_->now());
       } while (!core_.out.empty());
-      next = earliest(earliest(next, wanted), report_load());
+      next = earliest(earliest(next, core_due_), report_load());
       next = earliest(next, telemetry_.settle(core_, *hub_, scheduler_));
     }
     crew_->pace_output();
@@ -289,6 +291,7 @@ private:
   std::vector<std::string> addresses_;
   error ending_;
   bool signalled_ = false;
+  std::optional<time_point> core_due_;
   std::optional<time_point> evict_at_;
   wire::load last_load_;
   time_point load_due_;

@@ -76,9 +76,9 @@ void actor_workload::receive(wire::message message) {
   session_->notify();
 }
 
-void actor_workload::began(object_id actor, object_id call) {
-  require(std::exchange(last_begun_[actor], call) < call, "a call ran twice, or out of order");
-  begun_.insert(call);
+void actor_workload::began(object_id actor, object_id call, bool is_cut_off) {
+  require(begun_.insert(call).second, "a call ran twice");
+  require(is_cut_off || std::exchange(last_begun_[actor], call) < call, "a call is out of order");
 }
 
 void actor_workload::check() const {

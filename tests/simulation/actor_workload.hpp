@@ -4,6 +4,7 @@
 #include "tests/simulation/timeline.hpp"
 
 #include <map>
+#include <set>
 
 namespace roost::simulation {
 
@@ -16,8 +17,9 @@ public:
 
   void start(std::size_t calls);
   void receive(wire::message message);
-  /// An actor has begun this call. Throws if that is a second time, or out of order.
-  void began(object_id actor, object_id call);
+  /// An actor has begun this call. Throws if that is a second time, or out of order. A life that is
+  /// cut off may lag behind its successor.
+  void began(object_id actor, object_id call, bool is_cut_off);
   /// Throws unless each call has been answered, or has failed with a death that it ran into.
   void check() const;
   void release_all();

@@ -1,4 +1,5 @@
-// The scheduler with its journal, nannies, supervisors and a caller of actors.
+// A whole cluster: channels, the scheduler with its journal and pool, nannies with their stores,
+// supervisors and clients.
 
 #include "actors/channel/log.hpp"
 #include "tests/simulation/seeds.hpp"
@@ -9,53 +10,84 @@ namespace {
 
 using namespace std::chrono_literals;
 
-struct faults {
-  int hosts = 1;
+struct scenario {
+  std::uint32_t hosts = 1;
+  bool is_pooled = false;
+  std::size_t actor_calls = 0;
+  std::size_t gangs = 0;
+
+  // How often each fault strikes.
   int worker_deaths = 0;
   int host_losses = 0;
   int drains = 0;
+  int partitions = 0;
   int scheduler_deaths = 0;
   int failed_writes = 0;
-  std::size_t actor_calls = 0;
-  std::size_t gangs = 0;
+  int client_deaths = 0;
+  int resets = 0;
+  int stalls = 0;
+  int pauses = 0;
+  int failed_commands = 0;
 };
 
-constexpr faults restarts{
-    .hosts = 2, .scheduler_deaths = 4, .failed_writes = 1, .actor_calls = 60, .gangs = 4};
-constexpr faults everything{.hosts = 3,
-                            .worker_deaths = 10,
-                            .host_losses = 1,
-                            .drains = 1,
-                            .scheduler_deaths = 3,
-                            .failed_writes = 1,
+constexpr scenario restarts{.hosts = 2,
                             .actor_calls = 60,
-                            .gangs = 4};
+                            .gangs = 4,
+                            .scheduler_deaths = 4,
+                            .failed_writes = 1,
+                            .resets = 5};
+constexpr scenario everything{.hosts = 3,
+                              .actor_calls = 60,
+                              .gangs = 4,
+                              .worker_deaths = 10,
+                              .host_losses = 1,
+                              .drains = 1,
+                              .partitions = 1,
+                              .scheduler_deaths = 3,
+                              .failed_writes = 1,
+                              .client_deaths = 1,
+                              .resets = 10,
+                              .stalls = 4,
+                              .pauses = 4};
 
-std::uint64_t run(std::uint64_t seed, faults planned) {
+constexpr scenario pooled(scenario plan) {
+  plan.is_pooled = true;
+  plan.failed_commands = 2;
+  return plan;
+}
+
+std::uint64_t run(std::uint64_t seed, const scenario& plan) {
   log::set_default_level(log::level::off);
-  simulated_cluster cluster{seed, planned.scheduler_deaths + planned.failed_writes > 0};
+  simulated_cluster cluster{
+      seed, {plan.hosts, plan.scheduler_deaths + plan.failed_writes > 0, plan.is_pooled}};
   auto& time = cluster.time;
-  for (int i = 0; i < planned.hosts; ++i)
-    time.after(time.up_to(10ms), [&] { cluster.add_host(); });
   const auto strike = [&](int count, nanoseconds within, void (simulated_cluster::*fault)()) {
     for (int i = 0; i < count; ++i)
-      time.after(10ms + time.up_to(within), [&cluster, fault] { (cluster.*fault)(); });
+      time.after(10ms + time.up_to(within * (plan.is_pooled ? 2 : 1)),
+                 [&cluster, fault] { (cluster.*fault)(); });
   };
-  strike(planned.worker_deaths, 500ms, &simulated_cluster::kill_some_worker);
-  strike(planned.host_losses, 500ms, &simulated_cluster::lose_some_host);
-  strike(planned.drains, 500ms, &simulated_cluster::drain_some_host);
-  strike(planned.scheduler_deaths, 900ms, &simulated_cluster::kill_scheduler);
-  strike(planned.failed_writes, 900ms, &simulated_cluster::fail_a_write);
-  if (planned.actor_calls > 0)
-    cluster.actors.start(planned.actor_calls);
-  cluster.gangs.start(planned.gangs);
+  strike(plan.worker_deaths, 500ms, &simulated_cluster::kill_some_worker);
+  strike(plan.host_losses, 500ms, &simulated_cluster::lose_some_host);
+  strike(plan.drains, 500ms, &simulated_cluster::drain_some_host);
+  strike(plan.partitions, 500ms, &simulated_cluster::cut_off_some_host);
+  strike(plan.scheduler_deaths, 900ms, &simulated_cluster::kill_scheduler);
+  strike(plan.failed_writes, 900ms, &simulated_cluster::fail_a_write);
+  strike(plan.client_deaths, 500ms, &simulated_cluster::kill_a_client);
+  strike(plan.resets, 900ms, &simulated_cluster::reset_some_channel);
+  strike(plan.stalls, 900ms, &simulated_cluster::stall_some_channel);
+  strike(plan.pauses, 900ms, &simulated_cluster::pause_some_process);
+  strike(plan.failed_commands, 500ms, &simulated_cluster::fail_a_batch_command);
+  if (plan.actor_calls > 0)
+    cluster.actors.start(plan.actor_calls);
+  cluster.gangs.start(plan.gangs);
   cluster.work.start(120);
+  cluster.doomed_work.start(plan.client_deaths > 0 ? 40 : 0);
   cluster.run_to_the_end();
   return cluster.fingerprint();
 }
 
-void run_seeds(std::uint64_t count, faults planned) {
-  simulate(count, [=](std::uint64_t seed) { return run(seed, planned); });
+void run_seeds(std::uint64_t count, const scenario& plan) {
+  simulate(count, [=](std::uint64_t seed) { return run(seed, plan); });
 }
 
 TEST(Simulation, EachTaskRunsOnceWithoutFaults) {
@@ -72,11 +104,28 @@ TEST(Simulation, LostHostsCostNoResult) {
 
 TEST(Simulation, ActorsComeBackAndNoCallRunsTwice) {
   run_seeds(100,
-            {.hosts = 3, .worker_deaths = 20, .host_losses = 1, .drains = 1, .actor_calls = 200});
+            {.hosts = 3, .actor_calls = 200, .worker_deaths = 20, .host_losses = 1, .drains = 1});
 }
 
 TEST(Simulation, GangsNeverStartInPart) {
-  run_seeds(100, {.hosts = 3, .worker_deaths = 10, .host_losses = 1, .drains = 1, .gangs = 10});
+  run_seeds(100, {.hosts = 3, .gangs = 10, .worker_deaths = 10, .host_losses = 1, .drains = 1});
+}
+
+TEST(Simulation, ABadNetworkRerunsNothing) {
+  run_seeds(100,
+            {.hosts = 3, .actor_calls = 60, .gangs = 4, .resets = 40, .stalls = 10, .pauses = 10});
+}
+
+TEST(Simulation, AHostThatIsCutOffSpoilsNothing) {
+  run_seeds(100, {.hosts = 3, .actor_calls = 60, .gangs = 4, .partitions = 3});
+}
+
+TEST(Simulation, ADeadClientLeavesNothingAndHarmsNobody) {
+  run_seeds(50, {.hosts = 2, .client_deaths = 1});
+}
+
+TEST(Simulation, APoolGrowsForTheWorkAndLosesNoObjectAsItShrinks) {
+  run_seeds(100, pooled({.hosts = 3, .gangs = 4}));
 }
 
 TEST(Simulation, TheSchedulersDeathRerunsNothing) {
@@ -85,6 +134,10 @@ TEST(Simulation, TheSchedulersDeathRerunsNothing) {
 
 TEST(Simulation, AllFaultsAtOnce) {
   run_seeds(100, everything);
+}
+
+TEST(Simulation, AllFaultsAtOnceOnAPool) {
+  run_seeds(100, pooled(everything));
 }
 
 TEST(Simulation, ATaskCancelledAsItEndsIsNotRerunAfterARestart) {
@@ -99,8 +152,9 @@ TEST(SlowSimulation, ThousandsOfSeeds) {
   run_seeds(1000, {.hosts = 2, .worker_deaths = 30});
   run_seeds(1000, {.hosts = 3, .worker_deaths = 10, .host_losses = 5});
   run_seeds(1000,
-            {.hosts = 3, .worker_deaths = 30, .host_losses = 2, .drains = 2, .actor_calls = 200});
+            {.hosts = 3, .actor_calls = 200, .worker_deaths = 30, .host_losses = 2, .drains = 2});
   run_seeds(1000, everything);
+  run_seeds(1000, pooled(everything));
 }
 
 } // namespace

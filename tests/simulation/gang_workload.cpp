@@ -1,5 +1,7 @@
 #include "tests/simulation/gang_workload.hpp"
 
+#include <algorithm>
+
 namespace roost::simulation {
 
 using namespace std::chrono_literals;
@@ -38,9 +40,12 @@ void gang_workload::starts(const wire::assignment& member, const wire::joined& r
           "a gang has started in part");
 }
 
+bool gang_workload::finished() const {
+  return std::ranges::all_of(gangs_, [](const auto& x) { return x.members.outcome.has_value(); });
+}
+
 void gang_workload::check(bool hosts_were_lost) const {
   for (const auto& [members, size, joined] : gangs_) {
-    require(members.outcome.has_value(), "a gang never ended");
     const auto outcome = members.outcome.value_or(wire::finished{}).outcome;
     const auto* failed = outcome.error.get_if<gang_failed>();
     if (failed == nullptr)

@@ -20,6 +20,7 @@ public:
   /// Throws unless all members of that run have joined.
   void starts(const wire::assignment& member, const wire::joined& roster);
   void check(bool hosts_were_lost) const;
+  [[nodiscard]] bool finished() const;
   void release_all();
 
 private:

@@ -1,17 +1,14 @@
 // A pool, with a batch system that refuses, times out and preempts, and a scheduler that dies.
 
-#include "actors/pool/pool.hpp"
 #include "tests/simulation/seeds.hpp"
-#include "tests/simulation/simulated_batch_system.hpp"
+#include "tests/simulation/simulated_pool_actor.hpp"
 
 #include <algorithm>
-#include <set>
 
 namespace roost::simulation {
 namespace {
 
 using namespace std::chrono_literals;
-using pooling::receipt;
 using pooling::standing;
 
 class pool_world {
@@ -50,7 +47,6 @@ public:
 private:
   using job = simulated_batch_system::job;
   static constexpr nanoseconds fault_span = 10min;
-  static constexpr nanoseconds command_patience = 20s;
 
   [[nodiscard]] std::size_t own_jobs() const {
     return std::count_if(site_.jobs.begin() + 1, site_.jobs.end(), std::mem_fn(&job::lives));
@@ -81,16 +77,16 @@ private:
 
   /// It adopts the jobs of the last.
   void start_scheduler() {
-    life_ = {};
-    asked_.reset();
     pool_.emplace(
-        pooling::request{
-            .name = "p",
-            .system = pooling::batch_systems().at("slurm"),
-            .minimum = target_,
-            .maximum = target_,
-            .waits = {.idle = 1min, .start = 2min, .command = command_patience, .poll = 30s}},
+        pooling::request{.name = "p",
+                         .system = pooling::batch_systems().at("slurm"),
+                         .minimum = target_,
+                         .maximum = target_,
+                         .waits = {.idle = 1min, .start = 2min, .command = 20s, .poll = 30s}},
         "token", ++lives_ << 16);
+    actor_.emplace(simulated_pool_actor::surroundings{time_, site_, [this] { return goes_wrong(); },
+                                                      [this](const auto& event) { act(event); }},
+                   *pool_);
     for (const auto& [number, nanny] : std::exchange(nannies_, {}))
       dial(site_.jobs.at(std::stoul(number) - 1));
     act([] {});
@@ -111,8 +107,8 @@ private:
 
   void hang_up(const job& x) {
     if (const auto gone = nannies_.extract(x.seen.id.number))
-      soon(30s,
-           [this, nanny = gone.mapped()] { pool_->nanny_left(nanny, "silence", time_.now()); });
+      actor_->soon(
+          30s, [this, nanny = gone.mapped()] { pool_->nanny_left(nanny, "silence", time_.now()); });
   }
 
   void end_nanny(peer_id nanny) {
@@ -123,73 +119,22 @@ private:
       }
   }
 
-  // The pool's actor.
-
-  void soon(nanoseconds within, std::function<void()> event) {
-    time_.after(time_.up_to(within), life_.guard([this, event = std::move(event)] { act(event); }));
-  }
-
   void act(const std::function<void()>& event) {
     event();
-    alarm_.set(pool_->settle(time_.now()));
-    const auto todo = std::exchange(pool_->out, {});
-    for (const auto& each : todo.submissions)
-      submit(each.name);
-    if (todo.query)
-      query();
-    if (!todo.cancels.empty())
-      cancel(todo.cancels);
-    for (const auto& name : todo.logs)
-      soon(goes_wrong() ? 1min : 10ms, [this, name] { pool_->log_read(name, "its log"); });
-    for (const auto nanny : todo.drains)
+    alarm_.set(actor_->settle());
+    for (const auto nanny : std::exchange(pool_->out.drains, {}))
       end_nanny(nanny);
-    for (const auto& [nanny, why] : todo.dismissals)
+    for (const auto& [nanny, why] : std::exchange(pool_->out.dismissals, {}))
       end_nanny(nanny);
-  }
-
-  void submit(const std::string& name) {
-    require(names_.insert(name).second, "a name was submitted twice");
-    const auto answer = [this, name](nanoseconds within, const receipt& what) {
-      soon(within, [this, name, what] { pool_->submitted(name, what, time_.now()); });
-    };
-    if (goes_wrong())
-      return answer(1s, {receipt::verdict::refused, {}, "no such queue"});
-    if (!goes_wrong())
-      return answer(1s, {receipt::verdict::accepted, site_.accept(name)});
-    // A controller that has timed out may yet take it, even twice.
-    time_.strike(time_.below(3), command_patience, [this, name] { site_.accept(name); });
-    answer(command_patience, {receipt::verdict::doubtful, {}, "it timed out"});
-  }
-
-  void query() {
-    require(!asked_ || time_.now() - *asked_ >= 1s, "the batch system is asked too often");
-    asked_ = time_.now();
-    if (goes_wrong())
-      soon(command_patience, [this] { pool_->query_failed("no answer", time_.now()); });
-    else
-      soon(goes_wrong() ? command_patience : 200ms,
-           [this, jobs = site_.listing()] { pool_->listed(jobs, time_.now()); });
-  }
-
-  void cancel(const std::vector<pooling::named_job>& jobs) {
-    soon(1s, [this, jobs] {
-      const bool fails = goes_wrong();
-      for (const auto& each : jobs)
-        if (!fails)
-          site_.cancel(each);
-      pool_->cancel_answered(jobs, fails ? "no answer" : "", time_.now());
-    });
   }
 
   timeline time_;
   time_point faults_end_ = time_.now() + fault_span;
-  simulated_batch_system site_{time_};
+  simulated_batch_system site_{time_, 1s};
   std::optional<pooling::pool> pool_;
-  lifespan life_;
+  std::optional<simulated_pool_actor> actor_;
   alarm alarm_{time_, [this] { act([] {}); }};
   std::map<std::string, peer_id> nannies_; ///< Those that are connected, by their jobs' numbers.
-  std::set<std::string> names_;
-  std::optional<time_point> asked_;
   std::uint32_t target_ = 3;
   std::uint32_t lives_ = 0;
   peer_id last_nanny_ = 0;

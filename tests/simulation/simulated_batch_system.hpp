@@ -3,7 +3,9 @@
 #include "actors/pool/batch_system.hpp"
 #include "tests/simulation/timeline.hpp"
 
+#include <algorithm>
 #include <deque>
+#include <set>
 
 namespace roost::simulation {
 
@@ -18,7 +20,8 @@ public:
     [[nodiscard]] bool lives() const { return seen.state < pooling::standing::ended; }
   };
 
-  explicit simulated_batch_system(timeline& time) : time_{time} {}
+  simulated_batch_system(timeline& time, nanoseconds command_time)
+      : pace{command_time}, time_{time} {}
 
   pooling::job_id accept(const std::string& name) {
     auto& added = jobs.emplace_back(job{{name, {std::to_string(jobs.size() + 1)}}});
@@ -27,7 +30,6 @@ public:
   }
 
   void enter(job& x, pooling::standing next) {
-    using namespace std::chrono_literals;
     if (!x.lives())
       return;
     x.run = {};
@@ -38,7 +40,7 @@ public:
     if (next == pooling::standing::running)
       started(x);
     if (next == pooling::standing::queued)
-      time_.after(time_.up_to(time_.one_in(4) ? 2min : 5s),
+      time_.after(time_.up_to(pace * (time_.one_in(4) ? 120 : 5)),
                   x.run.guard([this, &x] { enter(x, pooling::standing::running); }));
   }
 
@@ -49,6 +51,11 @@ public:
         enter(each, pooling::standing::ended);
   }
 
+  /// Whether its submission was taken twice, so that one of the two has to go.
+  [[nodiscard]] bool has_twin(const job& x) const {
+    return std::ranges::count(jobs, x.seen.name, [](const job& y) { return y.seen.name; }) > 1;
+  }
+
   [[nodiscard]] std::vector<pooling::sighting> listing() const {
     std::vector<pooling::sighting> all;
     for (const auto& each : jobs)
@@ -57,7 +64,9 @@ public:
     return all;
   }
 
+  const nanoseconds pace; ///< The longest that a command takes, if nothing goes wrong.
   std::deque<job> jobs;
+  std::set<std::string> names; ///< Of all submissions, also of refused ones.
   std::function<void(job&)> started;
   std::function<void(job&)> stopped;
 

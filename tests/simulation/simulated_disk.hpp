@@ -21,13 +21,11 @@ public:
     using namespace std::chrono_literals;
     under_way_ = std::move(commit);
     auto& writer = dynamic_cast<simulated_process&>(host);
-    time_.after(time_.up_to(time_.one_in(20) ? 60ms : 2ms), [this, &writer, done] {
-      writer.act([&] {
-        if (std::exchange(fails_, false))
-          return done(storage_failed{{}, "the disk is full"});
-        bytes_ += std::exchange(under_way_, {});
-        done({});
-      });
+    writer.later(time_.up_to(time_.one_in(20) ? 60ms : 2ms), [this, done] {
+      if (std::exchange(fails_, false))
+        return done(storage_failed{{}, "the disk is full"});
+      bytes_ += std::exchange(under_way_, {});
+      done({});
     });
   }
 

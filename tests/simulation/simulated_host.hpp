@@ -1,89 +1,71 @@
 #pragma once
 
-#include "actors/nanny/core.hpp"
-#include "tests/simulation/actor_workload.hpp"
-#include "tests/simulation/gang_workload.hpp"
-
-#include <deque>
-#include <set>
+#include "actors/journal/resumer.hpp"
+#include "actors/store/object_store.hpp"
+#include "tests/simulation/simulated_crew.hpp"
 
 namespace roost::simulation {
 
-/// A real nanny core, with make-believe workers on real boards and a make-believe store.
-class simulated_host {
+/// One life of a nanny: the real core, object store and resumer, with make-believe workers.
+class simulated_host : role, store_listener {
 public:
-  static constexpr std::uint32_t slots = 2;
-
   struct surroundings {
     timeline& time;
-    workload& work;
-    std::function<void(wire::message)> to_scheduler;
-    actor_workload& actors;
-    gang_workload& gangs;
+    simulated_process::directory listeners;
+    workloads work;
     std::function<void(wire::message)> to_caller;
-    /// The value, if that host is alive and has the object.
-    std::function<std::optional<std::uint64_t>(peer_id, object_id)> fetch;
+    /// Its scheduler has closed the channel for good, and it ends.
+    std::function<void(const error&)> given_up;
   };
 
-  simulated_host(peer_id id, surroundings around);
+  /// `offer` has its name, and its job if a pool has started it.
+  simulated_host(peer_id id, wire::offer offer, surroundings around);
 
-  void receive(wire::message message);
-  void kill_some_worker();
+  /// Calls come by a direct route, which a partition from the scheduler need not touch.
+  void invoke(const wire::invoke& calls);
   void drain();
-  void describe(wire::resume& state);
+  [[nodiscard]] const wire::offer& offer() const { return offer_; }
+  [[nodiscard]] bool welcomed() const { return welcomed_; }
   [[nodiscard]] bool draining() const { return draining_; }
-  void die() { alive_ = false; }
-  [[nodiscard]] bool alive() const { return alive_; }
-  [[nodiscard]] std::optional<std::uint64_t> value_of(object_id id) const;
+  [[nodiscard]] bool holds(object_id id) const { return process.alive() && store_->holds(id); }
   [[nodiscard]] bool holds_nothing() const;
 
+  simulated_process process;
+
 private:
-  struct worker {
-    std::unique_ptr<board> shared = std::make_unique<board>();
-    ring_reader reader{};
-    std::deque<std::pair<wire::lease, wire::assignment>> inbox{};
-    script* running = nullptr;
-    wire::lease lease{};
-    std::uint64_t memory_bytes = mebibyte;
-    std::optional<wire::done> awaiting_room{};
-    std::deque<wire::invocation> calls{};
-    std::optional<wire::assignment> joining{};
-    peer_id client = 0;
-    bool in_call = false;
-    bool ready = false;
-    bool dead = false;
-  };
-
-  void settle();
-  void carry_out(tending::effect& effect);
-  void read_ring(tending::worker_id id);
-  void pin(const tending::pin_objects& order);
-  void unpin(tending::store_ticket ticket);
-  void drop_if_unwanted(object_id id);
-  /// Unless the host has died by then.
-  void later(nanoseconds delay, std::function<void()> event);
-
-  void spawn(tending::worker_id id);
-  void hear(tending::worker_id id, wire::message& message);
-  void start_next(tending::worker_id id);
-  void join(tending::worker_id id, const wire::assignment& member);
-  void start_member(tending::worker_id id, const wire::tunnel& answer);
-  void start_call(tending::worker_id id);
-  void end_task(tending::worker_id id, const wire::assignment& task);
-  void commit(tending::worker_id id, const wire::message& message);
-  void end_worker(tending::worker_id id, int signal);
-
-  surroundings around_;
-  timeline& time_;
   tending::core core_;
-  alarm alarm_;
+
+public:
+  simulated_crew crew;
+
+private:
+  void start(hub& host) override;
+  void opened(channel_id channel, const peer_info& peer) override;
+  void received(channel_id channel, wire::message&& message,
+                std::span<const std::byte> payload) override;
+  void closed(channel_id channel, const error& reason) override;
+  std::optional<time_point> settle() override;
+
+  void reserved(ticket request, result<wire::location> place) override;
+  void pinned(ticket request, std::vector<wire::location> places) override;
+  void pin_failed(ticket request, const pin_failure& why) override;
+  void fetched(object_id id) override;
+
+  void describe(wire::resume& state);
+  void carry_out();
+
+  peer_id id_;
   wire::offer offer_;
-  bool alive_ = true;
+  surroundings around_;
+  journal::resumer resumer_{*this, peer_kind::nanny, [this](auto& state) { describe(state); }};
+  hub* hub_ = nullptr;
+  channel_id scheduler_ = 0;
+  std::unique_ptr<object_store> store_;
+  ordered_link calls_{around_.time};
+  ordered_link answers_{around_.time};
+  std::uint64_t objects_reported_ = 0;
+  bool welcomed_ = false;
   bool draining_ = false;
-  std::map<tending::worker_id, worker> workers_;
-  std::map<object_id, std::uint64_t> objects_;
-  std::map<tending::store_ticket, std::vector<object_id>> pins_;
-  std::set<object_id> unwanted_;
 };
 
 } // namespace roost::simulation

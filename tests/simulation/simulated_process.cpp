@@ -11,95 +11,214 @@ void simulated_process::run(role& logic) {
   act([this] { role_->start(*this); });
 }
 
-void simulated_process::act(const std::function<void()>& event) {
+void simulated_process::act(std::function<void()> event) {
   if (!alive())
     return;
+  if (backlog_)
+    return backlog_->push_back(std::move(event));
+  acting_ = true;
   event();
   if (!alive())
     return;
   // A real broker settles after a run of events, so not always after each.
-  if (time_.one_in(3))
-    return alarm_.set(time_.now() + time_.up_to(100us));
-  alarm_.set(role_->settle());
-  settled();
-  if (quitting_)
-    die();
+  if (time_.one_in(3)) {
+    alarm_.set(now() + time_.up_to(100us));
+  } else {
+    alarm_.set(role_->settle());
+    settled();
+    for (const auto id : std::exchange(touched_, {}))
+      channels_.at(id).way->flush(*channels_.at(id).session);
+    if (quitting_)
+      die();
+  }
+  acting_ = false;
 }
+
+void simulated_process::later(nanoseconds delay, std::function<void()> event) {
+  time_.after(delay, [this, event = std::move(event)]() mutable { act(std::move(event)); });
+}
+
+void simulated_process::offload(std::function<void()> work,
+                                std::function<void(const error&)> done) {
+  child_actor_.send([this, work = std::move(work), done = std::move(done)] {
+    act([=] {
+      work();
+      done({});
+    });
+  });
+}
+
+// The faults.
 
 void simulated_process::die() {
   if (std::exchange(role_, nullptr) == nullptr)
     return;
-  trace(time_, self_.id, "dies");
-  heard_until_ = time_.now() + time_.up_to(time_.one_in(2) ? 100us : 30ms);
+  trace(time_, options_.self.id, "dies");
+  const auto heard_for = time_.up_to(time_.one_in(2) ? 100us : 30ms);
   for (auto& [id, end] : channels_)
-    if (end.peer != nullptr)
-      time_.after(time_.up_to(100ms), [&end] {
-        end.link.send([&end] {
-          if (!std::exchange(end.peer->channels_.at(end.there).closed, true))
-            end.peer->act([&] { end.peer->role_->closed(end.there, host_lost{{}, "silence"}); });
-        });
+    if (end.way)
+      time_.after(heard_for, [&end] {
+        end.way->sever();
+        if (end.other->way == end.way)
+          end.other->give_up_later();
       });
   ended();
 }
 
-channel_id simulated_process::add_channel() {
-  return channels_.try_emplace(channels_.size() + 1, time_).first->first;
-}
-
-channel_id simulated_process::dial(dial_options /*options*/) {
-  const auto channel = add_channel();
-  time_.after(time_.up_to(1ms), [=, this] { connect(channel); });
-  return channel;
-}
-
-void simulated_process::connect(channel_id channel) {
-  auto* other = listener_();
-  if (!alive())
+void simulated_process::pause(nanoseconds span) {
+  if (backlog_)
     return;
-  if (other == nullptr)
-    return time_.after(time_.up_to(20ms), [=, this] { connect(channel); });
-  auto& ours = channels_.at(channel);
-  ours.peer = other;
-  ours.there = other->add_channel();
-  auto& theirs = other->channels_.at(ours.there);
-  theirs.peer = this;
-  theirs.there = channel;
-  other->act([&] { other->role_->opened(ours.there, self_); });
-  for (auto& each : std::exchange(ours.early, {}))
-    send(channel, std::move(each));
-  act([&] { role_->opened(channel, other->self_); });
-}
-
-void simulated_process::tell_peer(channel_id channel,
-                                  std::function<void(role&, channel_id)> event) {
-  auto& end = channels_.at(channel);
-  end.link.send([this, &end, event = std::move(event)] {
-    if (time_.now() <= heard_until_ && !end.peer->channels_.at(end.there).closed)
-      end.peer->act([&] { event(*end.peer->role_, end.there); });
+  trace(time_, options_.self.id, "is paused");
+  backlog_.emplace();
+  time_.after(span, [this] {
+    auto waiting = std::exchange(backlog_, std::nullopt);
+    for (auto& each : std::move(waiting).value_or(std::vector<std::function<void()>>{}))
+      act(std::move(each));
   });
 }
 
-void simulated_process::send(channel_id to, wire::message message) {
-  const auto end = channels_.find(to);
-  if (end == channels_.end() || end->second.closed || !alive())
+simulated_process::channel_end* simulated_process::some_channel() {
+  std::vector<channel_end*> open;
+  for (auto& [id, end] : channels_)
+    if (end.way && !end.closed)
+      open.push_back(&end);
+  return open.empty() ? nullptr : open[time_.below(open.size())];
+}
+
+void simulated_process::reset_some_channel() {
+  if (auto* end = some_channel())
+    end->way->reset();
+}
+
+void simulated_process::stall_some_channel(nanoseconds span) {
+  if (auto* end = some_channel())
+    end->way->stall(span);
+}
+
+void simulated_process::cut_off(nanoseconds span) {
+  trace(time_, options_.self.id, "is cut off");
+  cut_off_until_ = now() + span;
+  for (auto& [id, end] : channels_)
+    if (end.way) {
+      end.way->sever();
+      end.give_up_later();
+      if (end.other->way == end.way)
+        end.other->give_up_later();
+    }
+}
+
+// The channels.
+
+simulated_channel::party simulated_process::channel_end::as_party() {
+  return {process.options_, *this, [this](std::function<void()> event) {
+            process.act([this, event = std::move(event)] {
+              event();
+              if (!way)
+                return;
+              process.touch(*this);
+              if (session->reason())
+                end(session->reason());
+            });
+          }};
+}
+
+void simulated_process::channel_end::opened(const peer_info& who) {
+  is_open = true;
+  for (auto& each : std::exchange(early, {}))
+    process.send(id, std::move(each));
+  if (!closed)
+    process.role_->opened(id, who);
+}
+
+void simulated_process::channel_end::received(wire::message&& message,
+                                              std::span<const std::byte> payload) {
+  if (!closed && process.alive())
+    process.role_->received(id, std::move(message), payload);
+}
+
+void simulated_process::channel_end::end(const error& reason) {
+  if (!std::exchange(closed, true) && (is_open || dialled) && process.alive())
+    process.role_->closed(id, reason);
+}
+
+void simulated_process::channel_end::give_up_later() {
+  process.later(process.time_.up_to(100ms), [this, lost = way] {
+    if (way != lost)
+      return;
+    if (is_open || !dialled)
+      return end(host_lost{{}, "silence"});
+    way.reset();
+    process.touched_.erase(id);
+    process.connect(*this);
+  });
+}
+
+simulated_process::channel_end& simulated_process::add_channel() {
+  const auto id = channels_.size() + 1;
+  return channels_.try_emplace(id, *this, id).first->second;
+}
+
+channel_id simulated_process::dial(dial_options options) {
+  auto& ours = add_channel();
+  ours.dialled = true;
+  ours.sought = options.find ? options.find().expected : 0;
+  if (options.patience)
+    ours.until = now() + *options.patience;
+  later(time_.up_to(1ms), [this, &ours] { connect(ours); });
+  return ours.id;
+}
+
+void simulated_process::connect(channel_end& ours) {
+  auto* other = listeners_(ours.sought);
+  if (ours.closed || ours.until < now())
+    return ours.end(host_lost{{}, "nobody listens"});
+  if (!is_reachable() || !other->is_reachable())
+    return later(time_.up_to(20ms), [this, &ours] { connect(ours); });
+  auto& theirs = other->add_channel();
+  ours.way = theirs.way =
+      std::make_shared<simulated_channel>(time_, ours.as_party(), theirs.as_party());
+  ours.session = &ours.way->dialler;
+  theirs.session = &ours.way->listener;
+  ours.other = &theirs;
+  theirs.other = &ours;
+}
+
+void simulated_process::touch(const channel_end& end) {
+  touched_.insert(end.id);
+  if (!acting_)
+    alarm_.set(now());
+}
+
+void simulated_process::send(channel_id to, wire::message&& message) {
+  const auto found = channels_.find(to);
+  if (found == channels_.end() || found->second.closed || !alive())
     return;
-  if (end->second.peer == nullptr)
-    return end->second.early.push_back(std::move(message));
+  auto& end = found->second;
+  if (!end.is_open)
+    return end.early.push_back(std::move(message));
   sent(message);
-  trace(time_, self_.id, end->second.peer->self_.id, message);
-  tell_peer(to, [message = std::move(message)](role& peer, channel_id there) mutable {
-    peer.received(there, std::move(message), {});
-  });
+  trace(time_, options_.self.id, end.other->process.options_.self.id, message);
+  end.session->send(std::move(message));
+  touch(end);
+}
+
+void simulated_process::send_bulk(channel_id to, wire::message message, bulk payload) {
+  const auto found = channels_.find(to);
+  if (found == channels_.end() || found->second.closed || !alive())
+    return;
+  auto& end = found->second;
+  require(end.is_open, "a payload was sent that nobody can have asked for");
+  trace(time_, options_.self.id, end.other->process.options_.self.id, message);
+  end.session->send_bulk(std::move(message), std::move(payload));
+  touch(end);
 }
 
 void simulated_process::close(channel_id channel, const error& reason) {
-  const auto end = channels_.find(channel);
-  if (end == channels_.end() || std::exchange(end->second.closed, true) || !end->second.peer)
+  const auto found = channels_.find(channel);
+  if (found == channels_.end() || std::exchange(found->second.closed, true) || !found->second.way)
     return;
-  tell_peer(channel, [reason, other = end->second.peer](role& peer, channel_id there) {
-    other->channels_.at(there).closed = true;
-    peer.closed(there, reason);
-  });
+  found->second.session->close(reason);
+  touch(found->second);
 }
 
 } // namespace roost::simulation

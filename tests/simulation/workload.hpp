@@ -34,10 +34,8 @@ std::uint64_t compute(task_id id, const std::vector<std::uint64_t>& inputs);
 /// A client that submits a random graph, cancels and releases parts of it, and checks each outcome.
 class workload {
 public:
-  static constexpr peer_id client = 1;
-
-  workload(timeline& time, std::function<void(wire::message)> send)
-      : time_{time}, send_{std::move(send)} {}
+  workload(timeline& time, peer_id self, std::function<void(wire::message)> send)
+      : client{self}, time_{time}, send_{std::move(send)} {}
 
   void start(std::size_t tasks);
   void receive(const wire::message& message);
@@ -47,6 +45,8 @@ public:
   void check(bool hosts_were_lost) const;
   void release_all();
   [[nodiscard]] const std::vector<script>& scripts() const { return scripts_; }
+
+  const peer_id client;
 
 private:
   void submit_one();
