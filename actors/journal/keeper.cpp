@@ -57,7 +57,7 @@ void keeper::opened(channel_id channel, const peer_info& who) {
 }
 
 void keeper::admit(channel_id channel, const peer_info& who) {
-  peers_[who.id] = {.info = who, .channel = channel};
+  peers_[who.id] = {.info = who, .channel = channel, .era = (era_ + 2 * ++admissions_) | 1};
   changed_.insert(who.id);
   if (recover_by_)
     deferred_.emplace_back([this, who] { inner_.opened(who.id, who); });
@@ -122,7 +122,7 @@ void keeper::send(channel_id to, wire::message&& message) {
     return;
   auto& one = found->second;
   if (auto* welcome = std::get_if<wire::welcome>(&message))
-    welcome->era = era_;
+    welcome->era = one.era;
   one.next.blocks = one.next.blocks || must_not_be_passed(message);
   const bool is_numbered = is_numbered_to(one.info.kind, message);
   if (!one.next.blocks && !one.writing.blocks && !is_numbered)
@@ -209,7 +209,7 @@ void keeper::save(peer& one) {
     }
   changes_.put_encoded(table::peers, {id, 0},
                        wire::saved_peer{static_cast<std::uint32_t>(one.info.kind), one.info.name,
-                                        one.received, one.sent});
+                                        one.received, one.sent, one.era});
 }
 
 void keeper::committed(const error& failure) {

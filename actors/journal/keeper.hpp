@@ -48,6 +48,7 @@ private:
   struct peer {
     peer_info info{};
     channel_id channel = 0;
+    std::uint64_t era = 0; ///< Differs each time that it is admitted.
     std::uint64_t received = 0;
     std::uint64_t sent = 0;
     std::deque<std::pair<std::uint64_t, std::uint64_t>> mail{}; ///< Each batch's first and end.
@@ -95,6 +96,7 @@ private:
   disk& disk_;
   std::chrono::nanoseconds patience_;
   std::uint64_t era_ = 0;
+  std::uint64_t admissions_ = 0;
   std::map<peer_id, peer> peers_;
   std::unordered_map<channel_id, peer_id> channels_;
   std::set<channel_id> adopted_; ///< To processes that end with this one, so nothing is kept.

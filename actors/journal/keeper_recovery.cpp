@@ -14,6 +14,7 @@ void keeper::load(const image& saved) {
   for (const auto& [key, value] : saved[table::peers]) {
     const auto row = decoded<wire::saved_peer>(table::peers, key, value);
     peers_[key.origin] = {.info = {static_cast<peer_kind>(row.kind), key.origin, row.name},
+                          .era = row.era,
                           .received = row.received,
                           .sent = row.sent};
     absent_[key.origin];
@@ -32,6 +33,7 @@ void keeper::start(hub& host) {
   const auto bytes = disk_.take_contents();
   const auto saved = read(bytes, "in memory");
   era_ = saved.era;
+  admissions_ = saved.generation << 40;
   load(saved);
   inner_.restore(saved, now());
   recover_by_ = now() + patience_;
@@ -64,8 +66,11 @@ bool keeper::take_returning(peer& one, wire::message& message) {
 
 void keeper::begin_return(peer& one, absentee& its, wire::resume&& state) {
   const auto first_mail = one.sent - its.mail.size();
-  if (state.first > one.received || state.received < first_mail) {
-    const auto* why = "the scheduler's journal has lost more than its last commit";
+  // One that had been given up is admitted as a stranger until its `resume` has been read.
+  const bool is_stale = one.era != 0 && state.era != one.era;
+  if (is_stale || state.first > one.received || state.received < first_mail) {
+    const auto* why = is_stale ? "the last scheduler had given it up for lost"
+                               : "the scheduler's journal has lost more than its last commit";
     host_->close(one.channel, refusal_to_resume(why));
     return closed(one.channel, host_lost{{}, why});
   }

@@ -13,6 +13,7 @@ struct SavedPeer $Common.root {
   name @1 :Text;
   received @2 :UInt64; # Numbered messages whose effects the journal holds.
   sent @3 :UInt64;
+  era @4 :UInt64; # What its Welcome said. With 0, any Resume is taken for its own.
 }
 
 struct SavedOrigin $Common.root {

@@ -129,7 +129,7 @@ struct OutputTaken { count @0 :UInt32; } # The oldest Output messages have been 
 
 # Scheduler to client
 
-struct Welcome { era @0 :UInt64; } # Names the journal; 0 without one.
+struct Welcome { era @0 :UInt64; } # Names this stay of the peer in the journal; 0 without one.
 
 struct Finished {
   id @0 :Id;

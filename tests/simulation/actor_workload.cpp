@@ -2,6 +2,8 @@
 
 #include <roost/restart.hpp>
 
+#include <algorithm>
+
 namespace roost::simulation {
 
 using namespace std::chrono_literals;
@@ -81,9 +83,12 @@ void actor_workload::began(object_id actor, object_id call, bool is_cut_off) {
   require(is_cut_off || std::exchange(last_begun_[actor], call) < call, "a call is out of order");
 }
 
+bool actor_workload::finished() const {
+  return std::ranges::all_of(calls_, &future_state::done);
+}
+
 void actor_workload::check() const {
   for (const auto& call : calls_) {
-    require(call->done(), "a call was never answered");
     const auto& failure = call->outcome().error;
     require(failure.is<host_lost>() || begun_.contains(call->id()),
             "a call that never began has ended: " + (failure ? failure.message() : "with a value"));

@@ -20,8 +20,10 @@ public:
   /// An actor has begun this call. Throws if that is a second time, or out of order. A life that is
   /// cut off may lag behind its successor.
   void began(object_id actor, object_id call, bool is_cut_off);
-  /// Throws unless each call has been answered, or has failed with a death that it ran into.
+  /// Throws unless each call has been answered by an actor, or has failed with a death that it ran
+  /// into.
   void check() const;
+  [[nodiscard]] bool finished() const;
   void release_all();
 
 private:

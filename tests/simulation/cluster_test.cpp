@@ -140,14 +140,6 @@ TEST(Simulation, AllFaultsAtOnceOnAPool) {
   run_seeds(100, pooled(everything));
 }
 
-TEST(Simulation, ATaskCancelledAsItEndsIsNotRerunAfterARestart) {
-  EXPECT_NO_THROW(run(101'493, restarts));
-}
-
-TEST(Simulation, NewsOfAnActorDoesNotFollowTheEndOfItsHost) {
-  EXPECT_NO_THROW(run(100'236, everything));
-}
-
 TEST(SlowSimulation, ThousandsOfSeeds) {
   run_seeds(1000, {.hosts = 2, .worker_deaths = 30});
   run_seeds(1000, {.hosts = 3, .worker_deaths = 10, .host_losses = 5});

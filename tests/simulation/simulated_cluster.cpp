@@ -255,7 +255,7 @@ void simulated_cluster::run_until(const std::function<bool()>& condition,
                                   const std::string& otherwise) {
   // Nannies never stop measuring their workers, so there is no last event to wait for.
   for (const auto end = time.now() + 2min; !condition() && time.now() < end;)
-    time.run_for(1s);
+    time.run_for(200ms);
   require(condition(), otherwise);
 }
 
@@ -268,14 +268,20 @@ void simulated_cluster::check_objects() const {
 }
 
 void simulated_cluster::run_to_the_end() {
-  time.run_for(14s);
+  time.run_for(plan_.is_pooled ? 4s : 1500ms);
   run_until([this] { return work.finished() && gangs.finished(); }, "some work never ended");
+  run_until([this] { return actors.finished(); }, "a call was never answered");
+  run_until(
+      [this] {
+        return lives_.back().process.alive() && !scheduler().is_recovering() &&
+               std::ranges::all_of(scheduler().actors().status(),
+                                   [](const auto& x) { return x.state == "running"; });
+      },
+      "an actor or supervisor is down for good");
   work.check(hosts_were_lost_);
   actors.check();
   gangs.check(hosts_were_lost_);
   check_objects();
-  for (const auto& each : scheduler().actors().status())
-    require(each.state == "running", "an actor or supervisor is " + each.state + " for good");
   scheduler().validate();
 
   work.release_all();

@@ -24,8 +24,10 @@ void simulated_process::act(std::function<void()> event) {
   if (time_.one_in(3)) {
     alarm_.set(now() + time_.up_to(100us));
   } else {
-    alarm_.set(role_->settle());
-    settled();
+    const auto next = role_->settle();
+    alarm_.set(next);
+    if (next != now())
+      settled();
     for (const auto id : std::exchange(touched_, {}))
       channels_.at(id).way->flush(*channels_.at(id).session);
     if (quitting_)
