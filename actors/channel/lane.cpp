@@ -138,7 +138,9 @@ void incoming_lane::gather(std::string_view& bytes, std::size_t wanted) {
   if (bytes.data() != buffer_.data() + filled_) {
     if (buffer_.size() < filled_ + count) {
       const auto size = std::min(wanted, 2 * (filled_ + count));
-      buffer_.reserve(size);
+      // Pages cost nothing until they are written, and each move writes them all again.
+      if (size > buffer_.capacity())
+        buffer_.reserve(std::min(wanted, 32 * size));
       buffer_.resize(size);
     }
     std::memcpy(buffer_.data() + filled_, bytes.data(), count);

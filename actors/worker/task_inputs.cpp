@@ -44,7 +44,10 @@ std::shared_ptr<void> task_inputs::keep(const std::byte* address) const {
 std::span<const std::byte> task_inputs::input(object_id id) {
   if (const auto mapped = mappings_.find(id); mapped != mappings_.end())
     return mapped->second->view.bytes();
-  const auto found = std::ranges::lower_bound(inputs_, id, {}, &wire::input::id);
+  const auto found = next_ < inputs_.size() && inputs_[next_].id == id
+                         ? inputs_.begin() + static_cast<std::ptrdiff_t>(next_)
+                         : std::ranges::lower_bound(inputs_, id, {}, &wire::input::id);
+  next_ = found - inputs_.begin() + 1;
   if (found == inputs_.end() || found->id != id) {
     if (!fetched_.contains(id)) {
       const auto future = session.adopt(id);

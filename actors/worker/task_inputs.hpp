@@ -24,6 +24,7 @@ private:
   std::span<const std::byte> map(object_id id, loaded_object object);
 
   const std::vector<wire::input>& inputs_;
+  std::size_t next_ = 0; ///< Many inputs are mostly read in the order of their ids.
   std::map<object_id, std::shared_ptr<loaded_object>> mappings_;
   std::map<object_id, opened_value> fetched_;
 };
