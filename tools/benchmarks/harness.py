@@ -122,7 +122,8 @@ def first_result() -> Result:
 
 def latency(call: Callable[[], object], n: int) -> Result:
     samples = sorted(timed(call) * 1e6 for _ in range(n))
-    return Result(median(samples), "us", {"p99_us": samples[int(n * 0.99)]})
+    middle, tail = median(samples), samples[int(n * 0.99)]
+    return Result(middle, "us", {"p99_us": tail, "p99_in_medians": tail / middle})
 
 
 def throughput(tasks: int, run: Callable[[], object], expected: object) -> Result:

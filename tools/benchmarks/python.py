@@ -10,6 +10,7 @@ METRICS = (
     Metric("startup", "time to the first result", "s", ratio_min=5),
     Metric("roundtrip", "median", "us", ratio_min=6),
     Metric("roundtrip", "99th percentile", "us", "p99_us"),
+    Metric("roundtrip", "99th percentile", "medians", "p99_in_medians", below=3),
     Metric("map", "rate", "tasks/s", higher_is_better=True, ratio_min=40),
     Metric("map", "one submit each", "tasks/s", "submit_tasks_per_s", higher_is_better=True),
     Metric("chain", "rate", "tasks/s", higher_is_better=True, ratio_min=12),

@@ -99,6 +99,7 @@ def transfer(n: int) -> Result:
 
 
 if __name__ == "__main__":
+    harness.SIZES["roundtrip"] = 5_000  # As in C++. Of 300, the 99th percentile is mere chance.
     harness.serve(
         "roost",
         roost.__version__,
