@@ -12,6 +12,8 @@ namespace roost::journal {
 
 namespace {
 
+constexpr auto lull = std::chrono::milliseconds{100};
+
 /// It writes on a thread of its own, since the broker's child actor may be held up by a pool.
 class state_directory : public disk {
 public:
@@ -54,22 +56,34 @@ public:
     wanted_.notify_one();
   }
 
-  void finish() override { file_->await_compaction(); }
+  void finish() override {
+    const std::lock_guard held{mutex_};
+    finishing_ = true;
+    file_->await_compaction();
+  }
 
 private:
   void keep_writing(const std::stop_token& stop) {
+    const auto has_commit = [this] { return !commit_.empty(); };
     std::unique_lock held{mutex_};
-    while (wanted_.wait(held, stop, [this] { return !commit_.empty(); })) {
-      try {
-        file_->append(commit_);
-      } catch (const error& failure) {
-        failure_ = failure;
-      } catch (const std::exception& failure) {
-        failure_ = storage_failed{
-            {}, "cannot write the journal " + path_.string() + ": " + failure.what()};
-      }
+    while (wanted_.wait(held, stop, has_commit)) {
+      attempt([this] { file_->append(commit_); });
       commit_.clear();
       os::signal_event(written_.get());
+      if (file_->owes_compaction() && !wanted_.wait_for(held, stop, lull, has_commit) &&
+          !stop.stop_requested() && !finishing_)
+        attempt([this] { file_->compact(); });
+    }
+  }
+
+  void attempt(const std::function<void()>& work) {
+    try {
+      work();
+    } catch (const error& failure) {
+      failure_ = failure;
+    } catch (const std::exception& failure) {
+      failure_ =
+          storage_failed{{}, "cannot write the journal " + path_.string() + ": " + failure.what()};
     }
   }
 
@@ -80,6 +94,7 @@ private:
   std::string commit_;
   std::function<void(const error&)> done_;
   error failure_;
+  bool finishing_ = false;
   os::descriptor written_ = os::make_event();
   std::mutex mutex_;
   std::condition_variable_any wanted_;

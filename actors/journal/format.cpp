@@ -18,8 +18,6 @@ namespace {
 
 constexpr std::string_view file_magic = "RSTJ";
 constexpr std::string_view commit_magic = "CMT1";
-constexpr std::size_t file_header_bytes = 32;
-constexpr std::size_t commit_header_bytes = 24;
 constexpr std::size_t expected_bytes_max = 8 << 20;
 constexpr std::uint32_t erased = UINT32_MAX;
 
@@ -152,6 +150,25 @@ std::string changes::seal(std::uint64_t era) {
   return commit;
 }
 
+std::string file_header(std::uint64_t era, std::uint64_t generation) {
+  std::string bytes{file_magic};
+  append(bytes, format_version);
+  append(bytes, era);
+  append(bytes, generation);
+  append(bytes, checksum(bytes, 0));
+  return bytes;
+}
+
+std::optional<std::uint64_t> commit_bytes(std::string_view header, std::uint64_t era) {
+  if (!has_header(header, era))
+    return std::nullopt;
+  return commit_header_bytes + load<std::uint64_t>(&header[4]);
+}
+
+bool is_intact(std::string_view commit, std::uint64_t era) {
+  return commit_at(commit, era).has_value();
+}
+
 void for_each_change(
     std::string_view commit,
     const std::function<void(table, object_id, std::optional<std::string_view>)>& take) {
@@ -194,11 +211,7 @@ image read(std::string_view bytes, const std::string& name) {
 }
 
 std::string write(const image& whole) {
-  std::string bytes{file_magic};
-  append(bytes, format_version);
-  append(bytes, whole.era);
-  append(bytes, whole.generation);
-  append(bytes, checksum(bytes, 0));
+  auto bytes = file_header(whole.era, whole.generation);
   auto size = file_header_bytes + commit_header_bytes;
   for (const auto& [which, rows] : whole.tables)
     for (const auto& [key, value] : rows)

@@ -20,6 +20,8 @@
 namespace roost::journal {
 
 inline constexpr std::uint32_t format_version = 1;
+inline constexpr std::size_t file_header_bytes = 32;
+inline constexpr std::size_t commit_header_bytes = 24;
 inline constexpr std::size_t entry_header_bytes = 24;
 
 enum class table : std::uint32_t {
@@ -59,6 +61,11 @@ private:
   std::string bytes_;
   std::size_t count_ = 0;
 };
+
+std::string file_header(std::uint64_t era, std::uint64_t generation);
+/// The size of the commit that has this header; none if the header is damaged.
+std::optional<std::uint64_t> commit_bytes(std::string_view header, std::uint64_t era);
+bool is_intact(std::string_view commit, std::uint64_t era);
 
 /// Takes each entry of a commit that `changes` has sealed. One without a value erases its key.
 void for_each_change(

@@ -21,14 +21,27 @@ public:
   std::string take_contents() { return std::move(contents_); }
   /// Also throws why a compaction has failed.
   void append(std::string_view commit);
+  /// Whether a compaction is put off while rows are being erased. Call `compact` if no commit
+  /// comes.
+  [[nodiscard]] bool owes_compaction() const;
+  void compact();
   void await_compaction() const;
 
 private:
-  void compact(std::uint64_t bytes);
+  [[nodiscard]] std::string gather(std::vector<tally::live_row> rows) const;
+  void read_commit(std::uint64_t offset, std::string& to) const;
+  void replace(const std::string& commit, std::uint64_t covered_bytes);
 
   const std::filesystem::path path_;
   std::string contents_;
+  std::uint64_t era_ = 0;
+  std::uint64_t generation_ = 0;
   tally tally_;
+  /// A commit's number is the count of the bytes that were appended before it, plus 1.
+  std::uint64_t next_number_ = 1;
+  /// The second commit of the file. The first has what is left of all earlier numbers.
+  std::uint64_t second_number_ = 1;
+  std::uint64_t second_offset_ = 0;
   std::mutex mutex_; ///< Held to change the next two.
   os::descriptor file_;
   std::atomic<std::uint64_t> size_ = 0;

@@ -3,22 +3,38 @@
 #include "actors/channel/counter_map.hpp"
 #include "actors/journal/format.hpp"
 
+#include <vector>
+
 namespace roost::journal {
 
-/// Knows how large a journal would be once compacted, and so when that is worth doing.
+/// Knows which commit holds each live row, and so when a compaction pays and what it has to read.
 class tally {
 public:
-  void add(const image& whole);
-  void add(std::string_view commit);
+  struct live_row {
+    std::uint64_t commit;
+    table where;
+    object_id key;
+    auto operator<=>(const live_row&) const = default;
+  };
+
+  /// Later commits have higher numbers.
+  void add(std::string_view commit, std::uint64_t number);
 
   [[nodiscard]] std::uint64_t live_bytes() const { return live_bytes_; }
   [[nodiscard]] bool calls_for_compaction(std::uint64_t file_bytes) const;
+  /// The last commit erased more than its own size, so what is live now may well not be so soon.
+  [[nodiscard]] bool is_ebbing() const { return is_ebbing_; }
+  [[nodiscard]] std::vector<live_row> live_rows() const;
 
 private:
-  void set(table where, object_id key, std::optional<std::string_view> value);
+  struct row {
+    std::uint64_t commit = 0;
+    std::uint64_t bytes = 0;
+  };
 
-  std::map<table, counter_map<object_id, std::uint64_t>> sizes_;
+  std::map<table, counter_map<object_id, row>> tables_;
   std::uint64_t live_bytes_ = 0;
+  bool is_ebbing_ = false;
 };
 
 } // namespace roost::journal

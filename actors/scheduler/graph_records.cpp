@@ -132,11 +132,15 @@ void graph_records::save(journal::changes& out) {
   for (const auto id : erased_)
     out.erase(table::objects, id);
   erased_.clear();
+  const origin* last_from = nullptr;
+  std::uint64_t its_number = 0;
   for (const auto id : changed_)
     if (auto* x = graph_.find(id)) {
       x->unsaved = false;
       x->saved = true;
-      out.put_encoded(table::objects, id, record_of(*x, number_of(x->from, out)));
+      if (std::exchange(last_from, x->from.get()) != x->from.get())
+        its_number = number_of(x->from, out);
+      out.put_encoded(table::objects, id, record_of(*x, its_number));
     }
   changed_.clear();
   if (origins_.size() < sweep_at_ || out.count() == 0)
