@@ -183,6 +183,9 @@ private:
     const auto most = hosts > 0 ? hosts : jobs_max;
     require(!in_.jobs || !adapts, "jobs", "give either this, or a `minimum` and a `maximum`");
     require(!adapts || in_.maximum || hosts > 0, "minimum", "give a `maximum` too");
+    const auto asked = adapts ? in_.maximum.value_or(0) : in_.jobs.value_or(0);
+    require(hosts == 0 || asked <= hosts, adapts ? "maximum" : "jobs",
+            fmt::format("{} is more than the {} in `hosts`, which run one job each", asked, hosts));
     out_.maximum = adapts ? count("maximum", in_.maximum.value_or(hosts), most)
                           : count("jobs", in_.jobs.value_or(std::max(hosts, 1)), most);
     out_.minimum = adapts

@@ -64,8 +64,18 @@ void client_actor::stop() {
 }
 
 error client_actor::await_welcome(deadline until) {
+  const auto is_answered = [this] { return welcomed_ || ended_; };
   std::unique_lock held{mutex_};
-  if (!wait_until_true(changed_, held, until, [&] { return welcomed_ || ended_; }))
+  if (!until && !changed_.wait_for(held, std::chrono::seconds{3}, is_answered)) {
+    held.unlock();
+    post([this] {
+      if (store_) // Otherwise it is still dialling.
+        log::warn("client", "the scheduler is reached but does not serve yet; after a restart it "
+                            "waits up to its liveness timeout for its former nannies and clients");
+    });
+    held.lock();
+  }
+  if (!wait_until_true(changed_, held, until, is_answered))
     return scheduler_lost{{}, "the cluster did not answer in time"};
   return welcomed_ ? error{} : ended_;
 }

@@ -190,6 +190,15 @@ TEST_F(ImpatientJournal, WhatAHostThatStaysAwayHadIsDoneAgain) {
   EXPECT_EQ(seed_of(value_of(made)), 5);
 }
 
+TEST_F(Journal, ANewClientIsToldWhyItWaitsForARecovery) {
+  auto& a = lab.add("a");
+  kill();
+  a.kill();
+  lab.restart_scheduler();
+  const child_program status{{ROOST_PROGRAM, "status", "--cluster", lab.file()}};
+  EXPECT_TRUE(eventually([&] { return occurrences(status.err(), "does not serve yet") > 0; }));
+}
+
 TEST_F(ImpatientJournal, ClientsGetSchedulerLostIfNoneComesOrItHasNoJournal) {
   const auto waits = client::connect(lab.file(), {.patience = 3s});
   const auto first = waits.submit(where);

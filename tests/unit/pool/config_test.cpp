@@ -121,6 +121,7 @@ TEST(PoolConfig, AMistakeIsNamedWithItsLine) {
            {"jobs = 1.5", "a whole number"},
            {"minimum = 3\nmaximum = 2", ":5: pool 'a', minimum: 3 is not from 0 to 2"},
            {"jobs = 1\nmaximum = 2", "either"},
+           {"[pool.b]\nkind = 'ssh'\nhosts = ['a']\nmaximum = 2", "more than the 1 in `hosts`"},
            {"hosts = ['x']", "only a pool of kind 'ssh'"},
            {"\ncores = 2", ":6: this is not TOML"},
            {"[pool.b]\nkind = 'slrum'", ":6: pool 'b', kind: there is no kind 'slrum'; did you "
