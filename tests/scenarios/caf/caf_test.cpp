@@ -94,15 +94,16 @@ protected:
 
   /// Has an event-based actor send all the requests at once, and counts their outcomes.
   void request_all(const caf::actor& to, const std::vector<caf::message>& contents) {
-    system->spawn([=, this](caf::event_based_actor* self) {
+    const auto send_all = [=, this](caf::event_based_actor* self, const caf::actor& receiver) {
       for (const auto& each : contents)
-        self->request(to, caf::infinite, each)
+        self->request(receiver, caf::infinite, each)
             .then([this] { ++answered; },
                   [this](const caf::error& failure) {
                     ++(roost::from_caf(failure).is<roost::cancelled>() ? cancelled : failed);
                   });
       ++senders_done;
-    });
+    };
+    system->spawn(send_all, to); // Without an argument, CAF 0.17 dereferences a null pointer.
     ++senders;
     ASSERT_TRUE(eventually([&] { return senders_done == senders; }));
   }

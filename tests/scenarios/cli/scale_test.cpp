@@ -5,6 +5,13 @@ namespace {
 
 using namespace testing;
 
+#ifdef __SANITIZE_ADDRESS__
+/// What ASan keeps of freed memory, by tools/setup/sanitizer_options.c.
+constexpr std::uint64_t quarantine_bytes = 4 << 20;
+#else
+constexpr std::uint64_t quarantine_bytes = 0;
+#endif
+
 class Scale : public Shell {
 protected:
   void expect_level_memory_for_output(std::uint64_t bytes) {
@@ -29,7 +36,7 @@ protected:
     const auto few = run(script(1000));
     const auto many = run(script(count));
     EXPECT_EQ(many.out, std::to_string(count) + "\n") << many.err;
-    EXPECT_LT(many.peak_bytes, few.peak_bytes + (2 << 20));
+    EXPECT_LT(many.peak_bytes, few.peak_bytes + (2 << 20) + quarantine_bytes);
   }
 };
 
