@@ -5,6 +5,9 @@ find_package(nlohmann_json CONFIG REQUIRED)
 
 # Another user's program. Without an rpath, a worker finds its library only if that has travelled.
 add_library(hosts_motto SHARED guest/motto.cpp)
+# It would bring a second copy of the sanitizers' runtime into the program.
+target_compile_options(hosts_motto PRIVATE -fno-sanitize=all)
+target_link_options(hosts_motto PRIVATE -fno-sanitize=all)
 add_executable(hosts_guest guest/main.cpp)
 target_link_libraries(hosts_guest PRIVATE roost::roost hosts_motto)
 target_compile_options(hosts_guest PRIVATE -O0)

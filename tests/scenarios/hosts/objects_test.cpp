@@ -144,8 +144,10 @@ TEST(Spilling, ToAFullDiskLosesNothingAndNamesTheDirectory) {
   if (!has_namespaces())
     GTEST_SKIP() << no_namespaces;
   cluster lab;
+  // The nanny keeps this program there too.
+  const auto disk_bytes = std::to_string(56_MiB + std::filesystem::file_size("/proc/self/exe"));
   auto& a = lab.add("a", {.flags = {"--store-memory", "32MiB"},
-                          .mounts = R"(mount -t tmpfs -o size=64m disk "$1")"});
+                          .mounts = "mount -t tmpfs -o size=" + disk_bytes + R"( disk "$1")"});
   std::vector<future<blob>> parts;
   error failure;
   while (!failure && parts.size() < 40) {
