@@ -90,7 +90,11 @@ ROOST_TASK(takes_a_copy);
 
 std::size_t asks_for_a_petabyte(const std::string& run_file) {
   note_run(run_file);
+#ifdef __SANITIZE_ADDRESS__
+  throw std::bad_alloc{}; // ASan's `new` would end the process instead.
+#else
   return std::vector<char>(1024_TiB).size();
+#endif
 }
 ROOST_TASK(asks_for_a_petabyte);
 
