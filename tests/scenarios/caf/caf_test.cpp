@@ -152,7 +152,8 @@ TEST_F(Bridge, KeepsOrderThroughAFullMailboxAndLeavesTheSchedulerFree) {
   const auto bridge = roost::as_caf_actor(*system, client.options({.mailbox = 2}).spawn<journal>());
   request_all(bridge, held_appends(1000));
   await_run(gate + ".runs");
-  const auto echo = system->spawn([] { return caf::behavior{[](long n) { return n; }}; });
+  const auto echo =
+      system->spawn([](long /*any*/) { return caf::behavior{[](long n) { return n; }}; }, 0L);
   EXPECT_EQ(ask<long>(echo, caf::make_message(7L)).value(), 7);
 
   open_gate(gate);

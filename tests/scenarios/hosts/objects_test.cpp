@@ -146,13 +146,14 @@ TEST(Spilling, ToAFullDiskLosesNothingAndNamesTheDirectory) {
   if (!has_namespaces())
     GTEST_SKIP() << no_namespaces;
   cluster lab;
-  // The nanny keeps this program there too.
-  const auto disk_bytes = std::to_string(56_MiB + std::filesystem::file_size("/proc/self/exe"));
-  auto& a = lab.add("a", {.flags = {"--store-memory", "32MiB"},
-                          .mounts = "mount -t tmpfs -o size=" + disk_bytes + R"( disk "$1")"});
+  // The nanny may spill this program there too, and unpacks it beside that.
+  const auto disk_bytes = 48_MiB + 2 * std::filesystem::file_size("/proc/self/exe");
+  auto& a = lab.add(
+      "a", {.flags = {"--store-memory", "32MiB"},
+            .mounts = "mount -t tmpfs -o size=" + std::to_string(disk_bytes) + R"( disk "$1")"});
   std::vector<future<blob>> parts;
   error failure;
-  while (!failure && parts.size() < 40) {
+  while (!failure && parts.size() * 4_MiB < disk_bytes + 64_MiB) {
     parts.push_back(lab.user().submit(make, parts.size(), 4_MiB));
     failure = parts.back().error(patience);
   }
