@@ -70,8 +70,8 @@ private:
       attempt([this] { file_->append(commit_); });
       commit_.clear();
       os::signal_event(written_.get());
-      if (file_->owes_compaction() && !wanted_.wait_for(held, stop, lull, has_commit) &&
-          !stop.stop_requested() && !finishing_)
+      if (!failure_ && file_->owes_compaction() &&
+          !wanted_.wait_for(held, stop, lull, has_commit) && !stop.stop_requested() && !finishing_)
         attempt([this] { file_->compact(); });
     }
   }

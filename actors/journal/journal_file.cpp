@@ -148,7 +148,7 @@ void journal_file::replace(const std::string& commit, std::uint64_t covered_byte
   os::draft next{path_};
   os::write_all(next.get(), file_header(era_, generation_));
   os::write_all(next.get(), commit);
-  auto written = second_offset_ = file_header_bytes + commit.size();
+  auto written = file_header_bytes + commit.size();
   const auto catch_up = [&] {
     const auto more = size_ - covered_bytes;
     os::copy_range(file_.get(), covered_bytes, next.get(), written, more);
@@ -163,6 +163,7 @@ void journal_file::replace(const std::string& commit, std::uint64_t covered_byte
   const std::lock_guard held{mutex_};
   catch_up();
   former = std::exchange(file_, next.publish());
+  second_offset_ = file_header_bytes + commit.size();
   size_ = written;
 }
 
