@@ -26,7 +26,7 @@ public:
 private:
   static constexpr unsigned page_entries = 32;
   /// Large values lie apart, or one survivor would keep the room of all its neighbours.
-  static constexpr bool lies_in_page = sizeof(Value) <= 2 * sizeof(void*);
+  static constexpr bool lies_in_page = sizeof(Value) <= 2 * sizeof(void*); // NOLINT(*-sizeof-*)
 
   struct page {
     std::uint32_t used = 0;
