@@ -155,8 +155,13 @@ bool core::replays(peer_id nanny, wire::message& message, time_point now) {
         (result->attempt == 0 || result->attempt > ran->usage.runs)) {
       const auto& where = *placement_.find_host(nanny);
       ran->usage.runs = std::max(ran->usage.runs + 1, result->attempt) - 1;
-      if (result->outcome.error.is<cancelled>())
+      if (result->outcome.error.is<cancelled>()) {
         result->outcome.error = cancelled{{}, "its caller asked for that"};
+        // The cause for which a member was stopped may have gone with the last scheduler. Unless
+        // one turns up, its gang starts again free of charge.
+        if (ran->from->gang)
+          result->blame = wire::blame::drain;
+      }
       // The last scheduler heard of the cancellation first, if it had the nanny drop the value.
       if (result->outcome.stored_bytes > 0 &&
           std::ranges::any_of(recovery_->cancellations,

@@ -156,6 +156,29 @@ TEST(Race, ATaskCancelledAsItEndsIsNotRerunAfterARestart) {
   EXPECT_TRUE(outcomes[0].outcome.error.is<cancelled>());
 }
 
+TEST(Race, AGangThatWasStoppedForAForgottenCauseStartsAgain) {
+  const wire::submit gang{.spec = {.function = "f", .gang = {.size = 1}},
+                          .calls = {{.id = {caller.id, 1}}}};
+  stage first;
+  first.join(nanny);
+  first.join(caller);
+  first.hear(caller, gang);
+  first.settle();
+  const auto member = first.told<wire::assign>(nanny).at(0);
+
+  stage second{first.bytes};
+  second.resume(nanny,
+                {.era = first.told<wire::welcome>(nanny).at(0).era, .received = 1, .offer = offer},
+                {offer, wire::report{.lease = member.lease.id,
+                                     .id = member.tasks.at(0).id,
+                                     .outcome = {.error = cancelled{}},
+                                     .attempt = 1}});
+  second.resume(caller, {.era = first.told<wire::welcome>(caller).at(0).era, .received = 1},
+                {gang});
+  EXPECT_TRUE(second.told<wire::finished>(caller).empty());
+  EXPECT_EQ(second.told<wire::assign>(nanny).size(), 1U);
+}
+
 TEST(Race, NewsOfAnActorDoesNotFollowTheEndOfItsHost) {
   const object_id root{caller.id, 1};
   const object_id actor{caller.id, 2};
