@@ -7,6 +7,7 @@
 
 #include <array>
 #include <csignal>
+#include <filesystem>
 #include <poll.h>
 #include <sys/resource.h>
 #include <system_error>
@@ -104,12 +105,17 @@ private:
 };
 
 /// With the statuses that a shell gives.
-error failure_to_start(const std::string& program, const std::system_error& cause) {
+error failure_to_start(const command& what, const std::system_error& cause) {
+  const auto& program = what.arguments.front();
   const bool missing = cause.code() == std::errc::no_such_file_or_directory;
   task_failed failure;
   failure.exit_code = missing ? 127 : 126;
   failure.text = missing ? "command not found: " + program
                          : "cannot run " + program + ": " + cause.code().message();
+  if (std::error_code ignored;
+      missing && program.find('/') == std::string::npos &&
+      std::filesystem::is_regular_file(std::filesystem::path{what.directory} / program, ignored))
+    failure.text += "; for the file in this folder, write ./" + program;
   return failure;
 }
 
@@ -118,7 +124,7 @@ running_command start(const command& what, const std::optional<membership>& gang
   try {
     return running_command{what, gang, hooks};
   } catch (const std::system_error& cause) {
-    throw failure_to_start(what.arguments.front(), cause);
+    throw failure_to_start(what, cause);
   }
 }
 

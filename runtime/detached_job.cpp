@@ -190,6 +190,19 @@ std::optional<job_entry> job_reader::next() {
   return entry;
 }
 
+job_tally job_reader::count_rest() {
+  job_tally found;
+  while (const auto entry = next()) {
+    if (!entry->task.done())
+      found.unfinished.push_back(entry->task.id());
+    else if (const auto failure = entry->task.error(); failure.is<scheduler_lost>())
+      throw error{failure};
+    else
+      ++(failure ? found.failed : found.succeeded);
+  }
+  return found;
+}
+
 void job_reader::cancel(const std::vector<task_id>& tasks) const {
   // The last first, so that stopping one does not start the next.
   for (auto next = tasks.rbegin(); next != tasks.rend();) {

@@ -49,6 +49,12 @@ struct job_entry {
   any_future task{}; ///< Done already, if it was when its page was read.
 };
 
+struct job_tally {
+  std::uint64_t succeeded = 0;
+  std::uint64_t failed = 0;
+  std::vector<task_id> unfinished{};
+};
+
 /// Goes through a job's tasks in order, a page at a time. Everything here throws roost::error.
 class job_reader {
 public:
@@ -57,6 +63,8 @@ public:
 
   [[nodiscard]] std::uint64_t size() const { return size_; }
   std::optional<job_entry> next();
+  /// Reads all that `next` has not given, and waits for no task.
+  job_tally count_rest();
 
   /// Ends these tasks of the job, and returns once the scheduler knows.
   void cancel(const std::vector<task_id>& tasks) const;

@@ -188,6 +188,7 @@ std::string to_json(const run_status& status) {
     history.push_back(round_object(each));
   return printed({{"version", format_version},
                   {"state", status.state},
+                  {"reason", status.reason},
                   {"round", status.round},
                   {"rounds", status.rounds},
                   {"error", error_object(status.failure)},
@@ -199,6 +200,8 @@ run_status parse_status(const std::string& text, const path& file) {
   const auto document = versioned(text, file);
   run_status status{field<std::string>(document, "state"), field<std::uint32_t>(document, "round"),
                     field<std::uint32_t>(document, "rounds"), error_in(document)};
+  if (document.contains("reason"))
+    status.reason = field<std::string>(document, "reason");
   for (const auto& each : member(document, "nodes"))
     status.nodes.push_back({field<std::string>(each, "node"), field<bool>(each, "connected"),
                             field<std::string>(each, "stage"), field<std::uint64_t>(each, "bytes"),

@@ -189,6 +189,7 @@ run_status status(const std::string& directory) {
   if (!running) {
     if (found.state != "finished" && found.state != "failed")
       found.state = "stopped";
+    found.reason.clear();
     for (auto& each : found.nodes)
       each.connected = false;
   }

@@ -156,6 +156,11 @@ private:
     return nodes_.size() >= options_.min_nodes && invited_.size() >= options_.quorum;
   }
 
+  [[nodiscard]] std::string why_gathering() const {
+    return fmt::format("waiting for nodes: {} of {} are connected, and {} of {} invited",
+                       nodes_.size(), options_.min_nodes, invited_.size(), options_.quorum);
+  }
+
   void forget(const std::string& node) {
     names_.erase(nodes_.at(node).channel);
     nodes_.erase(node);
@@ -299,8 +304,7 @@ private:
   void remind() {
     reminder_ = host_->now() + reminder_interval;
     if (stage_ == stage::gathering)
-      log::warn("link", "waiting for nodes: {} of {} are connected, and {} of {} invited",
-                nodes_.size(), options_.min_nodes, invited_.size(), options_.quorum);
+      log::warn("link", "{}", why_gathering());
     if (stage_ == stage::open)
       for (const auto& each : tracker_->results())
         if (!each.absence.empty() && !each.failure &&
@@ -312,6 +316,8 @@ private:
     changed_ = false;
     status_due_ = std::chrono::steady_clock::now() + status_interval;
     run_status current{state_, task_.round, options_.rounds, failure_};
+    if (stage_ == stage::gathering && !ended_)
+      current.reason = why_gathering();
     if (!tracker_ && state_ == "finished")
       current.round = options_.rounds;
     for (const auto& node : invited_) {

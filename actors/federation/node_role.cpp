@@ -115,7 +115,7 @@ public:
         (reason.is<invalid_request>() && ++displacements_ == displacements_max))
       return end(reason);
     if (!has_opened_ && wishes_.patience > 0s && host_->now() - dialled_ >= wishes_.patience)
-      return end(scheduler_lost{{}, "node " + name_ + " found no link: " + channel::gist(reason)});
+      return end(scheduler_lost{{.function = "node " + name_}, channel::gist(reason)});
     log::info("node", "node.disconnected name={}: {}", name_, channel::gist(reason));
     core_.disconnected();
     upload_ = {};

@@ -63,6 +63,12 @@ void observatory::on_exit() {
   }
 }
 
+void observatory::close() {
+  if (dashboard_)
+    hub_.unwatch(dashboard_->exit_watch());
+  dashboard_.reset();
+}
+
 void observatory::settle() {
   const auto now = std::chrono::steady_clock::now();
   shown_.set_clock(now, std::chrono::system_clock::now());

@@ -3,9 +3,8 @@
 #include "actors/channel/dashboard_process.hpp"
 #include "actors/scheduler/overview.hpp"
 
-#include <set>
-
 #include <deque>
+#include <set>
 
 namespace roost::scheduling {
 
@@ -21,6 +20,8 @@ public:
   [[nodiscard]] bool forbids(channel_id channel, const wire::message& message) const;
   /// Call it after each run of events.
   void settle();
+  /// Ends the dashboard for good.
+  void close();
 
 private:
   std::string link(const std::optional<std::string>& address);

@@ -60,6 +60,7 @@ private:
       return;
     ending_ = why;
     asker_ = asker;
+    observatory_->close();
     for (const auto& [channel, peer] : std::exchange(peers_, {}))
       if (channel != asker)
         hub_->close(channel, why);

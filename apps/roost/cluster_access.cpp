@@ -40,7 +40,7 @@ int reporting_failure(const std::function<int()>& action) {
   try {
     return action();
   } catch (const error& failure) {
-    fmt::print(stderr, "roost: {}: {}\n", failure.kind(), printable(failure.message(), 2000));
+    fmt::print(stderr, "roost: {}: {}\n", failure.kind(), printable_lines(failure.message(), 2000));
     return status_for(failure);
   }
 }

@@ -2,6 +2,7 @@
 #include "apps/roost/parts/exit_status.hpp"
 #include "apps/roost/parts/flag_values.hpp"
 #include "apps/roost/subcommands.hpp"
+#include "runtime/observer.hpp"
 
 #include <roost/observe.hpp>
 
@@ -24,7 +25,12 @@ subcommand dashboard_subcommand() {
          "127.0.0.1)");
   it.run = [request] {
     return reporting_failure([&] {
-      fmt::print("{}\n", dashboard_link(connect(request->cluster), request->address));
+      const auto cluster = connect(request->cluster);
+      if (!request->address.empty() &&
+          !observer{cluster}.ask<wire::dashboard_seen>(wire::ask_dashboard{}).link.empty())
+        fmt::print(stderr, "roost: a dashboard runs already, and keeps its address; to move it, "
+                           "start the scheduler again with --dashboard\n");
+      fmt::print("{}\n", dashboard_link(cluster, request->address));
       return exit_success;
     });
   };

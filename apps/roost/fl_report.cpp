@@ -46,7 +46,8 @@ std::string describe(const fl::round_result& result) {
 }
 
 void print_status(const fl::run_status& run) {
-  fmt::print("Round {} of {}: {}\n", run.round, run.rounds, run.state);
+  fmt::print("Round {} of {}: {}{}{}\n", run.round, run.rounds, run.state,
+             run.reason.empty() ? "" : "; ", printable(run.reason));
   if (run.state == "failed")
     print_failure(stdout, run.failure);
   std::size_t width = 4;
@@ -69,13 +70,7 @@ void print_status(const fl::run_status& run) {
 }
 
 void print_failure(std::FILE* to, const error& failure) {
-  const auto message = failure.message();
-  fmt::print(to, "roost: {}: ", failure.kind());
-  for (std::size_t from = 0; from <= message.size();) {
-    const auto end = std::min(message.find('\n', from), message.size());
-    fmt::print(to, "{}\n", printable(message.substr(from, end - from), 2000));
-    from = end + 1;
-  }
+  fmt::print(to, "roost: {}: {}\n", failure.kind(), printable_lines(failure.message(), 32 << 10));
 }
 
 } // namespace roost::cli

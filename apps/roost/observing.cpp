@@ -2,14 +2,17 @@
 
 #include "apps/roost/parts/exit_status.hpp"
 #include "apps/roost/parts/flag_values.hpp"
+#include "apps/roost/parts/interruption.hpp"
 #include "apps/roost/parts/text.hpp"
 
 #include <roost/observe.hpp>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <poll.h>
+#include <system_error>
 #include <unistd.h>
 
 namespace roost::cli {
@@ -58,6 +61,21 @@ client with_dashboard(client cluster, const std::string& address) {
     std::fprintf(stderr, "roost: the dashboard is at %s\n",
                  dashboard_link(cluster, address).c_str());
   return cluster;
+}
+
+int while_connected(const cluster_access& access, const std::function<int(const client&)>& action) {
+  return reporting_failure([&] {
+    const auto cluster = connect(access);
+    console terminal;
+    const interruption stop{terminal, [&] { cluster.close(); }};
+    try {
+      return action(cluster);
+    } catch (const std::system_error& failure) {
+      if (failure.code() == std::errc::broken_pipe)
+        stop.end_by(SIGPIPE);
+      throw;
+    }
+  });
 }
 
 void watching::add_flags(subcommand& to) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "apps/roost/cluster_access.hpp"
 #include "apps/roost/subcommand.hpp"
 
 #include <roost/client.hpp>
@@ -19,6 +20,10 @@ task_id read_task(const std::string& text);
 void add_dashboard(subcommand& to, std::string& address);
 /// If there is an address, has the dashboard served and says its link on standard error.
 client with_dashboard(client cluster, const std::string& address);
+
+/// Connects and calls `action`, reporting its failure. Ctrl-C or a closed pipe ends the process only
+/// once it has left the cluster, or a scheduler that restarts would wait for it to come back.
+int while_connected(const cluster_access& access, const std::function<int(const client&)>& action);
 
 /// `--watch` and `--interval`.
 struct watching {

@@ -102,28 +102,9 @@ private:
   clock::time_point last_result_ = start_;
 };
 
-struct tally {
-  std::uint64_t succeeded = 0;
-  std::uint64_t failed = 0;
-  std::vector<task_id> unfinished{};
-};
-
-tally count(job_reader& job) {
-  tally found;
-  while (const auto entry = job.next()) {
-    if (!entry->task.done())
-      found.unfinished.push_back(entry->task.id());
-    else if (const auto failure = entry->task.error(); failure.is<scheduler_lost>())
-      throw error{failure};
-    else
-      ++(failure ? found.failed : found.succeeded);
-  }
-  return found;
-}
-
 /// `--status`, `--cancel` and `--forget`, which wait for no task.
 int manage(const results_request& request, job_reader& job, console& terminal) {
-  const auto [succeeded, failed, unfinished] = count(job);
+  const auto [succeeded, failed, unfinished] = job.count_rest();
   if (request.forget && !request.cancel && !unfinished.empty())
     throw usage_error{fmt::format("{} of this job's {} tasks are unfinished; wait for them, or add "
                                   "--cancel to end them",

@@ -54,7 +54,7 @@ void print_actors(const std::vector<actor_status>& actors) {
                    ? ""
                    : fmt::format(", {} restart{}", x.restarts, x.restarts == 1 ? "" : "s"));
     for (const auto& death : x.deaths)
-      fmt::print("{}  ! {}: {}\n", indent, death.kind(), printable(death.message(), 300));
+      fmt::print("{}  ! {}: {}\n", indent, death.kind(), printable_lines(death.message(), 300, indent + "    "));
   }
 }
 
@@ -71,12 +71,12 @@ void print_text(const cluster_status& cluster) {
              cluster.running, cluster.queued, cluster.waiting, cluster.finished, cluster.failed);
   for (const auto& task : cluster.oldest)
     fmt::print("  {} ({}) {}: {}\n", to_string(task.id), printable(task.function), task.state,
-               printable(task.reason, 400));
+               printable_lines(task.reason, 400, "    "));
   print_actors(cluster.actors);
   if (!cluster.recent_errors.empty())
     fmt::print("\nRecent errors:\n");
   for (const auto& failure : cluster.recent_errors)
-    fmt::print("  {}: {}\n", failure.kind(), printable(failure.message(), 400));
+    fmt::print("  {}: {}\n", failure.kind(), printable_lines(failure.message(), 400, "    "));
 }
 
 void write_figures(json_writer& json, figures all) {
@@ -184,8 +184,7 @@ subcommand status_subcommand() {
   it.add_switch("--json", request->json, "Print it as JSON");
   request->watch.add_flags(it);
   it.run = [request] {
-    return reporting_failure([&] {
-      const auto cluster = connect(request->cluster);
+    return while_connected(request->cluster, [&](const client& cluster) {
       request->watch.repeat(!request->json,
                             [&] { (request->json ? print_json : print_text)(cluster.status()); });
       return exit_success;

@@ -50,9 +50,8 @@ struct tune_request {
 };
 
 std::string describe(const error& failure) {
-  return failure.is<invalid_request>()
-             ? printable(failure.message(), 2000)
-             : fmt::format("{}: {}", failure.kind(), printable(failure.message(), 2000));
+  const auto text = printable_lines(failure.message(), 2000);
+  return failure.is<invalid_request>() ? text : fmt::format("{}: {}", failure.kind(), text);
 }
 
 /// Before a night's work, and not after it.

@@ -215,6 +215,10 @@ std::string data_lost::message() const {
 }
 
 std::string scheduler_lost::message() const {
+  if (!task && !function.empty()) // A federation's node, to which its link is the scheduler.
+    return fmt::format("{} found no link{}; check that the link is running, at the address in the "
+                       "node's invitation",
+                       function, after(": ", reason));
   return fmt::format(
       "the scheduler cannot be reached{}; check that it is running, and read its log",
       after(": ", reason));

@@ -163,6 +163,7 @@ def test_fl_link_serves_a_dashboard_that_ends_when_it_is_killed(tmp_path):
         eventually(lambda: api.request("/healthz", headers={})[0] == 200)
         eventually(lambda: api.metrics()["roost_fl_rounds"] == 3)
         assert api("federation")["state"] == "gathering"
+        eventually(lambda: "nodes: 0 of" in api("federation")["reason"])
         assert api.request("/api/federation", headers={})[0] == 401
         (server,) = children_named(link.pid, "roost-dashboard")
         link.kill()
@@ -300,3 +301,30 @@ def test_the_debian_package_serves_a_dashboard_from_where_it_is_unpacked(tmp_pat
         assert "Chart.js" in Api(scheduler.stdout.readline().split()[1]).text(
             "/static/chart.min.js"
         )
+
+
+@pytest.mark.parametrize("watcher", [("status", "--watch"), ("logs", "--follow")])
+def test_an_interrupted_watcher_does_not_hold_up_a_recovery(watcher, tmp_path):
+    file = ("--cluster", tmp_path / "c.json")
+    flags = ("scheduler", *file, "--state", tmp_path / "state", "--liveness", "10m")
+    with running(*flags) as scheduler, running(*watcher, *file) as watch:
+        assert watch.stdout.readline()
+        watch.terminate()
+        assert watch.wait(60) == -signal.SIGTERM
+        scheduler.terminate()
+        scheduler.wait(60)
+    with running(*flags), running("status", *file, "--connect-timeout", "60s") as status:
+        assert status.wait(120) == 0
+
+
+def test_a_dashboard_keeps_its_address_and_ends_quietly_with_its_cluster(make_hosts):
+    hosts = make_hosts()
+    first = command(hosts, "dashboard", "--listen", "0")
+    assert first.stderr == ""
+    assert Api(first.stdout.strip())("overview")["hosts"] == []
+    second = command(hosts, "dashboard", "--listen", "0")
+    assert second.stdout == first.stdout
+    assert "keeps its address" in second.stderr
+    command(hosts, "down")
+    assert hosts.processes["scheduler"].wait(60) == 0
+    assert "dashboard.restarting" not in (hosts.folder / "scheduler/log").read_text()

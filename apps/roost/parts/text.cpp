@@ -17,14 +17,14 @@ bool is_control(std::string_view character) {
          (first == 0xC2 && static_cast<unsigned char>(character[1]) < 0xA0);
 }
 
-std::string escaped(std::string_view text) {
+std::string escaped(std::string_view text, std::string_view line_break) {
   std::string out;
   while (!text.empty()) {
     const auto [found, size] = scan_utf8(text);
     const auto character = text.substr(0, size);
     text.remove_prefix(size);
     if (character == "\n")
-      out += "\\n";
+      out += line_break;
     else if (character == "\t")
       out += "\\t";
     else if (found == utf8_start::state::valid && !is_control(character))
@@ -40,6 +40,13 @@ std::size_t character_boundary(std::string_view text, std::size_t at) {
   for (int step = 0; step < 3 && at < text.size() && is_continuation(text[at]); ++step)
     ++at;
   return at;
+}
+
+std::string shortened(std::string_view text, std::size_t bytes_max, std::string_view line_break) {
+  if (text.size() <= bytes_max)
+    return escaped(text, line_break);
+  return escaped(text.substr(0, character_boundary(text, bytes_max / 2)), line_break) + "..." +
+         escaped(text.substr(character_boundary(text, text.size() - bytes_max / 2)), line_break);
 }
 
 } // namespace
@@ -76,10 +83,11 @@ utf8_start scan_utf8(std::string_view bytes) {
 }
 
 std::string printable(std::string_view text, std::size_t bytes_max) {
-  if (text.size() <= bytes_max)
-    return escaped(text);
-  return escaped(text.substr(0, character_boundary(text, bytes_max / 2))) + "..." +
-         escaped(text.substr(character_boundary(text, text.size() - bytes_max / 2)));
+  return shortened(text, bytes_max, "\\n");
+}
+
+std::string printable_lines(std::string_view text, std::size_t bytes_max, std::string_view indent) {
+  return shortened(text, bytes_max, fmt::format("\n{}", indent));
 }
 
 std::string system_reason(int code) {

@@ -25,6 +25,11 @@ utf8_start scan_utf8(std::string_view bytes);
 /// left out, since paths and messages differ at both ends.
 std::string printable(std::string_view text, std::size_t bytes_max = 200);
 
+/// The same with its line breaks, after each of which comes `indent`, so that no line of it can
+/// pass for the program's own.
+std::string printable_lines(std::string_view text, std::size_t bytes_max,
+                            std::string_view indent = "  ");
+
 /// The system's words for an `errno`.
 std::string system_reason(int code);
 

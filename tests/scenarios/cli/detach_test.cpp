@@ -53,6 +53,20 @@ TEST_F(Detach, AWaitSaysWhyAndItsEndLeavesTheJobAlone) {
   EXPECT_EQ(end.out, "done\n");
 }
 
+TEST_F(Detach, IsExplainedAsAJobAndItsFailuresKeepTheirLines) {
+  const auto end = on_cluster(R"(
+    job=$(seq 2 | roost run --detach --each - -- sh -c 'echo one >&2; echo two >&2; [ $0 = 1 ]')
+    roost explain $job > before
+    nanny
+    roost results $job > /dev/null 2>&1
+    roost explain $job | cut -d: -f2
+    roost status > status)");
+  EXPECT_THAT(read("before"), AllOf(HasSubstr(": 0 succeeded, 0 failed, 2 unfinished\ntask "),
+                                    HasSubstr("(sh): queued")));
+  EXPECT_EQ(end.out, " 1 succeeded, 1 failed, 0 unfinished\n");
+  EXPECT_THAT(read("status"), HasSubstr("\n      one\n      two\n"));
+}
+
 TEST_F(Detach, IsCancelledAndForgottenOnlyWhenAsked) {
   const auto end = on_cluster(R"(
     nanny

@@ -134,7 +134,7 @@ TEST(Failures, ANodeWithoutALinkGivesUpAfterItsPatience) {
   server.stop();
   EXPECT_EQ(failure_of(server).kind(), "cancelled");
   EXPECT_THAT(failure_of(world.start_node("a", {.patience = 200ms})).message(),
-              HasSubstr("found no link"));
+              AllOf(HasSubstr("node a found no link"), ::testing::Not(HasSubstr("scheduler"))));
 }
 
 TEST(Simulation, SamplesNodesAndGivesEachItsPartAndTheRoundsConfiguration) {

@@ -204,6 +204,9 @@ TEST_F(Commands, ThatDoNotExistSaySo) {
   EXPECT_THAT(failure.message(), HasSubstr("command not found: no-such-program"));
   EXPECT_EQ(failure.exit_code, 127);
   error_of<invalid_request>(run({}));
+  const auto beside = error_of<task_failed>(run({.arguments = {"cpuinfo"}, .directory = "/proc"}));
+  EXPECT_THAT(beside.message(), HasSubstr("write ./cpuinfo"));
+  EXPECT_THAT(failure.message(), Not(HasSubstr("./")));
 }
 
 TEST_F(Commands, AreHeldToTheirLimits) {

@@ -79,6 +79,8 @@ TEST(Printable, EscapesWhatCouldSteerATerminal) {
 
 TEST(Printable, LeavesOutTheMiddleWithoutCuttingACharacter) {
   EXPECT_EQ(printable("éééééééééé", 6), "éé...é");
+  EXPECT_EQ(printable_lines("a\nroost: b\r\x1B", 100), "a\n  roost: b\\x0d\\x1b");
+  EXPECT_EQ(printable_lines("a\nb23456789c\nd", 6, "> "), "a\n> b...c\n> d");
 }
 
 task_result failed(std::string input, std::string kind, std::string message) {

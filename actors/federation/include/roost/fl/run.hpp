@@ -86,6 +86,7 @@ struct run_status {
   error failure{};
   std::vector<node_progress> nodes{};
   std::vector<round_result> history{};
+  std::string reason{}; ///< While it gathers: how many nodes it has, and needs.
 };
 
 // These work on a link's directory, whether or not the link runs. They throw roost::error.
