@@ -3,12 +3,15 @@
 #include "messages/wire/limits.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace roost {
 
 namespace {
 using stage = queued_call::stage;
 constexpr std::size_t queue_bytes_max = 32 << 20;
+/// A heavier call gives up its memory as soon as it is answered.
+constexpr std::size_t lingering_bytes_max = 256;
 } // namespace
 
 void call_queue::add(queued_call call) {
@@ -31,27 +34,32 @@ void call_queue::take_back(queued_call& sent) {
   sent_bytes_ -= sent.bytes;
 }
 
-void call_queue::fail(queued_call& over, const error& why) {
+void call_queue::mark_answered(queued_call& over) {
   over.state = stage::answered;
   bytes_ -= over.bytes;
+  if (over.bytes > lingering_bytes_max)
+    static_cast<void>(std::exchange(over.call, {.id = over.call.id}));
+}
+
+void call_queue::fail(queued_call& over, const error& why) {
+  mark_answered(over);
   session_.conclude(over, {.error = why}, {});
 }
 
 bool call_queue::needs_its_caller() const {
-  return std::ranges::any_of(calls_.rbegin(), calls_.rend(), [](const queued_call& x) {
+  return std::ranges::any_of(calls_ | std::views::reverse, [](const queued_call& x) {
     return x.state == stage::held || (x.state == stage::sent && x.future->published());
   });
 }
 
 void call_queue::finish(queued_call& over, wire::outcome outcome, std::int64_t duration_ns) {
-  over.state = stage::answered;
-  bytes_ -= over.bytes;
   if (outcome.error) {
     auto context = outcome.error.context();
     context.task = over.call.id;
     context.function = over.call.method;
     outcome.error = outcome.error.with_context(context);
   }
+  mark_answered(over);
   session_.conclude(over, std::move(outcome),
                     {.attempts = duration_ns > 0 ? 1U : 0U, .duration_ns = duration_ns});
 }
@@ -93,6 +101,7 @@ void call_queue::answered(wire::answer& answer) {
 void call_queue::drop_answered() {
   for (; !calls_.empty() && calls_.front().state == stage::answered; calls_.pop_front())
     next_ -= next_ > 0 ? 1 : 0;
+  calls_.trim();
 }
 
 /// Nobody can say which of the calls on their way had started, so each counts as interrupted.

@@ -1,8 +1,7 @@
 #pragma once
 
+#include "actors/channel/line.hpp"
 #include "actors/client/future_state.hpp"
-
-#include <deque>
 
 namespace roost {
 
@@ -44,6 +43,7 @@ public:
   static constexpr std::size_t window_bytes = 1 << 20;
   /// The window is what a lost host takes with it. A local cluster ends with its host anyway.
   static constexpr std::size_t local_window_calls = 2048;
+  static constexpr std::size_t busy_calls = 256;
 
   call_queue(owner& session, object_id actor, std::size_t window = window_calls)
       : session_{session}, actor_{actor}, window_{window} {}
@@ -58,6 +58,9 @@ public:
   /// Sends what may go.
   void advance(std::uint64_t synced);
 
+  /// Whether so many calls are with the actor that one more loses nothing by leaving with the next
+  /// answer's batch, instead of in a message of its own.
+  [[nodiscard]] bool is_busy() const { return sent_calls_ >= busy_calls; }
   [[nodiscard]] bool empty() const { return calls_.empty(); }
   [[nodiscard]] bool has_room(std::size_t calls_max) const;
   /// Whether a call has yet to leave, or others wait for an answer that only this caller will get.
@@ -66,6 +69,7 @@ public:
   [[nodiscard]] std::string why_pending(object_id id) const;
 
 private:
+  void mark_answered(queued_call& over);
   void fail(queued_call& over, const error& why);
   void finish(queued_call& over, wire::outcome outcome, std::int64_t duration_ns = 0);
   void interrupt(queued_call& running, const error& cause);
@@ -77,7 +81,8 @@ private:
   owner& session_;
   object_id actor_;
   std::size_t window_;
-  std::deque<queued_call> calls_;
+  /// Answered calls are freed by the thread that adds them: the port's would take far longer.
+  line<queued_call> calls_;
   std::size_t next_ = 0; ///< None before it is held, unless `rewind_`.
   bool rewind_ = false;
   std::size_t bytes_ = 0;

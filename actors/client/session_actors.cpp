@@ -69,8 +69,11 @@ void client_session::call(const actor_link& to, queued_call call) {
   future.callee_ = to.id();
   future.published_ = false;
   futures_[future.id()] = &future;
+  const bool may_linger = queue.is_busy() && call.inputs.empty() && call.references.empty();
   queue.add(std::move(call));
   has_called_ = true;
+  if (may_linger)
+    return;
   stir(to.id());
   unlock_and_notify(held);
 }
@@ -225,6 +228,9 @@ bool client_session::flush_calls(deadline until) {
   if (!has_called_)
     return true;
   lock held{mutex_};
+  stir_all(); // Calls may linger for which there is room.
+  unlock_and_notify(held);
+  held.lock();
   const auto flushed = [&] {
     return std::ranges::none_of(actors_,
                                 [](const auto& x) { return x.second.calls.needs_its_caller(); });

@@ -27,7 +27,7 @@ struct store_pressure {
 inline constexpr std::size_t extra_workers_max = 256;
 inline constexpr std::size_t actors_max = 2048;
 /// A worker with a queue does not ring for each outcome, so its ring is read at least this often.
-inline constexpr std::chrono::nanoseconds ring_interval = std::chrono::milliseconds{5};
+inline constexpr std::chrono::nanoseconds ring_interval = std::chrono::milliseconds{10};
 
 /// The nanny as a state machine. It binds the scheduler's leases to workers, holds each task to its
 /// limits, and says exactly what happened to it. `out` collects what follows from each event.

@@ -27,10 +27,10 @@ constexpr nanoseconds measure_interval_idle = 1s;
 /// A worker that is stopped or stuck between tasks is replaced.
 constexpr nanoseconds claim_patience = 5s;
 
-/// A queue is sized for short tasks. Behind one that turns out long, or when it has not moved as
+/// A queue is sized for 20 ms of work. Behind one that turns out long, or when it has not moved as
 /// expected, it goes back to the scheduler.
-constexpr nanoseconds long_task = 10ms;
-constexpr nanoseconds stale_queue = 50ms;
+constexpr nanoseconds long_task = 25ms;
+constexpr nanoseconds stale_queue = 100ms;
 
 std::uint64_t workers_bytes(const std::list<seat>& seats) {
   return std::accumulate(seats.begin(), seats.end(), std::uint64_t{0}, [](auto sum, const seat& x) {

@@ -12,7 +12,7 @@ namespace {
 
 /// A lease holds this much expected work: enough to hide the scheduler's round trip, and little
 /// enough that a wrong choice costs nothing.
-constexpr nanoseconds queue_target = 10ms;
+constexpr nanoseconds queue_target = 20ms;
 constexpr std::size_t queue_length_max = 1000;
 /// Less than this is done before a recall could move it.
 constexpr nanoseconds worth_recalling = 1ms;

@@ -3,6 +3,7 @@
 #include "actors/scheduler/placement.hpp"
 
 #include "messages/wire/limits.hpp"
+#include "messages/wire/packed_inputs.hpp"
 
 #include <algorithm>
 #include <stdexcept>
@@ -183,18 +184,32 @@ void placement::append(lease& to, task& next) {
     flowing_.insert(to.id);
 }
 
+wire::assignment placement::assignment_of(const task& x) const {
+  wire::assignment work{.id = x.id, .attempt = x.usage.runs + 1, .arguments = x.arguments};
+  const bool packs = x.input_count >= wire::packed_inputs_min;
+  std::vector<std::pair<object_id, std::string_view>> tiny;
+  if (packs)
+    tiny.reserve(x.input_count);
+  else
+    work.inputs.reserve(x.input_count);
+  for (const auto* input : x.inputs()) {
+    const auto& value = input->outcome().value;
+    if (packs && wire::is_packable(value)) {
+      tiny.emplace_back(input->id, value);
+      continue;
+    }
+    auto source = input->state == task_state::stored ? source_of(*input) : wire::source{};
+    work.inputs.push_back({input->id, value, source.size, std::move(source.holders)});
+  }
+  if (!tiny.empty())
+    work.packed.push_back(wire::pack(std::move(tiny)));
+  return work;
+}
+
 void placement::assign(lease& to, work_queue& from, task& next) {
   from.pop();
   append(to, next);
-  wire::assignment work{.id = next.id, .attempt = next.usage.runs + 1, .arguments = next.arguments};
-  work.inputs.reserve(next.input_count);
-  for (const auto* input : next.inputs()) {
-    auto source = input->state == task_state::stored ? source_of(*input) : wire::source{};
-    work.inputs.push_back({.id = input->id,
-                           .value = input->outcome().value,
-                           .size = source.size,
-                           .holders = std::move(source.holders)});
-  }
+  auto work = assignment_of(next);
 
   auto* open =
       out_.messages.empty() ? nullptr : std::get_if<wire::assign>(&out_.messages.back().message);

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "actors/channel/line.hpp"
 #include "actors/scheduler/host.hpp"
-#include "actors/scheduler/line.hpp"
 #include "actors/scheduler/work_queue.hpp"
 
 #include <map>
@@ -137,6 +137,7 @@ private:
   void grant(class_entry& kind, host& where, time_point now);
   void top_up(lease& open, std::span<const candidate> waiting, time_point now);
   void recall_if_useful(lease& open, std::span<const candidate> waiting);
+  [[nodiscard]] wire::assignment assignment_of(const task& x) const;
   void assign(lease& to, work_queue& from, task& next);
   void forget_idle_classes();
 

@@ -7,6 +7,7 @@
 #include <cxxabi.h>
 #include <iostream>
 #include <pthread.h>
+#include <stdio_ext.h>
 #include <unistd.h>
 
 namespace roost {
@@ -83,7 +84,8 @@ written_outcome outcome_writer::run(task_id id, std::uint64_t budget_bytes,
     written.outcome = {.error = current_exception_as_error(id, budget_bytes)};
   }
   std::cout.flush();
-  static_cast<void>(std::fflush(stdout));
+  if (__fpending(stdout) > 0)
+    static_cast<void>(std::fflush(stdout));
   return written;
 }
 

@@ -7,8 +7,9 @@
 
 namespace roost {
 
-task_inputs::task_inputs(client_session& owner, std::vector<wire::input>& inputs)
-    : session_context{owner}, inputs_{inputs} {
+task_inputs::task_inputs(client_session& owner, std::vector<wire::input>& inputs,
+                         wire::packed_reader packed)
+    : session_context{owner}, inputs_{inputs}, packed_{packed} {
   if (!std::ranges::is_sorted(inputs, {}, &wire::input::id))
     std::ranges::sort(inputs, {}, &wire::input::id);
 }
@@ -42,6 +43,8 @@ std::shared_ptr<void> task_inputs::keep(const std::byte* address) const {
 }
 
 std::span<const std::byte> task_inputs::input(object_id id) {
+  if (const auto tiny = packed_.find(id))
+    return std::as_bytes(std::span{*tiny});
   if (const auto mapped = mappings_.find(id); mapped != mappings_.end())
     return mapped->second->view.bytes();
   const auto found = next_ < inputs_.size() && inputs_[next_].id == id

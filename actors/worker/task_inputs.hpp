@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actors/client/client_session.hpp"
+#include "messages/wire/packed_inputs.hpp"
 
 #include <map>
 
@@ -10,7 +11,8 @@ namespace roost {
 /// so for as long as this lives. One that did not come along, as with a call, is fetched.
 class task_inputs : public session_context {
 public:
-  task_inputs(client_session& owner, std::vector<wire::input>& inputs);
+  task_inputs(client_session& owner, std::vector<wire::input>& inputs,
+              wire::packed_reader packed = {});
   task_inputs(const task_inputs&) = delete;
   task_inputs& operator=(const task_inputs&) = delete;
   ~task_inputs() override;
@@ -24,6 +26,7 @@ private:
   std::span<const std::byte> map(object_id id, loaded_object object);
 
   const std::vector<wire::input>& inputs_;
+  wire::packed_reader packed_;
   std::size_t next_ = 0; ///< Many inputs are mostly read in the order of their ids.
   std::map<object_id, std::shared_ptr<loaded_object>> mappings_;
   std::map<object_id, opened_value> fetched_;

@@ -29,6 +29,8 @@ namespace {
 constexpr auto leftover_interval = 1ms;
 /// What short tasks give back is noticed within this time.
 constexpr auto shrinkage_interval = 20ms;
+/// Less is not worth watching shrink.
+constexpr std::uint64_t negligible_bytes = 1 << 20;
 /// No task can start a process in less than this.
 constexpr auto spawn_time_min = 20us;
 /// An actor that ends cannot wait for ever: its last calls may be to itself.
@@ -134,7 +136,8 @@ private:
       // Memory grows only by page faults, which are far cheaper to count.
       const auto faults = page_faults();
       if (std::exchange(faults_, faults) != faults || has_children_ ||
-          started_ - last_start > leftover_interval || started_ - measured_ > shrinkage_interval) {
+          started_ - last_start > leftover_interval ||
+          (left_bytes_ > negligible_bytes && started_ - measured_ > shrinkage_interval)) {
         measure_leftovers();
         measured_ = started_;
       }
@@ -151,7 +154,7 @@ private:
     actor_->work_for(batch.lease, task.id);
     peak_bytes_ = 0;
     const auto body = [&](const value_sink& finish) {
-      task_inputs inputs{*session_, task.inputs};
+      task_inputs inputs{*session_, task.inputs, wire::packed_reader{task.packed}};
       value_decoder arguments{std::as_bytes(std::span{task.arguments}), &inputs, "arguments"};
       executor_.run(batch.function, arguments.root(), finish);
     };

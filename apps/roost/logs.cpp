@@ -120,7 +120,9 @@ int show(const observer& cluster, task_id task, const logs_request& request) {
 
 int execute(const logs_request& request) {
   const auto task = request.task.empty() ? task_id{} : read_task(request.task);
-  return while_connected(request.cluster, [&](const client& cluster) { return show(observer{cluster}, task, request); });
+  return while_connected(request.cluster, [&](const client& cluster) {
+    return show(observer{cluster}, task, request);
+  });
 }
 
 } // namespace

@@ -21,8 +21,8 @@ void add_dashboard(subcommand& to, std::string& address);
 /// If there is an address, has the dashboard served and says its link on standard error.
 client with_dashboard(client cluster, const std::string& address);
 
-/// Connects and calls `action`, reporting its failure. Ctrl-C or a closed pipe ends the process only
-/// once it has left the cluster, or a scheduler that restarts would wait for it to come back.
+/// Connects and calls `action`, reporting its failure. Ctrl-C or a closed pipe ends the process
+/// only once it has left the cluster, or a scheduler that restarts would wait for it to come back.
 int while_connected(const cluster_access& access, const std::function<int(const client&)>& action);
 
 /// `--watch` and `--interval`.

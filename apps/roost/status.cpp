@@ -54,7 +54,8 @@ void print_actors(const std::vector<actor_status>& actors) {
                    ? ""
                    : fmt::format(", {} restart{}", x.restarts, x.restarts == 1 ? "" : "s"));
     for (const auto& death : x.deaths)
-      fmt::print("{}  ! {}: {}\n", indent, death.kind(), printable_lines(death.message(), 300, indent + "    "));
+      fmt::print("{}  ! {}: {}\n", indent, death.kind(),
+                 printable_lines(death.message(), 300, indent + "    "));
   }
 }
 

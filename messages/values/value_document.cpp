@@ -5,6 +5,9 @@
 #include <capnp/any.h>
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
+#include <cstring>
 #include <stdexcept>
 
 namespace roost::detail {
@@ -61,6 +64,26 @@ bool find_route(Value::Reader node, const void* target, std::vector<unsigned>& r
     }
   }
   return false;
+}
+
+/// The root pointer, if the bytes are a number, a boolean or null as the encoder lays them out.
+/// Such a value has no other pointer, so it can be read unchecked.
+const capnp::word* as_number(byte_span bytes) {
+  constexpr std::uint64_t data_words = 2;
+  constexpr std::uint64_t pointers = 1;
+  static_assert(capnp::sizeInWords<Value>() == data_words + pointers);
+  // The length of its one segment, and the pointer to the Value that follows.
+  constexpr std::array head{(1 + data_words + pointers) << 32, data_words << 32 | pointers << 48};
+  if (bytes.size() != sizeof head + (data_words + pointers) * sizeof(capnp::word) ||
+      reinterpret_cast<std::uintptr_t>(bytes.data()) % sizeof(capnp::word) != 0 ||
+      std::memcmp(bytes.data(), head.data(), sizeof head) != 0)
+    return nullptr;
+  const auto* root = reinterpret_cast<const capnp::word*>(bytes.data()) + 1;
+  const auto node = capnp::readMessageUnchecked<Value>(root);
+  return node.isNull() || node.isBoolean() || node.isInteger() || node.isUnsignedInteger() ||
+                 node.isFloating()
+             ? root
+             : nullptr;
 }
 
 } // namespace
@@ -181,6 +204,25 @@ raw_tensor value_document::tensor(schema::Tensor::Reader node) const {
       .bytes = node.isElements() ? to_span(node.getElements()) : locate(node.getLargeElements())};
 }
 
+opened_input decoder_state::open_input(object_id id) {
+  const bool ascends = numbers.empty() || numbers.back().first < id;
+  if (!ascends)
+    if (const auto known =
+            std::ranges::lower_bound(numbers, id, {}, [](auto& x) { return x.first; });
+        known->first == id)
+      return {capnp::readMessageUnchecked<Value>(known->second)};
+  if (const auto known = inputs.find(id); known != inputs.end() && known->second.is_open())
+    return {known->second.root(), &known->second};
+  const auto encoded = context->input(id);
+  if (const auto* number = ascends ? as_number(encoded) : nullptr) {
+    numbers.emplace_back(id, number);
+    return {capnp::readMessageUnchecked<Value>(number)};
+  }
+  auto& added = inputs[id];
+  auto problem = added.open(encoded);
+  return {added.root(), &added, std::move(problem)};
+}
+
 capnp::List<Value>::Reader items_of(Value::Reader node) {
   switch (node.which()) {
   case Value::LIST:
@@ -203,6 +245,8 @@ const void* address_of(Value::Reader node) {
 std::string place_of(const value_source& source, const void* node) {
   auto place = source.parent ? place_of(*source.parent, source.input_node)
                              : std::string{source.decoder->root_name};
+  if (source.document == nullptr)
+    return place;
   auto parent = source.document->root();
   std::vector<unsigned> route;
   find_route(parent, node, route);

@@ -50,15 +50,24 @@ const void* address_of(schema::Value::Reader node);
 /// A document, and the way by which a reader came to it.
 struct value_source {
   decoder_state* decoder = nullptr;
-  const value_document* document = nullptr;
-  const value_source* parent = nullptr; ///< Null for the decoder's own document.
-  const void* input_node = nullptr;     ///< The node of the parent that stands for this document.
+  const value_document* document = nullptr; ///< Null for an input that is only a number.
+  const value_source* parent = nullptr;     ///< Null for the decoder's own document.
+  const void* input_node = nullptr; ///< The node of the parent that stands for this document.
   unsigned depth = 0;
+};
+
+struct opened_input {
+  schema::Value::Reader root{};
+  const value_document* document = nullptr;
+  std::optional<std::string> problem{};
 };
 
 struct decoder_state {
   decoder_state(std::span<const std::byte> encoded, decode_context* around, std::string_view name)
       : bytes{encoded}, context{around}, root_name{name} {}
+
+  /// Asks the context, the first time.
+  opened_input open_input(object_id id);
 
   std::span<const std::byte> bytes;
   decode_context* context;
@@ -67,6 +76,8 @@ struct decoder_state {
   value_source source{.decoder = this, .document = &document};
   const void* arguments_node = nullptr;
   std::unordered_map<object_id, value_document> inputs;
+  /// Inputs that are only a number, by ascending id. A document would be ten times their size.
+  std::vector<std::pair<object_id, const capnp::word*>> numbers;
   std::forward_list<value_source> input_sources;
   std::vector<std::shared_ptr<const void>> kept;
 };

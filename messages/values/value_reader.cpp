@@ -152,17 +152,16 @@ void value_reader::follow_inputs() {
       mismatch("a value", fmt::format("the input {}, which is not at hand", to_string(id)));
     if (source_->depth == input_depth_max)
       mismatch("a value", fmt::format("inputs nested more than {} deep", input_depth_max));
-    auto& document = decoder.inputs[id];
-    if (!document.is_open())
-      if (const auto problem = document.open(decoder.context->input(id)))
-        mismatch("an encoded value", *problem);
+    const auto input = decoder.open_input(id);
+    if (input.problem)
+      mismatch("an encoded value", *input.problem);
     decoder.input_sources.push_front({.decoder = &decoder,
-                                      .document = &document,
+                                      .document = input.document,
                                       .parent = source_,
                                       .input_node = detail::address_of(node),
                                       .depth = source_->depth + 1});
     source_ = &decoder.input_sources.front();
-    node_ = pack(document.root());
+    node_ = pack(input.root);
   }
 }
 

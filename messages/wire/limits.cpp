@@ -20,7 +20,10 @@ std::size_t weight(const call& x) {
 }
 
 std::size_t weight(const assignment& x) {
-  return weight_with_inputs(x);
+  auto sum = weight_with_inputs(x);
+  for (const auto& each : x.packed)
+    sum += overhead + (id_bytes + sizeof(std::uint32_t)) * each.ids.size() + each.values.size();
+  return sum;
 }
 
 std::size_t weight(const invocation& x) {

@@ -188,12 +188,20 @@ struct Input {
   offset @5 :UInt64;
 }
 
+struct PackedInputs {
+  ids @0 :List(Id);      # Ascending.
+  ends @1 :List(UInt32); # Where each one's value ends, and the next begins.
+  values @2 :Data;
+}
+
 struct Assignment {
   id @0 :Id;
   attempt @1 :UInt32;
   arguments @2 :Data;
   inputs @3 :List(Input);
   ticket @4 :UInt64; # On the way to the worker: what it claims on the board.
+  # At most one, with further inputs. A worker that does not get them fetches each.
+  packed @5 :List(PackedInputs);
 }
 
 struct Assign {

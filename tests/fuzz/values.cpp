@@ -9,15 +9,16 @@
 namespace roost::fuzz {
 namespace {
 
-/// Every input is the same small list.
+/// Every input is the same value.
 class one_input : public decode_context {
 public:
+  explicit one_input(std::string bytes) : bytes_{std::move(bytes)} {}
   std::span<const std::byte> input(object_id /*id*/) override {
     return std::as_bytes(std::span{bytes_});
   }
 
 private:
-  std::string bytes_ = encode(std::vector<std::string>{"input"});
+  std::string bytes_;
 };
 
 void copy(value_reader from, value_writer to) {
@@ -62,8 +63,8 @@ void copy(value_reader from, value_writer to) {
   }
 }
 
-std::string copied(std::string_view bytes) {
-  one_input inputs;
+std::string copied(std::string_view bytes, std::string_view input) {
+  one_input inputs{std::string{input}};
   value_decoder decoder{std::as_bytes(std::span{bytes}), &inputs};
   value_encoder encoder;
   copy(decoder.root(), encoder.root().copying());
@@ -95,20 +96,32 @@ std::vector<std::string> seeds() {
   items[0].input({1, 2});
   items[1].reference({3, 4});
   items[2].opaque(std::as_bytes(std::span{"opaque"}));
-  return {rare.flatten(), encode(std::vector<layer>{{"one", {1, 2}, {{"a", 1}, {"b", {}}}}}),
-          encode(std::tuple{true, -1, UINT64_MAX, 0.5}), encode(std::vector<std::uint8_t>{1, 2, 3}),
-          encode(std::string(4096, 'x'))};
+  return {rare.flatten(),
+          encode(std::vector<layer>{{"one", {1, 2}, {{"a", 1}, {"b", {}}}}}),
+          encode(std::tuple{true, -1, UINT64_MAX, 0.5}),
+          encode(std::vector<std::uint8_t>{1, 2, 3}),
+          encode(std::string(4096, 'x')),
+          encode(7)};
 }
 
 void examine(std::string_view input) {
+  const auto list = encode(std::vector<std::string>{"input"});
   std::string first;
   try {
-    first = copied(input);
+    // First as another value's input, which is opened in a way of its own.
+    value_encoder stand_in;
+    stand_in.root().input({1, 2});
+    copied(stand_in.flatten(), input);
+  } catch (const error& failure) {
+    require(failure.is<serialization_failed>() || failure.is<limit_exceeded>());
+  }
+  try {
+    first = copied(input, list);
   } catch (const error& failure) {
     require(failure.is<serialization_failed>() || failure.is<limit_exceeded>());
     return;
   }
-  require(copied(first) == first);
+  require(copied(first, list) == first);
   read_as<std::vector<layer>>(input);
   read_as<std::vector<std::int16_t>>(input);
   read_as<std::tuple<bool, int, std::uint64_t, float>>(input);

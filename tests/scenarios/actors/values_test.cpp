@@ -31,6 +31,13 @@ void tell_ones(const actor<counter>& to, long count) {
 }
 ROOST_TASK(tell_ones);
 
+/// The other's answer comes after the news of where `to` lives, so each tell can leave at once.
+void tell_ones_after(const actor<counter>& to, long count, const actor<counter>& other) {
+  total_of(other);
+  tell_ones(to, count);
+}
+ROOST_TASK(tell_ones_after);
+
 actor<counter> make_counter(long start) {
   return client::current().spawn<counter>(start);
 }
@@ -115,6 +122,16 @@ TEST_P(Passing, TellsArriveThoughTheirTaskHasEnded) {
   user.gather(tasks, patience);
   EXPECT_TRUE(eventually([&] { return total_of(one) >= 3000; }));
   EXPECT_EQ(total_of(one), 3000);
+}
+
+TEST_P(Passing, ATaskWhoseTellsFitTheWindowEndsWhileTheActorIsBusy) {
+  const auto one = here.spawn<counter>();
+  const auto busy = one.call(&counter::hold, folder / "runs", folder / "gate");
+  await_run(folder / "runs");
+  user.gather(there.map(tell_ones_after, std::vector(2, one), 500L, here.spawn<counter>()),
+              patience);
+  open_gate(folder / "gate");
+  EXPECT_TRUE(eventually([&] { return total_of(one) == 1000; }));
 }
 
 TEST_P(Passing, AnActorOutlivesTheTaskThatReturnedIt) {

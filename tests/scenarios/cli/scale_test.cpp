@@ -28,15 +28,17 @@ protected:
   }
 
   /// `words` run a task for each line and print a line for each task.
-  void expect_level_memory_for_lines(int count, const std::string& words) {
+  void expect_level_memory_for_lines(int count, const std::string& words,
+                                     const std::string& cluster = "--workers 2",
+                                     std::uint64_t allowed_bytes = 0) {
     const auto script = [&](int lines) {
       return "rm -f last; export LAST=" + std::to_string(lines) +
-             "; seq $LAST | roost run --each - --workers 2 --json " + words + " | wc -l";
+             "; seq $LAST | roost run --each - --json " + cluster + ' ' + words + " | wc -l";
     };
     const auto few = run(script(1000));
     const auto many = run(script(count));
     EXPECT_EQ(many.out, std::to_string(count) + "\n") << many.err;
-    EXPECT_LT(many.peak_bytes, few.peak_bytes + (2 << 20) + quarantine_bytes);
+    EXPECT_LT(many.peak_bytes, few.peak_bytes + (2 << 20) + quarantine_bytes + allowed_bytes);
   }
 };
 
@@ -64,7 +66,18 @@ TEST_F(SlowScale, AMillionLinesTakeNoMoreMemoryThanAThousand) {
 }
 
 TEST_F(SlowScale, CommandsBehindASlowFirstOneTakeLevelMemory) {
-  expect_level_memory_for_lines(50'000, first_ends_last);
+  // Only the client is measured, since the others are not the measured scripts' children.
+  const auto hosts =
+      start("exec &> hosts.log; roost scheduler --cluster c.json & roost nanny --cluster c.json "
+            "--workers 2; wait");
+  expect_level_memory_for_lines(50'000, first_ends_last, "--cluster c.json");
+  EXPECT_EQ(run("roost down --cluster c.json").status, 0);
+  finish(hosts);
+}
+
+TEST_F(SlowScale, ALocalClusterKeepsOnlyItsHistoryOfCommandsThatHaveRun) {
+  constexpr std::uint64_t run_bytes = 80; // Of each of the scheduler's latest 100,000.
+  expect_level_memory_for_lines(50'000, first_ends_last, "--workers 2", 50'000 * run_bytes);
 }
 
 } // namespace

@@ -6,6 +6,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <numeric>
 
 #include <unistd.h>
 
@@ -46,6 +47,8 @@ T echo(T value) {
 ROOST_TASK_AS("echo<grid>", echo<grid>);
 ROOST_TASK_AS("echo<empties>", echo<empties>);
 ROOST_TASK_AS("echo<string>", echo<std::string>);
+ROOST_TASK_AS("echo<strings>", echo<std::vector<std::string>>);
+ROOST_TASK_AS("echo<longs>", echo<std::vector<long>>);
 
 bytes copy_of(std::span<const std::uint8_t> input) {
   return {input.begin(), input.end()};
@@ -111,6 +114,29 @@ TEST(Values, AMapWithTupleKeysAndNaNComesBackEqual) {
   EXPECT_THAT(value_of(client.submit(echo<grid>, sent)),
               ElementsAre(Pair(FieldsAre(-2, "b"), -HUGE_VAL), Pair(FieldsAre(1, ""), IsNan()),
                           Pair(FieldsAre(1, "a"), 0.5)));
+}
+
+TEST(Values, ManyInputsOfAllSizesArriveInTheirPlaces) {
+  const auto client = client::local({.workers = 2});
+  std::vector<std::string> texts;
+  std::vector<future<std::string>> inputs;
+  for (std::size_t i = 0; i < 600; ++i) {
+    const auto& text =
+        texts.emplace_back(std::to_string(i) + std::string(i % 97 ? i : 70'000, 'x'));
+    inputs.push_back(i % 2 ? client.put(text) : client.submit(echo<std::string>, text));
+  }
+  for (const std::size_t again : {5, 97, 599}) {
+    texts.push_back(texts[again]);
+    inputs.push_back(inputs[again]);
+  }
+  std::ranges::reverse(texts);
+  std::ranges::reverse(inputs);
+  EXPECT_TRUE(value_of(client.submit(echo<std::vector<std::string>>, inputs)) == texts);
+
+  std::vector<long> roots(1000);
+  std::iota(roots.begin(), roots.end(), 0);
+  const auto squares = client.map(square, roots);
+  EXPECT_EQ(value_of(client.submit(echo<std::vector<long>>, squares)), client.gather(squares));
 }
 
 TEST(Values, EmptyOnesComeBackEqual) {

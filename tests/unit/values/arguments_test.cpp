@@ -127,6 +127,31 @@ TEST_F(Arguments, NameThePlaceOfAMismatchInsideAnInput) {
   EXPECT_EQ(failure.found, "null");
 }
 
+TEST_F(Arguments, AskOnceForEachNumberInAnyOrder) {
+  const std::array in{store.put(10), store.put(11), store.put(12), store.put(13)};
+  const auto [all] =
+      pass<std::vector<int>>(std::vector{in[1], in[3], in[0], in[3], in[2], in[1], in[0], in[2]});
+  EXPECT_THAT(all, ElementsAre(11, 13, 10, 13, 12, 11, 10, 12));
+  EXPECT_EQ(store.asked, 4);
+}
+
+TEST_F(Arguments, NameThePlaceOfAnInputThatIsTheWrongNumber) {
+  write<std::vector<double>>(std::vector{store.put(0.5), store.put(1.5)});
+  const auto failure = thrown_by([&] { read<std::vector<std::string>>(); });
+  EXPECT_EQ(failure.where, "argument 1[0]");
+  EXPECT_EQ(failure.found, "the floating-point number 0.5");
+}
+
+TEST_F(Arguments, CheckAnInputOfANumbersSizeThatHoldsAPointer) {
+  auto forged = encode(std::string{"abc"});
+  ASSERT_EQ(forged.size(), encode(1).size() + 8);
+  // The text itself is cut off, and its pointer now leads past the end.
+  forged.resize(forged.size() - 8);
+  forged.replace(0, 8, encode(1), 0, 8);
+  write<std::string>(handle<std::string>{store.put_encoded(forged)});
+  EXPECT_THAT(thrown_by([&] { read<std::string>(); }).found, HasSubstr("malformed"));
+}
+
 TEST_F(Arguments, NameTheFirstThatIsMissingOrExtra) {
   write<int, int>(1, 2);
   EXPECT_EQ(thrown_by([&] { read<int>(); }).where, "argument 2");

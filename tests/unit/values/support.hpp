@@ -31,7 +31,12 @@ public:
     objects_[id] = std::move(bytes);
     return id;
   }
-  std::span<const std::byte> input(object_id id) override { return bytes_of(objects_.at(id)); }
+  std::span<const std::byte> input(object_id id) override {
+    ++asked;
+    return bytes_of(objects_.at(id));
+  }
+
+  int asked = 0;
 
 private:
   std::map<object_id, std::string> objects_;

@@ -1,0 +1,1 @@
+roost_test(wire LINKS roost_wire)
