@@ -129,7 +129,11 @@ def measure(job: str, system: str) -> dict[str, Any]:
 
 def report(job: str, repeat: int) -> None:
     systems = JOBS[job][1]
-    turns = [{system: measure(job, system) for system in systems} for _ in range(repeat)]
+    # Going first has its own cost, so the order is reversed in every other turn.
+    turns = [
+        {system: measure(job, system) for system in systems[:: -1 if turn % 2 else 1]}
+        for turn in range(repeat)
+    ]
     if len({str(run["answer"]) for turn in turns for run in turn.values()}) > 1:
         sys.exit(f"the answers to {job} differ: {turns}")
     ours = median(turn["roost"]["seconds"] for turn in turns)
