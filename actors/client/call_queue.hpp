@@ -81,7 +81,8 @@ private:
   owner& session_;
   object_id actor_;
   std::size_t window_;
-  /// Answered calls are freed by the thread that adds them: the port's would take far longer.
+  /// While calls flow, the thread that adds them frees them, which would take the port's far
+  /// longer.
   line<queued_call> calls_;
   std::size_t next_ = 0; ///< None before it is held, unless `rewind_`.
   bool rewind_ = false;

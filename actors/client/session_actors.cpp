@@ -47,12 +47,13 @@ void client_session::unlink(object_id actor) {
 }
 
 void client_session::call(const actor_link& to, queued_call call) {
+  const auto caller = port_->on_behalf_of();
   lock held{mutex_};
   auto& queue = actors_.at(to.id()).calls;
   const auto has_room = [&] { return queue.has_room(to.mailbox()) || closed_; };
   if (!has_room()) {
     held.unlock();
-    if (port_->on_behalf_of().actor == to.id())
+    if (caller.actor == to.id())
       throw error{limit_exceeded{
           {}, "an actor's unanswered calls to itself", to.mailbox(), to.mailbox() + 1}};
     const waiting_scope scope{*port_, {}, deadline{}};
@@ -69,7 +70,9 @@ void client_session::call(const actor_link& to, queued_call call) {
   future.callee_ = to.id();
   future.published_ = false;
   futures_[future.id()] = &future;
-  const bool may_linger = queue.is_busy() && call.inputs.empty() && call.references.empty();
+  // A worker may be killed as soon as its work has returned, and nobody would miss a tell.
+  const bool may_linger = queue.is_busy() && !caller.parent && !call.is_tell &&
+                          call.inputs.empty() && call.references.empty();
   queue.add(std::move(call));
   has_called_ = true;
   if (may_linger)

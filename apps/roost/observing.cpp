@@ -8,6 +8,7 @@
 #include <roost/observe.hpp>
 
 #include <algorithm>
+#include <cerrno>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -69,7 +70,10 @@ int while_connected(const cluster_access& access, const std::function<int(const 
     console terminal;
     const interruption stop{terminal, [&] { cluster.close(); }};
     try {
-      return action(cluster);
+      const int status = action(cluster);
+      if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+        throw std::system_error{errno, std::generic_category(), "cannot write the output"};
+      return status;
     } catch (const std::system_error& failure) {
       if (failure.code() == std::errc::broken_pipe)
         stop.end_by(SIGPIPE);

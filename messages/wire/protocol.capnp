@@ -69,6 +69,7 @@ struct TaskSpec {
   resources @12 :List(Amount);
   isActor @13 :Bool; # It is one life of an actor: it holds no slot unless it asks.
   gang @14 :Gang;
+  readsPacked @15 :Bool; # Its program knows PackedInputs.
 }
 
 struct Call {
@@ -200,7 +201,7 @@ struct Assignment {
   arguments @2 :Data;
   inputs @3 :List(Input);
   ticket @4 :UInt64; # On the way to the worker: what it claims on the board.
-  # At most one, with further inputs. A worker that does not get them fetches each.
+  # At most one, with further inputs. If an earlier nanny drops it, the worker fetches each.
   packed @5 :List(PackedInputs);
 }
 

@@ -31,13 +31,6 @@ void tell_ones(const actor<counter>& to, long count) {
 }
 ROOST_TASK(tell_ones);
 
-/// The other's answer comes after the news of where `to` lives, so each tell can leave at once.
-void tell_ones_after(const actor<counter>& to, long count, const actor<counter>& other) {
-  total_of(other);
-  tell_ones(to, count);
-}
-ROOST_TASK(tell_ones_after);
-
 actor<counter> make_counter(long start) {
   return client::current().spawn<counter>(start);
 }
@@ -65,9 +58,14 @@ struct agent {
   [[nodiscard]] long add_by_task(long amount) const {
     return value_of(client::current().submit(carry_out, order{{target}, amount}));
   }
+  /// Without waiting for the answers.
+  void add_ones(long count) const {
+    for (; count > 0; --count)
+      static_cast<void>(target.call(&counter::add, 1L));
+  }
   actor<counter> target;
 };
-ROOST_ACTOR(agent, adopt, drop, hire, get, add, add_by_task);
+ROOST_ACTOR(agent, adopt, drop, hire, get, add, add_by_task, add_ones);
 
 struct mixer {
   explicit mixer(blob_view first) : seed{seed_of(first)} {}
@@ -124,14 +122,16 @@ TEST_P(Passing, TellsArriveThoughTheirTaskHasEnded) {
   EXPECT_EQ(total_of(one), 3000);
 }
 
-TEST_P(Passing, ATaskWhoseTellsFitTheWindowEndsWhileTheActorIsBusy) {
+TEST_P(Passing, CallsThatFitTheWindowOutliveTheActorThatMadeThem) {
   const auto one = here.spawn<counter>();
+  const auto caller = there.spawn<agent>(one);
+  value_of(caller.call(&agent::add, 0L));
   const auto busy = one.call(&counter::hold, folder / "runs", folder / "gate");
   await_run(folder / "runs");
-  user.gather(there.map(tell_ones_after, std::vector(2, one), 500L, here.spawn<counter>()),
-              patience);
+  value_of(caller.call(&agent::add_ones, 500L));
+  caller.stop();
   open_gate(folder / "gate");
-  EXPECT_TRUE(eventually([&] { return total_of(one) == 1000; }));
+  EXPECT_TRUE(eventually([&] { return total_of(one) == 500; }));
 }
 
 TEST_P(Passing, AnActorOutlivesTheTaskThatReturnedIt) {
@@ -254,6 +254,23 @@ TEST_P(Passing, LargeArgumentsAndResultsArriveWholeAndAreFreed) {
 INSTANTIATE_TEST_SUITE_P(OneHost, Passing, Values(layout::one_host));
 INSTANTIATE_TEST_SUITE_P(TwoHosts, Passing, Values(layout::two_hosts));
 INSTANTIATE_TEST_SUITE_P(SlowRelayed, Passing, Values(layout::relayed));
+
+TEST(Closing, SendsTheCallsThatFitTheWindow) {
+  const scratch_folder folder;
+  cluster lab;
+  lab.add("a");
+  const auto one = lab.user().options({.name = "tally"}).spawn<counter>();
+  const auto other = lab.connect();
+  const auto same = other.lookup<counter>("tally");
+  total_of(same);
+  const auto busy = one.call(&counter::hold, folder / "runs", folder / "gate");
+  await_run(folder / "runs");
+  for (int i = 0; i < 500; ++i)
+    static_cast<void>(same.call(&counter::add, 1L));
+  other.close();
+  open_gate(folder / "gate");
+  EXPECT_TRUE(eventually([&] { return total_of(one) == 500; }));
+}
 
 } // namespace
 } // namespace roost::scenario

@@ -60,10 +60,12 @@ TEST_F(Detach, IsExplainedAsAJobAndItsFailuresKeepTheirLines) {
     nanny
     roost results $job > /dev/null 2>&1
     roost explain $job | cut -d: -f2
-    roost status > status)");
+    roost status > status
+    roost status > /dev/full; echo "status $?")");
   EXPECT_THAT(read("before"), AllOf(HasSubstr(": 0 succeeded, 0 failed, 2 unfinished\ntask "),
                                     HasSubstr("(sh): queued")));
-  EXPECT_EQ(end.out, " 1 succeeded, 1 failed, 0 unfinished\n");
+  EXPECT_EQ(end.out, " 1 succeeded, 1 failed, 0 unfinished\nstatus 1\n");
+  EXPECT_THAT(end.err, HasSubstr("cannot write the output: No space left"));
   EXPECT_THAT(read("status"), HasSubstr("\n      one\n      two\n"));
 }
 

@@ -1,0 +1,1 @@
+roost_test(scheduler LINKS roost_scheduler)
