@@ -1,41 +1,22 @@
 #pragma once
 
 // Writes a Cap'n Proto message of one segment straight into its final place. The library's builder
-// costs more than all else that happens to a short task's message; reading, which has to distrust
-// its input, is left to the library. Only the generated conversions include this.
+// costs more than all else that happens to a short task's message. Only the generated conversions
+// include this.
 //
 // They add two functions for each struct:
 //   words_beyond(x)              the size of all that its pointers lead to
 //   fill(writer, place, x)       sets its fields, in zeroed space
 
 #include "messages/wire/codec.hpp"
+#include "messages/wire/flat_layout.hpp"
 
-#include <bit>
 #include <cstring>
 #include <stdexcept>
 #include <type_traits>
 #include <utility>
 
 namespace roost::wire {
-
-static_assert(std::endian::native == std::endian::little);
-
-inline constexpr std::size_t word_bytes = 8;
-
-// What a pointer may lead to.
-struct as_text {};
-struct as_data {};
-struct as_number {};
-struct as_struct {
-  std::uint32_t data_words;
-  std::uint32_t pointers;
-  [[nodiscard]] std::size_t words() const { return data_words + pointers; }
-  [[nodiscard]] std::uint32_t sizes() const { return data_words | pointers << 16; }
-};
-template <class Element>
-struct as_list {
-  Element element;
-};
 
 template <class T>
 bool present(const T& x) {
@@ -54,10 +35,6 @@ void set(char* place, Number value) {
 
 inline void set_bit(char* place, unsigned bit, bool value) {
   *place = static_cast<char>(*place | (value ? 1 << bit : 0));
-}
-
-constexpr std::size_t words_for(std::size_t bytes) {
-  return (bytes + word_bytes - 1) / word_bytes;
 }
 
 class flat_writer;
@@ -113,64 +90,53 @@ public:
   }
 
   void put(char* pointer, as_text /*form*/, const std::string& x) {
-    x.copy(take_list(pointer, bytes, x.size() + 1, words_for(x.size() + 1)), x.size());
+    x.copy(take_list(pointer, list_of::bytes, x.size() + 1, words_for(x.size() + 1)), x.size());
   }
 
   void put(char* pointer, as_data /*form*/, const std::string& x) {
-    x.copy(take_list(pointer, bytes, x.size(), words_for(x.size())), x.size());
+    x.copy(take_list(pointer, list_of::bytes, x.size(), words_for(x.size())), x.size());
   }
 
   template <class T>
   void put(char* pointer, as_struct form, const T& x) {
-    // An empty struct points at its own pointer, which would otherwise be null.
-    char* const place = form.words() > 0 ? take(form.words()) : pointer;
-    aim(pointer, place, 0, form.sizes());
-    fill(*this, place, x);
+    set(pointer, struct_pointer(pointer, free_, form));
+    fill(*this, take(form.words()), x);
   }
 
   template <class Element, class T>
   void put(char* pointer, as_list<Element> form, const std::vector<T>& xs) {
     if constexpr (std::is_same_v<Element, as_number>) {
-      static_assert(sizeof(T) == 4 || sizeof(T) == 8);
-      char* place = take_list(pointer, sizeof(T) == 4 ? four_bytes : eight_bytes, xs.size(),
-                              words_of(form, xs));
+      char* place = take_list(pointer, list_of_numbers<T>, xs.size(), words_of(form, xs));
       for (const auto each : xs)
         set(std::exchange(place, place + sizeof each), each);
     } else if constexpr (std::is_same_v<Element, as_struct>) {
       const auto each_bytes = form.element.words() * word_bytes;
       const auto words = xs.size() * form.element.words();
-      char* place = take_list(pointer, structs, words, 1 + words);
-      set(place, std::uint64_t{form.element.sizes()} << 32 | xs.size() << 2);
+      char* place = take_list(pointer, list_of::structs, words, 1 + words);
+      set(place, list_tag(form.element, xs.size()));
       place += word_bytes;
       for (const auto& each : xs)
         fill(*this, std::exchange(place, place + each_bytes), each);
     } else {
-      char* place = take_list(pointer, pointers, xs.size(), xs.size());
+      char* place = take_list(pointer, list_of::pointers, xs.size(), xs.size());
       for (const auto& each : xs)
         put(std::exchange(place, place + word_bytes), form.element, each);
     }
   }
 
 private:
-  enum element_size : std::uint8_t { bytes = 2, four_bytes = 4, eight_bytes, pointers, structs };
-
   explicit flat_writer(char* free) : free_{free} {}
 
   static void require_countable(std::size_t count) {
-    if (count >= std::size_t{1} << 29)
+    if (count >= count_limit)
       throw std::length_error{"a part of a message is too large for Cap'n Proto"};
-  }
-
-  static void aim(char* pointer, const char* target, std::uint32_t kind, std::uint32_t sizes) {
-    const auto offset = (target - pointer) / std::ptrdiff_t{word_bytes} - 1;
-    set(pointer, std::uint64_t{sizes} << 32 | static_cast<std::uint32_t>(offset) << 2 | kind);
   }
 
   char* take(std::size_t words) { return std::exchange(free_, free_ + words * word_bytes); }
 
-  char* take_list(char* pointer, element_size size, std::size_t count, std::size_t words) {
+  char* take_list(char* pointer, list_of kind, std::size_t count, std::size_t words) {
     require_countable(count);
-    aim(pointer, free_, 1, static_cast<std::uint32_t>(count << 3 | size));
+    set(pointer, list_pointer(pointer, free_, kind, count));
     return take(words);
   }
 

@@ -1,4 +1,5 @@
-// Wire messages. What decodes can be weighed, and passed on unchanged.
+// Wire messages. What decodes is what the library reads, and can be weighed and passed on
+// unchanged.
 
 #include "messages/wire/handshake.hpp"
 #include "messages/wire/limits.hpp"
@@ -17,8 +18,12 @@ void pass_on(std::string_view input) {
   if constexpr (std::same_as<Root, wire::message>)
     require(wire::weight(first) > 0);
   const auto bytes = wire::encoded(first);
+  // Only the library takes a word beyond the message's end.
+  Root theirs;
+  require(wire::decode(std::string{input} + std::string(8, '\0'), theirs) &&
+          wire::encoded(theirs) == bytes);
   Root second;
-  require(wire::decode(bytes, second) && wire::encoded(second).size() == bytes.size());
+  require(wire::decode_flat(bytes, second) && wire::encoded(second).size() == bytes.size());
 }
 
 } // namespace

@@ -100,6 +100,22 @@ std::string setting_of(capnp::StructSchema::Field field, const std::string& valu
   return "set(at + " + std::to_string(offset) + " * sizeof " + value + ", " + value + ");";
 }
 
+std::string getting_of(capnp::StructSchema::Field field) {
+  const auto offset = field.getProto().getSlot().getOffset();
+  const auto type = plain_type(field.getType());
+  if (field.getType().isBool())
+    return "bit_at(at + " + std::to_string(offset / 8) + ", " + std::to_string(offset % 8) + ")";
+  return "number_at<" + type + ">(at + " + std::to_string(offset) + " * sizeof(" + type + "))";
+}
+
+/// The statements of a struct's conversions.
+struct conversions {
+  std::ostringstream sums;
+  std::ostringstream writes;
+  std::ostringstream scans;
+  std::ostringstream reads;
+};
+
 class generator {
 public:
   void add(capnp::Schema schema) {
@@ -123,6 +139,7 @@ public:
                                  << header_.str() << "}\n";
     std::ofstream{stem + ".cpp"} << "#include \"" << stem << ".hpp\"\n#include \"" << stem
                                  << ".capnp.h\"\n#include \"messages/wire/conversion.hpp\"\n"
+                                 << "#include \"messages/wire/flat_reader.hpp\"\n"
                                  << "#include \"messages/wire/flat_writer.hpp\"\n"
                                  << "namespace roost::wire {\n"
                                  << source_.str() << "}\n";
@@ -146,6 +163,7 @@ private:
     if (type.isStruct())
       source_ << "std::size_t words_beyond(const " << plain_name(used) << "&);\n"
               << "void fill(flat_writer&, char*, const " << plain_name(used) << "&);\n"
+              << "bool scan(flat_reader&, const char*, " << plain_name(used) << "&);\n"
               << "void read(schema::" << used.getShortDisplayName().cStr() << "::Reader, "
               << plain_name(used) << "&);\n";
   }
@@ -158,9 +176,8 @@ private:
   }
 
   void add_struct(capnp::StructSchema schema) {
-    std::ostringstream sums;
-    std::ostringstream writes;
-    std::ostringstream reads;
+    conversions all;
+    auto& [sums, writes, scans, reads] = all;
     header_ << "struct " << name_ << " {\n";
     for (const auto field : schema.getFields()) {
       const std::string member = snake_case(field.getProto().getName());
@@ -175,22 +192,31 @@ private:
              << member << ");\n";
         writes << "  if (present(x." << member << ")) to.put(" << pointer_to(field) << ", "
                << form_of(type) << ", x." << member << ");\n";
+        scans << "  if (!is_null(" << pointer_to(field) << ") && !from.get(" << pointer_to(field)
+              << ", " << form_of(type) << ", x." << member << ")) return false;\n";
         reads << "  if (r.has" << accessor << "()) read(r.get" << accessor << "(), x." << member
               << ");\n";
       } else {
         writes << "  " << setting_of(field, "x." + member) << '\n';
+        scans << "  x." << member << " = " << getting_of(field) << ";\n";
         reads << "  x." << member << " = static_cast<" << plain_type(type) << ">(r.get" << accessor
               << "());\n";
       }
     }
     header_ << "  bool operator==(const wire::" << name_ << "&) const = default;\n};\n";
-    add_conversions(sums.str(), writes.str(), reads.str());
+    scans << "  return true;\n";
+    add_conversions(all);
   }
 
   void add_union(capnp::StructSchema schema) {
-    std::ostringstream sums;
-    std::ostringstream writes;
-    std::ostringstream reads;
+    conversions all;
+    auto& [sums, writes, scans, reads] = all;
+    const auto tag = 2 * schema.getProto().getStruct().getDiscriminantOffset();
+    sums << "  switch (x.index()) {\n";
+    writes << "  set(at + " << tag << ", static_cast<std::uint16_t>(x.index()));\n"
+           << "  switch (x.index()) {\n";
+    scans << "  switch (number_at<std::uint16_t>(at + " << tag << ")) {\n";
+    reads << "  switch (static_cast<int>(r.which())) {\n";
     header_ << "struct " << name_ << " : std::variant<";
     for (const auto field : schema.getUnionFields()) {
       const auto index = field.getProto().getDiscriminantValue();
@@ -204,6 +230,8 @@ private:
       sums << "  case " << index << ": sum = words_of(" << member << "); break;\n";
       writes << "  case " << index << ": to.put(" << pointer_to(field) << ", " << member
              << "); break;\n";
+      scans << "  case " << index << ": return from.get(" << pointer_to(field) << ", "
+            << form_of(field.getType()) << ", x.emplace<" << index << ">());\n";
       reads << "  case " << index << ": read(r.get" << accessor << "(), x.emplace<" << index
             << ">()); break;\n";
     }
@@ -214,11 +242,10 @@ private:
       source_ << result << name_ << "::" << signature << " = default;\n";
     }
     header_ << "};\n";
-    const auto tag = std::to_string(2 * schema.getProto().getStruct().getDiscriminantOffset());
-    add_conversions("  switch (x.index()) {\n" + sums.str() + "  }\n",
-                    "  set(at + " + tag + ", static_cast<std::uint16_t>(x.index()));\n" +
-                        "  switch (x.index()) {\n" + writes.str() + "  }\n",
-                    "  switch (static_cast<int>(r.which())) {\n" + reads.str() + "  }\n");
+    for (auto* each : {&sums, &writes, &scans, &reads})
+      *each << "  }\n";
+    scans << "  return true;\n";
+    add_conversions(all);
   }
 
   [[nodiscard]] std::vector<std::pair<std::string, std::string>> special_members() const {
@@ -232,23 +259,29 @@ private:
             {"", "~" + name_ + "()"}};
   }
 
-  void add_conversions(const std::string& sums, const std::string& writes,
-                       const std::string& reads) {
-    const auto value = "[[maybe_unused]] const " + name_ + "& x) {\n";
-    source_ << "std::size_t words_beyond(" << value << "  std::size_t sum = 0;\n"
-            << sums << "  return sum;\n}\n"
-            << "void fill([[maybe_unused]] flat_writer& to, [[maybe_unused]] char* at, " << value
-            << writes << "}\nvoid read([[maybe_unused]] " << schema_name_
-            << "::Reader r, [[maybe_unused]] " << name_ << "& x) {\n"
-            << reads << "}\n";
+  void add_conversions(const conversions& all) {
+    const auto value = "[[maybe_unused]] " + name_ + "& x) {\n";
+    const auto constant = "[[maybe_unused]] const " + name_ + "& x) {\n";
+    source_ << "std::size_t words_beyond(" << constant << "  std::size_t sum = 0;\n"
+            << all.sums.str() << "  return sum;\n}\n"
+            << "void fill([[maybe_unused]] flat_writer& to, [[maybe_unused]] char* at, " << constant
+            << all.writes.str() << "}\n"
+            << "bool scan([[maybe_unused]] flat_reader& from, [[maybe_unused]] const char* at, "
+            << value << all.scans.str() << "}\n"
+            << "void read([[maybe_unused]] " << schema_name_ << "::Reader r, " << value
+            << all.reads.str() << "}\n";
   }
 
   void add_root(capnp::StructSchema schema) {
     const std::string encode = "void encode(const " + name_ + "& x, std::string& out)";
-    const std::string decode = "bool decode(std::string_view bytes, " + name_ + "& x)";
-    header_ << encode << ";\n[[nodiscard]] " << decode << ";\n";
+    const std::string parameters = "(std::string_view bytes, " + name_ + "& x)";
+    header_ << encode << ";\n[[nodiscard]] bool decode" << parameters
+            << ";\n[[nodiscard]] bool decode_flat" << parameters << ";\n";
     source_ << encode << " { flat_writer::append(" << form_of(schema) << ", x, out); }\n"
-            << decode << " { return decode_root<" << schema_name_ << ">(bytes, x); }\n";
+            << "bool decode_flat" << parameters << " { return flat_reader::read_all("
+            << form_of(schema) << ", bytes, x); }\n"
+            << "bool decode" << parameters << " { return decode_flat(bytes, x) || decode_root<"
+            << schema_name_ << ">(bytes, x); }\n";
   }
 
   std::string name_;

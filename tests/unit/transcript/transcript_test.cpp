@@ -13,6 +13,7 @@
 #include <capnp/serialize.h>
 #include <gmock/gmock.h>
 
+#include <cstring>
 #include <fstream>
 #include <sstream>
 
@@ -139,6 +140,52 @@ TEST_F(Transcript, IsWrittenAsTheLibraryWouldWriteIt) {
     ASSERT_TRUE(wire::decode(wire::encoded(each), again));
     EXPECT_TRUE(again == each) << each.index();
   }
+}
+
+TEST_F(Transcript, IsReadWithoutTheLibraryWhenThisReleaseHasWrittenIt) {
+  for (const auto& each : messages) {
+    const auto unaligned = ' ' + wire::encoded(each);
+    wire::message again;
+    ASSERT_TRUE(wire::decode_flat(std::string_view{unaligned}.substr(1), again)) << each.index();
+    EXPECT_TRUE(again == each) << each.index();
+  }
+}
+
+TEST_F(Transcript, IsReadAsTheLibraryWouldReadItWhicheverBitIsWrong) {
+  std::size_t accepted = 0;
+  std::size_t declined = 0;
+  for (const auto& [line, message] : listed) {
+    auto bytes = wire::encoded(message);
+    for (std::size_t bit = 0; bit < 8 * bytes.size(); ++bit) {
+      const auto flip = [&] { bytes[bit / 8] = static_cast<char>(bytes[bit / 8] ^ 1 << bit % 8); };
+      flip();
+      if (wire::message ours; wire::decode_flat(bytes, ours)) {
+        ++accepted;
+        // Only the library takes a word beyond the message's end.
+        const auto padded = bytes + std::string(8, '\0');
+        wire::message theirs;
+        ASSERT_FALSE(wire::decode_flat(padded, theirs));
+        ASSERT_TRUE(wire::decode(padded, theirs)) << "bit " << bit << " of " << line;
+        ASSERT_EQ(wire::encoded(ours), wire::encoded(theirs)) << "bit " << bit << " of " << line;
+      } else {
+        ++declined;
+      }
+      flip();
+    }
+  }
+  EXPECT_GT(accepted, 10'000U);
+  EXPECT_GT(declined, 10'000U);
+}
+
+TEST_F(Transcript, IsRefusedWhereverItIsCutShort) {
+  for (const auto& [line, message] : listed)
+    for (auto bytes = wire::encoded(message); bytes.size() > 8;) {
+      bytes.resize(bytes.size() - 8);
+      const auto words = static_cast<std::uint32_t>(bytes.size() / 8 - 1);
+      std::memcpy(&bytes[4], &words, sizeof words);
+      wire::message read;
+      EXPECT_FALSE(wire::decode_flat(bytes, read)) << words << " words of " << line;
+    }
 }
 
 TEST_F(Transcript, HasEveryFieldOfEveryMessage) {
