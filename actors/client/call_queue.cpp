@@ -202,6 +202,8 @@ void call_queue::advance(std::uint64_t synced) {
       probe(next.call.id);
       break;
     }
+    if (batch.calls.empty())
+      batch.calls.reserve(std::min(calls_.size() - next_, window_ - sent_calls_));
     next.state = stage::sent;
     ++sent_calls_;
     sent_bytes_ += next.bytes;

@@ -2,6 +2,9 @@
 
 #include "messages/wire/limits.hpp"
 
+#include <algorithm>
+#include <span>
+
 namespace roost::tending {
 
 namespace {
@@ -21,25 +24,24 @@ void return_calls(effects& out, reply_path back, const wire::invoke& calls) {
 }
 
 void mailbox::add(reply_path back, std::vector<wire::invocation>&& calls) {
-  for (auto& call : calls) {
-    const auto bytes = wire::weight(call);
-    waiting_.push_back({back, std::move(call), bytes});
-  }
+  if (!calls.empty())
+    waiting_.push_back({back, std::move(calls)});
 }
 
 void mailbox::post() {
   wire::invoke batch{.incarnation = life_};
-  for (; !waiting_.empty() && posted_.size() < cells && posted_bytes_ < posted_bytes_max;
-       waiting_.pop_front()) {
-    auto& next = waiting_.front();
+  while (!waiting_.empty() && posted_.size() < cells && posted_bytes_ < posted_bytes_max) {
+    auto& [back, calls, next] = waiting_.front();
+    if (batch.calls.empty())
+      batch.calls.reserve(std::min(calls.size() - next, cells - posted_.size()));
+    auto& call = batch.calls.emplace_back(std::move(calls[next]));
     ++serial_;
-    next.call.ticket = board::make_ticket(serial_, 1 + serial_ % cells);
-    board_->post(next.call.ticket);
-    posted_bytes_ += next.bytes;
-    posted_.push_back({next.back,
-                       {.id = next.call.id, .holds = next.call.holds, .ticket = next.call.ticket},
-                       next.bytes});
-    batch.calls.push_back(std::move(next.call));
+    call.ticket = board::make_ticket(serial_, 1 + serial_ % cells);
+    board_->post(call.ticket);
+    posted_.push_back({back, call.id, call.holds, call.ticket, wire::weight(call)});
+    posted_bytes_ += posted_.back().bytes;
+    if (++next == calls.size())
+      waiting_.pop_front();
   }
   if (!batch.calls.empty())
     out_->emplace_back(to_worker{worker_, std::move(batch)});
@@ -48,15 +50,15 @@ void mailbox::post() {
 void mailbox::reply(const letter& to, wire::answer&& answer) {
   answer.actor = actor_;
   answer.incarnation = life_;
-  answer.id = to.call.id;
+  answer.id = to.id;
   auto back = to.back;
-  back.through_scheduler = !answer.unstarted && (to.call.holds || answer.outcome.stored_bytes > 0 ||
+  back.through_scheduler = !answer.unstarted && (to.holds || answer.outcome.stored_bytes > 0 ||
                                                  !answer.outcome.references.empty());
   out_->emplace_back(to_caller{back, std::move(answer)});
 }
 
 void mailbox::answered(wire::answer&& answer) {
-  if (posted_.empty() || posted_.front().call.id != answer.id)
+  if (posted_.empty() || posted_.front().id != answer.id)
     return;
   if (staged_checkpoint_) {
     next_checkpoint_ = std::exchange(staged_checkpoint_, {});
@@ -71,7 +73,7 @@ void mailbox::answered(wire::answer&& answer) {
 std::optional<time_point> mailbox::running_since() const {
   std::optional<time_point> since;
   for (const auto& each : posted_) {
-    const auto start = board_->started(each.call.ticket);
+    const auto start = board_->started(each.ticket);
     if (!start)
       break;
     since = start->at;
@@ -83,13 +85,14 @@ void mailbox::close(const error& cause) {
   if (auto last = std::exchange(next_checkpoint_, {}))
     out_->emplace_back(to_scheduler{std::move(*last)});
   for (const auto& each : std::exchange(posted_, {})) {
-    if (board_->started(each.call.ticket))
+    if (board_->started(each.ticket))
       reply(each, {.outcome = {.error = cause}, .interrupted = true});
     else
       reply(each, {.unstarted = true});
   }
-  for (const auto& each : std::exchange(waiting_, {}))
-    reply(each, {.unstarted = true});
+  for (const auto& [back, calls, next] : std::exchange(waiting_, {}))
+    for (const auto& call : std::span{calls}.subspan(next))
+      reply({back, call.id}, {.unstarted = true});
 }
 
 void mailbox::checkpoint(wire::checkpoint&& state) {

@@ -31,9 +31,18 @@ public:
   [[nodiscard]] std::optional<time_point> running_since() const;
 
 private:
+  /// Calls as they came, of which the first few may have been posted.
+  struct bundle {
+    reply_path back;
+    std::vector<wire::invocation> calls;
+    std::size_t next = 0;
+  };
+  /// What it takes to answer a call.
   struct letter {
     reply_path back;
-    wire::invocation call;
+    object_id id;
+    bool holds = false;
+    board::ticket ticket = 0;
     std::size_t bytes = 0;
   };
 
@@ -44,7 +53,7 @@ private:
   task_id life_;
   worker_id worker_;
   board* board_;
-  std::deque<letter> waiting_;
+  std::deque<bundle> waiting_;
   std::deque<letter> posted_;
   std::size_t posted_bytes_ = 0;
   std::uint64_t serial_ = 0;

@@ -60,7 +60,10 @@ void worker_actor::received(channel_id /*channel*/, wire::message&& message,
     batches_.push_back(std::move(*batch));
   } else if (auto* more = std::get_if<wire::invoke>(&message)) {
     queued_ += more->calls.size();
-    std::ranges::move(more->calls, std::back_inserter(calls_));
+    if (calls_.empty())
+      calls_ = std::move(more->calls);
+    else
+      std::ranges::move(more->calls, std::back_inserter(calls_));
   } else if (auto* place = std::get_if<wire::placed>(&message)) {
     places_[place->request] = std::move(*place);
   }
