@@ -1,9 +1,9 @@
 #pragma once
 
-// Reads a message that is laid out exactly as flat_writer would, at a fraction of the library's
-// cost. It follows no pointer: it only compares each with the one that the writer would have set,
-// so it passes over the bytes once. It declines all else, such as another release's larger structs,
-// and the library then reads that. Only the generated conversions include this.
+// Reads a message whose pointers are those that flat_writer would set, at a fraction of the
+// library's cost. It follows none: it only compares each with the one that it expects, so it passes
+// over the bytes once. It declines any other, such as that to another release's larger struct, and
+// the library then reads the message. Only the generated conversions include this.
 //
 // They add a function for each struct:
 //   scan(reader, place, x)       gets its fields; false to decline

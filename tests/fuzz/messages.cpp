@@ -22,8 +22,12 @@ void pass_on(std::string_view input) {
   Root theirs;
   require(wire::decode(std::string{input} + std::string(8, '\0'), theirs) &&
           wire::encoded(theirs) == bytes);
+  // An id without an origin is not written, so only the second form is sure to last.
   Root second;
-  require(wire::decode_flat(bytes, second) && wire::encoded(second).size() == bytes.size());
+  require(wire::decode_flat(bytes, second));
+  const auto settled = wire::encoded(second);
+  Root third;
+  require(wire::decode_flat(settled, third) && wire::encoded(third).size() == settled.size());
 }
 
 } // namespace

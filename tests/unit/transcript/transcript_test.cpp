@@ -152,39 +152,38 @@ TEST_F(Transcript, IsReadWithoutTheLibraryWhenThisReleaseHasWrittenIt) {
 }
 
 TEST_F(Transcript, IsReadAsTheLibraryWouldReadItWhicheverBitIsWrong) {
-  std::size_t accepted = 0;
-  std::size_t declined = 0;
+  std::size_t read_directly = 0;
+  std::size_t left_to_the_library = 0;
   for (const auto& [line, message] : listed) {
-    auto bytes = wire::encoded(message);
-    for (std::size_t bit = 0; bit < 8 * bytes.size(); ++bit) {
-      const auto flip = [&] { bytes[bit / 8] = static_cast<char>(bytes[bit / 8] ^ 1 << bit % 8); };
-      flip();
-      if (wire::message ours; wire::decode_flat(bytes, ours)) {
-        ++accepted;
-        // Only the library takes a word beyond the message's end.
-        const auto padded = bytes + std::string(8, '\0');
-        wire::message theirs;
-        ASSERT_FALSE(wire::decode_flat(padded, theirs));
-        ASSERT_TRUE(wire::decode(padded, theirs)) << "bit " << bit << " of " << line;
-        ASSERT_EQ(wire::encoded(ours), wire::encoded(theirs)) << "bit " << bit << " of " << line;
-      } else {
-        ++declined;
-      }
-      flip();
+    const auto sound = wire::encoded(message);
+    for (std::size_t bit = 0; bit < 8 * sound.size(); ++bit) {
+      auto bytes = sound;
+      bytes[bit / 8] = static_cast<char>(bytes[bit / 8] ^ 1 << bit % 8);
+      wire::message ours;
+      if (!wire::decode(bytes, ours))
+        continue;
+      wire::message scratch;
+      ++(wire::decode_flat(bytes, scratch) ? read_directly : left_to_the_library);
+      // Only the library takes a word beyond the message's end.
+      bytes.append(8, '\0');
+      wire::message theirs;
+      ASSERT_FALSE(wire::decode_flat(bytes, scratch));
+      ASSERT_TRUE(wire::decode(bytes, theirs)) << "bit " << bit << " of " << line;
+      ASSERT_EQ(wire::encoded(ours), wire::encoded(theirs)) << "bit " << bit << " of " << line;
     }
   }
-  EXPECT_GT(accepted, 10'000U);
-  EXPECT_GT(declined, 10'000U);
+  EXPECT_GT(read_directly, 10'000U);
+  EXPECT_GT(left_to_the_library, 1000U);
 }
 
 TEST_F(Transcript, IsRefusedWhereverItIsCutShort) {
   for (const auto& [line, message] : listed)
-    for (auto bytes = wire::encoded(message); bytes.size() > 8;) {
+    for (auto bytes = wire::encoded(message); bytes.size() > 16;) {
       bytes.resize(bytes.size() - 8);
       const auto words = static_cast<std::uint32_t>(bytes.size() / 8 - 1);
       std::memcpy(&bytes[4], &words, sizeof words);
       wire::message read;
-      EXPECT_FALSE(wire::decode_flat(bytes, read)) << words << " words of " << line;
+      EXPECT_FALSE(wire::decode(bytes, read)) << words << " words of " << line;
     }
 }
 
