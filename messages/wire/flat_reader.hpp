@@ -45,10 +45,12 @@ public:
   template <class T>
   static bool read_all(as_struct form, std::string_view bytes, T& root) {
     const auto words = bytes.size() / word_bytes;
-    if (bytes.size() % word_bytes != 0 || words < 2 || words > count_limit ||
-        number_at<std::uint64_t>(bytes.data()) != std::uint64_t{words - 1} << 32)
+    if (bytes.size() % word_bytes != 0 || words < 2 || words > count_limit)
       return false;
     const char* const pointer = &bytes[word_bytes];
+    const char* const segment_table = pointer - word_bytes;
+    if (number_at<std::uint64_t>(segment_table) != std::uint64_t{words - 1} << 32)
+      return false;
     return flat_reader{pointer + word_bytes, words - 2}.get(pointer, form, root);
   }
 
