@@ -32,7 +32,7 @@ protected:
                                      const std::string& cluster = "--workers 2",
                                      std::uint64_t allowed_bytes = 0) {
     const auto script = [&](int lines) {
-      return "rm -f last; export LAST=" + std::to_string(lines) +
+      return "rm -f last; LAST=" + std::to_string(lines) +
              "; seq $LAST | roost run --each - --json " + cluster + ' ' + words + " | wc -l";
     };
     const auto few = run(script(1000));
@@ -44,8 +44,9 @@ protected:
 
 /// Such tasks pass through the client and the scheduler without the cost of a process each.
 constexpr const char* refused_at_once = "--cpus 3 -- true";
+/// The script expands LAST, since a cluster's commands have their nanny's environment.
 constexpr const char* first_ends_last =
-    "-- sh -c 'case {} in 1) until [ -e last ]; do sleep 0.1; done;; $LAST) : > last;; esac'";
+    "-- sh -c 'case {} in 1) until [ -e last ]; do sleep 0.1; done;; '$LAST') : > last;; esac'";
 
 TEST_F(Scale, LongOutputTakesLevelMemory) {
   expect_level_memory_for_output(128 << 20);
