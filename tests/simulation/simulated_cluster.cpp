@@ -273,7 +273,7 @@ void simulated_cluster::run_to_the_end() {
   run_until([this] { return actors.finished(); }, "a call was never answered");
   run_until(
       [this] {
-        return lives_.back().process.alive() && !scheduler().is_recovering() &&
+        return lives_.back().process.is_at_rest() && !scheduler().is_recovering() &&
                std::ranges::all_of(scheduler().actors().status(),
                                    [](const auto& x) { return x.state == "running"; });
       },

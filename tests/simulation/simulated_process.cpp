@@ -17,6 +17,7 @@ void simulated_process::act(std::function<void()> event) {
   if (backlog_)
     return backlog_->push_back(std::move(event));
   acting_ = true;
+  at_rest_ = false;
   event();
   if (!alive())
     return;
@@ -26,7 +27,8 @@ void simulated_process::act(std::function<void()> event) {
   } else {
     const auto next = role_->settle();
     alarm_.set(next);
-    if (next != now())
+    at_rest_ = next != now();
+    if (at_rest_)
       settled();
     for (const auto id : std::exchange(touched_, {}))
       channels_.at(id).way->flush(*channels_.at(id).session);

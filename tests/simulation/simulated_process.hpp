@@ -20,6 +20,8 @@ public:
   void act(std::function<void()> event);
   void later(nanoseconds delay, std::function<void()> event);
   [[nodiscard]] bool alive() const { return role_ != nullptr; }
+  /// Whether the role has settled since the last event. Only then do its invariants hold.
+  [[nodiscard]] bool is_at_rest() const { return alive() && at_rest_; }
 
   /// Without a word. What it has sent may yet arrive, and its peers notice a while later.
   void die();
@@ -93,6 +95,7 @@ private:
   std::optional<std::vector<std::function<void()>>> backlog_;
   time_point cut_off_until_{};
   bool acting_ = false;
+  bool at_rest_ = false;
   bool quitting_ = false;
 };
 
