@@ -140,12 +140,24 @@ TEST(Simulation, AllFaultsAtOnceOnAPool) {
   run_seeds(100, pooled(everything));
 }
 
-TEST(SlowSimulation, ThousandsOfSeeds) {
+TEST(SlowSimulation, WorkersDie) {
   run_seeds(1000, {.hosts = 2, .worker_deaths = 30});
+}
+
+TEST(SlowSimulation, HostsAreLost) {
   run_seeds(1000, {.hosts = 3, .worker_deaths = 10, .host_losses = 5});
+}
+
+TEST(SlowSimulation, ActorsComeBack) {
   run_seeds(1000,
             {.hosts = 3, .actor_calls = 200, .worker_deaths = 30, .host_losses = 2, .drains = 2});
+}
+
+TEST(SlowSimulation, AllFaultsAtOnce) {
   run_seeds(1000, everything);
+}
+
+TEST(SlowSimulation, AllFaultsAtOnceOnAPool) {
   run_seeds(1000, pooled(everything));
 }
 
