@@ -1,5 +1,6 @@
 #include "tests/scenarios/cli/shell.hpp"
 
+#include <algorithm>
 #include <csignal>
 
 namespace roost::cli {
@@ -72,9 +73,13 @@ TEST_F(Ending, CommandsStillDieOfAClosedPipe) {
 }
 
 TEST_F(Ending, LosingTheClusterEndsEndlessInputWithStatus3) {
-  const auto script = start(R"(exec roost run --each <(exec env -i yes) -- sh -c '
-                                 echo > up; exec sleep 600')");
-  EXPECT_TRUE(eventually([&] { return !read("up").empty(); }));
+  const auto script =
+      start("exec roost run --each <(exec env -i yes) --workers 2 -- sh -c 'exec sleep 600'");
+  // A command that is still starting could miss the kill, and nobody would be left to end it.
+  const auto sleeps = [&](pid_t pid) {
+    return read("/proc/" + std::to_string(pid) + "/cmdline").starts_with("sleep");
+  };
+  EXPECT_TRUE(eventually([&] { return std::ranges::count_if(processes(), sleeps) == 2; }));
   for (const pid_t pid : processes())
     if (pid != script.pid)
       ::kill(pid, SIGSTOP);
