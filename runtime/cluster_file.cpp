@@ -17,7 +17,7 @@ namespace roost {
 
 namespace {
 
-constexpr int format_version = 1;
+constexpr int cluster_file_version = 1;
 constexpr std::size_t key_bytes = 32;
 
 [[noreturn]] void refuse(const std::string& path, std::string_view why) {
@@ -61,9 +61,9 @@ route read_cluster_file(const std::string& path) {
     refuse(path, "it is not a JSON object");
   if (!file.contains("version"))
     refuse(path, "it has no version");
-  if (file["version"] != format_version)
+  if (file["version"] != cluster_file_version)
     throw error{version_mismatch{
-        {}, std::to_string(format_version), file["version"].dump(), "the cluster file " + path}};
+        {}, std::to_string(cluster_file_version), file["version"].dump(), "the cluster file " + path}};
   if (!file.contains("key") || !file["key"].is_string())
     refuse(path, "it has no key");
   route found{.key = key_from_hex(path, file["key"])};
@@ -85,7 +85,7 @@ route read_cluster_file(const std::string& path) {
 
 os::descriptor write_cluster_file(const std::string& path, const route& cluster) {
   const std::vector<unsigned char> key{cluster.key.begin(), cluster.key.end()};
-  const nlohmann::ordered_json file{{"version", format_version},
+  const nlohmann::ordered_json file{{"version", cluster_file_version},
                                     {"addresses", cluster.addresses},
                                     {"key", fmt::format("{:02x}", fmt::join(key, ""))}};
   try {

@@ -21,8 +21,8 @@ using engine = std::mt19937_64;
 
 template <class T>
 void shuffle(std::vector<T>& items, engine& random) {
-  for (auto left = items.size(); left > 1; --left)
-    std::swap(items[left - 1], items[random() % left]);
+  for (auto remaining = items.size(); remaining > 1; --remaining)
+    std::swap(items[remaining - 1], items[random() % remaining]);
 }
 
 /// Between 0 and 1, and neither.

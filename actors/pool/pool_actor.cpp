@@ -13,7 +13,7 @@ namespace roost::pooling {
 namespace {
 
 /// For a nanny whose input has ended to clear up.
-constexpr std::chrono::seconds exit_patience{8};
+constexpr std::chrono::seconds shutdown_patience{8};
 constexpr std::streamoff tail_bytes = 2000;
 
 std::string tail_of(const std::string& path) {
@@ -112,7 +112,7 @@ void pool_actor::cancel(const std::vector<named_job>& jobs) {
       groups[job.id.number.empty() ? job.name : job.id.site].push_back(job);
     } else if (const auto found = attached_.find(job.name); found != attached_.end()) {
       found->second.input.reset();
-      children_.set_deadline(found->second.process, hub_.now() + exit_patience);
+      children_.set_deadline(found->second.process, hub_.now() + shutdown_patience);
     }
   for (const auto& each : groups)
     children_.run(wanted.system->cancel(wanted, each.second), wanted.waits.command,

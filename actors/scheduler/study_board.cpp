@@ -11,11 +11,11 @@ namespace roost::scheduling {
 
 namespace {
 
-constexpr std::size_t text_bytes_max = 400;
-constexpr std::size_t outcomes_max = 8;
+constexpr std::size_t study_text_bytes_max = 400;
+constexpr std::size_t trial_outcomes_max = 8;
 
 void clip(std::string& text) {
-  text = std::string{clipped(text, text_bytes_max)};
+  text = std::string{clipped(text, study_text_bytes_max)};
 }
 
 /// Evenly spaced points, with the first and the last.
@@ -60,7 +60,7 @@ void study_board::update(wire::study_seen news) {
   auto changed = std::exchange(news.trials, {});
   for (auto* text : {&news.name, &news.metric, &news.time_attribute})
     clip(*text);
-  news.outcomes.resize(std::min(news.outcomes.size(), outcomes_max));
+  news.outcomes.resize(std::min(news.outcomes.size(), trial_outcomes_max));
   auto& it = studies_.front();
   it.head = std::move(news);
   for (auto& trial : changed) {

@@ -45,7 +45,7 @@ sql_value whole_or_null(std::optional<std::uint64_t> number) {
   return number ? whole(*number) : sql_value{};
 }
 
-std::string_view name_of(direction way) {
+std::string_view direction_name(direction way) {
   return way == direction::min ? "min" : "max";
 }
 
@@ -115,7 +115,7 @@ bool holds_a_study(database& file, const std::string& path) {
 trial_outcome outcome_named(std::string_view name) {
   using enum trial_outcome;
   for (const auto each : {unfinished, completed, pruned, diverged, failed})
-    if (name == studying::name_of(each))
+    if (name == name_of(each))
       return each;
   throw std::runtime_error{fmt::format("'{}' is no outcome", name)};
 }
@@ -182,7 +182,7 @@ std::vector<std::string> differences(const stored_study& before, const study_opt
       found.push_back(fmt::format("{} was '{}' and is '{}'", what, was, is));
   };
   compare("the metric", before.head.metric, now.metric);
-  compare("the direction", name_of(before.head.direction), name_of(now.direction));
+  compare("the direction", direction_name(before.head.direction), direction_name(now.direction));
   compare("the time attribute", before.head.time_attribute, now.time_attribute);
   if (before.search == "grid" || search_of(now) == "grid")
     compare("the search", before.search, search_of(now));
@@ -236,7 +236,7 @@ record::record(const study_options& options) : lock_{lock(options.file)}, file_{
   file_.run_script(resumes ? "DELETE FROM study; DELETE FROM trials; DELETE FROM reports" : schema);
   file_.run("INSERT INTO study (space, metric, direction, time_attribute, search, seed) "
             "VALUES (?, ?, ?, ?, ?, ?)",
-            {to_json(options.space), options.metric, name_of(options.direction),
+            {to_json(options.space), options.metric, direction_name(options.direction),
              options.time_attribute, search_of(options), whole_or_null(seed_of(options))});
   commit(seconds{0}, false);
   earlier = read(file_);
@@ -261,7 +261,7 @@ void record::write(const trial_state& trial, change since) {
   const auto number = whole(it.number);
   file_.run("REPLACE INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, ''), "
             "nullif(?, ''))",
-            {number, to_json(it.params), studying::name_of(it.outcome), it.value, whole(it.runs),
+            {number, to_json(it.params), name_of(it.outcome), it.value, whole(it.runs),
              it.duration.count(), whole(it.peak_bytes), it.ended_at.count(),
              whole_or_null(trial.checkpoint_at), it.output, blob{encode_error(it.error)},
              it.error ? it.error.kind() : "", it.error ? it.error.message() : ""});

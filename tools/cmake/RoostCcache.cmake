@@ -13,5 +13,7 @@ if(CMAKE_CXX_COMPILER_LAUNCHER STREQUAL "ccache")
   else()
     set(ccache_base "${PROJECT_BINARY_DIR}")
   endif()
+  # A unity build includes its sources by their full paths, which `__FILE__` would show.
+  add_compile_options("-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=")
   set(CMAKE_CXX_COMPILER_LAUNCHER env "CCACHE_BASEDIR=${ccache_base}" CCACHE_NOHASHDIR=1 ccache)
 endif()

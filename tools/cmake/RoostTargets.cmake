@@ -3,6 +3,8 @@ include(RoostLayers)
 
 function(roost_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow
+    # GCC takes the sources of a unity build for headers.
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
     $<$<BOOL:${ROOST_WARNINGS_AS_ERRORS}>:-Werror>)
 endfunction()
 

@@ -15,14 +15,14 @@
 namespace roost::cli {
 namespace {
 
-constexpr std::size_t read_bytes = 64 << 10;
+constexpr std::size_t block_bytes = 64 << 10;
 constexpr off_t counted_bytes_max = 32 << 20;
 
 } // namespace
 
 line_source::line_source(const std::string& path)
     : name_{path == "-" ? "standard input" : "'" + printable(path) + "'"}, lines_{name_},
-      buffer_(read_bytes), file_{path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+      buffer_(block_bytes), file_{path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                              : ::open(path.c_str(), O_RDONLY | O_CLOEXEC)} {
   if (!file_)
     refuse(errno);
