@@ -106,6 +106,9 @@ struct Error {
     storageFailed :group {
       reason @50 :Data;
     }
+    stateLost :group {
+      cause @51 :Error;
+    }
   }
 }
 

@@ -172,6 +172,12 @@ std::string actor_died::message() const {
   return fmt::format("{} died{}{}", subject(*this, "actor"), history, because_of(cause));
 }
 
+std::string state_lost::message() const {
+  return fmt::format("{} was not made, because its actor has restarted without its state; later "
+                     "calls go to the new life, and save and restore hooks would keep the state{}",
+                     subject(*this, "call"), cause ? ". Before that, " + cause.message() : "");
+}
+
 std::string quorum_not_met::message() const {
   auto text = fmt::format("the round has too few nodes, with {} missing; bring them back, or lower "
                           "the quorum",

@@ -57,6 +57,8 @@ error cause_of(const error& failure) {
     return dependent->cause;
   if (const auto* gang = failure.get_if<gang_failed>())
     return gang->cause;
+  if (const auto* lost = failure.get_if<state_lost>())
+    return lost->cause;
   const auto* actor = failure.get_if<actor_died>();
   return actor != nullptr ? actor->cause : error{};
 }

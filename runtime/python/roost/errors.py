@@ -142,6 +142,13 @@ class ActorDied(Error):
     restarts = 0
 
 
+class StateLost(Error):
+    """The actor has restarted without its state. This call was not made; later ones are."""
+
+    kind = "state_lost"
+    cause: BaseException
+
+
 class QuorumNotMet(Error):
     """Too few nodes took part in a federated round."""
 

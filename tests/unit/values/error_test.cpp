@@ -46,7 +46,8 @@ std::vector<error> one_of_each_kind() {
           scheduler_lost{whom, "why"},
           access_denied{whom, "why"},
           invalid_request{whom, "why"},
-          storage_failed{whom, "why"}};
+          storage_failed{whom, "why"},
+          state_lost{whom, cause}};
 }
 
 template <class... Kinds>

@@ -174,6 +174,16 @@ struct actor_died : error_context {
   }
 };
 
+/// The actor has restarted without its state since it last answered this caller. The call was not
+/// made, and later ones go to the new life.
+struct state_lost : error_context {
+  static constexpr std::string_view kind = "state_lost";
+  error cause{}; ///< How the earlier life ended.
+
+  [[nodiscard]] std::string message() const;
+  static void fields(auto&& each) { each("cause", &state_lost::cause); }
+};
+
 /// A node that did not take part, and why.
 struct missing_node {
   std::string node{};

@@ -45,7 +45,8 @@ using error_kinds =
                       struct gang_failed, struct actor_died, struct quorum_not_met,
                       struct version_mismatch, struct limit_exceeded, struct wait_timed_out,
                       struct cancelled, struct host_lost, struct data_lost, struct scheduler_lost,
-                      struct access_denied, struct invalid_request, struct storage_failed>;
+                      struct access_denied, struct invalid_request, struct storage_failed,
+                      struct state_lost>;
 
 template <class E>
 concept error_kind = error_kinds::contains<E>;
