@@ -54,7 +54,7 @@ future_handle client::put_value(const std::function<void(value_writer)>& write) 
   try {
     value_encoder value;
     write(value.root());
-    return session_->put(value);
+    return session_->put(value, put_by::user);
   } catch (const error& failure) {
     return session_->put(failure);
   }

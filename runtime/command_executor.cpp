@@ -11,7 +11,6 @@
 #include <poll.h>
 #include <sys/resource.h>
 #include <system_error>
-#include <thread>
 #include <unistd.h>
 
 namespace roost {
@@ -19,7 +18,6 @@ namespace roost {
 namespace {
 
 constexpr std::size_t stderr_tail_bytes = 2 << 10;
-constexpr int sweeps_max = 5000;
 
 /// A command that runs, and what it prints.
 class running_command {
@@ -135,13 +133,11 @@ void run_command(const command& what, const command_hooks& hooks) {
     throw error{invalid_request{{}, "the command is empty"}};
   const auto others = os::has_children() ? os::children_of(::getpid()) : std::vector<pid_t>{};
   std::optional<membership> gang;
-  if (!this_worker()->current().interface.empty())
-    gang.emplace();
+  if (!this_worker()->current().interface.empty()) // A command needs MASTER_PORT, or else fails.
+    static_cast<void>(gang.emplace().spare_addresses());
   auto running = start(what, gang, hooks);
   const auto status = running.await_exit();
-  for (int sweeps = 0; sweeps < sweeps_max && os::has_children() && !os::sweep_children(others);
-       ++sweeps)
-    std::this_thread::sleep_for(std::chrono::milliseconds{1});
+  os::sweep_until_done(others);
   running.drain();
   // The kernel's figure starts from the size of the process that spawned it.
   if (rusage own{}; ::getrusage(RUSAGE_SELF, &own) == 0 &&

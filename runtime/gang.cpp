@@ -1,3 +1,4 @@
+#include "actors/os/process.hpp"
 #include "actors/worker/membership.hpp"
 #include "runtime/gang_submission.hpp"
 
@@ -50,6 +51,7 @@ struct gang_member::state {
   explicit state(decode_context* context) : inputs{context} {}
 
   membership place;
+  os::scoped_variables variables{place.variables()};
   decode_context* inputs;
   std::map<std::size_t, value_decoder> partitions;
 };
@@ -58,6 +60,10 @@ gang_member::gang_member(decode_context* inputs) : state_{std::make_shared<state
 
 int gang_member::rank() const {
   return static_cast<int>(state_->place.roster().rank);
+}
+
+int gang_member::local_rank() const {
+  return static_cast<int>(state_->place.local_rank());
 }
 
 int gang_member::size() const {

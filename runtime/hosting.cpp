@@ -145,7 +145,6 @@ nanny_settings settings_for(const local_options& options) {
   require(options.workers >= 0 && options.workers <= slots_max,
           fmt::format("workers is {}, and must be between 1 and {}", options.workers, slots_max));
   const auto memory = options.host_memory > 0 ? options.host_memory : os::host_memory_bytes();
-  const char* temporary = std::getenv("TMPDIR"); // NOLINT(concurrency-mt-unsafe)
   nanny_settings settings{
       .offer = {.name = "local",
                 .host = os::host_name(),
@@ -155,9 +154,8 @@ nanny_settings settings_for(const local_options& options) {
                 .gpus = os::host_gpus()},
       .default_budget = options.memory,
       .store_memory = options.store_memory > 0 ? options.store_memory : memory / 4,
-      .directory = !options.local_directory.empty()          ? options.local_directory
-                   : temporary != nullptr && *temporary != 0 ? temporary
-                                                             : "/tmp",
+      .directory =
+          options.local_directory.empty() ? os::temporary_directory() : options.local_directory,
       .arguments = program_arguments()};
   if (options.memory > memory)
     throw error{unschedulable{

@@ -27,8 +27,10 @@ error fault_in(const task_options& options) {
     return invalid("gpus", options.gpus, "0 or more");
   if (options.retries < 0)
     return invalid("retries", options.retries, "0 or more");
-  if (std::isnan(options.time_limit.count()) || options.time_limit.count() < 0)
-    return invalid("time_limit", options.time_limit.count(), "positive, or 0 for no limit");
+  if (const auto limit = options.time_limit;
+      limit && !(limit->count() > 0 && limit->count() <= time_limit_max.count()))
+    return invalid("time_limit", limit->count(),
+                   "more than 0 seconds and at most 100 years; for no limit, leave it out");
   if (options.memory_max > 0 && options.memory_max < options.memory)
     return invalid("memory_max", format_size(options.memory_max),
                    "at least memory, which is " + format_size(options.memory));
@@ -49,7 +51,7 @@ wire::task_spec spec_for(std::string function, const task_options& options) {
                        .memory = options.memory,
                        .memory_max = options.memory_max,
                        .time_limit_ns = std::chrono::ceil<std::chrono::nanoseconds>(
-                                            std::min(options.time_limit, time_limit_max))
+                                            options.time_limit.value_or(seconds{0}))
                                             .count(),
                        .retries = static_cast<std::uint32_t>(options.retries),
                        .priority = options.priority,

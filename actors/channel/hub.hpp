@@ -128,8 +128,8 @@ public:
 
 /// The versions of the protocol that one side speaks.
 struct version_range {
-  std::uint32_t oldest = 1;
-  std::uint32_t newest = 1;
+  std::uint32_t oldest = 2;
+  std::uint32_t newest = 2;
 };
 
 struct broker_options {

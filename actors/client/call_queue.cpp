@@ -15,6 +15,7 @@ constexpr std::size_t lingering_bytes_max = 256;
 } // namespace
 
 void call_queue::add(queued_call call) {
+  call.is_retrying = call.retries > 0;
   call.bytes = wire::weight(call.call);
   bytes_ += call.bytes;
   calls_.push_back(std::move(call));
@@ -26,6 +27,10 @@ bool call_queue::has_room(std::size_t calls_max) const {
 
 void call_queue::hear(const wire::actor_news& news) {
   latest_ = news;
+  if (news.state_lost_to) {
+    empty_life_ = news.incarnation;
+    state_lost_to_ = news.state_lost_to;
+  }
 }
 
 void call_queue::take_back(queued_call& sent) {
@@ -66,6 +71,8 @@ void call_queue::finish(queued_call& over, wire::outcome outcome, std::int64_t d
 
 void call_queue::interrupt(queued_call& running, const error& cause) {
   rewind_ = true;
+  if (!running.is_tell)
+    life_used = {};
   if (running.retries > 0)
     --running.retries;
   else if (cause.is<cancelled>())
@@ -91,6 +98,8 @@ void call_queue::answered(wire::answer& answer) {
     spent_ = sent_to_;
     rewind_ = true;
   }
+  if (!answer.unstarted && !life_used)
+    life_used = sent_to_;
   if (answer.interrupted)
     interrupt(*found, answer.outcome.error);
   else if (!answer.unstarted)
@@ -169,6 +178,18 @@ bool call_queue::prepare(queued_call& next) {
   return true;
 }
 
+/// A caller that has seen no error would take the new life's answers for the old one's. Nobody waits
+/// for a tell, so the error is kept for a call.
+bool call_queue::fails_for_lost_state(queued_call& next) {
+  if (!life_used || life_used.number >= empty_life_.number || next.is_tell)
+    return false;
+  life_used = {};
+  if (next.is_retrying)
+    return false;
+  finish(next, {.error = state_lost{{}, state_lost_to_}});
+  return true;
+}
+
 /// A route mostly fails because its host has, and calls that went there by way of the scheduler
 /// would be lost too. So a call to no life goes first, which a nanny that lives sends back.
 void call_queue::probe(object_id call) {
@@ -198,6 +219,8 @@ void call_queue::advance(std::uint64_t synced) {
     if (!reachable || next.barrier > synced || sent_calls_ == window_ ||
         sent_bytes_ >= window_bytes)
       break;
+    if (fails_for_lost_state(next))
+      continue;
     if (latest_.nanny.peer == doubted_) {
       probe(next.call.id);
       break;

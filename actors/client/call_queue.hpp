@@ -13,6 +13,7 @@ struct queued_call {
   std::vector<future_handle> references{};
   std::uint32_t retries = 0;
   bool is_tell = false;
+  bool is_retrying = false; ///< Its caller expects restarts, also once `retries` is used up.
 
   enum class stage : std::uint8_t { held, sent, answered };
   stage state = stage::held;
@@ -48,6 +49,9 @@ public:
   call_queue(owner& session, object_id actor, std::size_t window = window_calls)
       : session_{session}, actor_{actor}, window_{window} {}
 
+  /// The earliest life that has answered this caller since it last heard of a death by an error.
+  task_id life_used{};
+
   void add(queued_call call);
   void hear(const wire::actor_news& news);
   void answered(wire::answer& answer);
@@ -76,6 +80,7 @@ private:
   void take_back(queued_call& sent);
   void drop_answered();
   bool prepare(queued_call& next);
+  bool fails_for_lost_state(queued_call& next);
   void probe(object_id call);
 
   owner& session_;
@@ -91,6 +96,8 @@ private:
   std::size_t sent_bytes_ = 0;
 
   wire::actor_news latest_;
+  task_id empty_life_{}; ///< The latest that began without the state of the one before,
+  error state_lost_to_;  ///< and how that one ended.
   task_id sent_to_{};
   peer_id sent_by_ = 0;
   task_id spent_{}; ///< A life that is known to be over, whatever the scheduler has said so far.

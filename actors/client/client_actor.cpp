@@ -2,6 +2,7 @@
 
 #include "actors/channel/log.hpp"
 #include "actors/journal/resumer.hpp"
+#include "actors/os/files.hpp"
 #include "actors/store/program_bundle.hpp"
 
 #include <cstdio>
@@ -14,6 +15,8 @@ namespace {
 // `put` waits past these, so that a fast producer fills neither memory nor the descriptor table.
 constexpr std::size_t unconfirmed_count_max = 128;
 constexpr std::uint64_t unconfirmed_bytes_max = 1 << 30;
+/// What the client keeps beyond this, in order to send it again, goes to its temporary folder.
+constexpr std::uint64_t kept_in_memory_bytes_max = 256 << 20;
 constexpr auto silent_wait_max = std::chrono::seconds{10};
 
 thread_local bool runs_callbacks = false;
@@ -170,7 +173,7 @@ std::variant<loaded_object, load_failure> client_actor::load(const wire::source&
         return;
       readers_.erase(id);
       const std::lock_guard guard{mutex_};
-      if (!unconfirmed_.contains(id))
+      if (!unconfirmed_.contains(id) && !kept_.contains(id))
         store_->free(id);
     });
   };
@@ -221,6 +224,7 @@ void client_actor::opened(channel_id channel, const peer_info& peer) {
     store_.emplace(*hub_, static_cast<store_listener&>(*this),
                    store_options{.self = settings_.self,
                                  .site = settings_.site,
+                                 .directory = os::temporary_directory(),
                                  .key = settings_.key ? settings_.key() : ""});
     store_->relay_through(scheduler_);
     routes_.emplace(*hub_, scheduler_, settings_.key ? settings_.key() : "");
@@ -243,7 +247,13 @@ void client_actor::received(channel_id channel, wire::message&& message,
   if (auto* piece = std::get_if<wire::output>(&message)) {
     deliver(std::move(*piece));
   } else if (const auto* taken = std::get_if<wire::free>(&message)) {
-    confirm(taken->ids);
+    for (const auto id : taken->ids) {
+      kept_.erase(id);
+      store_->free(id);
+      confirm(id);
+    }
+  } else if (const auto* copied = std::get_if<wire::stored>(&message)) {
+    keep(copied->id);
   } else if (std::holds_alternative<wire::welcome>(message)) {
     const std::lock_guard held{mutex_};
     welcomed_ = true;
@@ -251,14 +261,21 @@ void client_actor::received(channel_id channel, wire::message&& message,
   }
 }
 
-void client_actor::confirm(const std::vector<object_id>& ids) {
+void client_actor::confirm(object_id id) {
   const std::lock_guard held{mutex_};
-  for (const auto id : ids) {
-    store_->free(id);
-    if (const auto size = unconfirmed_.extract(id))
-      unconfirmed_bytes_ -= size.mapped();
-  }
+  if (const auto size = unconfirmed_.extract(id))
+    unconfirmed_bytes_ -= size.mapped();
   changed_.notify_all();
+}
+
+void client_actor::keep(object_id id) {
+  kept_.insert(id);
+  confirm(id);
+  std::unique_lock held{mutex_};
+  const auto allowed = unconfirmed_bytes_ + kept_in_memory_bytes_max;
+  held.unlock();
+  if (const auto resident = store_->usage().resident_bytes; resident > allowed)
+    store_->spill(resident - allowed);
 }
 
 void client_actor::deliver(wire::output piece) {
@@ -296,10 +313,9 @@ void client_actor::closed(channel_id channel, const error& reason) {
 }
 
 std::optional<time_point> client_actor::settle() {
-  if (store_)
-    store_->settle();
+  const auto next = store_ ? store_->settle() : std::nullopt;
   session_->notify();
-  return std::nullopt;
+  return next;
 }
 
 void client_actor::answer(ticket request, pin_answer with) {

@@ -5,6 +5,7 @@
 #include "actors/store/object_store.hpp"
 
 #include <map>
+#include <set>
 
 namespace roost {
 
@@ -70,7 +71,9 @@ private:
   void take_work();
   void offer(object_id id, os::descriptor file, std::uint64_t size);
   void deliver(wire::output piece);
-  void confirm(const std::vector<object_id>& ids);
+  /// A nanny has the value, or nobody needs it.
+  void confirm(object_id id);
+  void keep(object_id id);
   void answer(ticket request, pin_answer with);
   void end(const error& why);
 
@@ -87,6 +90,7 @@ private:
   std::optional<call_routes> routes_;
   channel_id scheduler_ = 0;
   std::map<object_id, std::size_t> readers_;
+  std::set<object_id> kept_; ///< What a nanny has, and may have to be sent again.
 
   std::mutex mutex_;
   std::condition_variable changed_;

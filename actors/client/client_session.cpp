@@ -94,13 +94,16 @@ void client_session::submit(const wire::task_spec& spec, std::vector<wire::call>
   unlock_and_wake(held);
 }
 
-future_handle client_session::put(value_encoder& value) {
+future_handle client_session::put(value_encoder& value, put_by who) {
   auto future = mint();
   try {
     if (value.size() <= wire::inline_bytes_max)
       return define(future, {.value = value.flatten(), .references = value.references()}, 0);
     const auto holder = port_->store(future->id(), value.pieces());
-    return define(future, {.stored_bytes = value.size(), .references = value.references()}, holder);
+    // A local cluster ends with its one host.
+    const bool kept = who == put_by::roost && holder == self_ && !port_->is_local();
+    return define(future, {.stored_bytes = value.size(), .references = value.references()}, holder,
+                  kept);
   } catch (const error& failure) {
     return define(future, {.error = failure}, 0);
   }
@@ -113,11 +116,12 @@ future_handle client_session::put(const error& failure) {
   return define(std::move(future), {.error = named}, 0);
 }
 
-future_handle client_session::define(future_handle future, wire::outcome outcome, peer_id holder) {
+future_handle client_session::define(future_handle future, wire::outcome outcome, peer_id holder,
+                                     bool kept) {
   lock held{mutex_};
   futures_[future->id()] = future.get();
   publish(outcome.references);
-  outbox_.emplace_back(wire::put{future->id(), outcome, holder});
+  outbox_.emplace_back(wire::put{future->id(), outcome, holder, kept});
   arrive(*future, std::move(outcome));
   unlock_and_wake(held);
   return future;
@@ -128,6 +132,18 @@ future_handle client_session::claim(object_id id) {
   const lock held{mutex_};
   futures_[id] = future.get();
   arrive(*future, {});
+  return future;
+}
+
+future_handle client_session::claim_lock(std::string name) {
+  auto future = mint();
+  const auto task = port_->on_behalf_of().parent;
+  lock held{mutex_};
+  futures_[future->id()] = future.get();
+  if (closed_)
+    arrive(*future, {.error = closed_});
+  outbox_.emplace_back(wire::claim_lock{future->id(), std::move(name), task});
+  unlock_and_wake(held);
   return future;
 }
 

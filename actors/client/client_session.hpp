@@ -18,6 +18,10 @@ peer_id new_identity();
 /// No value means none.
 using deadline = std::optional<time_point>;
 
+/// Who put a large value. What Roost put for a program, such as an argument, its client keeps for as
+/// long as the cluster needs it, and sends again if a host is lost with it.
+enum class put_by : bool { roost, user };
+
 /// The encoded value of a future, for as long as this lives.
 struct opened_value {
   future_handle future{};
@@ -46,11 +50,13 @@ public:
   void submit(const wire::task_spec& spec, std::vector<wire::call> calls,
               std::span<const future_handle> futures);
   /// What cannot be stored gives a future with that error.
-  future_handle put(value_encoder& value);
+  future_handle put(value_encoder& value, put_by who = put_by::roost);
   future_handle put(const error& failure);
   /// The future of an object that a value refers to.
   future_handle adopt(object_id id);
   void send(wire::message message);
+  /// A future that is done once the lock of that name is its own. Dropping it releases the lock.
+  future_handle claim_lock(std::string name);
 
   bool wait(future_state& future, deadline until);
   void watch(future_state& future, const std::shared_ptr<completion_list>& list);
@@ -112,7 +118,8 @@ private:
   friend class actor_link;
   using lock = std::unique_lock<std::mutex>;
 
-  future_handle define(future_handle future, wire::outcome outcome, peer_id holder);
+  future_handle define(future_handle future, wire::outcome outcome, peer_id holder,
+                       bool kept = false);
   std::optional<wire::message> exchange(std::uint64_t number, wire::message question,
                                         deadline until);
   future_state* find(object_id id);
@@ -166,12 +173,15 @@ private:
   std::vector<std::function<void()>> to_call_;
   std::map<std::uint64_t, std::optional<wire::message>> answers_;
   std::map<object_id, known_actor> actors_;
+  /// For actors whose handles have all been dropped and that may be looked up again.
+  std::map<object_id, task_id> lives_used_;
   std::vector<object_id> stirred_;
   std::uint64_t synced_ = 0;
   std::size_t queue_waiters_ = 0;
   std::atomic<bool> has_called_ = false;
   std::vector<wire::message> outbox_;
   std::size_t open_submit_bytes_ = 0;
+  bool is_in_worker_ = false;
   bool wake_pending_ = false;
   bool must_notify_ = false;
   error closed_;

@@ -9,6 +9,7 @@ namespace roost {
 
 namespace {
 constexpr std::size_t deaths_kept = 1024;
+constexpr std::size_t lives_used_max = 1 << 16;
 } // namespace
 
 actor_link::~actor_link() {
@@ -29,6 +30,8 @@ std::shared_ptr<actor_link> client_session::link(const future_handle& tree, obje
   }
   if (is_new) {
     known.tree = tree;
+    if (const auto used = lives_used_.extract(actor))
+      known.calls.life_used = used.mapped();
     outbox_.emplace_back(wire::subscribe{actor, true});
     if (closed_)
       known.calls.fail_all(closed_);
@@ -75,6 +78,7 @@ void client_session::call(const actor_link& to, queued_call call) {
                           call.inputs.empty() && call.references.empty();
   queue.add(std::move(call));
   has_called_ = true;
+  is_in_worker_ = !!caller.parent;
   if (may_linger)
     return;
   stir(to.id());
@@ -93,6 +97,12 @@ void client_session::advance_calls() {
     known.calls.advance(synced_);
     must_notify_ = must_notify_ || queue_waiters_ > 0;
     if (known.links == 0 && known.calls.empty()) {
+      // In a worker, the next handle belongs to another task.
+      if (known.calls.life_used && !known.ended && !is_in_worker_) {
+        if (lives_used_.size() == lives_used_max)
+          lives_used_.erase(lives_used_.begin());
+        lives_used_[found->first] = known.calls.life_used;
+      }
       outbox_.emplace_back(wire::subscribe{found->first, false});
       to_drop_.push_back(std::move(known.tree));
       actors_.erase(found);

@@ -239,8 +239,10 @@ void core::done(seat& place, wire::done&& result, time_point now) {
       .age_ns = result.ended_ns > 0
                     ? std::max<std::int64_t>(now.time_since_epoch().count() - result.ended_ns, 0)
                     : 0});
+  if (result.retires)
+    hand_back(place, 0, false, now);
   end_lease_if_empty(place, now);
-  if (place.lease.actor)
+  if (place.lease.actor || result.retires)
     retire(place, now);
 }
 
@@ -283,6 +285,7 @@ void core::pinned(store_ticket ticket, const std::vector<wire::location>& places
     for (auto& input : found->work.inputs)
       if (input.size > 0) {
         input.path = place->path;
+        input.in_arena = place->in_arena;
         input.offset = place++->offset;
       }
     found->has_inputs = true;

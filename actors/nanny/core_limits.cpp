@@ -42,6 +42,26 @@ std::uint64_t headroom(std::uint64_t limit, std::uint64_t used) {
   return limit - std::min(limit, used);
 }
 
+/// What to stop on a host that is short of memory; null if nothing is worth stopping. A task loses
+/// only time, and an actor its state. So an actor goes only if the tasks hold next to nothing and
+/// the actors do not.
+seat* choose_victim(std::vector<seat*> tasks, const std::vector<seat*>& actors,
+                    std::uint64_t host_memory) {
+  const auto bytes_of = [](const seat* x) { return x->worker.memory_bytes; };
+  const auto hold_much = [&](const std::vector<seat*>& all) {
+    return std::transform_reduce(all.begin(), all.end(), std::uint64_t{0}, std::plus{}, bytes_of) >
+           std::min<std::uint64_t>(host_memory / 20, 256 << 20);
+  };
+  if (!hold_much(tasks) && hold_much(actors))
+    return std::ranges::max(actors, {}, bytes_of);
+  if (tasks.empty())
+    return nullptr;
+  // Of those that free much, the newest has the least work to lose.
+  const auto most = bytes_of(std::ranges::max(tasks, {}, bytes_of));
+  std::erase_if(tasks, [&](const seat* x) { return bytes_of(x) < most / 2; });
+  return std::ranges::max(tasks, {}, [](seat* x) { return x->worker.busy_since(); });
+}
+
 } // namespace
 
 std::uint64_t core::budget_of(const wire::lease& lease) const {
@@ -92,11 +112,9 @@ void core::relieve_host(const store_pressure& store, time_point now) {
   const auto used = workers_bytes(seats_) + store.resident_bytes;
   if (used <= config_.host_memory || store.spill(used - config_.host_memory))
     return;
-  seat* newest = nullptr;
+  std::vector<seat*> tasks;
+  std::vector<seat*> actors;
   std::size_t running = 0;
-  const auto start_of = [](seat& x) {
-    return x.worker.shared->started(x.worker.running()->ticket).value_or(board::start{}).at;
-  };
   for (auto& place : seats_) {
     if (place.worker.state != life::up)
       continue;
@@ -105,15 +123,16 @@ void core::relieve_host(const store_pressure& store, time_point now) {
     if (place.worker.running() == nullptr || place.worker.waits)
       continue;
     ++running;
-    if (place.lease.memory == 0 && (newest == nullptr || start_of(place) > start_of(*newest)))
-      newest = &place;
+    if (place.lease.memory == 0)
+      (place.holds_actor() ? actors : tasks).push_back(&place);
   }
-  if (newest == nullptr || running < 2)
+  auto* victim = choose_victim(tasks, actors, config_.host_memory);
+  if (victim == nullptr || running < 2)
     return;
   worker_crashed stopped;
   stopped.reason = "stopped within its budget because the host ran short: " + format_size(used) +
                    " of " + format_size(config_.host_memory) + " were in use";
-  kill_running(*newest, newest->worker.running()->ticket, {stopped, wire::blame::crowding}, now);
+  kill_running(*victim, victim->worker.running()->ticket, {stopped, wire::blame::crowding}, now);
 }
 
 std::optional<time_point> core::watch(seat& place, time_point now) {
@@ -129,7 +148,8 @@ std::optional<time_point> core::watch(seat& place, time_point now) {
   auto next = worker.deadline;
 
   const auto* running = worker.running();
-  const auto start = running != nullptr ? worker.shared->started(running->ticket) : std::nullopt;
+  const auto started_at =
+      running != nullptr ? worker.shared->started(running->ticket).value_or(board::start{}).at : now;
   if (worker.measure_at && *worker.measure_at <= now) {
     worker.measure_at.reset();
     const auto ticket = running != nullptr ? running->ticket : 0;
@@ -138,7 +158,7 @@ std::optional<time_point> core::watch(seat& place, time_point now) {
   }
   next = earliest(next, worker.measure_at);
 
-  if (!start && !worker.posted.empty() && may_read(worker.id)) {
+  if (running == nullptr && !worker.posted.empty() && may_read(worker.id)) {
     const auto overdue = std::max(worker.posted.front().since, worker.last_done) + claim_patience;
     if (now >= overdue) {
       hand_back(place, 0, false, now);
@@ -151,18 +171,18 @@ std::optional<time_point> core::watch(seat& place, time_point now) {
 
   if (place.holds_actor())
     return earliest(next, tend_actor(place, now));
-  if (start && running->time_limit > 0ns) {
-    if (now >= start->at + running->time_limit &&
+  if (running != nullptr && running->time_limit > 0ns) {
+    if (now >= started_at + running->time_limit &&
         kill_running(place, running->ticket, {time_limit_exceeded{{}, running->time_limit}}, now))
       return std::nullopt;
-    next = earliest(next, start->at + worker.running()->time_limit);
-  } else if (!start && !worker.posted.empty() && worker.posted.front().time_limit > 0ns) {
+    next = earliest(next, started_at + worker.running()->time_limit);
+  } else if (running == nullptr && !worker.posted.empty() && worker.posted.front().time_limit > 0ns) {
     next = earliest(next, now + worker.posted.front().time_limit);
   }
 
   if (worker.posted.size() + place.pending.size() > 1) {
     const auto since = worker.posted.empty() ? place.pending_since : worker.posted.front().since;
-    if ((start && now - start->at > long_task) || now - since > stale_queue)
+    if (now - started_at > long_task || now - since > stale_queue)
       hand_back(place, 1, false, now);
     next = earliest(next, now + (may_read(worker.id) ? ring_interval : stale_queue));
   }

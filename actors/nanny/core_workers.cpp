@@ -50,7 +50,8 @@ seat& core::add_seat(worker_kind kind, peer_id job, time_point now) {
 }
 
 result<seat*> core::seat_for(const wire::lease& lease, time_point now) {
-  worker_kind kind{lease.environment, std::max(lease.cpus, 1U), lease.gpus};
+  worker_kind kind{lease.environment, std::max(lease.cpus, 1U),
+                   lease.gang_gpus.empty() ? lease.gpus : lease.gang_gpus};
   const auto merit = [&](const seat& x) {
     return std::pair{x.worker.state == life::up, x.lease.slot == lease.slot};
   };
@@ -121,7 +122,7 @@ void core::kill(seat& place, sentence why) {
     return;
   place.worker.state = life::dying;
   place.worker.killed_for = std::move(why);
-  out.emplace_back(kill_worker{place.worker.id});
+  out.emplace_back(kill_worker{place.worker.id, place.worker.busy_since()});
 }
 
 /// The worker may finish the accused task and start another at any moment. Once its queue has been

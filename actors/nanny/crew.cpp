@@ -19,6 +19,12 @@ constexpr auto sweep_patience = 10s;
 constexpr int drain_reads_max = 17;
 } // namespace
 
+crew::crew(hub& host, core& decisions, bool has_gpus)
+    : hub_{host}, core_{decisions}, has_gpus_{has_gpus} {
+  if (segments_.events() >= 0)
+    hub_.watch(segments_.events(), [this] { segments_.read_events(hub_.now()); });
+}
+
 void crew::spawn(const spawn_worker& order, const worker_program& program) {
   const auto id = order.worker;
   try {
@@ -46,12 +52,19 @@ void crew::send(worker_id worker, wire::message&& message) {
     hub_.send(found->second.channel, std::move(message));
 }
 
-void crew::kill(worker_id worker) {
-  const auto found = workers_.find(worker);
+void crew::kill(const kill_worker& order) {
+  const auto found = workers_.find(order.worker);
   if (found == workers_.end())
-    core_.worker_gone(worker, {}, hub_.now());
-  else if (!found->second.reaped_at())
-    os::kill_tree(found->second.pid());
+    return core_.worker_gone(order.worker, {}, hub_.now());
+  auto& worker = found->second;
+  if (worker.reaped_at())
+    return;
+  if (order.busy_since) {
+    os::stop_tree(worker.pid());
+    segments_.read_events(hub_.now());
+    worker.segments = segments_.mapped_by(worker.pid(), *order.busy_since);
+  }
+  os::kill_tree(worker.pid());
 }
 
 void crew::measure(const measure_worker& order, const store_pressure& store) {
@@ -153,10 +166,13 @@ std::optional<time_point> crew::clear_up() {
 
   // The descendants of a dead worker have become ours.
   std::vector<pid_t> alive;
+  auto fate = os::trackers::killed;
   for (const auto& [id, worker] : workers_)
-    if (!worker.reaped_at())
+    if (const auto reaped_at = worker.reaped_at(); !reaped_at)
       alive.push_back(worker.pid());
-  const bool swept = os::sweep_children(alive);
+    else if (hub_.now() < *reaped_at + os::tracker_grace)
+      fate = os::trackers::spared;
+  const bool swept = os::sweep_children(alive, fate);
   for (auto each = workers_.begin(); each != workers_.end();) {
     const auto reaped_at = each->second.reaped_at();
     if (!reaped_at || (!swept && hub_.now() < *reaped_at + sweep_patience)) {
@@ -178,6 +194,9 @@ void crew::bury(worker_id id, worker_process& worker) {
     watch_output(id, worker, is_stderr, false);
   hub_.unwatch(worker.bell());
   hub_.close(worker.channel, cancelled{{}, "the worker has ended"});
+  for (const auto& path : worker.segments)
+    hub_.offload([file = std::make_shared<os::descriptor>(os::delete_if_unused(path))] { file->reset(); },
+                 [](const error&) {});
   const auto end = worker.how_it_ended();
   log::debug("nanny", "worker.ended worker={} pid={}: {}", id, worker.pid(),
              os::describe({.exit_code = end.exit_code, .signal = end.signal}));

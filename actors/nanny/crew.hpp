@@ -2,6 +2,7 @@
 
 #include "actors/nanny/core.hpp"
 #include "actors/nanny/worker_process.hpp"
+#include "actors/os/shm_watch.hpp"
 
 #include <map>
 
@@ -10,12 +11,11 @@ namespace roost::tending {
 /// A nanny's worker processes. It carries out the core's orders on them, and tells it what they do.
 class crew {
 public:
-  crew(hub& host, core& decisions, bool has_gpus)
-      : hub_{host}, core_{decisions}, has_gpus_{has_gpus} {}
+  crew(hub& host, core& decisions, bool has_gpus);
 
   void spawn(const spawn_worker& order, const worker_program& program);
   void send(worker_id worker, wire::message&& message);
-  void kill(worker_id worker);
+  void kill(const kill_worker& order);
   void measure(const measure_worker& order, const store_pressure& store);
 
   void opened(channel_id channel);
@@ -42,6 +42,7 @@ private:
   hub& hub_;
   core& core_;
   bool has_gpus_;
+  os::shm_watch segments_;
   time_point rings_due_{};
   std::map<worker_id, worker_process> workers_;
 };

@@ -35,6 +35,7 @@ struct spawn_worker {
 /// With all its descendants.
 struct kill_worker {
   worker_id worker;
+  std::optional<time_point> busy_since{}; ///< Shared memory that it has made since then is deleted.
 };
 /// Answered by `memory_measured`, unless the worker is gone.
 struct measure_worker {

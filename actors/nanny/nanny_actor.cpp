@@ -169,7 +169,7 @@ private:
     if (store_) {
       do {
         carry_out();
-        store_->settle();
+        next = earliest(next, store_->settle());
         core_due_ = core_.settle(hub_->now());
       } while (!core_.out.empty());
       next = earliest(earliest(next, core_due_), report_load());
@@ -229,7 +229,7 @@ private:
         [&](spawn_worker& e) { launcher_->launch(e); },
         [&](kill_worker& e) {
           launcher_->withdraw(e.worker);
-          crew_->kill(e.worker);
+          crew_->kill(e);
         },
         [&](measure_worker& e) {
           crew_->measure(e, {store_->usage().resident_bytes,

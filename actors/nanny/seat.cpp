@@ -12,6 +12,14 @@ posted_task* incarnation::running() {
   return last;
 }
 
+std::optional<time_point> incarnation::busy_since() {
+  if (calls)
+    return calls->running_since();
+  const auto* task = running();
+  const auto start = task != nullptr ? shared->started(task->ticket) : std::nullopt;
+  return start ? std::optional{start->at} : std::nullopt;
+}
+
 std::vector<posted_task> incarnation::take_back(std::size_t keep) {
   std::vector<posted_task> taken;
   while (posted.size() > keep && shared->take_back(posted.back().ticket)) {

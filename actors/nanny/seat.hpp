@@ -66,6 +66,8 @@ struct incarnation {
 
   /// The last task that the worker has claimed, if its outcome is not in yet.
   posted_task* running();
+  /// When the task, or the actor's call, that is running began.
+  std::optional<time_point> busy_since();
   /// Takes back unclaimed tasks, the last first, until `keep` are left or one is claimed.
   std::vector<posted_task> take_back(std::size_t keep);
   /// Nothing if the board is full.

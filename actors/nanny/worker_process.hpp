@@ -43,6 +43,7 @@ public:
 
   std::array<stream, 2> streams; ///< Its standard output, and its standard error.
   channel_id channel = 0;
+  std::vector<std::string> segments; ///< Of shared memory, to be deleted once it is gone.
 
 private:
   os::descriptor socket_;

@@ -110,6 +110,11 @@ descriptor make_unnamed_file(const std::filesystem::path& directory) {
   return file;
 }
 
+std::string temporary_directory() {
+  const char* named = std::getenv("TMPDIR"); // NOLINT(concurrency-mt-unsafe)
+  return named != nullptr && *named != '\0' ? named : "/tmp";
+}
+
 std::uint64_t inode_of(int fd) {
   struct stat facts{};
   if (::fstat(fd, &facts) < 0)

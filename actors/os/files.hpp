@@ -31,6 +31,9 @@ void copy_range(int from, std::uint64_t from_offset, int to, std::uint64_t to_of
 /// A read-write file on the file system of `directory` that vanishes with its last descriptor.
 descriptor make_unnamed_file(const std::filesystem::path& directory);
 
+/// What TMPDIR names, or else /tmp.
+std::string temporary_directory();
+
 std::uint64_t inode_of(int fd);
 
 /// A file that takes the place of `path` once it is complete, so that readers, and a restart after

@@ -238,7 +238,7 @@ void memory_probe::forget_discount() {
 
 std::uint64_t own_memory_bytes() {
   const pid_t self = ::getpid();
-  if (has_children()) {
+  if (has_living_children()) {
     auto pids = descendants_of(self);
     pids.push_back(self);
     return detail::take_census(pids).total;

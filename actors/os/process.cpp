@@ -106,6 +106,24 @@ void set_variable(std::vector<std::string>& environment, std::string_view name,
   environment.push_back(std::move(variable));
 }
 
+// NOLINTBEGIN(concurrency-mt-unsafe): Roost's own threads read the environment only as they start.
+scoped_variables::scoped_variables(const std::vector<std::pair<std::string, std::string>>& wanted) {
+  for (const auto& [name, value] : wanted) {
+    const char* old = std::getenv(name.c_str());
+    before_.emplace_back(name, old != nullptr ? std::optional<std::string>{old} : std::nullopt);
+    ::setenv(name.c_str(), value.c_str(), 1);
+  }
+}
+
+scoped_variables::~scoped_variables() {
+  for (const auto& [name, value] : before_)
+    if (value)
+      ::setenv(name.c_str(), value->c_str(), 1);
+    else
+      ::unsetenv(name.c_str());
+}
+// NOLINTEND(concurrency-mt-unsafe)
+
 std::string host_name() {
   std::array<char, HOST_NAME_MAX + 1> name{};
   if (::gethostname(name.data(), name.size()) < 0)

@@ -68,6 +68,18 @@ std::vector<std::string> current_environment();
 void set_variable(std::vector<std::string>& environment, std::string_view name,
                   std::string_view value, bool overwrite);
 
+/// Sets variables of this process's environment, and puts back what was there when it ends.
+class scoped_variables {
+public:
+  explicit scoped_variables(const std::vector<std::pair<std::string, std::string>>& wanted);
+  scoped_variables(const scoped_variables&) = delete;
+  scoped_variables& operator=(const scoped_variables&) = delete;
+  ~scoped_variables();
+
+private:
+  std::vector<std::pair<std::string, std::optional<std::string>>> before_;
+};
+
 std::string host_name();
 /// From the kernel's generator.
 std::uint64_t random_number();

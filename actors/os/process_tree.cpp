@@ -71,15 +71,26 @@ std::vector<pid_t> unspared_children(const family_tree& tree, std::span<const pi
   return children;
 }
 
+bool is_resource_tracker(pid_t pid) {
+  const auto command = read_file(detail::proc_path(pid, "cmdline")).value_or("");
+  return command.find(".resource_tracker import main") != std::string::npos ||
+         std::string_view{command.c_str()}.ends_with("/torch_shm_manager");
+}
+
+/// A tracker has been stopped with the rest of its group, and must go on.
+void kill_one(pid_t pid, trackers fate) {
+  ::kill(pid, fate == trackers::spared && is_resource_tracker(pid) ? SIGCONT : SIGKILL);
+}
+
 /// No fork outruns a signal to a group. It is safe in a session that one of our descendants made,
 /// where every member descends from that one, unless someone in it is spared.
-void kill_group_if_separate(pid_t member, std::span<const pid_t> spared) {
+void stop_group_if_separate(pid_t member, std::span<const pid_t> spared) {
   const pid_t session = ::getsid(member);
   const pid_t group = ::getpgid(member);
   const auto shares_session = [&](pid_t pid) { return ::getsid(pid) == session; };
   if (session > 1 && group > 1 && !shares_session(0) &&
       std::ranges::none_of(spared, shares_session))
-    ::kill(-group, SIGKILL);
+    ::kill(-group, SIGSTOP);
 }
 
 bool descends_from_unspared_child(pid_t pid, std::span<const pid_t> spared) {
@@ -97,7 +108,7 @@ bool descends_from_unspared_child(pid_t pid, std::span<const pid_t> spared) {
 
 /// A process that forks and exits in a loop has moved on before any listing ends, but it always
 /// has one of the newest ids.
-void kill_newest(std::span<const pid_t> spared) {
+void kill_newest(std::span<const pid_t> spared, trackers fate) {
   constexpr int tries_max = 16;
   std::optional<pid_t> previous;
   for (int tries = 0; tries < tries_max; ++tries) {
@@ -105,8 +116,20 @@ void kill_newest(std::span<const pid_t> spared) {
     if (!newest || newest == previous)
       return;
     if (descends_from_unspared_child(*newest, spared))
-      ::kill(*newest, SIGKILL);
+      kill_one(*newest, fate);
     previous = newest;
+  }
+}
+
+/// Calls `is_done` with the time that has passed, at growing intervals and for at most five seconds.
+template <class Step>
+void repeat_until(const Step& is_done) {
+  using namespace std::chrono_literals;
+  const auto start = std::chrono::steady_clock::now();
+  std::chrono::nanoseconds passed{};
+  for (auto pause = 100us; !is_done(passed) && passed < 5s; pause = std::min(pause * 2, 5000us)) {
+    std::this_thread::sleep_for(pause);
+    passed = std::chrono::steady_clock::now() - start;
   }
 }
 
@@ -125,31 +148,51 @@ bool has_children() {
   return ::waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
 }
 
-void kill_tree(pid_t root) {
-  // To kill(2), numbers below 1 mean whole groups.
-  if (root <= 1)
-    detail::fail(EINVAL, "kill the tree of process", std::to_string(root));
-  const bool leads_session = ::getsid(root) == root;
-  ::kill(leads_session ? -root : root, SIGKILL);
-  for (const pid_t pid : descendants_of(root))
-    ::kill(pid, SIGKILL);
+bool has_living_children() {
+  // Without WEXITED, Linux finds no child to wait for among those that have ended.
+  siginfo_t info{};
+  return ::waitid(P_ALL, 0, &info, WSTOPPED | WNOHANG | WNOWAIT | __WALL) == 0;
 }
 
-bool sweep_children(std::span<const pid_t> spared) {
+std::size_t count_zombie_children() {
+  if (!has_children())
+    return 0;
+  return std::ranges::count_if(children_of(::getpid()), [](pid_t pid) {
+    siginfo_t info{};
+    return ::waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid == pid;
+  });
+}
+
+void stop_tree(pid_t root) {
+  // To kill(2), numbers below 1 mean whole groups.
+  if (root <= 1)
+    detail::fail(EINVAL, "signal the tree of process", std::to_string(root));
+  ::kill(::getsid(root) == root ? -root : root, SIGSTOP);
+}
+
+void kill_tree(pid_t root) {
+  stop_tree(root);
+  for (const pid_t pid : descendants_of(root))
+    kill_one(pid, trackers::spared);
+  ::kill(root, SIGKILL);
+}
+
+bool sweep_children(std::span<const pid_t> spared, trackers fate) {
   if (!has_children())
     return true;
   const family_tree tree;
   const auto doomed = unspared_children(tree, spared);
   if (doomed.empty())
     return true;
+  std::vector<pid_t> all = doomed;
   for (const pid_t pid : doomed) {
-    const auto descendants = tree.descendants(pid);
-    kill_group_if_separate(pid, spared);
-    ::kill(pid, SIGKILL);
-    for (const pid_t descendant : descendants)
-      ::kill(descendant, SIGKILL);
+    std::ranges::copy(tree.descendants(pid), std::back_inserter(all));
+    if (!is_resource_tracker(pid))
+      stop_group_if_separate(pid, spared);
   }
-  kill_newest(spared);
+  for (const pid_t pid : all)
+    kill_one(pid, fate);
+  kill_newest(spared, fate);
   bool all_reaped = true;
   for (const pid_t pid : doomed)
     if (::waitpid(pid, nullptr, WNOHANG | __WALL) == 0)
@@ -159,14 +202,17 @@ bool sweep_children(std::span<const pid_t> spared) {
   return all_reaped && (!has_children() || unspared_children(family_tree{}, spared).empty());
 }
 
+void sweep_until_done(std::span<const pid_t> spared) {
+  repeat_until([&](std::chrono::nanoseconds passed) {
+    return sweep_children(spared, passed < tracker_grace ? trackers::spared : trackers::killed);
+  });
+}
+
 void kill_descendants() {
-  using namespace std::chrono_literals;
-  const auto deadline = std::chrono::steady_clock::now() + 5s;
-  std::chrono::microseconds pause = 100us;
-  while (!sweep_children({}) && std::chrono::steady_clock::now() < deadline) {
-    std::this_thread::sleep_for(pause);
-    pause = std::min<std::chrono::microseconds>(pause * 2, 5ms);
-  }
+  repeat_until([](std::chrono::nanoseconds /*passed*/) {
+    return sweep_children({}, trackers::spared) ||
+           std::ranges::all_of(children_of(::getpid()), is_resource_tracker);
+  });
 }
 
 } // namespace roost::os

@@ -24,6 +24,9 @@ std::string shared_path(int fd);
 /// Returns a range's memory to the system. It reads as zeros, and the file keeps its size.
 void punch_hole(int fd, std::uint64_t offset, std::uint64_t size);
 
+/// Whether any process has a `mapping::announced_view` of part of this range.
+bool has_announced_view(int fd, std::uint64_t offset, std::uint64_t size);
+
 /// Owns a mapped range of a file, and outlives the descriptor. Offsets are multiples of
 /// `page_size()`. A size of zero gives an empty mapping.
 class mapping {
@@ -33,8 +36,13 @@ public:
   /// Writes copy the page and stay in this process. The descriptor may be read-only.
   static mapping private_view(int fd, std::uint64_t offset, std::uint64_t size);
 
+  /// A private view that the file's owner can see with `has_announced_view`, for as long as this
+  /// process or a fork of it has the view. The descriptor must come from an `open` of its own.
+  static mapping announced_view(descriptor file, std::uint64_t offset, std::uint64_t size);
+
   mapping() = default;
-  mapping(mapping&& other) noexcept : bytes_{std::exchange(other.bytes_, {})} {}
+  mapping(mapping&& other) noexcept
+      : bytes_{std::exchange(other.bytes_, {})}, file_{std::move(other.file_)} {}
   mapping& operator=(mapping&& other) noexcept;
   mapping(const mapping&) = delete;
   mapping& operator=(const mapping&) = delete;
@@ -46,6 +54,7 @@ private:
   explicit mapping(std::span<std::byte> bytes) : bytes_{bytes} {}
 
   std::span<std::byte> bytes_;
+  descriptor file_; ///< Only where the mapping alone does not keep the file's lock.
 };
 
 } // namespace roost::os

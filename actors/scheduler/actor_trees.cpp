@@ -152,6 +152,8 @@ wire::actor_news actor_trees::news_of(const node& x) const {
     const auto& where = *hosts_.leases().at(life->lease).where;
     news.incarnation = x.life;
     news.nanny = {where.id(), where.offer().addresses};
+    if (x.parent->is_lone_root() && !x.checkpoint && !x.deaths.empty())
+      news.state_lost_to = x.deaths.back();
   }
   return news;
 }

@@ -36,7 +36,11 @@ core::core(settings config)
               {.refusal = [this](const demand& need) { return refusal(need); },
                .cancel = [this](task& life, const char* why) { cancel(life, why); }}} {
   out.keeps_changes = !!config_.audit;
-  graph_.on_forgotten = [this](object_id id) { actors_.forgotten(id); };
+  graph_.on_forgotten = [this](object_id id) {
+    actors_.forgotten(id);
+    locks_.forgotten(id);
+  };
+  graph_.on_sent_again = [this](object_id id) { replication_.secure(id); };
   graph_.on_finished = [this](const task& done) {
     intake_.remove(*graph_.find(done.id));
     replication_.finished(done);
@@ -66,6 +70,7 @@ void core::client_left(peer_id client, time_point now) {
     // Twice, since a submitter may also have found its own future again inside a value.
     graph_.release(client, x->id);
     graph_.release(client, x->id);
+    x->sender_keeps = x->sender_keeps && x->id.origin != client;
     graph_.remove_holder(*x, client, "its client left before a nanny had it");
     if (x->state == task_state::promised && x->id.origin == client)
       graph_.fail(*x,
@@ -102,16 +107,13 @@ void core::from_client(peer_id client, wire::message&& message, time_point now) 
           [&](wire::cancel& m) {
             for (const auto id : m.ids)
               if (auto* x = graph_.find(id))
-                cancel(*x, "its caller asked for that");
+                cancel(*x, id.origin == client ? asked_by_caller
+                                               : "another client or task asked for that");
           },
           [&](wire::broadcast& m) { replication_.broadcast(m.id); },
           [&](wire::locate& m) { replication_.locate(client, m); },
           [&](wire::explain& m) {
-            const auto* x = graph_.find(m.id);
-            auto reply = x != nullptr ? explain(*x, placement_, now) : overview_.recall(m.id);
-            reply = actors_.explain(m.id, now).value_or(reply);
-            if (m.id == object_id{client, 0})
-              reply = intake_.explain(client);
+            auto reply = explain_to(client, m.id, now);
             reply.request = m.request;
             out.send(client, std::move(reply));
           },
@@ -133,6 +135,8 @@ void core::from_client(peer_id client, wire::message&& message, time_point now) 
           [&](wire::join& m) { gangs_.join(client, std::move(m)); },
           [&](wire::regroup& m) { gangs_.regroup(m.member); },
           [&](wire::promise& m) { graph_.promise(m.id); },
+          [&](wire::claim_lock& m) { locks_.claim(std::move(m), now); },
+          [&](wire::ask_lock& m) { out.send(client, locks_.status(m, now)); },
           [&](wire::program_piece& m) { actors_.upload(client, std::move(m)); },
           [&](wire::spawn& m) { actors_.spawn(client, std::move(m), now); },
           [&](wire::look_up& m) { actors_.look_up(client, m); },
@@ -148,6 +152,22 @@ void core::from_client(peer_id client, wire::message&& message, time_point now) 
           [](auto&) {},
       },
       message);
+}
+
+wire::explained core::explain_to(peer_id client, object_id id, time_point now) {
+  if (id == object_id{client, 0})
+    return intake_.explain(client);
+  if (auto actor = actors_.explain(id, now))
+    return std::move(*actor);
+  const auto* x = graph_.find(id);
+  if (x == nullptr)
+    return overview_.recall(id);
+  auto reply = explain(*x, placement_, now);
+  const auto* held = x->state == task_state::assigned ? placement_.find_lease(x->lease) : nullptr;
+  const bool runs = held != nullptr && held->tasks.front().work == x;
+  if (auto why = locks_.why_waiting(runs ? held->awaited : id, now); !why.empty())
+    reply.reason = std::move(why);
+  return reply;
 }
 
 std::shared_ptr<const origin> core::origin_for(peer_id client, wire::submit& request) {
@@ -223,14 +243,17 @@ error core::refusal(const demand& need) const {
   return never_fits(need, placement_);
 }
 
-void core::cancel(task& unwanted, const char* why) {
+void core::cancel(task& unwanted, const std::string& why) {
   if (recovery_)
     recovery_->cancellations.emplace_back(unwanted.id, why);
   else
     cancel_now(unwanted, why);
 }
 
-void core::cancel_now(task& unwanted, const char* why) {
+void core::cancel_now(task& unwanted, const std::string& why) {
+  if ((unwanted.state == task_state::assigned || unwanted.is_running_gang()) &&
+      !unwanted.cancel_requested)
+    unwanted.extra().cancel_reason = why;
   // The outcome of what runs waits for the nanny's word, so that its processes are gone by then.
   if (unwanted.state == task_state::assigned)
     placement_.stop(unwanted);
@@ -277,7 +300,7 @@ std::optional<time_point> core::settle(time_point now) {
     next_dispatch = placement_.dispatch(now);
     replication_.settle();
     graph_.collect();
-  } while (actors_.settle(now) || dismiss_drained(now) || graph_.has_ready() ||
+  } while (actors_.settle(now) || locks_.settle(now) || dismiss_drained(now) || graph_.has_ready() ||
            provision_.review(now));
   next_dispatch = earliest(next_dispatch, provision_.deadline());
   note_changes();

@@ -4,6 +4,7 @@
 #include "actors/scheduler/gangs.hpp"
 #include "actors/scheduler/graph_records.hpp"
 #include "actors/scheduler/intake.hpp"
+#include "actors/scheduler/locks.hpp"
 #include "actors/scheduler/output_relay.hpp"
 #include "actors/scheduler/overview.hpp"
 #include "actors/scheduler/provision.hpp"
@@ -72,8 +73,9 @@ private:
   void pass_event(wire::event&& news, time_point now);
   void estimate_for(origin& from);
   [[nodiscard]] error refusal(const demand& need) const;
-  void cancel(task& unwanted, const char* why);
-  void cancel_now(task& unwanted, const char* why);
+  [[nodiscard]] wire::explained explain_to(peer_id client, object_id id, time_point now);
+  void cancel(task& unwanted, const std::string& why);
+  void cancel_now(task& unwanted, const std::string& why);
   void enqueue_ready(time_point now);
   void enqueue_gang(task& gang, time_point now);
 
@@ -116,7 +118,7 @@ private:
     std::set<object_id> expected; ///< What the messages that were sent again define,
     std::set<std::pair<task_id, std::uint32_t>> reports; ///< and the attempts that they end.
     /// These wait until it is known what has ended and what runs.
-    std::vector<std::pair<task_id, const char*>> cancellations;
+    std::vector<std::pair<task_id, std::string>> cancellations;
   };
   void note_changes();
   void adopt(task& x, time_point now, bool any_later_attempt = false);
@@ -135,6 +137,7 @@ private:
   overview overview_;
   actor_trees actors_;
   gangs gangs_{graph_, placement_, out};
+  locks locks_{graph_, out};
   provision provision_{graph_, placement_, gangs_, replication_};
   std::set<peer_id> callers_; ///< The clients that have had to do with actors.
   std::vector<peer_id> leaving_;

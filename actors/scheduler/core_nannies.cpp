@@ -131,7 +131,7 @@ void core::give_back(lease& held, task& unstarted, time_point now) {
   if (unstarted.from->gang)
     gangs_.member_failed(unstarted.id, {}, wire::blame::none, now);
   if (unstarted.cancel_requested || unstarted.from->gang)
-    graph_.fail(unstarted, cancelled{{}, "its caller asked for that"});
+    graph_.fail(unstarted, unstarted.cancellation());
   else
     graph_.requeue(unstarted);
 }
@@ -156,10 +156,11 @@ void core::end_run(const host& where, const std::string& worker, task& ran, wire
                .runs = ran.usage.runs + (started ? 1U : 0U)};
   if (drained)
     actors_.excuse(ran.id);
+  locks_.run_ended(ran.id);
   auto failure = result.outcome.error;
   // A member that was told to stop may have died first, of the cause that its gang must name.
   if (ran.cancel_requested && !(failure && ran.from->gang)) {
-    failure = cancelled{{}, "its caller asked for that"};
+    failure = ran.cancellation();
     if (result.outcome.stored_bytes > 0)
       out.free(nanny, ran.id);
   }

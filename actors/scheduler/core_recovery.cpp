@@ -30,6 +30,7 @@ void core::restore(const journal::image& saved, time_point now) {
     rest = journal::decoded<wire::saved_oddments>(table::oddments, key, value);
   saved_oddments_ = wire::encoded(rest);
   gangs_.restore(rest, first_number);
+  locks_.restore(rest.lock_claims, now);
   callers_.insert(rest.callers.begin(), rest.callers.end());
   last_order_ = first_number;
   for (const auto& x : rest.orders)
@@ -46,7 +47,8 @@ void core::save(journal::changes& to) {
   note_changes();
   records_->save(to);
   actors_.save(to);
-  wire::saved_oddments rest{.callers = {callers_.begin(), callers_.end()}};
+  wire::saved_oddments rest{.callers = {callers_.begin(), callers_.end()},
+                            .lock_claims = locks_.claims()};
   gangs_.save(rest);
   for (const auto& [number, x] : orders_)
     rest.orders.push_back({number, x.client, x.request, {x.nannies.begin(), x.nannies.end()}});
@@ -102,7 +104,7 @@ void core::expect(const wire::message& message) {
                  [&](const wire::promise& m) { ids.insert(m.id); },
                  [&](const wire::cancel& m) {
                    for (const auto id : m.ids)
-                     recovery_->cancellations.emplace_back(id, "its caller asked for that");
+                     recovery_->cancellations.emplace_back(id, asked_by_caller);
                  },
                  [&](const wire::report& m) { recovery_->reports.emplace(m.id, m.attempt); },
                  [](const auto&) {},
@@ -156,7 +158,11 @@ bool core::replays(peer_id nanny, wire::message& message, time_point now) {
       const auto& where = *placement_.find_host(nanny);
       ran->usage.runs = std::max(ran->usage.runs + 1, result->attempt) - 1;
       if (result->outcome.error.is<cancelled>()) {
-        result->outcome.error = cancelled{{}, "its caller asked for that"};
+        const auto& asked = recovery_->cancellations;
+        const auto again = std::ranges::find(asked, ran->id, [](auto& x) { return x.first; });
+        result->outcome.error = again != asked.end() && !ran->cancel_requested
+                                    ? cancelled{{}, again->second}
+                                    : ran->cancellation();
         // The cause for which a member was stopped may have gone with the last scheduler. Unless
         // one turns up, its gang starts again free of charge.
         if (ran->from->gang)
@@ -215,7 +221,7 @@ void core::recover_unadopted(task& x, bool nannies_are_missing, time_point now) 
 void core::recovered(bool nannies_are_missing, time_point now) {
   // What was cancelled may have been the last to need an object that a nanny has since freed.
   for (const auto* x : graph_.select([](const task& each) { return each.cancel_requested; }))
-    recovery_->cancellations.emplace_back(x->id, "its caller asked for that");
+    recovery_->cancellations.emplace_back(x->id, x->cancellation().reason);
   for (const auto& [id, why] : std::exchange(recovery_->cancellations, {}))
     if (auto* x = graph_.find(id)) {
       adopt(*x, now, true);

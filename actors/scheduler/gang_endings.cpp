@@ -105,7 +105,7 @@ void gangs::end(task& gang, const run& over) {
     gang.usage.peak_bytes = std::max(gang.usage.peak_bytes, used.peak_bytes);
   }
   if (gang.cancel_requested)
-    return graph_.fail(gang, cancelled{{}, "its caller asked for that"});
+    return graph_.fail(gang, gang.cancellation());
   if (over.first) {
     const auto& first = *over.first;
     gang.note(fmt::format("attempt {}: rank {}: {}", over.attempt, first.rank, first.cause.kind()));
@@ -124,6 +124,7 @@ bool gangs::restarts(task& gang, const suspect& first) {
   auto& record = gang.extra().retry;
   if (first.regroup || first.blame == wire::blame::drain) {
     --gang.usage.attempts;
+    record.fresh = record.fresh || first.regroup;
     return !first.regroup || ++record.regroupings <= regroupings_max;
   }
   // Unlike a task, a gang is not rerun unasked for what was done to one member: all would pay.

@@ -100,8 +100,15 @@ void gangs::start(task& gang, std::vector<planned_member> plan, time_point now) 
   auto alike = *gang.from;
   alike.spec.gang = {};
   alike.gang = gang.id;
+  std::map<peer_id, std::vector<std::string>> gpus;
+  for (const auto& planned : plan)
+    for (std::uint32_t each = 0; each < alike.spec.gpus; ++each) {
+      auto& taken = gpus[planned.host];
+      taken.push_back(hosts_.find_host(planned.host)->free_gpus().at(taken.size()));
+    }
   for (auto& planned : plan) {
     auto& where = *hosts_.find_host(planned.host);
+    alike.gang_gpus = gpus[planned.host];
     alike.interface = one_host ? "127.0.0.1" : interface_of(where.offer());
     auto call = call_for(gang, planned);
     const auto id = call.id = {gang_members, ++last_number_};
@@ -130,8 +137,15 @@ void gangs::join(peer_id client, wire::join&& request) {
   if (++forming->joined < forming->members.size() || forming->first)
     return;
 
-  wire::joined roster{.attempt = forming->attempt, .token = forming->members.front().client};
+  wire::joined roster{.attempt = forming->attempt,
+                      .token = forming->members.front().client,
+                      .gang = found->second.gang};
+  if (const auto* gang = graph_.find(roster.gang); gang != nullptr && gang->from) {
+    roster.restarts = forming->attempt - 1 - gang->retry().regroupings;
+    roster.retries = gang->from->spec.retries;
+  }
   for (const auto& each : forming->members) {
+    roster.nannies.push_back(each.joining.nanny);
     roster.addresses.push_back(each.joining.address);
     roster.collective.push_back(each.joining.collective);
     roster.spare_ports.push_back(each.joining.spare_port);

@@ -104,6 +104,7 @@ task* graph::put(wire::put&& request, bool on_nanny) {
   }
   touch(*x);
   x->state = task_state::placing;
+  x->sender_keeps = request.kept;
   x->holders = {request.holder};
   x->yield = std::make_unique<wire::outcome>(std::move(request.outcome));
   std::erase_if(x->yield->references, [&](auto id) { return id == x->id || !find(id); });
@@ -162,6 +163,8 @@ void graph::record(task& done, wire::outcome outcome, peer_id holder) {
   for (const auto id : outcome.references)
     ++find(id)->holds;
   drop_value(done);
+  if (outcome.error)
+    drop_senders_copy(done);
   done.yield = std::make_unique<wire::outcome>(std::move(outcome));
   done.lease = 0;
   done.state = done.outcome().stored_bytes > 0 ? task_state::stored : task_state::settled;
@@ -242,6 +245,11 @@ void graph::drop_value(task& object) {
   object.yield.reset();
 }
 
+void graph::drop_senders_copy(task& object) {
+  if (std::exchange(object.sender_keeps, false))
+    out_.free(object.id.origin, object.id);
+}
+
 void graph::drop_description(task& done) {
   if (!std::exchange(done.described, false))
     return;
@@ -261,6 +269,7 @@ void graph::collect() {
       continue;
     if (x->descendants == 0) {
       drop_value(*x);
+      drop_senders_copy(*x);
       drop_description(*x);
       out_.note(persist::change::forgotten, x->id, x->saved);
       if (on_forgotten)
@@ -301,12 +310,17 @@ void graph::release(peer_id client, object_id id) {
 
 void graph::add_holder(object_id id, peer_id holder) {
   auto* x = find(id);
-  if (x != nullptr && x->state == task_state::placing)
+  if (x != nullptr && x->state == task_state::placing) {
+    if (x->sender_keeps) { // Or it would be told to free its copy.
+      x->holders.clear();
+      out_.send(id.origin, wire::stored{id});
+    }
     finish(*x, x->outcome(), holder);
-  else if (x == nullptr || x->state != task_state::stored)
+  } else if (x == nullptr || x->state != task_state::stored) {
     out_.free(holder, id);
-  else if (std::ranges::find(x->holders, holder) == x->holders.end())
+  } else if (std::ranges::find(x->holders, holder) == x->holders.end()) {
     x->holders.push_back(holder);
+  }
 }
 
 void graph::remove_holder(task& object, peer_id holder, const std::string& why) {
@@ -321,17 +335,29 @@ void graph::lose(task& object, const std::string& why) {
   ++losses_;
   if (object.state == task_state::stored)
     out_.note(persist::change::lost, object.id);
+  if (object.state == task_state::stored && object.sender_keeps &&
+      ++object.extra().losses <= recomputations_max)
+    return send_again(object);
   recompute(object, why);
   propagate();
+}
+
+void graph::send_again(task& lost) {
+  touch(lost);
+  lost.state = task_state::placing;
+  lost.holders = {lost.id.origin};
+  if (on_sent_again)
+    on_sent_again(lost.id);
 }
 
 void graph::recompute(task& lost, const std::string& why) {
   std::vector<task*> revived;
   const auto revive = [&](task& x) {
     if (!x.described || (&x == &lost && ++x.extra().losses > recomputations_max)) {
-      const auto* obstacle = !x.from        ? "it was put, so it cannot be computed again"
+      const bool too_often = x.extras && x.extras->losses > recomputations_max;
+      const auto* obstacle = too_often      ? "it has been lost too often"
+                             : !x.from      ? "it was put, so it cannot be computed again"
                              : x.from->gang ? "a gang's member cannot run again alone"
-                             : x.described  ? "it has been lost too often"
                                             : "its description was past the lineage limit";
       drop_description(x);
       x.uses.clear();

@@ -61,6 +61,8 @@ public:
   /// Sees each task once as it finishes.
   std::function<void(const task&)> on_finished;
   std::function<void(object_id)> on_forgotten;
+  /// Sees a value that was lost and is `placing` again.
+  std::function<void(object_id)> on_sent_again;
 
   task* find(object_id id) { return tasks_.find(id); }
   [[nodiscard]] const task* find(object_id id) const { return tasks_.find(id); }
@@ -78,8 +80,10 @@ private:
   void end_uses(task& done);
   void drop_hold(task& held);
   void drop_value(task& object);
+  void drop_senders_copy(task& object);
   void drop_description(task& done);
   void lose(task& object, const std::string& why);
+  void send_again(task& lost);
   void recompute(task& lost, const std::string& why);
   static std::uint64_t lineage_bytes_of(const task& x);
 

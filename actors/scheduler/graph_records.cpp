@@ -28,7 +28,8 @@ wire::saved_object record_of(const task& x, std::uint64_t origin_number) {
       .input_count = x.input_count,
       .outcome = x.outcome(),
       .usage = x.usage,
-      .holder = x.state == task_state::placing ? x.holders.front() : 0};
+      .holder = x.state == task_state::placing ? x.holders.front() : 0,
+      .sender_keeps = x.sender_keeps};
   for (const auto* used : x.uses)
     out.uses.push_back(used->id);
   if (const auto* more = x.extras.get())
@@ -40,7 +41,8 @@ wire::saved_object record_of(const task& x, std::uint64_t origin_number) {
                   more->retry.alone,
                   more->history,
                   more->other_clients,
-                  more->losses};
+                  more->losses,
+                  more->cancel_reason};
   return out;
 }
 
@@ -49,6 +51,7 @@ task task_of(object_id id, wire::saved_object& row) {
          .state = states.at(static_cast<std::size_t>(row.state)),
          .submitter_holds = row.submitter_holds,
          .cancel_requested = row.cancel_requested,
+         .sender_keeps = row.sender_keeps,
          .described = row.described,
          .saved = true,
          .input_count = row.input_count,
@@ -64,7 +67,8 @@ task task_of(object_id id, wire::saved_object& row) {
                            more.fresh, more.alone},
                  .history = std::move(more.history),
                  .other_clients = std::move(more.other_clients),
-                 .losses = more.losses};
+                 .losses = more.losses,
+                 .cancel_reason = std::move(more.cancel_reason)};
   return x;
 }
 

@@ -54,6 +54,8 @@ public:
   [[nodiscard]] std::uint32_t free_slots() const;
   [[nodiscard]] std::uint32_t actors() const { return actors_; }
   [[nodiscard]] std::uint64_t reserved_memory() const { return reserved_memory_; }
+  /// In the order in which `take` gives them out.
+  [[nodiscard]] const std::vector<std::string>& free_gpus() const { return free_gpus_; }
   /// A task that resumes does not wait for its slot, so for a while two may share one.
   [[nodiscard]] bool overbooked() const { return busy_slots_ > offer_.slots; }
 

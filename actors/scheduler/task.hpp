@@ -13,6 +13,8 @@ namespace roost::scheduling {
 using std::chrono::nanoseconds;
 using lease_id = std::uint64_t;
 
+inline constexpr const char* asked_by_caller = "its caller asked for that";
+
 /// How long one function's tasks have lately taken.
 class duration_estimate {
 public:
@@ -32,7 +34,8 @@ struct origin {
   std::shared_ptr<duration_estimate> estimate{};
   object_id actor{};       ///< The actor of which the task is a life.
   task_id gang{};          ///< The gang of which it is a member,
-  std::string interface{}; ///< and the address at which the others reach it.
+  std::string interface{}; ///< the address at which the others reach it,
+  std::vector<std::string> gang_gpus{}; ///< and the gang's GPUs on its host.
 
   [[nodiscard]] bool is_gang() const {
     return spec.gang.size > 0 || spec.gang.one_per_host || !spec.gang.partitions.empty();
@@ -62,6 +65,7 @@ struct task_extras {
   std::vector<peer_id> other_clients{}; ///< Besides its submitter, these hold it.
   std::uint32_t losses = 0;
   std::vector<peer_id> refused_by{}; ///< Nannies that had no room for it.
+  std::string cancel_reason{};
 };
 
 ///            ┌────────────────────── lost, or needed again ──────────┬──────────┐
@@ -85,6 +89,7 @@ struct task {
   task_state state = task_state::waiting;
   bool submitter_holds = true;
   bool cancel_requested = false;
+  bool sender_keeps = false;     ///< The client that put it can send it again.
   bool described = false;        ///< It has finished, and can still be run again.
   bool saved = false;            ///< A journal has it,
   bool unsaved = false;          ///< and is to get it anew.
@@ -119,6 +124,13 @@ struct task {
   }
   [[nodiscard]] std::span<task* const> inputs() const { return {uses.data(), input_count}; }
   [[nodiscard]] retry_record retry() const { return extras ? extras->retry : retry_record{}; }
+
+  /// What it ends with once it has been told to stop.
+  [[nodiscard]] cancelled cancellation() const {
+    return cancelled{{},
+                     extras && !extras->cancel_reason.empty() ? extras->cancel_reason
+                                                              : asked_by_caller};
+  }
 
   task_extras& extra() {
     if (!extras)

@@ -105,6 +105,17 @@ bool ledger::wiped(const extent& place) {
   return space_.give_back(place);
 }
 
+void ledger::still_mapped(const extent& place) {
+  --wipes_;
+  wiping_bytes_ -= memory_of(place);
+  still_mapped_.push_back(place);
+}
+
+void ledger::wipe_again() {
+  for (const auto& place : std::exchange(still_mapped_, {}))
+    discard(place);
+}
+
 std::optional<ledger::effect> ledger::next_effect() {
   if (effects_.empty())
     grant_rooms();
@@ -252,6 +263,8 @@ void ledger::validate() const {
     require(rooms_.contains(room), "only rooms wait");
   for (const auto& [spill, entry] : spills_)
     count(entry.to);
+  for (const auto& place : still_mapped_)
+    count(place);
 
   std::uint64_t spilled = 0;
   std::uint64_t spilling = 0;

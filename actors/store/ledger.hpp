@@ -8,6 +8,7 @@
 #include <optional>
 #include <unordered_map>
 #include <variant>
+#include <vector>
 
 namespace roost::store {
 
@@ -36,7 +37,7 @@ public:
     extent from;
     extent to;
   };
-  /// Answered by `wiped`.
+  /// Answered by `wiped` or `still_mapped`.
   struct wipe {
     extent place;
   };
@@ -67,6 +68,11 @@ public:
   room_id spill_failed(spill_id spill);
   /// True if that ends the segment.
   bool wiped(const extent& place);
+  /// A forked child reads the extent. It stays resident, and no room waits for it to leave.
+  void still_mapped(const extent& place);
+  /// Tries again to wipe all that was still mapped.
+  void wipe_again();
+  [[nodiscard]] bool has_still_mapped() const { return !still_mapped_.empty(); }
 
   [[nodiscard]] std::optional<effect> next_effect();
 
@@ -125,6 +131,7 @@ private:
   std::map<std::uint64_t, object_id> idle_; ///< What could be spilled, by its last use.
   std::unordered_map<spill_id, spill_entry> spills_;
   std::deque<effect> effects_;
+  std::vector<extent> still_mapped_;
   std::uint64_t counter_ = 0;
   std::size_t wipes_ = 0;
   std::uint64_t resident_bytes_ = 0;

@@ -291,8 +291,9 @@ void object_store::closed(channel_id channel) {
   parts_->advance();
 }
 
-void object_store::settle() {
+std::optional<time_point> object_store::settle() {
   parts_->settle();
+  return parts_->files.wipe_again_if_due();
 }
 
 } // namespace roost

@@ -89,8 +89,8 @@ public:
   void opened(channel_id channel, const peer_info& peer);
   void closed(channel_id channel);
   /// Gives the listener its answers, also to what it asks meanwhile. Costs next to nothing when
-  /// there are none.
-  void settle();
+  /// there are none. Returns when to be called again if nothing else happens.
+  std::optional<time_point> settle();
 
 private:
   class parts;

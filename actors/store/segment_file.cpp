@@ -57,17 +57,20 @@ void segment_file::prepare(const extent& place, const std::string& directory) {
   size_ = std::max(size_, end);
 }
 
-void segment_file::wipe(const extent& place, std::uint64_t page_bytes) {
-  if (place.whole)
-    return file_.reset();
+bool segment_file::wipe(const extent& place, std::uint64_t page_bytes) {
+  if (place.whole) // Mappings keep the file for as long as they need it.
+    file_.reset();
   if (!file_)
-    return;
+    return true;
+  if (os::has_announced_view(file_.get(), place.offset, place.size))
+    return false;
   try {
     const auto pages = std::max<std::uint64_t>((place.size + page_bytes - 1) / page_bytes, 1);
     os::punch_hole(file_.get(), place.offset, pages * page_bytes);
   } catch (const std::system_error&) { // NOLINT(bugprone-empty-catch)
     // A file system without holes keeps the space, and the extent's next owner writes over it.
   }
+  return true;
 }
 
 os::descriptor open_shared(const wire::location& place, std::uint64_t inode, std::uint64_t size) {

@@ -18,8 +18,9 @@ public:
   /// Makes the file if need be, and lets the extent be written: on disk without running out of
   /// space. Throws std::system_error.
   void prepare(const extent& place, const std::string& directory);
-  /// Returns the extent's memory or disk space to the system.
-  void wipe(const extent& place, std::uint64_t page_bytes);
+  /// Returns the extent's memory or disk space to the system. False, with nothing done, if a
+  /// process that has no pin still maps it, as a forked child does.
+  bool wipe(const extent& place, std::uint64_t page_bytes);
 
   [[nodiscard]] int number() const { return file_.get(); }
 

@@ -19,6 +19,8 @@ constexpr std::uint64_t copy_slice_bytes = 16 << 20;
 /// For this long after a spill has failed, the caller of `spill` is told to find memory elsewhere.
 constexpr auto spill_again_after = std::chrono::seconds{5};
 
+constexpr auto wipe_again_after = std::chrono::seconds{1};
+
 space_limits limits_here() {
   space_limits limits{.page_bytes = os::page_size()};
   if (rlimit descriptors{}; ::getrlimit(RLIMIT_NOFILE, &descriptors) == 0)
@@ -138,7 +140,8 @@ void storage::read(const extent& place, std::uint64_t offset, std::uint64_t size
 }
 
 wire::location storage::locate(const extent& place) const {
-  return {os::shared_path(files_.at(place.segment)->number()), place.offset, place.size};
+  return {os::shared_path(files_.at(place.segment)->number()), place.offset, place.size,
+          !place.whole};
 }
 
 std::uint64_t storage::inode(const extent& place) const {
@@ -150,6 +153,14 @@ bool storage::step() {
   if (effect)
     std::visit([this](const auto& next) { perform(next); }, *effect);
   return effect.has_value();
+}
+
+std::optional<time_point> storage::wipe_again_if_due() {
+  if (!ledger_.has_still_mapped())
+    return std::nullopt;
+  if (wipe_again_at_ <= host_.now())
+    ledger_.wipe_again();
+  return wipe_again_at_;
 }
 
 void storage::perform(const ledger::grant& effect) {
@@ -183,10 +194,18 @@ void storage::perform(const ledger::wipe& effect) {
   // Work that is already offloaded may still use the extent, so the wipe queues behind it.
   const bool offloaded =
       offloads_ > 0 || place.where == medium::disk || place.size >= limits_.whole_bytes_min;
+  const auto is_wiped = std::make_shared<bool>(true);
   run(
       offloaded, place,
-      [file = file_of(place), place, page = limits_.page_bytes] { file->wipe(place, page); },
-      [this, place](const error&) {
+      [file = file_of(place), place, page = limits_.page_bytes, is_wiped] {
+        *is_wiped = file->wipe(place, page);
+      },
+      [this, place, is_wiped](const error&) {
+        if (!*is_wiped) {
+          if (!ledger_.has_still_mapped())
+            wipe_again_at_ = host_.now() + wipe_again_after;
+          return ledger_.still_mapped(place);
+        }
         if (!ledger_.wiped(place))
           return;
         const auto file = files_.extract(place.segment).mapped();

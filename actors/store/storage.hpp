@@ -43,6 +43,9 @@ public:
 
   /// Carries out one of the ledger's effects. False if there is none.
   bool step();
+  /// Now and then looks whether forked children have let go of freed objects. Returns when to be
+  /// called again.
+  std::optional<time_point> wipe_again_if_due();
 
 private:
   void perform(const ledger::grant& effect);
@@ -64,6 +67,7 @@ private:
   std::unordered_map<room_id, callback> waiting_;
   std::size_t offloads_ = 0;
   std::optional<time_point> spill_failed_at_;
+  time_point wipe_again_at_{};
   /// Also cuts short the copies under way, so that they do not hold up the end of the process.
   std::shared_ptr<std::atomic<bool>> ended_ = std::make_shared<std::atomic<bool>>(false);
 };

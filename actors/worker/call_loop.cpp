@@ -19,12 +19,16 @@ void call_loop::stop() {
 
 void call_loop::checkpoint() {
   require_actor("this_actor::checkpoint");
+  if (lacks_hooks_)
+    throw error{invalid_request{
+        {}, "this_actor::checkpoint needs an actor with save and restore hooks"}};
   checkpoint_wanted_ = true;
 }
 
 void call_loop::serve(actor_executor& object, const running_task& life) {
   require_actor("an actor's life");
   life_ = life;
+  lacks_hooks_ = !object.has_checkpoints();
   if (object.has_checkpoints())
     restore(object);
   uplink_.send(wire::actor_up{life.id});

@@ -30,6 +30,7 @@ private:
   running_task life_;
   std::uint32_t checkpoint_every_ = 0;
   std::uint32_t unsaved_calls_ = 0;
+  std::atomic<bool> lacks_hooks_ = false;
   std::atomic<bool> checkpoint_wanted_ = false;
   std::atomic<bool> stopping_ = false;
 };

@@ -17,6 +17,7 @@ struct running_task {
   task_id id{};
   std::uint32_t attempt = 0;
   std::string worker{};
+  peer_id nanny = 0;
   std::uint32_t cpus = 0;
   std::uint64_t budget_bytes = 0;
   std::string interface{}; ///< If it is a gang's member: the address at which others reach it.
@@ -62,6 +63,8 @@ public:
   /// Output that is surely this task's, and reaches its client before its outcome does.
   virtual void print(bool is_stderr, std::string_view bytes) = 0;
   virtual void report_peak(std::uint64_t bytes) = 0;
+  /// The running task is this worker's last.
+  virtual void retire() = 0;
   virtual actor_services& as_actor() = 0;
 };
 

@@ -38,7 +38,8 @@ membership::membership() {
       wire::join{.member = id_,
                  .address = address_of(listener_),
                  .collective = address_of(for_collectives),
-                 .spare_port = spare_.number},
+                 .spare_port = spare_.number,
+                 .nanny = task.nanny},
       {});
   if (roster_.error)
     throw error{roster_.error};
@@ -58,16 +59,38 @@ std::vector<std::string> membership::spare_addresses() const {
   return out;
 }
 
+std::size_t membership::local_rank() const {
+  return std::ranges::count(std::span{roster_.nannies}.first(roster_.rank),
+                            roster_.nannies.at(roster_.rank));
+}
+
 std::vector<std::pair<std::string, std::string>> membership::variables() const {
-  const auto& addresses = roster_.addresses;
-  const auto own = host_of(addresses[roster_.rank]);
-  const auto here = [&](std::size_t ranks) {
-    return std::to_string(std::ranges::count(std::span{addresses}.first(ranks), own, host_of));
-  };
-  const auto master = os::split_address(spare_addresses().front());
-  return {{"RANK", std::to_string(roster_.rank)}, {"WORLD_SIZE", std::to_string(addresses.size())},
-          {"LOCAL_RANK", here(roster_.rank)},     {"LOCAL_WORLD_SIZE", here(addresses.size())},
-          {"MASTER_ADDR", master.host},           {"MASTER_PORT", std::to_string(master.port)}};
+  using std::to_string;
+  const auto own = roster_.nannies.at(roster_.rank);
+  auto hosts = roster_.nannies;
+  hosts.erase(std::ranges::unique(hosts).begin(), hosts.end());
+  const auto rank = to_string(roster_.rank);
+  const auto size = to_string(roster_.addresses.size());
+  std::vector<std::pair<std::string, std::string>> all{
+      {"RANK", rank},
+      {"WORLD_SIZE", size},
+      {"LOCAL_RANK", to_string(local_rank())},
+      {"LOCAL_WORLD_SIZE", to_string(std::ranges::count(roster_.nannies, own))},
+      {"GROUP_RANK", to_string(std::ranges::find(hosts, own) - hosts.begin())},
+      {"GROUP_WORLD_SIZE", to_string(hosts.size())},
+      {"ROLE_NAME", "default"},
+      {"ROLE_RANK", rank},
+      {"ROLE_WORLD_SIZE", size},
+      {"MASTER_ADDR", host_of(roster_.addresses.front())},
+      // By this one, Lightning knows to believe the others and not a batch job's.
+      {"TORCHELASTIC_RUN_ID", roost::to_string(roster_.gang)},
+      {"TORCHELASTIC_RESTART_COUNT", to_string(roster_.restarts)},
+      {"TORCHELASTIC_MAX_RESTARTS", to_string(roster_.retries)},
+      // Rank 0 serves torch.distributed's store, since there is no torchrun to do it.
+      {"TORCHELASTIC_USE_AGENT_STORE", "False"}};
+  if (const auto port = roster_.spare_ports.front(); port != 0)
+    all.emplace_back("MASTER_PORT", to_string(port));
+  return all;
 }
 
 void membership::regroup() const {

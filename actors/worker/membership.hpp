@@ -20,10 +20,13 @@ public:
   [[nodiscard]] int listener() const { return listener_.get(); }
   /// By rank: a port that is locked but not bound. Throws if a host has none.
   [[nodiscard]] std::vector<std::string> spare_addresses() const;
-  /// What torch.distributed reads from the environment.
+  /// Its rank among the members on its nanny.
+  [[nodiscard]] std::size_t local_rank() const;
+  /// The environment variables that torchrun would set. Without a spare port, all but MASTER_PORT.
   [[nodiscard]] std::vector<std::pair<std::string, std::string>> variables() const;
   [[nodiscard]] collective& all() { return *all_; }
-  /// If this member now fails, the gang starts again with other ports and is not charged.
+  /// If this member now fails, the gang starts again, in fresh workers and with other ports, and is not
+  /// charged.
   void regroup() const;
 
 private:

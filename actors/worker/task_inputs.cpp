@@ -64,7 +64,7 @@ std::span<const std::byte> task_inputs::input(object_id id) {
   }
   if (found->size == 0)
     return std::as_bytes(std::span{found->value});
-  return map(id, {.view = map_object({found->path, found->offset, found->size})});
+  return map(id, {.view = map_object({found->path, found->offset, found->size, found->in_arena})});
 }
 
 std::span<const std::byte> task_inputs::map(object_id id, loaded_object object) {

@@ -3,6 +3,7 @@
 #include "actors/channel/blocked_signals.hpp"
 #include "actors/os/memory_probe.hpp"
 #include "actors/os/process.hpp"
+#include "actors/os/process_tree.hpp"
 #include "actors/worker/call_loop.hpp"
 #include "actors/worker/task_inputs.hpp"
 #include "actors/worker/worker_actor.hpp"
@@ -14,7 +15,6 @@
 #include <iostream>
 #include <malloc.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
 
@@ -36,16 +36,12 @@ constexpr auto spawn_time_min = 20us;
 /// An actor that ends cannot wait for ever: its last calls may be to itself.
 constexpr auto last_calls_patience = 5s;
 
-task_services* the_worker = nullptr;
+/// A child that has ended is left unreaped, since a later task may ask for its exit status. Nothing
+/// tells such a child from an orphan that the worker has inherited, so past this many it retires.
+constexpr std::size_t zombies_max = 256;
+constexpr auto zombie_count_interval = 100ms;
 
-/// As a subreaper the worker inherits tasks' orphans, and must bury them.
-bool has_living_children() {
-  pid_t ended = 0;
-  do
-    ended = ::waitpid(-1, nullptr, WNOHANG);
-  while (ended > 0);
-  return ended == 0;
-}
+task_services* the_worker = nullptr;
 
 long page_faults() {
   rusage used{};
@@ -68,7 +64,7 @@ public:
       auto batch = actor_->next_tasks();
       describe(batch.lease);
       for (std::size_t i = 0; i < batch.tasks.size(); ++i)
-        if (claim(batch.tasks[i]))
+        if (!has_retired_ && claim(batch.tasks[i]))
           uplink_.announce(run_one(batch, batch.tasks[i]),
                            batch.tasks.size() - i - 1 + actor_->queued());
     }
@@ -86,6 +82,7 @@ public:
                               .bytes = std::string{bytes}});
   }
   void report_peak(std::uint64_t bytes) override { peak_bytes_ = bytes; }
+  void retire() override { retires_ = true; }
 
   actor_services& as_actor() override { return calls_; }
 
@@ -99,6 +96,7 @@ private:
   void describe(const wire::lease& lease) {
     const std::lock_guard held{mutex_};
     current_.worker = actor_->nanny().name + '/' + std::to_string(lease.slot);
+    current_.nanny = actor_->nanny().id;
     current_.cpus = lease.cpus;
     current_.budget_bytes = lease.memory;
     current_.interface = lease.interface;
@@ -131,7 +129,7 @@ private:
     const auto last_start = std::exchange(started_, steady_clock::now());
     const bool looks = started_ - looked_ > leftover_interval;
     if (looks || started_ - last_start > spawn_time_min)
-      has_children_ = has_living_children();
+      has_children_ = os::has_living_children();
     if (looks) {
       // Memory grows only by page faults, which are far cheaper to count.
       const auto faults = page_faults();
@@ -146,6 +144,13 @@ private:
     // A process that an earlier task left running may grow at any time.
     const auto left = has_children_ ? current_.budget_bytes : left_bytes_;
     return uplink_.shared().claim(task.ticket, {started_, left});
+  }
+
+  bool has_too_many_zombies(time_point now) {
+    if (now - zombies_counted_ < zombie_count_interval)
+      return false;
+    zombies_counted_ = now;
+    return os::count_zombie_children() > zombies_max;
   }
 
   /// Returns how long it took.
@@ -165,13 +170,15 @@ private:
                                             : deadline{});
     const auto ended = steady_clock::now();
     set_current({}, 0);
+    has_retired_ = retires_ || has_too_many_zombies(ended);
     uplink_.commit(
         wire::done{.ticket = task.ticket,
                    .outcome = std::move(written.outcome),
                    .reservation = written.reservation,
                    .duration_ns = (ended - started_).count(),
                    .peak_bytes = std::max(peak_bytes_, left_bytes_ + baseline_bytes_.value_or(0)),
-                   .ended_ns = ended.time_since_epoch().count()});
+                   .ended_ns = ended.time_since_epoch().count(),
+                   .retires = has_retired_});
     return ended - started_;
   }
 
@@ -188,12 +195,15 @@ private:
   time_point started_{};
   time_point looked_{};
   time_point measured_{};
+  time_point zombies_counted_{};
   long faults_ = 0;
   std::optional<std::uint64_t> baseline_bytes_;
   std::uint64_t left_bytes_ = 0;
   std::uint64_t trimmed_to_bytes_ = 0;
   std::uint64_t peak_bytes_ = 0;
   bool has_children_ = false;
+  std::atomic<bool> retires_ = false;
+  bool has_retired_ = false;
 };
 
 } // namespace

@@ -38,6 +38,7 @@ struct SavedExtras {
   history @6 :List(Text);
   otherClients @7 :List(UInt64);
   losses @8 :UInt32;
+  cancelReason @9 :Text;
 }
 
 struct SavedObject $Common.root {
@@ -55,6 +56,7 @@ struct SavedObject $Common.root {
   usage @10 :Protocol.Usage;
   holder @11 :UInt64; # The client that has it, while it is `placing`.
   extras @12 :SavedExtras;
+  senderKeeps @13 :Bool;
 }
 
 struct SavedChild {
@@ -142,4 +144,5 @@ struct SavedOddments $Common.root {
   questions @1 :List(SavedQuestion);
   callers @2 :List(UInt64);
   orders @3 :List(SavedOrder);
+  lockClaims @4 :List(Protocol.ClaimLock); # Those of one lock in the order of their turns.
 }

@@ -35,6 +35,7 @@ struct Location {
   path @0 :Text;
   offset @1 :UInt64;
   size @2 :UInt64;
+  inArena @3 :Bool; # The file holds other objects too, and the store uses its ranges again.
 }
 
 # Tasks
@@ -100,6 +101,7 @@ struct Put {
   id @0 :Id;
   outcome @1 :Outcome;
   holder @2 :UInt64; # Of a stored value: the client itself, or the nanny of a task that put it.
+  kept @3 :Bool;     # The client keeps its copy until Free, and Stored says that a nanny has one.
 }
 
 struct Acquire { ids @0 :List(Id); } # The client holds these too, and wants their outcomes.
@@ -124,6 +126,19 @@ struct Locate {
 struct Explain {
   request @0 :UInt64;
   id @1 :Id;
+}
+
+struct ClaimLock {
+  # Makes an object that the client holds. It is finished when the lock is this claim's, and
+  # releasing it releases the lock.
+  id @0 :Id;
+  name @1 :Text;
+  task @2 :Id; # If a task claims it: the claim ends with that task's run.
+}
+
+struct AskLock {
+  request @0 :UInt64;
+  name @1 :Text;
 }
 
 struct OutputTaken { count @0 :UInt32; } # The oldest Output messages have been dealt with.
@@ -154,6 +169,13 @@ struct Explained {
   history @5 :List(Text);
 }
 
+struct LockStatus {
+  # Answers AskLock.
+  request @0 :UInt64;
+  claims @1 :UInt64; # The holder's and the waiters'; 0 if the lock is free.
+  heldNs @2 :Int64;  # For how long the present holder has had it.
+}
+
 struct Output {
   # From a worker through its nanny and the scheduler to the job's client.
   job @0 :UInt64;
@@ -178,6 +200,7 @@ struct Lease {
   fresh @7 :Bool;    # It needs a worker that has run nothing yet.
   actor @8 :Id;      # The actor of which its task is a life.
   interface @9 :Text; # If its task is a gang's member: the address at which the others reach it.
+  gangGpus @10 :List(Text); # And the GPUs of that gang's members on this host, in rank order.
 }
 
 struct Input {
@@ -187,6 +210,7 @@ struct Input {
   holders @3 :List(Holder); # with its holders on the way to the nanny,
   path @4 :Text;            # and its place on the way to the worker.
   offset @5 :UInt64;
+  inArena @6 :Bool;
 }
 
 struct PackedInputs {
@@ -283,7 +307,7 @@ struct Waiting {
   awaited @2 :Id; # One of the futures, if the wait has no time limit.
 }
 
-struct Stored { id @0 :Id; } # The nanny has a copy.
+struct Stored { id @0 :Id; } # The nanny has a copy. Also to a client that keeps what it put.
 
 struct NotStored {
   # The nanny could not get a copy.
@@ -309,6 +333,7 @@ struct Done {
   durationNs @3 :Int64;
   peakBytes @4 :UInt64;
   endedNs @5 :Int64; # By the host's steady clock.
+  retires @6 :Bool;  # The worker is unfit for further tasks, and claims none.
 }
 
 struct Reserve {
@@ -440,6 +465,7 @@ struct ActorNews {
   death @3 :Failure;  # Set once for each death; `cancelled` for a normal end.
   restarts @4 :UInt32;
   ended @5 :Failure;  # What calls get, if it is not coming back.
+  stateLostTo @6 :Failure; # Of a lone actor that has no checkpoint: its latest death.
 }
 
 struct Sync { request @0 :UInt64; } # The scheduler echoes it, having dealt with all before it.
@@ -519,6 +545,7 @@ struct Join {
   address @2 :Text;    # Of the socket that is the user's,
   collective @3 :Text; # and of the one for collective operations.
   sparePort @4 :UInt32; # For a library that binds by itself.
+  nanny @5 :UInt64;
 }
 
 struct Joined {
@@ -533,9 +560,13 @@ struct Joined {
   attempt @7 :UInt32;
   token @8 :UInt64; # Tells this run's connections from any other's.
   error @9 :Failure;
+  nannies @10 :List(UInt64);
+  restarts @11 :UInt32; # Earlier runs in which the function may have been called.
+  retries @12 :UInt32;
+  gang @13 :Id;
 }
 
-struct Regroup { member @0 :Id; } # Its port was taken: the gang starts again, and is not charged.
+struct Regroup { member @0 :Id; } # The gang starts again in fresh workers, and is not charged.
 
 # Federated learning
 
@@ -756,6 +787,9 @@ struct Message $Common.root {
     resume @69 :Resume;
     recorded @70 :Recorded;
     retain @71 :Retain;
+    claimLock @72 :ClaimLock;
+    askLock @73 :AskLock;
+    lockStatus @74 :LockStatus;
   }
 }
 

@@ -43,6 +43,9 @@ misuse_test(RefusesAnArgumentOfTheWrongType WRONG_TYPE "does not fit the task's 
 misuse_test(RefusesTheWrongNumberOfArguments WRONG_COUNT "the number of arguments differs")
 misuse_test(RefusesAFutureOfTheWrongType WRONG_FUTURE "does not fit the task's parameter")
 misuse_test(RefusesErrorIfOnATemporary ERROR_OF_TEMPORARY "(temporary|deleted.*error_if)")
+misuse_test(RefusesSaveWithoutRestore NO_RESTORE "would lose its state")
+misuse_test(RefusesRestoreWithoutSave NO_SAVE "would lose its state")
+misuse_test(RefusesARestoreOfAnotherType WRONG_RESTORE "would lose its state")
 misuse_test(RefusesAViewAsAResult VIEW_AS_RESULT "result must own its data")
 
 # Never built: it gives these sources the compile commands that the linter needs.

@@ -16,6 +16,24 @@ ROOST_TASK(square);
 ROOST_TASK(name_of);
 ROOST_TASK(first_word);
 
+struct counter {
+  long add(long amount) { return total += amount; }
+#ifndef NO_SAVE
+  [[nodiscard]] long save() const { return total; }
+#endif
+#if defined(WRONG_RESTORE)
+  void restore(const std::string& saved);
+#elif !defined(NO_RESTORE)
+  void restore(long saved) { total = saved; }
+#endif
+  long total = 0;
+};
+ROOST_ACTOR(counter, add);
+
+void spawn_counter(const roost::client& client) {
+  static_cast<void>(client.spawn<counter>());
+}
+
 bool is_cancelled(const roost::client& client) {
 #if defined(WRONG_TYPE)
   const auto task = client.submit(square, std::string{"three"});

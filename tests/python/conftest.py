@@ -26,9 +26,9 @@ class Hosts:
         self.folder = folder
         self.file = str(folder / "cluster.json")
         self.processes = {}
-        self._start("scheduler", ["scheduler", *scheduler_flags], {})
+        self.start("scheduler", ["scheduler", *scheduler_flags], {})
 
-    def _start(self, name, arguments, variables):
+    def start(self, name, arguments, variables):
         home = self.folder / name
         home.mkdir(exist_ok=True)
         with (home / "log").open("w") as log:
@@ -40,7 +40,11 @@ class Hosts:
             )
 
     def add_nanny(self, name, *flags, workers=1, **variables):
-        self._start(name, ["nanny", "--name", name, "--workers", str(workers), *flags], variables)
+        self.start(name, ["nanny", "--name", name, "--workers", str(workers), *flags], variables)
+
+    def kill(self, name):
+        self.processes[name].kill()
+        self.processes[name].wait()
 
     def close(self):
         for process in reversed(self.processes.values()):

@@ -1,6 +1,8 @@
 import os
 import signal
 import socket
+import sys
+import types
 
 import numpy as np
 import pytest
@@ -83,3 +85,71 @@ def test_regrouping_is_free_and_a_bad_shape_is_refused(client):
         client.gang(once)
     with pytest.raises(roost.Unschedulable, match="room for 2 such members"):
         client.gang(once, size=3).result()
+
+
+def test_members_get_torchruns_variables_and_later_tasks_do_not(tmp_path, monkeypatch):
+    (tmp_path / "reads_rank.py").write_text(
+        "import os\nRANK = os.environ.get('RANK')\ndef look(member): return RANK, dict(os.environ)"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    import reads_rank
+
+    monkeypatch.setenv("WORLD_SIZE", "from outside")
+    with roost.Client(n_workers=2) as client:
+        before = client.run(lambda: dict(os.environ))
+    with roost.Client(n_workers=2) as client:
+        seen = client.gang(reads_rank.look, size=2, retries=3).result()
+        assert client.run(lambda: dict(os.environ)) == before
+    for rank, (at_import, variables) in enumerate(seen):
+        expected = {
+            **dict.fromkeys(["RANK", "LOCAL_RANK", "ROLE_RANK"], str(rank)),
+            **dict.fromkeys(["WORLD_SIZE", "LOCAL_WORLD_SIZE", "ROLE_WORLD_SIZE"], "2"),
+            "GROUP_RANK": "0",
+            "GROUP_WORLD_SIZE": "1",
+            "MASTER_ADDR": "127.0.0.1",
+            "MASTER_PORT": seen[0][1]["MASTER_PORT"],
+            "TORCHELASTIC_RUN_ID": seen[0][1]["TORCHELASTIC_RUN_ID"],
+            "TORCHELASTIC_RESTART_COUNT": "0",
+            "TORCHELASTIC_MAX_RESTARTS": "3",
+        }
+        assert at_import == str(rank)
+        assert {name: variables[name] for name in expected} == expected
+
+
+def test_a_member_sees_the_gangs_gpus_on_its_host_in_rank_order(make_hosts):
+    def look(member):
+        names = ("CUDA_VISIBLE_DEVICES", "LOCAL_RANK", "GROUP_RANK")
+        return member.local_rank, *(os.environ[name] for name in names)
+
+    hosts = make_hosts()
+    hosts.add_nanny("a", workers=2, CUDA_VISIBLE_DEVICES="6,7,9")
+    hosts.add_nanny("b", CUDA_VISIBLE_DEVICES="GPU-f00")
+    with roost.Client(hosts.file) as client:
+        client.wait_for_workers(3, timeout=120)
+        assert client.options(gpus=1).gang(look, size=3).result() == [
+            (0, "6,7", "0", "0"),
+            (1, "6,7", "1", "0"),
+            (0, "GPU-f00", "0", "1"),
+        ]
+        alone = client.options(gpus=1).submit(os.getenv, "CUDA_VISIBLE_DEVICES", workers="a")
+        assert alone.result() in ("6", "7", "9")
+
+
+def test_a_nanny_offers_no_gpu_outside_those_it_inherits(make_hosts):
+    hosts = make_hosts()
+    hosts.add_nanny("a", "--gpus", "3", CUDA_VISIBLE_DEVICES="6,7")
+    assert hosts.processes["a"].wait(120) != 0
+    assert "CUDA_VISIBLE_DEVICES='6,7' allows 2" in (hosts.folder / "a" / "log").read_text()
+
+
+def test_a_worker_that_has_imported_torch_serves_one_gang_and_nothing_else():
+    def with_torch(*_):
+        had_it = "torch" in sys.modules
+        sys.modules["torch"] = types.ModuleType("torch")
+        return os.getpid(), had_it, os.environ.get("TORCHELASTIC_RESTART_COUNT")
+
+    with roost.Client(n_workers=2) as client:
+        client.run(with_torch)
+        first, second = (client.gang(with_torch, size=2).result() for _ in range(2))
+        assert [each[1:] for each in first + second] == [(False, "0")] * 4
+        assert not {each[0] for each in first + second} & set(client.run(os.getpid).values())

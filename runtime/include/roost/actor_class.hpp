@@ -75,7 +75,28 @@ struct actor_body {
 void serve_actor(const actor_body& body);
 
 template <class T>
+concept has_hooks = requires(T& object) { object.restore(object.save()); };
+
+/// Whether the class has one half of the pair of hooks. A `save` that returns nothing, and a
+/// `restore` that ROOST_ACTOR lists, are methods like any other.
+template <class T>
+constexpr bool has_one_hook() {
+  if constexpr (has_hooks<T>)
+    return false;
+  else if constexpr (requires(T& object) { requires !std::is_void_v<decltype(object.save())>; })
+    return true;
+  else if constexpr (requires { &T::restore; })
+    return method_name<T>(&T::restore).empty();
+  else
+    return false;
+}
+
+template <class T>
 actor_body body_of(T& object) {
+  static_assert(!has_one_hook<T>(),
+                "Roost: this actor would lose its state; it needs both State save() const and "
+                "void restore(State), public and with the same State. Rename a method that is no "
+                "such hook.");
   actor_body body;
   body.call = [&object](std::string_view wanted, value_reader arguments, const result_sink& sink) {
     const auto try_one = [&](const auto& each) {
@@ -93,7 +114,7 @@ actor_body body_of(T& object) {
     return std::apply([&](const auto&... each) { return (try_one(each) || ...); },
                       describe_actor<T>().second);
   };
-  if constexpr (requires { object.restore(object.save()); }) {
+  if constexpr (has_hooks<T>) {
     using state = typename owned<std::remove_cvref_t<decltype(object.save())>>::type;
     body.save = [&object](const result_sink& sink) {
       const auto& saved = object.save();

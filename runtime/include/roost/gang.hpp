@@ -26,6 +26,8 @@ enum class reduction : std::uint8_t { sum, min, max };
 class gang_member {
 public:
   [[nodiscard]] int rank() const;
+  /// Among the members on its host. With one GPU each, this is the index of its own.
+  [[nodiscard]] int local_rank() const;
   [[nodiscard]] int size() const;
   /// By rank, as `HOST:PORT`.
   [[nodiscard]] const std::vector<std::string>& addresses() const;

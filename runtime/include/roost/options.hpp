@@ -5,12 +5,13 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace roost {
 
-/// What a task or an actor needs, and what it is allowed. Zero means the default, or no limit.
+/// What a task or an actor needs, and what it is allowed. Zero means the default.
 struct task_options {
   /// Slots that it holds, by default one for a task and none for an actor; also its OpenMP, MKL and
   /// OpenBLAS thread counts.
@@ -18,7 +19,7 @@ struct task_options {
   int gpus = 0;                 ///< Devices that it holds, named to it in `CUDA_VISIBLE_DEVICES`.
   std::uint64_t memory = 0;     ///< Its budget, reserved for it on its host.
   std::uint64_t memory_max = 0; ///< The budget doubles on each breach, up to this.
-  seconds time_limit{0};        ///< For each run, from its start.
+  std::optional<seconds> time_limit{}; ///< For each run, from its start.
   int retries = 0;              ///< Further runs after a failure of its own.
   int priority = 0;             ///< Higher starts first.
   std::vector<std::string> workers{}; ///< Nannies (`NAME`) or slots (`NAME/INDEX`) it may run on.

@@ -130,7 +130,8 @@ void make_options(task_options* place, const nb::dict& given) {
   take(given, "gpus", x.gpus);
   take(given, "memory", x.memory);
   take(given, "memory_max", x.memory_max);
-  take_time(given, "time_limit", x.time_limit);
+  if (given.contains("time_limit"))
+    take_time(given, "time_limit", x.time_limit.emplace());
   take(given, "retries", x.retries);
   take(given, "priority", x.priority);
   take(given, "workers", x.workers);

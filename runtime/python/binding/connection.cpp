@@ -127,7 +127,7 @@ nb::list plain(const std::vector<T>& all) {
   return out;
 }
 
-nb::dict status_of(connection& link) {
+nb::dict cluster_status_of(connection& link) {
   const auto x = interruptibly([client = link.client()] { return client.status(); });
   nb::dict out;
   out["hosts"] = plain(x.hosts);
@@ -143,10 +143,10 @@ nb::dict status_of(connection& link) {
   return out;
 }
 
-nb::object put_object(connection& link, nb::handle object, nb::handle label) {
+nb::object put_object(connection& link, nb::handle object, nb::handle label, bool kept) {
   auto value = std::make_unique<outgoing_value>(*link.session(), futures_as::futures);
   value->write(value->encoder.root(), object, "the scattered value");
-  return make_future(store(*link.session(), value), label);
+  return make_future(store(*link.session(), value, kept ? put_by::roost : put_by::user), label);
 }
 
 template <class Order>
@@ -207,7 +207,7 @@ ROOST_BINDING(module) {
            [](connection& link) {
              run_interruptibly([client = link.client()] { client.shutdown(); });
            })
-      .def("put", &put_object, nb::arg().none(), nb::arg())
+      .def("put", &put_object, nb::arg().none(), nb::arg(), nb::arg("kept") = true)
       .def("broadcast",
            [](connection& link, nb::handle future) {
              link.client().broadcast(any_future{state_of(future)});
@@ -226,7 +226,7 @@ ROOST_BINDING(module) {
              return plain(
                  interruptibly([client = link.client(), id] { return client.explain(*id); }));
            })
-      .def("status", &status_of)
+      .def("status", &cluster_status_of)
       .def("write_cluster_file", &share_cluster)
       .def(
           "restart",

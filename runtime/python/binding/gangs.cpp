@@ -5,6 +5,7 @@
 #include "runtime/python/binding/calls.hpp"
 
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -57,19 +58,42 @@ void allreduce(const held_membership& self, const flat_bytes& data, std::size_t 
   without_gil([&, place = self.get()] { place->all().allreduce(all, element_bytes, what, fold); });
 }
 
+/// Accelerate, Lightning and torch.distributed remember the rank that a process had when they first
+/// looked, or that it had none. So a worker with PyTorch serves one gang, and nothing else.
+bool has_imported_torch() {
+  return PyDict_GetItemString(PyImport_GetModuleDict(), "torch") != nullptr;
+}
+
 } // namespace
 
-nb::object as_member(nb::object function, value_reader arguments) {
-  static imported bind{"roost.gangs", "bind"};
-  if (this_worker()->current().interface.empty())
-    return function;
-  auto place = without_gil([] { return std::make_shared<membership>(); });
-  nb::list partitions;
-  for (const auto id : place->roster().objects) {
-    value_decoder decoder{arguments.context()->input(id), arguments.context(), "partition"};
-    partitions.append(read_object(decoder.root()));
+gang_scope::gang_scope(bool worker_is_fresh) {
+  static imported member_of{"roost.gangs", "Member"};
+  if (!worker_is_fresh && has_imported_torch()) {
+    this_worker()->session()->send(wire::regroup{this_worker()->current().id});
+    throw error{environment_failed{{}, "its worker had used PyTorch outside this gang"}};
   }
-  return bind(function, held_membership{std::move(place)}, partitions);
+  auto place = without_gil([] { return std::make_shared<membership>(); });
+  partitions_ = place->roster().objects;
+  member_ = member_of(held_membership{std::move(place)});
+}
+
+gang_scope::~gang_scope() {
+  auto* left = PyObject_CallMethod(member_.ptr(), "_leave", nullptr);
+  if (left == nullptr || has_imported_torch())
+    this_worker()->retire();
+  Py_XDECREF(left);
+  PyErr_Clear();
+}
+
+nb::object gang_scope::bind(nb::handle function, value_reader arguments) const {
+  static imported partial{"functools", "partial"};
+  nb::list values;
+  for (const auto id : partitions_) {
+    value_decoder decoder{arguments.context()->input(id), arguments.context(), "partition"};
+    values.append(read_object(decoder.root()));
+  }
+  member_.attr("partitions") = values;
+  return partial(function, member_);
 }
 
 ROOST_BINDING(module) {
@@ -78,6 +102,8 @@ ROOST_BINDING(module) {
   gangs.def("submit", &submit);
   nb::class_<held_membership>{gangs, "Membership"}
       .def_prop_ro("rank", [](self x) { return x.get()->roster().rank; })
+      .def_prop_ro("local_rank", [](self x) { return x.get()->local_rank(); })
+      .def_prop_ro("variables", [](self x) { return x.get()->variables(); })
       .def_prop_ro("addresses", [](self x) { return x.get()->roster().addresses; })
       .def_prop_ro("partition_indices", [](self x) { return x.get()->roster().partitions; })
       .def_prop_ro("spare_addresses", [](self x) { return x.get()->spare_addresses(); })

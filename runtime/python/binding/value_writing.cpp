@@ -151,14 +151,14 @@ void outgoing_value::write_simple(value_writer to, nb::handle object) {
   }
 }
 
-future_handle store(client_session& session, std::unique_ptr<outgoing_value>& value) {
+future_handle store(client_session& session, std::unique_ptr<outgoing_value>& value, put_by who) {
   future_handle stored;
   if (value->encoder.size() <= wire::inline_bytes_max) {
     stored = session.put(value->encoder);
   } else {
     try {
-      stored = interruptibly([to = session.shared_from_this(), encoder = &value->encoder] {
-        return to->put(*encoder);
+      stored = interruptibly([to = session.shared_from_this(), encoder = &value->encoder, who] {
+        return to->put(*encoder, who);
       });
     } catch (const nb::python_error&) {
       // The thread that was left behind still reads it.

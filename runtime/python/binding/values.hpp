@@ -36,7 +36,8 @@ private:
 };
 
 /// Stores the value as an object, or throws why it cannot be. It may take the pointer.
-future_handle store(client_session& session, std::unique_ptr<outgoing_value>& value);
+future_handle store(client_session& session, std::unique_ptr<outgoing_value>& value,
+                    put_by who = put_by::roost);
 /// A hash of the encoded value, in hexadecimal.
 std::string digest(const value_encoder& value);
 

@@ -58,7 +58,7 @@ void flush_streams() {
 
 /// Runs a piece of a task with the GIL, and turns what Python raises into Roost's errors.
 template <class Work>
-void in_python(const Work& work) {
+void run_with_gil(const Work& work) {
   const nb::gil_scoped_acquire gil;
   struct flushing {
     ~flushing() { flush_streams(); }
@@ -101,15 +101,15 @@ public:
         has_checkpoints_{nb::cast<bool>(life_.attr("has_checkpoints"))} {}
 
   void run(const std::string& method, value_reader arguments, const result_sink& finish) override {
-    in_python(
+    run_with_gil(
         [&] { finish_with(session_, call_with(life_.attr("method")(method), arguments), finish); });
   }
   [[nodiscard]] bool has_checkpoints() const override { return has_checkpoints_; }
   void save(const result_sink& finish) override {
-    in_python([&] { finish_with(session_, life_.attr("save")(), finish); });
+    run_with_gil([&] { finish_with(session_, life_.attr("save")(), finish); });
   }
   void restore(value_reader state) override {
-    in_python([&] { life_.attr("restore")(read_object(state)); });
+    run_with_gil([&] { life_.attr("restore")(read_object(state)); });
   }
 
 private:
@@ -122,15 +122,10 @@ class python_executor : public executor {
 public:
   void run(const std::string& function, value_reader arguments,
            const result_sink& finish) override {
-    if (!session_)
+    const bool is_first = !session_;
+    if (is_first)
       session_ = this_worker()->session();
-    in_python([&] {
-      finish_with(*session_,
-                  function == actor_function
-                      ? live(arguments.list())
-                      : call_with(as_member(find(function), arguments), arguments),
-                  finish);
-    });
+    run_with_gil([&] { finish_with(*session_, result_of(function, arguments, is_first), finish); });
   }
 
 private:
@@ -139,6 +134,15 @@ private:
     std::string encoded{};
     nb::object function{}; ///< If no task can change it.
   };
+
+  nb::object result_of(const std::string& function, value_reader arguments, bool is_first) {
+    if (function == actor_function)
+      return live(arguments.list());
+    if (this_worker()->current().interface.empty())
+      return call_with(find(function), arguments);
+    const gang_scope gang{is_first};
+    return call_with(gang.bind(find(function), arguments), arguments);
+  }
 
   nb::object live(const list_reader& arguments) {
     static imported life_of{"roost._worker", "Life"};

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from roost.errors import *  # noqa: F403
     from roost.executor import Executor as Executor
     from roost.future import Future as Future
+    from roost.lock import Lock as Lock
     from roost.pools import LSFCluster as LSFCluster
     from roost.pools import SLURMCluster as SLURMCluster
     from roost.pools import SSHCluster as SSHCluster
@@ -37,10 +38,12 @@ _NAMES = {
     "current": "default_client get_client this_task worker_client",
     "errors": """Error AccessDenied ActorDied Cancelled CancelledError DataLost DependencyFailed
         EnvironmentFailed GangFailed HostLost InvalidRequest LimitExceeded MemoryBudgetExceeded
-        QuorumNotMet SchedulerLost SerializationFailed StorageFailed TaskFailed TimeLimitExceeded
-        Unschedulable VersionMismatch WaitTimedOut WorkerCrashed WorkersUnavailable""",
+        QuorumNotMet SchedulerLost SerializationFailed StateLost StorageFailed TaskFailed
+        TimeLimitExceeded Unschedulable VersionMismatch WaitTimedOut WorkerCrashed
+        WorkersUnavailable""",
     "executor": "Executor",
     "future": "Future",
+    "lock": "Lock",
     "pools": "LSFCluster SLURMCluster SSHCluster",
     "waiting": "as_completed fire_and_forget progress wait",
 }

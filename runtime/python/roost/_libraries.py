@@ -59,6 +59,13 @@ def _configure(dask: Any) -> None:
                 _dask_settings[key] = value, dask.config.set({key: value})
 
 
+def _adapt_xarray(xarray: Any) -> None:
+    from roost._dask_locks import adapt_xarray
+
+    adapt_xarray(xarray)
+
+
 def configure_dask() -> None:
     """Bring the settings that the user has left open in line with the open clients."""
     when_imported("dask", _configure)
+    when_imported("xarray", _adapt_xarray)

@@ -58,6 +58,13 @@ def time(name: str, value: object) -> float:
     raise _refuse(name, value, "a number of seconds, or a time such as '90s'")
 
 
+def _time_limit(name: str, value: object) -> float:
+    seconds = time(name, value)
+    if not 0 < seconds < _SECONDS_MAX:
+        raise _refuse(name, value, "more than 0 and less than 100 years, or None for no limit")
+    return seconds
+
+
 def timeout(value: Time | None) -> float | None:
     if value is None or (isinstance(value, int | float) and value <= 0):
         return None if value is None else 0.0
@@ -121,7 +128,7 @@ _READERS: dict[str, Callable[[str, Any], object]] = {
     "gpus": count,
     "memory": size,
     "memory_max": size,
-    "time_limit": time,
+    "time_limit": _time_limit,
     "retries": count,
     "priority": _priority,
     "workers": names,

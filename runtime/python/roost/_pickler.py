@@ -41,6 +41,11 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         home = _GENERATORS.get(type(value).__name__)
         if home is not None and value is getattr(sys.modules.get(home[0]), home[1], None):
             return _shared_generator, home
+        # It holds within one process, and whoever made it meant all who get a copy.
+        if type(value) is getattr(sys.modules.get("dask.utils"), "SerializableLock", None):
+            from roost._dask_locks import LibraryLock
+
+            return LibraryLock, (value.token,)  # type: ignore[attr-defined]
         reduced = super().reducer_override(value)
         if isinstance(value, type) and isinstance(reduced, tuple) and len(reduced) == 6:
             _is_own.setdefault(value, True)

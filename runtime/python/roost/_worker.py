@@ -7,6 +7,7 @@ import os
 import sys
 
 from roost import _core
+from roost._import_hooks import when_imported
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,7 +25,16 @@ def main() -> None:
     sys.argv[:] = [""]
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
     sys.meta_path.insert(0, _MultiprocessingWatch())
+    # A resource tracker inherits this. Its clearing up after a kill is no news to anybody.
+    sys.warnoptions.append("ignore:resource_tracker")
+    when_imported("multiprocessing.shared_memory", _track_only_created)
     _core.serve()
+
+
+def _track_only_created(shared_memory: Any) -> None:
+    from roost._shared_memory import track_only_created
+
+    track_only_created(shared_memory)
 
 
 def enter(client: tuple[Any, ...]) -> None:
@@ -86,10 +96,23 @@ def methods_of(kind: type) -> frozenset[str]:
     return frozenset(name for name in dir(kind) if callable(getattr(kind, name, None)))
 
 
+def check_hooks(kind: Any) -> None:
+    """Refuse an actor that has one half of the pair of checkpoint hooks."""
+    has = [name for name in ("__roost_save__", "__roost_restore__") if hasattr(kind, name)]
+    if len(has) == 1:
+        from roost.errors import InvalidRequest
+
+        raise InvalidRequest(
+            f"{kind.__name__} has only {has[0]}, and would lose its state; it needs both "
+            "__roost_save__(self) and __roost_restore__(self, state)"
+        )
+
+
 class Life:
     """An actor's object. Names that start with a colon are Roost's own calls."""
 
     def __init__(self, instance: Any) -> None:
+        check_hooks(type(instance))
         self._instance = instance
         self.has_checkpoints = hasattr(instance, "__roost_save__")
         if self.has_checkpoints:

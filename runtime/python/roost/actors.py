@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from roost import _core, _options, _pickling, errors
-from roost._worker import methods_of
+from roost._worker import check_hooks, methods_of
 from roost.future import Future
 
 if TYPE_CHECKING:
@@ -173,6 +173,7 @@ def _described(
         return child.name, _options.build(_SUPERVISOR | child.policy), inner
     if not isinstance(child, Child):
         raise TypeError(f"a supervisor's child is a roost.Child or a roost.Subtree, not {child!r}")
+    check_hooks(child.cls)
     classes[folder + child.name] = child.cls
     options = _options.build(child.options)
     return child.name, options, client._function(child.cls), tuple(child.args), dict(child.kwargs)
@@ -185,7 +186,10 @@ def supervise(
     _check_policy(policy, known, "Client.supervise")
     for name, value in client._given.items():
         if name not in known and value is not None:
-            _options.ignore(f"{name} in supervise", "each roost.Child has options of its own")
+            raise errors.InvalidRequest(
+                f"a supervisor has no option {name}; give it to each child, as in "
+                f"roost.Child(..., options={{{name!r}: {value!r}}})"
+            )
     classes: dict[str, Any] = {}
     described = [_described(client, each, "", classes) for each in children]
     options = _options.build({**_SUPERVISOR, **client._given, **policy})
@@ -195,6 +199,7 @@ def supervise(
 def spawn(
     client: Client, cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any], options: _core.Options
 ) -> Actor:
+    check_hooks(cls)
     child = ("", options, client._function(cls), args, kwargs)
     return _handle(_core.spawn(client._connection, child), cls)
 

@@ -29,7 +29,8 @@ _CLIENT = (
 )
 _WORKER = "get_client get_worker print secede warn"
 _TOP = (
-    f"{_CLIENT} {_WORKER} Actor ActorFuture KilledWorker LocalCluster progress rejoin worker_client"
+    f"{_CLIENT} {_WORKER} Actor ActorFuture KilledWorker LocalCluster Lock progress rejoin "
+    "worker_client"
 )
 #: The names of each module. Those that end in a star are left out of `import *`.
 _MODULES = {
@@ -40,6 +41,7 @@ _MODULES = {
     "distributed.deploy.ssh": "SSHCluster*",
     "distributed.diagnostics": "progress",
     "distributed.diagnostics.progressbar": "progress",
+    "distributed.lock": "Lock",
     "distributed.scheduler": "KilledWorker",
     "distributed.utils": "CancelledError TimeoutError",
     "distributed.worker": _WORKER,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import pickle
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from roost.errors import EnvironmentFailed, InvalidRequest
@@ -22,16 +21,21 @@ _OPERATIONS = {"sum": "add", "min": "minimum", "max": "maximum"}
 class Member:
     """One of a gang. All members call `barrier`, `broadcast` and `allreduce` in the same order."""
 
-    def __init__(self, place: Membership, partitions: list[Any]) -> None:
+    def __init__(self, place: Membership) -> None:
         self._place = place
         self._listener: socket.socket | None = None
         self.rank = place.rank
+        #: Among the members on its host. With one GPU each, this is the index of its own.
+        self.local_rank = place.local_rank
         #: `HOST:PORT`, by rank.
         self.addresses = place.addresses
         self.size = len(self.addresses)
         #: The values of this member's partitions, and their places among the gang's.
-        self.partitions = partitions
+        self.partitions: list[Any] = []
         self.partition_indices = place.partition_indices
+        variables = dict(place.variables)
+        self._variables_before = {name: os.environ.get(name) for name in variables}
+        os.environ.update(variables)
 
     @property
     def listener(self) -> socket.socket:
@@ -81,17 +85,11 @@ class Member:
         return result if result.ndim else result.item()
 
     def _leave(self) -> None:
+        for name, value in self._variables_before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
         if self._listener is not None:
             self._listener.close()
         self._place.leave()
-
-
-def bind(function: Callable[..., T], place: Membership, partitions: list[Any]) -> Callable[..., T]:
-    def as_member(*args: Any, **kwargs: Any) -> T:
-        member = Member(place, partitions)
-        try:
-            return function(member, *args, **kwargs)
-        finally:
-            member._leave()
-
-    return as_member

@@ -105,7 +105,7 @@ TEST(Failures, ReachTheLinkAsTheNodesTypedErrorAndTheNodeStays) {
   for (const auto& each : all)
     world.start_node(each.fault,
                      {.parameters = {{"fault", each.fault}},
-                      .limits = {.memory = 64_MiB, .time_limit = each.fault == "stall" ? 3s : 0s}});
+                      .limits = {.memory = 64_MiB, .time_limit = each.fault == "stall" ? 3s : 1h}});
   world.start_node("well");
   const auto history = result_of(server).history;
   EXPECT_THAT(counted(history.at(1).training), ElementsAre("well"));

@@ -242,6 +242,8 @@ TEST(Misuse, ASenselessOptionIsNamed) {
   EXPECT_THAT(refusal({.cpus = -1}), HasSubstr("cpus is -1"));
   EXPECT_THAT(refusal({.retries = -1}), HasSubstr("retries is -1"));
   EXPECT_THAT(refusal({.time_limit = -1s}), HasSubstr("time_limit is -1"));
+  EXPECT_THAT(refusal({.time_limit = 0s}), HasSubstr("for no limit, leave it out"));
+  EXPECT_THAT(refusal({.time_limit = seconds{1e30}}), HasSubstr("at most 100 years"));
   EXPECT_THAT(refusal({.memory = 2_MiB, .memory_max = 1_MiB}), HasSubstr("memory_max is 1 MiB"));
   EXPECT_THAT(thrown_by<invalid_request>([] { return client::local({.workers = -1}); }).reason,
               HasSubstr("workers is -1"));

@@ -32,6 +32,25 @@ std::tuple<int, int, std::string> introduce(gang_member& member, int offset) {
 }
 ROOST_TASK(introduce);
 
+std::string rank_variable() {
+  const char* value = std::getenv("RANK"); // NOLINT(concurrency-mt-unsafe)
+  return value != nullptr ? value : "unset";
+}
+ROOST_TASK(rank_variable);
+
+std::pair<std::string, int> ranks_of(gang_member& member) {
+  return {rank_variable(), member.local_rank()};
+}
+ROOST_TASK(ranks_of);
+
+TEST(Gangs, SetTorchrunsVariablesForAsLongAsTheFunctionRuns) {
+  const auto cluster = client::local({.workers = 2});
+  EXPECT_THAT(value_of(cluster.gang({.size = 2}, ranks_of)),
+              ElementsAre(testing::Pair("0", 0), testing::Pair("1", 1)));
+  for (const auto* slot : {"local/0", "local/1"})
+    EXPECT_EQ(value_of(cluster.options({.workers = {slot}}).submit(rank_variable)), "unset");
+}
+
 void hold(gang_member& member, const std::string& runs, const std::string& gate) {
   note_run(runs);
   pass_gate(gate);

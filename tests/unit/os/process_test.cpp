@@ -141,7 +141,7 @@ TEST_F(ProcessTree, KillAndSweepEndAStubbornTreeAndSpareItsNeighbour) {
 
   kill_tree(victim);
   EXPECT_EQ(reap(victim).signal, SIGKILL);
-  ASSERT_TRUE(eventually([&] { return sweep_children(spared); }));
+  ASSERT_TRUE(eventually([&] { return sweep_children(spared, trackers::killed); }));
   for (const auto& watch : watches)
     EXPECT_TRUE(readable(watch.get(), 0));
   EXPECT_FALSE(try_reap(spared[0]));

@@ -91,7 +91,7 @@ protected:
     payloads += text_of(beside);
   }
 
-  const broker_options options{};
+  const broker_options options{.versions = {1, 1}};
   session receiver{session::side::adopted, options, *this};
   const std::vector<std::pair<std::string, wire::message>> listed = listed_messages();
   std::string recorded;

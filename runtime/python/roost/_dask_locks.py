@@ -1,0 +1,95 @@
+"""Makes the locks of Dask and xarray hold across the cluster."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from roost import _core, _options, current
+from roost.lock import Lock
+
+if TYPE_CHECKING:
+    from roost.client import Client
+
+
+class LibraryLock(Lock):
+    """Guards a read or a write in a step of a graph.
+
+    Such an object may outlive its client, as in a file that xarray has open. Then it guards this
+    process's threads alone.
+    """
+
+    _lends_slot = False  # Its holder waits for no other task.
+
+    def __init__(self, name: str) -> None:
+        from dask.utils import SerializableLock
+
+        super().__init__(name)
+        self._among_threads = SerializableLock(name)
+
+    def acquire(self, blocking: bool = True, timeout: _options.Time | None = None) -> bool:
+        limit = None if timeout == -1 else _options.timeout(timeout)
+        if not self._among_threads.acquire(blocking, -1 if limit is None else limit):
+            return False
+        is_held = False
+        try:
+            self._client = _any_client()
+            is_held = self._client is None or super().acquire(blocking, limit)
+        finally:
+            if not is_held:
+                self._among_threads.release()
+        return is_held
+
+    def release(self) -> None:
+        try:
+            if self._client is not None:
+                super().release()
+        finally:
+            self._among_threads.release()
+
+    def locked(self) -> bool:
+        client = _any_client()
+        return bool(self._among_threads.locked()) or (
+            client is not None and Lock(self.name, client).locked()
+        )
+
+
+def _any_client() -> Client | None:
+    if _core.in_worker() or any(each._is_default for each in current.clients):
+        return current.default_client()
+    return current.clients[-1] if current.clients else None
+
+
+def _runs_on_roost(get: Any = None, collection: Any = None) -> bool:
+    from roost._libraries import _DefaultScheduler
+    from roost.client import Client
+
+    if "dask" not in sys.modules:
+        return False
+    from dask.base import get_scheduler
+
+    scheduler = get_scheduler(get, collection)
+    return isinstance(getattr(scheduler, "__self__", scheduler), Client | _DefaultScheduler)
+
+
+def adapt_xarray(xarray: Any) -> None:
+    """Have xarray write files as it does for `distributed`: under a lock, closing after each chunk."""
+    locks = xarray.backends.locks
+    # Releases before 2025.09 have the second name.
+    name = "get_dask_scheduler" if hasattr(locks, "get_dask_scheduler") else "_get_scheduler"
+    scheduler_kind, lock_maker = getattr(locks, name), locks._get_lock_maker
+    if scheduler_kind.__module__ == __name__:
+        return
+
+    def kind_on_roost(*args: Any, **kwargs: Any) -> Any:
+        is_roost = _runs_on_roost(*args, **kwargs)
+        return "distributed" if is_roost else scheduler_kind(*args, **kwargs)
+
+    def maker_on_roost(kind: str | None = None) -> Callable[[str], Any]:
+        return LibraryLock if _runs_on_roost() else lock_maker(kind)  # type: ignore[no-any-return]
+
+    locks._get_lock_maker = maker_on_roost
+    for module_name, module in list(sys.modules.items()):
+        if module_name.startswith("xarray.") and vars(module).get(name) is scheduler_kind:
+            setattr(module, name, kind_on_roost)

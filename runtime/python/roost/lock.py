@@ -1,0 +1,118 @@
+"""A lock that holds across a whole cluster."""
+
+from __future__ import annotations
+
+import os
+import time
+import uuid
+from typing import TYPE_CHECKING, Any
+
+from roost import _core, _options, current
+from roost.errors import InvalidRequest
+
+if TYPE_CHECKING:
+    from roost.client import Client
+    from roost.future import Future
+
+#: A slot that is lent starts another task, which may wait for the same lock in one more process.
+#: So a waiter lends its slot only once the holder has had the lock for this long for each waiter.
+_PATIENCE_SECONDS = 0.1
+
+#: The locks that this process holds, by client and name, each with the task that acquired it.
+_held: dict[tuple[int, str], tuple[str | None, Future[None]]] = {}
+os.register_at_fork(after_in_child=_held.clear)
+
+
+class _NotHeld(InvalidRequest, RuntimeError):
+    """Dask and `threading` raise a RuntimeError for this."""
+
+
+def _running_task() -> str | None:
+    return current.this_task().id if _core.in_worker() else None
+
+
+class Lock:
+    """Lets one task, actor or client of a cluster at a time do something.
+
+    Locks of one name are one lock, and a lock can be passed to tasks. It is released when the task
+    that holds it ends, or the actor or client that holds it dies. It is not reentrant.
+    """
+
+    _lends_slot = True
+
+    def __init__(self, name: str | None = None, client: Client | None = None) -> None:
+        self.name = name or f"lock-{uuid.uuid4().hex}"
+        self._client = client
+
+    def _find_client(self) -> Client:
+        return current.default_client(self._client)
+
+    def _key(self) -> str:
+        """Give its name in the scheduler. Dask takes any hashable name, and any file's path."""
+        return str(self.name).encode(errors="backslashreplace").decode()
+
+    def acquire(self, blocking: bool = True, timeout: _options.Time | None = None) -> bool:
+        """Wait for the lock, in the order of asking. Give False if `timeout` passes first."""
+        if not blocking and timeout is not None:
+            raise InvalidRequest("a lock's acquire takes a timeout only with blocking=True")
+        limit = _options.timeout(timeout) if blocking else 0.0
+        link = self._find_client()._link
+        claim = _core.claim_lock(link.connection, self._key())
+        try:
+            if not self._await_turn(link.connection, claim, limit):
+                claim.release()
+                return False
+            claim.result()
+        except BaseException:
+            claim.release()
+            raise
+        task = _running_task()
+        for key, (holder, _) in list(_held.items()):
+            if holder != task:  # The scheduler has released it, at the end of its task.
+                _held.pop(key, None)
+        _held[link.id, self._key()] = task, claim
+        return True
+
+    def _await_turn(
+        self, connection: _core.Connection, claim: Future[None], limit: float | None
+    ) -> bool:
+        if not _core.in_worker() and limit is None:
+            return claim._wait()
+        end = time.monotonic() + (float("inf") if limit is None else limit)
+        watcher = _core.Watcher()
+        watcher.add(claim)
+        while not watcher.take(min(_PATIENCE_SECONDS, end - time.monotonic()), lends_slot=False):
+            # A free lock is granted ahead of this answer, so even a limit of 0 gets it.
+            claims, held_seconds = _core.lock_status(connection, self._key())
+            left = end - time.monotonic()
+            if left <= 0:
+                return claim.done()
+            if self._lends_slot and held_seconds >= _PATIENCE_SECONDS * (claims - 1):
+                return claim._wait(None if limit is None else left)
+        return True
+
+    def release(self) -> None:
+        """Let the next waiter have it."""
+        link = self._find_client()._link
+        task, claim = _held.pop((link.id, self._key()), (None, None))
+        if claim is None or task != _running_task():
+            raise _NotHeld(f"the lock {self.name!r} cannot be released: it is not held here")
+        claim.release()
+        _core.lock_status(link.connection, self._key())  # From here on, everybody finds it free.
+
+    def locked(self) -> bool:
+        """Say whether anybody in the cluster holds it."""
+        return _core.lock_status(self._find_client()._link.connection, self._key())[0] > 0
+
+    def __enter__(self) -> Lock:
+        self.acquire()
+        return self
+
+    def __exit__(self, *raised: object) -> None:
+        self.release()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.name,)
+
+    def __repr__(self) -> str:
+        return f"<Lock: {self.name}>"
