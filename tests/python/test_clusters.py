@@ -15,19 +15,57 @@ from support import eventually, hold, is_gone
 import roost
 
 
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ({"processes": False}, "scheduler='threads'"),
+        ({"host": "192.0.2.1"}, "roost scheduler --listen"),
+        ({"interface": "ib0"}, "roost scheduler --listen"),
+        ({"security": {"tls_ca_file": "ca.pem"}}, "no certificates"),
+        ({"deserializers": ["msgpack"]}, "every value is pickled"),
+        ({"scheduler_kwargs": {"allowed_failures": 9}}, "no option allowed_failures"),
+        ({"n_workers": 1, "dashboard_address": "99999"}, "cannot be served at '99999'"),
+    ],
+)
+def test_a_keyword_that_would_matter_is_refused(given, words):
+    with pytest.raises(roost.InvalidRequest, match=words):
+        roost.Client(**given)
+
+
+def test_scatter_places_values_on_the_named_workers(hosts_client):
+    def holders(futures):
+        return [set(each) for each in hosts_client.who_has(futures).values()]
+
+    values = [bytes([n]) * 200_000 for n in range(3)]
+    for name in "ab":
+        futures = hosts_client.scatter(values, workers=name)
+        assert holders(futures) == [{f"{name}/0"}] * 3
+    futures = hosts_client.scatter(values, workers=["b/0", "a"])
+    assert holders(futures) == [{"b/0"}, {"a/0"}, {"b/0"}]
+    assert hosts_client.gather(futures) == values
+    everywhere = hosts_client.scatter(values[:1], workers=["a", "b"], broadcast=True)
+    eventually(lambda: holders(everywhere) == [{"a/0", "b/0"}])
+    with pytest.raises(roost.InvalidRequest, match="no worker named 'c'"):
+        hosts_client.scatter(values, workers=["a", "c"])
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_a_local_cluster_takes_dasks_keywords(tmp_path):
-    with pytest.warns(UserWarning, match="processes=False") as warned:
-        cluster = roost.LocalCluster(
-            n_workers=1,
-            threads_per_worker=2,
-            memory_limit=3e8,
-            processes=False,
-            local_directory=tmp_path / "new",
-            silence_logs=50,
-            dashboard_address=None,
-            resources={"licence": 1},
-        )
-    assert [each.filename for each in warned] == [__file__]
+    cluster = roost.LocalCluster(
+        n_workers=1,
+        threads_per_worker=2,
+        memory_limit=3e8,
+        processes=True,
+        local_directory=tmp_path / "new",
+        silence_logs=50,
+        dashboard_address=None,
+        resources={"licence": 1},
+        name="mine",
+        host="127.0.0.1",
+        security=True,
+        memory_spill_fraction=0.7,
+        scheduler_kwargs={"dashboard": False},
+    )
     with cluster:
         with roost.Client(cluster) as client:
             assert client.nthreads() == client.ncores() == {"local/0": 1, "local/1": 1}

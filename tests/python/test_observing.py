@@ -142,10 +142,7 @@ def test_a_bad_address_or_level_is_refused_in_words(tmp_path):
             )
             assert ended.returncode == 2
             assert words in ended.stderr
-        with (
-            pytest.warns(UserWarning, match="already in use"),
-            roost.Client(n_workers=1, dashboard_address=f":{port}") as client,
-        ):
+        with roost.Client(n_workers=1, dashboard_address=f":{port}") as client:
             assert Api(client.dashboard_link).text("/healthz")
 
 

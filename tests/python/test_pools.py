@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import textwrap
@@ -160,6 +161,12 @@ def test_adapt_keeps_within_every_maximum(lsf, on_loopback):
     [
         ({"wall_time": "1h"}, TypeError, "did you mean walltime"),
         ({"worker_extra_args": ["--lifetiem", "1h"]}, roost.InvalidRequest, "mean '--lifetime'"),
+        ({"job_cpu": 4}, roost.InvalidRequest, "write cores=4"),
+        ({"job_mem": "2GB"}, roost.InvalidRequest, "write memory='2GB'"),
+        ({"shebang": "#!/bin/bash -l"}, roost.InvalidRequest, "job_script_prologue"),
+        ({"config_name": "site"}, roost.InvalidRequest, "as keywords"),
+        ({"scheduler_options": {"contact_address": "x"}}, roost.InvalidRequest, "contact_address"),
+        ({"scheduler_options": {"interface": "absent"}}, roost.InvalidRequest, "no interface"),
         ({"memory": None}, roost.InvalidRequest, "^pool 'slurm', memory: say how much"),
         ({"queue": 'a"\n[pool.b]'}, roost.InvalidRequest, "queue: a directive cannot hold"),
         ({"scheduler_options": {"host": "127.0.0.1:x"}}, roost.InvalidRequest, "127.0.0.1:x"),
@@ -169,6 +176,19 @@ def test_a_mistake_is_named_before_anything_is_submitted(on_loopback, wrong, kin
     with pytest.raises(kind, match=words):
         roost.SLURMCluster(**{"cores": 1, "memory": "1GB"} | on_loopback | wrong)
     assert not list(on_loopback["shared_temp_directory"].glob("*"))
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_dask_jobqueues_keywords_are_honoured_or_harmless(lsf, on_loopback):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    given = on_loopback | {"scheduler_options": {"interface": "lo", "dashboard_address": address}}
+    harmless = {"ncpus": 2, "mem": 10**9, "use_stdin": True, "shebang": "#!/usr/bin/env bash"}
+    with roost.LSFCluster(cores=2, memory="1GB", **given, **harmless) as cluster:
+        cluster.adapt(maximum=2, interval="1s", wait_count=3)
+        (listens,) = json.loads(Path(cluster.scheduler_address).read_text())["addresses"]
+        assert listens.startswith("127.0.0.1:")
+        assert address in cluster.dashboard_link
 
 
 def test_a_killed_program_leaves_no_job(lsf, tmp_path, script):

@@ -286,8 +286,9 @@ def test_a_shared_task_lasts_until_each_submission_has_released_it(client):
     assert second.cancelled()
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_get_executor_takes_pure(client):
     with client.get_executor(pure=False) as executor:
         assert executor.submit(same, 5).result() == 5
-    with pytest.warns(UserWarning, match="ignores pure"):
-        client.get_executor(pure=True).shutdown()
+    with client.get_executor(pure=True) as executor:
+        assert executor.submit(same, 5).result() == 5

@@ -145,6 +145,7 @@ _READERS: dict[str, Callable[[str, Any], object]] = {
     "mailbox": lambda name, value: count(name, value, 1),
     "checkpoint_every": count,
 }
+NAMES = frozenset(_READERS)
 
 
 def unknown(name: str, known: Iterable[str], where: str) -> TypeError:

@@ -7,9 +7,7 @@ import json
 import logging
 import os
 import re
-import shutil
 import subprocess
-import tempfile
 import threading
 import time
 from collections.abc import Iterable, Mapping
@@ -17,6 +15,7 @@ from pathlib import Path
 
 from roost import errors
 from roost.__main__ import command_path
+from roost._temporary_folder import TemporaryFolder
 
 _log = logging.getLogger("roost.pools")
 _NO_CLUSTER = 3
@@ -52,17 +51,17 @@ class PoolProcess:
         self, parent: Path, cluster: Mapping[str, object], name: str, pool: Mapping[str, object]
     ) -> None:
         parent.mkdir(parents=True, exist_ok=True)
-        self._folder = Path(tempfile.mkdtemp(prefix="cluster-", dir=parent.absolute()))
-        self.cluster_file = str(self._folder / "cluster.json")
+        self._folder = TemporaryFolder("cluster-", parent)
+        self.cluster_file = str(self._folder.path / "cluster.json")
         self._owner = os.getpid()
         self._last_words: collections.deque[str] = collections.deque([""], maxlen=1)
-        config = self._folder / "pools.toml"
+        config = self._folder.path / "pools.toml"
         try:
             config.write_text(f"{_table(cluster)}[pool.{_toml(name)}]\n{_table(pool)}", "utf-8")
             self.script = self.ask("up", str(config), "--dry-run")
             self._start(config)
         except BaseException:
-            shutil.rmtree(self._folder, ignore_errors=True)
+            self._folder.delete()
             raise
 
     def _start(self, config: Path) -> None:
@@ -74,6 +73,8 @@ class PoolProcess:
             stderr=subprocess.PIPE,
             errors="replace",
             start_new_session=True,
+            # If this process is killed, the folder stays until the jobs are cancelled.
+            pass_fds=[self._folder.pipe.fileno()],
         )
         self._listener = threading.Thread(target=self._listen, name="roost-pool", daemon=True)
         self._listener.start()
@@ -115,5 +116,6 @@ class PoolProcess:
         status = self._process.wait()
         self._listener.join()
         if status != 0:
+            self._folder.keep()
             raise _failure(status, self._last_words[0])
-        shutil.rmtree(self._folder, ignore_errors=True)
+        self._folder.delete()

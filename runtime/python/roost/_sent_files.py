@@ -70,12 +70,13 @@ def _add(file: str, content: bytes) -> set[str]:
 
 
 def _add_archive(content: bytes) -> set[str]:
+    import tempfile
     import zipfile
 
     # A file without a name leaves nothing behind when the worker is killed.
-    descriptor = os.memfd_create("roost-upload")
-    with open(descriptor, "wb", closefd=False) as file:
+    with tempfile.TemporaryFile() as file:
         file.write(content)
+        descriptor = os.dup(file.fileno())
     path = f"/proc/{os.getpid()}/fd/{descriptor}"
     sys.path.insert(0, path)
     with zipfile.ZipFile(path) as archive:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import itertools
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from roost import _core, _options, current
+from roost import _core, _dask_keywords, _options, current
 from roost._libraries import configure_dask
 from roost._link import Link
 from roost._operations import Operations
@@ -27,16 +28,6 @@ T = TypeVar("T")
 #: The keywords of `submit` and `map` that are not the function's.
 _TASK_KEYWORDS = frozenset({"workers", "allow_other_workers", "retries", "priority", "resources"})
 _KEYWORDS = _TASK_KEYWORDS | {"key", "pure", "actor", "actors", "fifo_timeout"}
-_IGNORED = {
-    "loop": "its client runs on no event loop",
-    "name": "clients have no names",
-    "heartbeat_interval": "the scheduler's --liveness sets that",
-    "serializers": "values go through cloudpickle",
-    "deserializers": "values go through cloudpickle",
-    "direct_to_workers": "large values always go directly where they can",
-    "connection_limit": "it has one connection to each host",
-    "security": "every connection is encrypted with the cluster file's key",
-}
 _SKIPPED = object()
 
 
@@ -56,14 +47,9 @@ class Client(Operations):
         scheduler_file: str | os.PathLike[str] | None = None,
         timeout: _options.Time | None = None,
         set_as_default: bool = True,
-        asynchronous: bool = False,
         **kwargs: Any,
     ) -> None:
-        if asynchronous:
-            raise InvalidRequest("Roost has no asynchronous=True; any future can be awaited")
-        for name in sorted(kwargs.keys() & _IGNORED.keys()):
-            if kwargs.pop(name) is not None:
-                _options.ignore(name, _IGNORED[name])
+        kwargs = _dask_keywords.without(_dask_keywords.CLIENT, kwargs)
         if address is not None and scheduler_file is not None:
             raise InvalidRequest("give an address or a scheduler_file, not both")
         if address is None:
@@ -215,35 +201,66 @@ class Client(Operations):
     def scatter(
         self,
         data: Any,
-        workers: object = None,
+        workers: str | Iterable[str] | None = None,
         broadcast: bool = False,
         direct: bool | None = None,
         hash: bool = True,  # noqa: A002
-        timeout: object = None,
+        timeout: _options.Time | None = None,
     ) -> Any:
         """Store values once, for any number of tasks to map.
 
-        A list, tuple, set or dict gives the same of futures, and anything else one future.
+        A list, tuple, set or dict gives the same of futures, and anything else one future. With
+        `workers`, the values go to those in turn, or with `broadcast` to each of them.
         """
-        if workers is not None:
-            _options.ignore("workers in scatter", "a value moves to the hosts that need it")
+        nannies = self._nannies_of(workers)
+        turns, moves = itertools.cycle(nannies), list[Future[Any]]()
+
+        def move(future: Future[Any], nanny: str) -> Future[Any]:
+            """A task's result stays where the task ran."""
+            options = _options.build({"workers": nanny, "priority": 2**31 - 1})
+            moves.append(
+                _core.submit(self._connection, self._function(_same), options, (future,), {})
+            )
+            return moves[-1]
 
         def put(value: object, key: Hashable = None) -> Future[Any]:
             if isinstance(value, Future):
                 return value
             future = self._connection.put(value, type(value).__name__)
-            future._key = key
-            if broadcast:
+            if nannies:
+                future = move(future, nannies[0] if broadcast else next(turns))
+                for other in nannies[1:] if broadcast else ():
+                    move(future, other)  # The task's host keeps a copy of its input.
+            elif broadcast:
                 self._connection.broadcast(future)
+            future._key = key
             return future
 
-        if type(data) is dict:
-            return {key: put(value, key) for key, value in data.items()}
         if isinstance(data, Iterator | range):
             data = list(data)
-        return (
-            type(data)(map(put, data)) if type(data) in (list, tuple, set, frozenset) else put(data)
-        )
+        if type(data) is dict:
+            futures: Any = {key: put(value, key) for key, value in data.items()}
+        elif type(data) in (list, tuple, set, frozenset):
+            futures = type(data)(map(put, data))
+        else:
+            futures = put(data)
+        for each in wait(moves, timeout).done if moves else ():
+            if each.status != "finished":
+                each.result()
+        return futures
+
+    def _nannies_of(self, workers: str | Iterable[str] | None) -> list[str]:
+        """Give the nannies of these workers; none if a value has nowhere else to go."""
+        if workers is None:
+            return []
+        present = {name: x["nanny"] for name, x in self.scheduler_info()["workers"].items()}
+        names = _options.names("workers", workers)
+        for name in names:
+            if name not in present and name not in present.values():
+                raise InvalidRequest(f"the cluster has no worker named {name!r}")
+        if len({*present.values()}) == 1:
+            return []
+        return list(dict.fromkeys(present.get(name, name) for name in names))
 
     def cancel(self, futures: object, force: bool = False, **reasons: object) -> None:
         """End the tasks, killing those that run."""
@@ -304,8 +321,7 @@ class Client(Operations):
 
     def get_executor(self, **options: Any) -> Any:
         """Give a `concurrent.futures.Executor` that submits through this client."""
-        if options.pop("pure", False):
-            _options.ignore("pure", "an executor runs every call")
+        options.pop("pure", None)  # It only allows equal calls to share a result.
         return import_module("roost.executor").Executor(client=self, **options)
 
     def get(self, graph: Any, keys: Any, **kwargs: Any) -> Any:
@@ -384,6 +400,10 @@ class Client(Operations):
         return _display.client_html(self)
 
 
+def _same(value: T) -> T:
+    return value
+
+
 def _connect(address: object, timeout: _options.Time | None) -> Link:
     if not isinstance(address, str | os.PathLike):
         raise TypeError(f"a client needs a cluster or the path of a cluster file, not {address!r}")
@@ -400,8 +420,6 @@ def _connect(address: object, timeout: _options.Time | None) -> Link:
 
 def _take_keywords(kwargs: dict[str, Any]) -> dict[str, Any]:
     taken = {name: kwargs.pop(name) for name in _KEYWORDS & kwargs.keys()}
-    if taken.get("fifo_timeout") is not None:
-        _options.ignore("fifo_timeout", "tasks of one priority start in the order of submission")
     taken["actor"] = taken.get("actor") or taken.get("actors")
     return {name: value for name, value in taken.items() if value is not None}
 

@@ -8,31 +8,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from roost import _core, _options
+from roost import _core, _dask_keywords, _options
 from roost._link import Link
-from roost.errors import InvalidRequest
 
 if TYPE_CHECKING:
     from roost.client import Client
 
-_NO_PORTS = "a local cluster opens no port until write_scheduler_file is called"
-_IGNORED = {
-    "worker_dashboard_address": "the one dashboard shows every worker",
-    "diagnostics_port": "give dashboard_address instead",
-    "host": _NO_PORTS,
-    "ip": _NO_PORTS,
-    "interface": _NO_PORTS,
-    "protocol": _NO_PORTS,
-    "scheduler_port": _NO_PORTS,
-    "security": "a local cluster is open to its user alone",
-    "loop": "its client runs on no event loop",
-    "name": "a local cluster's nanny is named 'local'",
-    "death_timeout": "a local cluster's workers end with it",
-    "scheduler_kwargs": "its scheduler has none of Dask's settings",
-    "memory_target_fraction": "objects spill past store_memory",
-    "memory_spill_fraction": "objects spill past store_memory",
-    "memory_pause_fraction": "a worker never pauses",
-}
 _OWN = (
     "n_workers threads_per_worker memory_limit local_directory resources host_memory store_memory "
     "dashboard_address"
@@ -63,25 +44,18 @@ class LocalCluster:
         threads_per_worker: int | None = None,
         *,
         memory_limit: _options.Size | None = "auto",
-        processes: bool | None = None,
         local_directory: str | os.PathLike[str] | None = None,
-        silence_logs: int | bool | None = None,
         resources: Mapping[str, float] | None = None,
         host_memory: _options.Size = 0,
         store_memory: _options.Size = 0,
         dashboard_address: str | int | None = None,
-        asynchronous: bool = False,
+        diagnostics_port: int | None = None,
+        scheduler_kwargs: Mapping[str, Any] | None = None,
         **others: Any,
     ) -> None:
-        if asynchronous:
-            raise InvalidRequest("Roost has no asynchronous=True; any future can be awaited")
-        for name, value in others.items():
-            if name not in _IGNORED:
-                raise _options.unknown(name, _OWN.split(), "LocalCluster")
-            if value:
-                _options.ignore(name, _IGNORED[name])
-        if processes is False:
-            _options.ignore("processes=False", "only a process can be held to a memory budget")
+        for name in _dask_keywords.without(_dask_keywords.LOCAL_CLUSTER, others):
+            raise _options.unknown(name, _OWN.split(), "LocalCluster")
+        scheduler = _dask_keywords.scheduler_options(scheduler_kwargs, ["dashboard_address"])
         self._threads = _options.count("threads_per_worker", threads_per_worker or 1, 1)
         slots = (
             None if n_workers is None else _options.count("n_workers", n_workers) * self._threads
@@ -101,11 +75,12 @@ class LocalCluster:
         )
         if slots == 0:
             self.scale(0)
-        if dashboard_address:
+        if address := dashboard_address or diagnostics_port or scheduler.get("dashboard_address"):
             try:
-                _core.dashboard_link(self._link.connection, str(dashboard_address))
-            except InvalidRequest as refusal:
-                _options.ignore("dashboard_address", f"{refusal}; dashboard_link takes a free port")
+                _dask_keywords.start_dashboard(self._link, address)
+            except BaseException:
+                self.close()
+                raise
 
     @property
     def dashboard_link(self) -> str:
@@ -136,11 +111,13 @@ class LocalCluster:
     @functools.cached_property
     def scheduler_address(self) -> str:
         """The path of a cluster file, with which other programs can join while this one runs."""
-        import tempfile
+        from roost._temporary_folder import TemporaryFolder
 
-        folder = self._link.on_close.enter_context(tempfile.TemporaryDirectory(prefix="roost-"))
-        self._link.connection.write_cluster_file(f"{folder}/cluster.json", "")
-        return f"{folder}/cluster.json"
+        folder = TemporaryFolder("roost-")
+        self._link.on_close.callback(folder.delete)
+        file = str(folder.path / "cluster.json")
+        self._link.connection.write_cluster_file(file, "")
+        return file
 
     @property
     def status(self) -> str:

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import datetime
+import fcntl
 import json
 import math
 import os
 import shlex
+import socket
+import struct
 import weakref
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
-from roost import _options
+from roost import _dask_keywords, _options
 from roost._pool_process import PoolProcess
 from roost.errors import InvalidRequest
 
@@ -37,6 +40,7 @@ _OTHER_KEYS = [
     "log_directory",
     "shared_temp_directory",
     "scheduler_options",
+    "dashboard_address",
 ]
 _OLDER_NAMES = {
     "job_extra": "job_extra_directives",
@@ -46,31 +50,29 @@ _OLDER_NAMES = {
     "project": "account",
     "job_name": "name",
 }
-_ONE_REQUEST = "`cores` and `memory` give both the job's request and the nanny's offer"
-_IGNORED = {
-    **dict.fromkeys(["job_cpu", "job_mem", "ncpus", "mem"], _ONE_REQUEST),
-    "dashboard_address": "dashboard_link starts one on a free port",
-    "lsf_units": "its directives carry their unit",
-    "use_stdin": "the script always goes to stdin",
-    "shebang": "job scripts run under bash",
-    "nanny": "workers always have a nanny",
-    "protocol": "every connection is TLS",
-    "security": "every connection is encrypted with the cluster file's key",
-    "loop": "its client runs on no event loop",
-    "config_name": "it reads none of Dask's configuration",
-}
+#: In dask-jobqueue these ask the batch system for another amount than the workers use.
+_REQUESTS = {"job_cpu": "cores", "ncpus": "cores", "job_mem": "memory", "mem": "memory"}
+_SCHEDULER_KEYS = ["host", "port", "interface", "dashboard_address"]
+_SIOCGIFADDR = 0x8915
+
+
+def _check_request(name: str, value: object, given: Mapping[str, Any]) -> None:
+    key = _REQUESTS[name]
+    read = _options.size if key == "memory" else _options.count
+    if value is not None and (given.get(key) is None or read(name, value) != read(key, given[key])):
+        raise InvalidRequest(
+            f"Roost has no {name} apart from {key}, which is what each job asks for: write "
+            f"{key}={value!r}, and processes= for the number of tasks that a job runs at once"
+        )
 
 
 def _read(given: Mapping[str, Any], where: str) -> dict[str, Any]:
     """Bring keywords to the names and forms of the pool's file, which checks the rest."""
     keys: dict[str, Any] = {}
-    for spelling, value in given.items():
+    for spelling, value in _dask_keywords.without(_dask_keywords.POOL, given).items():
         name = _OLDER_NAMES.get(spelling, spelling)
-        if name == "asynchronous" and value:
-            raise InvalidRequest("Roost has no asynchronous=True; any future can be awaited")
-        if name in _IGNORED and value:
-            _options.ignore(name, _IGNORED[name])
-        if name in _IGNORED or name in {"asynchronous", "silence_logs"}:
+        if name in _REQUESTS:
+            _check_request(name, value, given)
             continue
         if name not in _POOL_KEYS + _OTHER_KEYS:
             raise _options.unknown(name, _POOL_KEYS + _OTHER_KEYS, where)
@@ -94,11 +96,21 @@ def _read(given: Mapping[str, Any], where: str) -> dict[str, Any]:
     return keys
 
 
+def _address_of(interface: str) -> str:
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        try:
+            answer = fcntl.ioctl(probe, _SIOCGIFADDR, struct.pack("40s", interface.encode()))
+        except OSError:
+            raise InvalidRequest(
+                f"this host has no interface {interface!r} with an IPv4 address"
+            ) from None
+    return socket.inet_ntoa(answer[20:24])  # After the name, the address family and the port.
+
+
 def _listen(scheduler_options: Mapping[str, Any]) -> str | None:
-    for name in sorted(scheduler_options.keys() - {"host", "port"}):
-        if scheduler_options[name] is not None:
-            _options.ignore(f"scheduler_options[{name!r}]", "it takes only 'host' and 'port'")
     host, port = scheduler_options.get("host"), scheduler_options.get("port")
+    if not host and "interface" in scheduler_options:
+        host = _address_of(scheduler_options["interface"])
     if host and ":" in host.rpartition("]")[2]:
         return str(host if host[0] != ":" else f"0.0.0.0{host}")
     return f"{host or '0.0.0.0'}:{port or 0}" if host or port else None
@@ -133,13 +145,20 @@ class PoolCluster:
                 f"export ROOST_PYTHON={shlex.quote(python)}"
             )
         logs = keys.pop("log_directory", None)
+        scheduler = _dask_keywords.scheduler_options(
+            keys.pop("scheduler_options", {}), _SCHEDULER_KEYS
+        )
+        dashboard = keys.pop("dashboard_address", scheduler.get("dashboard_address"))
         cluster = {
-            "listen": _listen(keys.pop("scheduler_options", {})),
+            "listen": _listen(scheduler),
             "log_directory": logs and Path(logs).expanduser().absolute(),
         }
         folder = Path(keys.pop("shared_temp_directory", "~/.roost")).expanduser()
         self._process = PoolProcess(folder, cluster, self.name, {"kind": self._kind, **keys})
         self._finalizer = weakref.finalize(self, _close_quietly, self._process)
+        if dashboard:
+            with self._visit() as client:
+                _dask_keywords.start_dashboard(client._link, dashboard)
 
     @property
     def scheduler_address(self) -> str:
@@ -191,10 +210,9 @@ class PoolCluster:
             | {unit: more.pop(f"{end}_{unit}", None) for unit in ("jobs", "cores", "memory")}
             for end, workers in (("minimum", minimum), ("maximum", maximum))
         )
-        for name in more:
-            if name not in {"interval", "wait_count", "target_duration"}:
-                raise _options.unknown(name, ["minimum_jobs", "maximum_jobs"], "adapt")
-            _options.ignore(name, "a pool grows at once, and shrinks after its idle_timeout")
+        # Dask's three only set its pace: a pool grows at once, and shrinks after its idle_timeout.
+        for name in more.keys() - {"interval", "wait_count", "target_duration"}:
+            raise _options.unknown(name, ["minimum_jobs", "maximum_jobs"], "adapt")
         least = self._jobs_for(low)
         bound = min(self._in_jobs(high), default=self._hosts or max(least, _JOBS_MAX_DEFAULT))
         # Jobs come whole: round down, unless that leaves none or fewer than the minimum.
@@ -273,8 +291,8 @@ def _ssh_flags(connect_options: Mapping[str, Any]) -> list[str]:
     words = []
     for name, value in connect_options.items():
         if name == "known_hosts" and value is None:
-            _options.ignore("known_hosts=None", "host keys are checked as your SSH settings say")
-        elif name == "known_hosts":
+            continue  # Keys are still checked, and ssh names a host that fails the check.
+        if name == "known_hosts":
             words += ["-o", f'UserKnownHostsFile="{value}"']
         elif name in flags:
             for each in value if isinstance(value, list | tuple) else [value]:

@@ -85,8 +85,6 @@ class as_completed:  # noqa: N801
         *,
         timeout: _options.Time | None = None,
     ) -> None:
-        if loop is not None:
-            _options.ignore("loop", "its client runs on no event loop")
         self.with_results = with_results
         self.raise_errors = raise_errors
         self._deadline = _Deadline(timeout)
@@ -209,9 +207,7 @@ def fire_and_forget(obj: object) -> None:
 
 
 def progress(*futures: object, **options: object) -> None:
-    """Draw a bar on standard output until the futures are done."""
-    for name in options:
-        _options.ignore(name, "progress is always one bar of text")
+    """Draw a bar on standard output until the futures are done, whatever look `options` ask for."""
     pending = as_completed(each for group in futures for each in futures_of(group))
     total, failed, start = pending.count(), 0, time.monotonic()
     redraws = sys.stdout.isatty() or "ipykernel" in sys.modules

@@ -1,0 +1,106 @@
+"""Keywords of Dask's clients and clusters that have no counterpart in Roost.
+
+One that cannot change a result, a placement or who has access is accepted. Any other is refused,
+unless its value asks for what Roost does anyway.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from roost import _core
+from roost.errors import InvalidRequest
+
+if TYPE_CHECKING:
+    from roost._link import Link
+
+#: Whether a value is harmless, and what to write if it is not.
+Rule = tuple[Callable[[Any], bool], str]
+
+_HARMLESS: Rule = (lambda _: True, "")
+_LOOPBACK: Rule = (
+    lambda value: value in ("", "lo", "localhost", "127.0.0.1", "::1"),
+    "a local cluster listens only on loopback. Leave it out, or start `roost scheduler --listen "
+    "ADDRESS` for other hosts to join",
+)
+_PICKLE: Rule = (
+    lambda names: "pickle" in names,
+    "every value is pickled. Leave it out, or add 'pickle' to it",
+)
+_COMMON: dict[str, Rule] = {
+    "loop": _HARMLESS,
+    "asynchronous": (lambda value: not value, "leave it out; any future can be awaited"),
+    "security": (
+        lambda value: isinstance(value, bool),
+        "it uses no certificates. Leave it out; every TCP connection is encrypted and "
+        "authenticated with the cluster file's key",
+    ),
+}
+
+
+def _harmless(names: str) -> dict[str, Rule]:
+    return dict.fromkeys(names.split(), _HARMLESS)
+
+
+CLIENT = {
+    **_COMMON,
+    **_harmless("name heartbeat_interval direct_to_workers connection_limit"),
+    "serializers": _PICKLE,
+    "deserializers": _PICKLE,
+}
+LOCAL_CLUSTER = {
+    **_COMMON,
+    **_harmless("name silence_logs protocol scheduler_port worker_dashboard_address death_timeout"),
+    **_harmless("memory_target_fraction memory_spill_fraction memory_pause_fraction"),
+    **dict.fromkeys(["host", "ip", "interface"], _LOOPBACK),
+    "processes": (
+        bool,
+        "tasks always run in processes of their own, and share no objects with the client. Leave "
+        "it out, or give a library that passes it a client of your own. Work that needs the "
+        "client's memory can use Dask's scheduler='threads'",
+    ),
+}
+POOL = {
+    **_COMMON,
+    **_harmless("silence_logs lsf_units use_stdin nanny protocol"),
+    "shebang": (
+        lambda line: os.path.basename(line.split()[-1]) in ("bash", "sh"),  # noqa: PTH119
+        "job scripts run under plain bash. Leave it out, and set the job up in "
+        "job_script_prologue, as with 'source /etc/profile'",
+    ),
+    "config_name": (
+        lambda name: name in ("slurm", "lsf"),
+        "it reads none of Dask's configuration. Give those settings as keywords",
+    ),
+}
+SCHEDULER = {**_COMMON, **_harmless("dashboard protocol worker_ttl synchronize_worker_interval")}
+
+
+def without(rules: Mapping[str, Rule], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Check the keywords that have a rule, and give the others."""
+    for name in sorted(given.keys() & rules.keys()):
+        is_harmless, advice = rules[name]
+        if given[name] is not None and not is_harmless(given[name]):
+            raise InvalidRequest(f"Roost has no {name}={given[name]!r}: {advice}")
+    return {name: value for name, value in given.items() if name not in rules}
+
+
+def scheduler_options(given: Mapping[str, Any] | None, honoured: Iterable[str]) -> dict[str, Any]:
+    """Give those of the options of Dask's scheduler that the caller honours, and check the rest."""
+    options = {k: v for k, v in without(SCHEDULER, given or {}).items() if v is not None}
+    for name in sorted(options.keys() - set(honoured)):
+        raise InvalidRequest(
+            f"Roost's scheduler has no option {name}; leave it out. It has {', '.join(honoured)}"
+        )
+    return options
+
+
+def start_dashboard(link: Link, address: object) -> None:
+    """As in Dask, a port that is taken gives way to a free one, which `dashboard_link` names."""
+    try:
+        _core.dashboard_link(link.connection, str(address))
+    except InvalidRequest as refusal:
+        if "already in use" not in str(refusal):
+            raise
