@@ -51,8 +51,8 @@ std::string read_memory_file(pid_t pid, std::string_view name) {
   return text;
 }
 
-/// Whether the mapping that this line of smaps introduces is shared memory that a task made.
-bool is_own_shared(std::string_view heading) {
+/// Whether the mapping with this first and last line in smaps is shared memory that a task made.
+bool is_own_shared(std::string_view heading, std::string_view flags) {
   const auto permissions = heading.substr(heading.find(' ') + 1, 4);
   const auto name_start = heading.find_first_of("/[");
   if (!permissions.ends_with('s') || name_start == std::string_view::npos)
@@ -61,9 +61,10 @@ bool is_own_shared(std::string_view heading) {
   static const std::string store = std::string{"/memfd:"} + store_file_name + " (deleted)";
   if (name.starts_with("/memfd:"))
     return name != store;
-  // What is mapped read-only from /dev/shm is someone's data set.
+  // What is mapped read-only from /dev/shm is someone's data set. So is a file that a task was
+  // given to write to, which its worker marks with MADV_DONTDUMP.
   if (name.starts_with("/dev/shm/"))
-    return permissions[1] == 'w';
+    return permissions[1] == 'w' && flags.find(" dd") == std::string_view::npos;
   return name.starts_with("/dev/zero") || name.starts_with("/SYSV") ||
          name.starts_with("[anon_shmem:");
 }
@@ -87,10 +88,12 @@ walk walk_mappings(pid_t pid, std::size_t process_count) {
     if (last_line == std::string_view::npos)
       break;
     const auto block = rest.substr(0, last_line);
-    rest.remove_prefix(std::min(rest.find('\n', last_line + 1), rest.size() - 1) + 1);
+    const auto end = std::min(rest.find('\n', last_line + 1), rest.size() - 1);
+    const auto flags = rest.substr(last_line, end - last_line);
+    rest.remove_prefix(end + 1);
 
     const auto part = bytes_at(block, "Pss:");
-    if (is_own_shared(block.substr(0, block.find('\n')))) {
+    if (is_own_shared(block.substr(0, block.find('\n')), flags)) {
       found.own_shared_part += part;
       continue;
     }

@@ -86,8 +86,16 @@ def test_get_takes_a_plain_graph_and_runs_only_what_is_needed(client):
         client.get(graph, "absent")
     with pytest.raises(RuntimeError, match="Cycle"):
         client.get({"a": (abs, "b"), "b": (abs, "a")}, "a")
-    with pytest.warns(UserWarning, match="num_workers"):
-        client.get(graph, "x", num_workers=2)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_keywords_for_other_schedulers_pass_but_a_misspelt_option_does_not(client):
+    assert client.get({"x": 1}, "x", num_workers=2, n_workers=2, threads_per_worker=1) == 1
+    assert client.get({"x": 1}, "x", flush=True, chunksize=1, actors=None) == 1
+    with pytest.raises(TypeError, match="did you mean memory"):
+        client.get({"x": 1}, "x", memroy="1GiB")
+    with pytest.raises(roost.InvalidRequest, match=r"client\.spawn"):
+        client.get({"x": 1}, "x", actors=True)
 
 
 def test_compute_gives_futures(client):

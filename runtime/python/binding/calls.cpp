@@ -209,6 +209,8 @@ wire::task_spec spec_of(connection& link, const sent_function& function,
   auto spec = spec_for(function.name, options);
   spec.label = function.label.c_str();
   spec.environment = link.session()->port().environment();
+  if (!function.worker_group.empty()) // A worker serves one environment, known by its whole text.
+    spec.environment += '\n' + function.worker_group;
   return spec;
 }
 
@@ -227,6 +229,12 @@ ROOST_BINDING(module) {
   nb::class_<task_options>{module, "Options"}.def("__init__", &make_options);
   nb::class_<sent_function>{module, "Function"}
       .def_ro("label", &sent_function::label)
+      .def("in_worker_group",
+           [](sent_function& x, const std::string& name) {
+             auto* copy = new sent_function{x.name, x.label, x.held.get()};
+             copy->worker_group = name;
+             return copy;
+           })
       .def_prop_ro("object_bytes", [](sent_function& x) -> std::uint64_t {
         if (!x.name.starts_with(stored_prefix))
           return 0;

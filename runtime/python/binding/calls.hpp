@@ -15,6 +15,8 @@ struct sent_function {
   std::string name;
   nb::str label;
   process_bound<std::vector<future_handle>> held; ///< What a task must refer to, to keep it.
+  /// If it is not empty, its tasks share worker processes only with others of this group.
+  std::string worker_group{};
 };
 
 inline constexpr std::string_view spelled_prefix = "python:";

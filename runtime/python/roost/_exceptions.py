@@ -5,18 +5,15 @@ from __future__ import annotations
 import contextlib
 import pickle
 import traceback
-from types import TracebackType
 from typing import Any
 
 from roost import errors
+from roost._tracebacks import places_of, traceback_of
 
 _OBJECT_BYTES_MAX = 4 << 20
 _TEXT_CHARACTERS_MAX = 16 << 10
 _CHAIN_MAX = 16
 _FRAMES_MAX = 200
-
-#: A file, a line and a function.
-_Frame = tuple[str, int, str]
 
 #: How many objects this process has heard were lost. A function that was sent may be among them.
 losses = 0
@@ -48,38 +45,22 @@ def _pickled_chain(raised: BaseException) -> bytes:
     """Each link is pickled alone, so that a cause that cannot travel costs only itself."""
     from roost import _pickler
 
-    links: list[tuple[bytes, list[_Frame], bool]] = []
+    links: list[tuple[bytes, list[tuple[Any, ...]], bool]] = []
     link: BaseException | None = raised
     while link is not None and len(links) < _CHAIN_MAX:
-        frames = [
-            (frame.f_code.co_filename, line or 0, frame.f_code.co_name)
-            for frame, line in traceback.walk_tb(link.__traceback__)
-        ]
+        frames = places_of(link.__traceback__)
         pickled = b""
         # Raised as themselves, these two would end the client as if it had been told to.
         if not isinstance(link, SystemExit | KeyboardInterrupt):
             with contextlib.suppress(Exception):
                 # Unpickling passes `args` to a constructor, which may word its message again.
                 is_plain = type(link).__reduce__ is BaseException.__reduce__
-                pickled = _pickler.dumps((link, link.args if is_plain else None))
+                pickled = _pickler.dumps((link, link.args if is_plain else None), is_result=True)
         if len(pickled) > _OBJECT_BYTES_MAX // (_CHAIN_MAX if links else 1):
             pickled = b""
         links.append((pickled, frames[-_FRAMES_MAX:], link.__cause__ is not None))
         link = link.__cause__ or (None if link.__suppress_context__ else link.__context__)
     return pickle.dumps(links)
-
-
-def _traceback_of(frames: list[_Frame]) -> TracebackType | None:
-    """Only running code has frames, so each is that of a stub with the same name and place."""
-    built = None
-    for file, line, function in reversed(frames):
-        scope: dict[str, Any] = {}
-        code = compile("frame = __import__('sys')._getframe()", file, "exec")
-        stub = code.replace(co_name=function, co_firstlineno=max(line, 1))
-        # A generator's frame lets go of its callers, whose variables must not be kept alive.
-        next(eval("(exec(stub, scope) for _ in [0])", {"stub": stub, "scope": scope}))
-        built = TracebackType(built, scope.pop("frame"), -1, line)
-    return built
 
 
 def _unpickled(pickled: bytes) -> BaseException | None:
@@ -96,14 +77,14 @@ def _raised_again(failure: errors.Error, chain: bytes) -> BaseException:
     (pickled, frames, is_cause), *earlier = pickle.loads(chain)
     rebuilt = _unpickled(pickled)
     if rebuilt is None:
-        return failure.with_traceback(_traceback_of(frames))
-    last = rebuilt.with_traceback(_traceback_of(frames))
+        return failure.with_traceback(traceback_of(frames))
+    last = rebuilt.with_traceback(traceback_of(frames))
     for pickled, frames, has_cause in earlier:
         link = _unpickled(pickled)
         if link is None:
             break
         setattr(last, "__cause__" if is_cause else "__context__", link)
-        last, is_cause = link.with_traceback(_traceback_of(frames)), has_cause
+        last, is_cause = link.with_traceback(traceback_of(frames)), has_cause
     return rebuilt
 
 

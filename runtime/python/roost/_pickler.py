@@ -8,14 +8,17 @@ import pickle
 import sys
 import weakref
 from collections.abc import Callable
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any
 
 import cloudpickle
 
+from roost import _worker_globals
+from roost._shared_state import SharedState
+
 _GENERATORS = {"Random": ("random", "_inst"), "RandomState": ("numpy.random.mtrand", "_rand")}
 
-#: For each class that has travelled by value, whether it was defined in this process.
+#: For each class that has travelled by value, whether it is this process's own.
 _is_own: weakref.WeakKeyDictionary[type, bool] = weakref.WeakKeyDictionary()
 
 
@@ -29,7 +32,16 @@ def _fill_class(fill: Callable[[type, Any], object], cls: type, state: Any) -> N
         fill(cls, state)
 
 
+def _adopt_class(fill: Callable[[type, Any], object], cls: type, state: Any) -> None:
+    """Later calls must not undo what an executor's initializer has set on a class."""
+    if not _is_own.get(cls):
+        fill(cls, state)
+        _is_own[cls] = True
+
+
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    shared_state: SharedState
+
     def reducer_override(self, value: object) -> Any:
         if isinstance(value, CodeType):
             # Tracebacks need the file's name, which cloudpickle replaces.
@@ -46,16 +58,26 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             from roost._dask_locks import LibraryLock
 
             return LibraryLock, (value.token,)  # type: ignore[attr-defined]
+        if not isinstance(value, (type, FunctionType)):
+            return self.shared_state.reduce(value)
         reduced = super().reducer_override(value)
-        if isinstance(value, type) and isinstance(reduced, tuple) and len(reduced) == 6:
-            _is_own.setdefault(value, True)
-            return *reduced[:5], functools.partial(_fill_class, reduced[5])
-        return reduced
+        if not isinstance(reduced, tuple) or len(reduced) != 6:  # It goes by name.
+            return reduced
+        workers = _worker_globals.destination.get()
+        if isinstance(value, FunctionType):
+            return reduced if workers is None else workers.reduce(value, reduced)
+        _is_own.setdefault(value, True)
+        fill = _fill_class if workers is None else _adopt_class
+        return *reduced[:5], functools.partial(fill, reduced[5])
 
 
 def dumps(
-    value: object, stays_in_band: Callable[[pickle.PickleBuffer], bool] | None = None
+    value: object,
+    stays_in_band: Callable[[pickle.PickleBuffer], bool] | None = None,
+    is_result: bool = False,
 ) -> bytes:
     file = io.BytesIO()
-    _Pickler(file, 5, stays_in_band).dump(value)
+    pickler = _Pickler(file, 5, stays_in_band)
+    pickler.shared_state = SharedState(is_result)
+    pickler.dump(value)
     return file.getvalue()

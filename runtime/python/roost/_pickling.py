@@ -55,7 +55,7 @@ def nested_futures(value: object) -> Iterator[Any]:
             pending.extend(reversed([*item.values(), *item] if isinstance(item, dict) else [*item]))
 
 
-def _dump(value: object) -> tuple[bytes, list[memoryview], list[Any]]:
+def _dump(value: object, is_result: bool = False) -> tuple[bytes, list[memoryview], list[Any]]:
     from roost import _pickler
 
     buffers: list[memoryview] = []
@@ -69,14 +69,14 @@ def _dump(value: object) -> tuple[bytes, list[memoryview], list[Any]]:
     outer, handles = _current.writing, list[object]()
     _current.writing = handles
     try:
-        return _pickler.dumps(value, stays_in_band), buffers, handles
+        return _pickler.dumps(value, stays_in_band, is_result), buffers, handles
     finally:
         _current.writing = outer
 
 
 def pack(value: object, resolves_futures: bool, where: str) -> Packed:
     try:
-        pickled, buffers, handles = _dump(value)
+        pickled, buffers, handles = _dump(value, where == "the result")
     except MemoryError:
         raise
     except Exception as fault:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import difflib
 import functools
+import sys
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
@@ -95,6 +97,10 @@ def _nodes_of(graph: Any, keys: list[Hashable]) -> dict[Hashable, GraphNode]:
                 f"the step {key!r} needs {missing!r}, which is not in the graph; "
                 "it may be a future of another scheduler"
             )
+    if "dask.array" in sys.modules:
+        from roost._dask_store import with_checked_targets
+
+        return {key: with_checked_targets(node) for key, node in nodes.items()}
     return nodes  # type: ignore[no-any-return]
 
 
@@ -107,12 +113,22 @@ def _annotations_of(graph: Any) -> dict[Hashable, dict[str, Any]]:
     return by_key
 
 
+def _check_other_keyword(name: str, value: object) -> None:
+    """Dask hands every keyword to every scheduler, so libraries pass some that are for others."""
+    if name == "actors" and value:
+        raise roost.InvalidRequest("a graph's steps cannot be actors; start one with client.spawn")
+    if name not in ("num_workers", "n_workers") and difflib.get_close_matches(
+        name, _OPTIONS, cutoff=0.8
+    ):
+        raise _options.unknown(name, _OPTIONS, "compute")
+
+
 class _Run:
     """The tasks of one graph. It holds a task's future only until that is done."""
 
     def __init__(self, client: roost.Client, options: Mapping[str, Any]) -> None:
         for name in sorted(options.keys() - _OPTIONS):
-            _options.ignore(name, "it is no option of a task, and the cluster sets the parallelism")
+            _check_other_keyword(name, options[name])
         self._client = client.options(**{name: options[name] for name in options.keys() & _OPTIONS})
         self._unfinished: dict[roost.Future[Any], None] = {}
 

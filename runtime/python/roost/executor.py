@@ -18,6 +18,7 @@ from typing import Any, TypeVar
 import roost
 from roost import _core
 from roost._libraries import count_slots
+from roost._worker_globals import WorkerGlobals
 
 T = TypeVar("T")
 
@@ -33,26 +34,35 @@ class _Call:
     kwargs: dict[str, Any]
 
 
-_initialized: set[bytes] = set()
+_is_initialized = False
 
 
-def _initialize_once(
-    token: bytes, initializer: Callable[..., object], initargs: tuple[Any, ...]
-) -> None:
-    if token in _initialized:
-        return
-    try:
-        initializer(*initargs)
-    except Exception as error:
-        raise concurrent.futures.BrokenExecutor(f"the initializer raised {error!r}") from error
-    _initialized.add(token)
-
-
-def _call_after(
-    prepare: Callable[[], None], function: Callable[..., T], /, *args: Any, **kwargs: Any
+def _call_initialized(
+    initialize: Callable[[], object], function: Callable[..., T], /, *args: Any, **kwargs: Any
 ) -> T:
-    prepare()
+    global _is_initialized  # noqa: PLW0603
+    if not _is_initialized:
+        try:
+            initialize()
+        except Exception as error:
+            raise concurrent.futures.BrokenExecutor(f"the initializer raised {error!r}") from error
+        _is_initialized = True
     return function(*args, **kwargs)
+
+
+class _InitializedWorkers:
+    """Worker processes that run one executor's calls and no other's, each after the initializer."""
+
+    def __init__(self, initializer: Callable[..., object], initargs: Iterable[Any]) -> None:
+        self._initialize = functools.partial(initializer, *initargs)
+        self._name = os.urandom(16).hex()
+        self._globals = WorkerGlobals()
+
+    def submit(self, client: roost.Client, call: _Call) -> roost.Future[Any]:
+        function = client._function(_call_initialized).in_worker_group(self._name)
+        args = self._initialize, call.function, *call.args
+        with self._globals.as_destination():
+            return _core.submit(client._connection, function, client._options, args, call.kwargs)
 
 
 def _call_each(function: Callable[..., T], chunk: tuple[tuple[Any, ...], ...]) -> list[T]:
@@ -68,6 +78,7 @@ class _Dispatcher:
     def __init__(self, client: roost.Client, limit: int | None, options: dict[str, Any]) -> None:
         self.client = client
         self.close_client = False
+        self.workers: _InitializedWorkers | None = None
         self.ended = threading.Event()
         self._submitter = client.options(**options)
         self._limit = limit
@@ -167,13 +178,18 @@ class _Dispatcher:
                 if not call.outcome.set_running_or_notify_cancel():
                     continue
             try:
-                # Not `submit`: every keyword is the function's, even `key` or `workers`.
-                task = self._submitter._submit(call.function, call.args, call.kwargs, {}, None)
+                task = self._submit(call)
             except Exception as error:
                 call.outcome.set_exception(error)
                 continue
             self._running[task] = call.outcome
             self._watcher.add(task)
+
+    def _submit(self, call: _Call) -> roost.Future[Any]:
+        if self.workers is not None:
+            return self.workers.submit(self._submitter, call)
+        # Not `submit`: every keyword is the function's, even `key` or `workers`.
+        return self._submitter._submit(call.function, call.args, call.kwargs, {}, None)
 
     def _settle(self, task: roost.Future[Any]) -> None:
         outcome = self._running.pop(task)
@@ -207,9 +223,7 @@ class Executor(concurrent.futures.Executor):
             raise ValueError("max_workers must be greater than 0")
         if initializer is not None and not callable(initializer):
             raise TypeError("initializer must be a callable")
-        self._prepare = initializer and functools.partial(
-            _initialize_once, os.urandom(16), initializer, tuple(initargs)
-        )
+        workers = None if initializer is None else _InitializedWorkers(initializer, initargs)
         own = client is None
         if client is None:
             client = roost.Client(n_workers=max_workers, set_as_default=False)
@@ -220,6 +234,7 @@ class Executor(concurrent.futures.Executor):
                 client.close()
             raise
         self._dispatcher.close_client = own
+        self._dispatcher.workers = workers
         self._max_workers = max_workers  # Dask's local scheduler reads this of any executor.
         weakref.finalize(self, self._dispatcher.stop).atexit = False
 
@@ -231,8 +246,6 @@ class Executor(concurrent.futures.Executor):
         self, fn: Callable[..., T], /, *args: Any, **kwargs: Any
     ) -> concurrent.futures.Future[T]:
         """Schedule `fn(*args, **kwargs)`."""
-        if self._prepare is not None:
-            fn, args = _call_after, (self._prepare, fn, *args)
         outcome: concurrent.futures.Future[T] = concurrent.futures.Future()
         self._dispatcher.add(_Call(outcome, fn, args, kwargs))
         return outcome

@@ -23,6 +23,7 @@ _LARGE_BYTES = 64 * 1024
 _LARGE_LENGTH = 1000
 _SEARCH_DEPTH = 2
 _HELD_MAX = 32
+_INITIALIZER = ("initializer", "initargs")
 
 
 def _is_large(value: Any) -> bool:
@@ -90,7 +91,7 @@ class RoostBackend(ParallelBackendBase):  # type: ignore[misc]
     """Runs joblib's calls on `client`, or else on the current client.
 
     `scatter` names arguments to send once, besides those that are seen to be large. `options` are
-    those of `Client.options`, and apply to each batch of calls.
+    `initializer` and `initargs`, and those of `Client.options`, which apply to each batch of calls.
     """
 
     default_n_jobs = -1
@@ -101,15 +102,14 @@ class RoostBackend(ParallelBackendBase):  # type: ignore[misc]
         client: roost.Client | None = None,
         scatter: Iterable[Any] | None = None,
         nesting_level: int | None = None,
-        wait_for_workers_timeout: object = None,
+        wait_for_workers_timeout: object = None,  # Calls wait while a worker may still come.
         **options: Any,
     ) -> None:
         if scatter is not None and not isinstance(scatter, list | tuple):
             raise TypeError(f"scatter must be a list or a tuple, not {type(scatter).__name__}")
-        if wait_for_workers_timeout is not None:
-            _options.ignore("wait_for_workers_timeout", "calls wait while a worker may still come")
         super().__init__(nesting_level=nesting_level)
-        _options.build(options)  # A wrong option is refused where it was written.
+        # A wrong option is refused where it was written.
+        _options.build({k: v for k, v in options.items() if k not in _INITIALIZER})
         self.client = client
         self.scatter = scatter or ()
         self.options = options
@@ -137,6 +137,12 @@ class RoostRun(AutoBatchingMixin, ParallelBackendBase):  # type: ignore[misc]
         super().__init__(nesting_level=settings.nesting_level)
         self._settings = settings
 
+    def configure(self, n_jobs: int = 1, parallel: Any = None, **keywords: Any) -> int:
+        """`keywords` are those that `Parallel` was given, most of them for other backends."""
+        known = keywords.keys() & {*_INITIALIZER, *_options.NAMES}
+        self._own_options = {name: keywords[name] for name in known}
+        return int(super().configure(n_jobs, parallel))
+
     def effective_n_jobs(self, n_jobs: int | None) -> int:
         return self._settings.effective_n_jobs(n_jobs)
 
@@ -147,7 +153,7 @@ class RoostRun(AutoBatchingMixin, ParallelBackendBase):  # type: ignore[misc]
             limit = sys.maxsize  # pre_dispatch bounds the calls, and a pool sees the demand.
         else:
             limit = n_jobs if n_jobs > 0 else max(count_slots(client) + 1 + n_jobs, 1)
-        self._executor = Executor(limit, client=client, **settings.options)
+        self._executor = Executor(limit, client=client, **settings.options | self._own_options)
         self._shared = _SharedArguments(client, settings.scatter)
 
     def stop_call(self) -> None:

@@ -1,0 +1,92 @@
+"""Refuses a target of `dask.array.store` that lives in memory: a worker would write to a copy."""
+
+from __future__ import annotations
+
+import hashlib
+from types import SimpleNamespace
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from dask._task_spec import Task
+from dask.array.core import load_store_chunk
+
+from roost._mapped_arrays import owners_of, region_under
+from roost._shared_state import names_of
+from roost.errors import InvalidRequest
+
+_IN_MEMORY = {
+    ("zarr", "MemoryStore"),
+    ("zarr", "KVStore"),
+    ("fsspec", "MemoryFileSystem"),
+    ("_io", "BytesIO"),
+}
+#: These write to one of the above or to a file, and their own state changes as they open it.
+_FILE_LIBRARIES = ("zarr.", "xarray.backends.")
+
+
+def _refusal(target: object) -> InvalidRequest:
+    kind = f"{type(target).__module__}.{type(target).__qualname__}"
+    return InvalidRequest(
+        f"the target of store, a {kind}, keeps its data in one process's memory, so workers would "
+        "write to copies of it. Write `target[...] = x.compute()`, store into a numpy.memmap or "
+        "a Zarr array on disk, or pass scheduler='threads'"
+    )
+
+
+def _writes_to_file(array: object) -> bool:
+    region = region_under(owners_of(array))
+    return region is not None and region.mode == "r+" and region.file is not None
+
+
+class _Inspector(cloudpickle.Pickler):  # type: ignore[misc]
+    """Digests what a target holds itself, leaving out the files and actors that it refers to."""
+
+    def __init__(self, target: object) -> None:
+        digest = hashlib.sha256()
+        super().__init__(SimpleNamespace(write=digest.update))
+        self.has_memory_store = False
+        self.digest: bytes | None = None
+        try:
+            self.dump(target)
+        except Exception:
+            return  # It holds something like an open file.
+        self.digest = digest.digest()
+
+    def persistent_id(self, value: object) -> str | None:
+        names = names_of(type(value))
+        self.has_memory_store |= not _IN_MEMORY.isdisjoint(names)
+        is_elsewhere = names[0][0] == "roost" or (
+            isinstance(value, np.ndarray) and _writes_to_file(value)
+        )
+        return "elsewhere" if is_elsewhere or self.has_memory_store else None
+
+
+def _store_chunk(chunk: Any, target: Any, *args: Any, **kwargs: Any) -> Any:
+    if isinstance(target, np.ndarray):
+        if not _writes_to_file(target):
+            raise _refusal(target)
+        return load_store_chunk(chunk, target, *args, **kwargs)
+    before = _Inspector(target)
+    if before.has_memory_store:
+        raise _refusal(target)
+    result = load_store_chunk(chunk, target, *args, **kwargs)
+    # Of any other class, only the write itself shows where the data goes.
+    is_comparable = before.digest and not type(target).__module__.startswith(_FILE_LIBRARIES)
+    if is_comparable and _Inspector(target).digest not in (before.digest, None):
+        raise _refusal(target)
+    return result
+
+
+def with_checked_targets(node: Any) -> Any:
+    """Give the same step of a graph, or a copy that checks its target if it stores a chunk."""
+    if type(node) is dict:  # The steps that Dask has fused into one.
+        steps = {key: with_checked_targets(x) for key, x in node.items() if type(x) is Task}
+        return node if all(node[key] is step for key, step in steps.items()) else node | steps
+    if type(node) is not Task:
+        return node
+    function = _store_chunk if node.func is load_store_chunk else node.func
+    args = [with_checked_targets(each) for each in node.args]
+    if function is node.func and all(a is b for a, b in zip(args, node.args, strict=True)):
+        return node
+    return Task(node.key, function, *args, **node.kwargs)
