@@ -7,6 +7,9 @@
 #include "actors/os/process.hpp"
 
 #include <poll.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -18,11 +21,20 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t simulated_nodes_max = 1000;
 
+/// A shell deletes it if this process is killed: that closes the socket on which the shell waits.
 class temporary_folder {
 public:
   temporary_folder()
       : path_{std::filesystem::temp_directory_path() /
               fmt::format("roost-fl-{:x}", os::random_number())} {
+    auto [ours, theirs] = os::socket_pair();
+    cleaner_ = os::spawn(
+        {.program = "/bin/sh",
+         .arguments = {"sh", "-c", R"(trap '' HUP INT TERM; read -r _; rm -rf -- "$0")", path_},
+         .environment = {"PATH=/usr/bin:/bin"},
+         .descriptors = {{STDIN_FILENO, theirs.get()}},
+         .new_session = true});
+    socket_ = std::move(ours);
     make_folder(path_);
   }
   temporary_folder(const temporary_folder&) = delete;
@@ -30,12 +42,16 @@ public:
   ~temporary_folder() {
     std::error_code ignored;
     std::filesystem::remove_all(path_, ignored);
+    ::shutdown(socket_.get(), SHUT_WR); // Unlike closing, it works while a forked child has a copy.
+    ::waitpid(cleaner_.pid, nullptr, 0);
   }
 
   [[nodiscard]] const path& get() const { return path_; }
 
 private:
   path path_;
+  os::descriptor socket_;
+  os::child cleaner_;
 };
 
 std::size_t count_nodes(const simulation_options& nodes, const link_options& options) {

@@ -48,6 +48,24 @@ def test_a_killed_client_leaves_nothing(tmp_path, ending):
         eventually(lambda: not list(temporary.iterdir()))
 
 
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_a_killed_simulation_leaves_nothing(tmp_path, script, monkeypatch, ending):
+    temporary = tmp_path / "tmp"
+    temporary.mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    program = """
+        import os, sys, numpy, roost.fl as fl
+        class Fatal(fl.Strategy):
+            def aggregate(self, model, updates):
+                assert os.listdir(os.environ["TMPDIR"])
+                os.kill(os.getpid(), int(sys.argv[1]))
+        app = fl.App(lambda model, context: fl.Update(model, 1))
+        fl.simulate(app, {"w": numpy.zeros(2)}, nodes=1, strategy=Fatal())
+    """
+    script(program, str(int(ending)), status=-ending)
+    eventually(lambda: not list(temporary.iterdir()))
+
+
 def test_closing_deletes_the_key_at_once():
     with roost.LocalCluster(1) as cluster:
         file = Path(cluster.scheduler_address)

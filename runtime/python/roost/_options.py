@@ -7,10 +7,7 @@ import difflib
 import math
 import numbers
 import operator
-import os
 import re
-import sys
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -161,12 +158,3 @@ def build(given: Mapping[str, Any]) -> _core.Options:
     return _core.Options(
         {name: _READERS[name](name, value) for name, value in given.items() if value is not None}
     )
-
-
-def ignore(name: str, why: str) -> None:
-    """Warn, at the first caller outside the package, about an option that has no effect."""
-    package = os.path.dirname(__file__) + os.sep  # noqa: PTH120
-    frame, level = sys._getframe(), 1
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(f"Roost ignores {name}: {why}", stacklevel=level)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import tempfile
+import weakref
 from collections.abc import Mapping
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
+from roost._temporary_folder import TemporaryFolder
 from roost.errors import InvalidRequest
 from roost.tune.results import Trial
 from roost.tune.running import Plan, Searcher
@@ -133,10 +133,11 @@ class SMAC(Searcher):
             else spaces.Categorical(name, range(len(x.values)))
             for name, x in self._space.items()
         )
-        self._folder = tempfile.TemporaryDirectory(prefix="roost-smac-")
+        folder = TemporaryFolder("roost-smac-")
+        weakref.finalize(self, folder.delete)
         scenario = smac.Scenario(
             self._configspace,
-            output_directory=Path(self._folder.name),
+            output_directory=folder.path,
             deterministic=True,
             n_trials=plan.trials or 100,
             seed=plan.seed,
