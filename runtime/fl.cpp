@@ -2,6 +2,9 @@
 #include "actors/federation/link_role.hpp"
 #include "runtime/fl_service.hpp"
 
+#include <algorithm>
+#include <cstdio>
+
 namespace roost::fl {
 
 namespace {
@@ -88,12 +91,36 @@ public:
   }
 
   app_functions as_app(const std::stop_token& cancel) {
-    return app_in_folder(folder_, [this, cancel] {
-      crew_.run([&](const client& on) { return on.run(program_); }, cancel);
-    });
+    return app_in_folder(folder_, [this, cancel] { run(cancel); });
   }
 
 private:
+  static constexpr std::size_t stderr_bytes_kept = 16 << 10;
+
+  /// A status alone does not say why a command failed, so the error gets the end of its stderr.
+  void run(const std::stop_token& cancel) {
+    const auto tail = std::make_shared<std::string>();
+    const auto pass_on = [tail](const task_output& piece) {
+      auto* stream = piece.is_stderr ? stderr : stdout;
+      std::fwrite(piece.bytes.data(), 1, piece.bytes.size(), stream);
+      std::fflush(stream);
+      if (piece.is_stderr) {
+        tail->append(piece.bytes);
+        tail->erase(0, tail->size() - std::min(tail->size(), stderr_bytes_kept));
+      }
+    };
+    try {
+      crew_.run([&](const client& on) { return on.run(program_, pass_on); }, cancel);
+    } catch (const error& failure) {
+      if (!failure.is<task_failed>())
+        throw;
+      auto facts = *failure.get_if<task_failed>();
+      facts.traceback = *tail;
+      std::ranges::replace(facts.traceback, '\0', ' '); // A NUL would end its readable part.
+      throw error{facts};
+    }
+  }
+
   command program_;
   path folder_;
   workers crew_;
@@ -113,7 +140,8 @@ auto start_node(const node_options& options, job_runner run) {
                              .directory = options.directory,
                              .parameters = options.parameters,
                              .patience = options.patience,
-                             .run = std::move(run)});
+                             .run = std::move(run),
+                             .share_errors = options.share_errors});
 }
 
 } // namespace

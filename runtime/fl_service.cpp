@@ -93,6 +93,7 @@ void simulate_in(const path& root, link_options options, const simulation_option
     if (!nodes.parts.empty())
       wishes.examples = nodes.parts[i];
     wishes.run = run;
+    wishes.share_errors = true; // Whoever simulates owns every node.
     members.push_back(start_node(std::move(wishes)));
   }
   self.ready();

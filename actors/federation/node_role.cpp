@@ -3,8 +3,8 @@
 #include "actors/channel/log.hpp"
 #include "actors/channel/overloaded.hpp"
 #include "actors/channel/reasons.hpp"
-#include "actors/federation/checks.hpp"
 #include "actors/federation/conversions.hpp"
+#include "actors/federation/disclosure.hpp"
 #include "actors/federation/keys.hpp"
 #include "actors/federation/node_core.hpp"
 #include "actors/federation/outflow.hpp"
@@ -32,6 +32,7 @@ public:
     make_folder(files_);
   }
 
+  [[nodiscard]] const path& root() const { return root_; }
   [[nodiscard]] const path& files() const { return files_; }
   [[nodiscard]] const wire::fl_held& held() const { return held_; }
   [[nodiscard]] path model(const std::string& hash) const {
@@ -82,6 +83,7 @@ public:
   node_role(const node_settings& wishes, std::string name, int stop)
       : wishes_{wishes}, invitation_{std::filesystem::absolute(wishes.invitation)},
         name_{std::move(name)}, stop_{stop}, folder_{wishes.directory},
+        disclosure_{name_, folder_.root(), wishes.share_errors},
         core_{folder_.unsettled(), folder_.model_so_far()} {
     folder_.keep_only(folder_.held());
   }
@@ -164,7 +166,15 @@ private:
     end(thrown);
   }
 
-  void carry_out(const node_core::tell& what) { host_->send(channel_, wrapped(what.message)); }
+  /// An offer is the only message of a node's that can hold an error.
+  void carry_out(node_core::tell what) {
+    if (auto* offer = std::get_if<wire::fl_offer>(&what.message); offer && offer->outcome.failure) {
+      const auto& full = offer->outcome;
+      offer->outcome = {full.task, disclosure_.for_link(full.task, full.failure)};
+    }
+    host_->send(channel_, wrapped(what.message));
+  }
+
   void carry_out(node_core::discard_model /*what*/) { folder_.discard_model(); }
   void carry_out(node_core::cancel_job /*what*/) { job_.request_stop(); }
 
@@ -218,14 +228,13 @@ private:
           folder_.commit(*after);
         },
         [this, task, after](const error& thrown) {
+          // Here, since the round may close before there is a connection to offer it on.
           if (thrown && !job_.stop_requested())
-            log::warn("node", "node {} failed in round {}: {}: {}", name_, task.round,
-                      thrown.kind(), thrown.message());
+            disclosure_.record(task, thrown);
           // A commit that failed may yet be in place, so its files stay until the next one.
           if (!thrown || after->outcome.failure || after->outcome.task != task)
             folder_.keep_only(thrown ? folder_.held() : *after);
-          core_.job_ended(thrown ? wire::fl_outcome{task, without_objects(thrown)}
-                                 : after->outcome);
+          core_.job_ended(thrown ? wire::fl_outcome{task, thrown} : after->outcome);
           act();
         });
   }
@@ -241,6 +250,7 @@ private:
   std::string name_;
   int stop_;
   node_folder folder_;
+  disclosure disclosure_;
   node_core core_;
   hub* host_ = nullptr;
   channel_id channel_ = 0;

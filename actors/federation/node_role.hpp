@@ -13,6 +13,7 @@ struct node_settings {
   std::vector<std::uint64_t> examples{};
   seconds patience{0}; ///< For each search for the link; 0 for no end.
   job_runner run{};
+  bool share_errors = false; ///< Whether the link gets their texts too.
 };
 
 /// Runs a node on this thread until the link's run is complete. Throws roost::error: `cancelled`

@@ -217,6 +217,9 @@ subcommand node_subcommand() {
   it.add("--gpus", "N", into.limits.gpus, read_count, "Its devices (default: 0)");
   it.add("--patience", "TIME", into.patience, read_time,
          "Exit after this long without a link (default: never)");
+  it.add_switch("--share-errors", into.share_errors,
+                "Send the link each error's text and stderr, which may quote\n"
+                "your data (default: they stay in DIR/errors.log)");
   it.command = &flags->second.arguments;
   it.run = [flags] {
     require(!flags->first.invitation.empty() && !flags->first.directory.empty(),

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -89,6 +90,8 @@ def test_bad_input_is_explained(tmp_path):
         fl.Link(tmp_path, ZEROS, round=3)
     with pytest.raises(roost.InvalidRequest, match="setting 'layers'"):
         fl.Link(tmp_path, ZEROS, config={"layers": [1]})
+    with pytest.raises(roost.InvalidRequest, match="True or False"):
+        fl.Node(adder(), tmp_path / "a.json", tmp_path / "a", share_errors="false")
     with pytest.raises(roost.InvalidRequest, match="quorum of 3 cannot be met by 2"):
         fl.simulate(adder(), ZEROS, nodes=2, quorum=3)
 
@@ -130,6 +133,14 @@ def test_a_strategy_of_ones_own_resumes_with_its_state_after_it_raised(tmp_path)
     result = fl.simulate(adder(), ZEROS, strategy=Largest(), **options)
     assert result.model["w"][0] == ((2 + 2) * 2 + 2) * 3
     assert result.history[3].training.metrics == {"rounds": 3}
+
+
+def test_the_folders_of_a_link_and_a_node_of_format_1_are_resumed(tmp_path):
+    shutil.copytree(Path(__file__).parent / "fixtures/federation-1", tmp_path, dirs_exist_ok=True)
+    fl.invite(tmp_path, "node-0", tmp_path / "nodes/node-0/invitation.json")  # It holds no keys.
+    result = fl.simulate(adder(), None, nodes=1, rounds=2, directory=tmp_path, listen="127.0.0.1:0")
+    assert result.history[2].training.metrics == {"rounds": 2}
+    assert result.model["w"].tolist() == [2] * 3
 
 
 class Counting(fl.Strategy):
@@ -176,6 +187,89 @@ def test_a_nodes_error_is_typed_and_no_pickle_of_it_reaches_the_link(tmp_path):
     )
     assert nodes["node-1"].error.budget_bytes == 256 << 20
     assert nodes["node-2"].error is None
+
+
+FAILING_APP = """if True:
+    import os, sys
+    import numpy as np
+    from roost import InvalidRequest, fl
+
+    def train(model, context):
+        how, private = context.parameters["how"], "-".join(["record", "4711"])
+        if how == "text":
+            float(private)
+        if how == "cause":
+            raise KeyError from ValueError(private)
+        if how == "crash":
+            print(private, file=sys.stderr, flush=True)
+            os.abort()
+        if how == "tensor":
+            model[private] = np.zeros(1)
+        return fl.Update(model, private if how == "weight" else 1)
+
+    def evaluate(model, context):
+        raise OSError("-".join(["record", "4711"]))
+
+    app = fl.App(train, evaluate)
+"""
+
+
+def all_text_in(folder):
+    return "".join(x.read_text("latin-1") for x in sorted(folder.rglob("*")) if x.is_file())
+
+
+@pytest.mark.parametrize("shares", [False, True])
+@pytest.mark.parametrize("kind", ["python", "command"])
+def test_an_errors_text_stays_in_the_nodes_log_unless_its_owner_shares_it(tmp_path, kind, shares):
+    kinds = {
+        "text": roost.TaskFailed,
+        "cause": roost.TaskFailed,
+        "crash": roost.WorkerCrashed,
+        "tensor": roost.InvalidRequest,
+        "weight": roost.TaskFailed,
+        "well": roost.TaskFailed,  # It fails to evaluate.
+    }
+    scope = {}
+    exec(FAILING_APP, scope)
+
+    def take_part(how):
+        invitation, folder = tmp_path / f"{how}.json", tmp_path / how
+        link.invite(how, invitation)
+        if kind == "python":
+            options = {"share_errors": True} if shares else {}
+            return fl.Node(scope["app"], invitation, folder, parameters={"how": how}, **options)
+        flags = ["--invitation", invitation, "--state", folder, "--param", f"how={how}"]
+        words = [sys.executable, "-c", FAILING_APP + "    fl.answer(app)"]
+        return subprocess.Popen(
+            [ROOST, "fl", "node", *flags, *["--share-errors"] * shares, "--", *words]
+        )
+
+    with fl.Link(tmp_path / "link", ZEROS, min_nodes=len(kinds)) as link:
+        nodes = [take_part(how) for how in kinds]
+        try:
+            record = link.result(200).history[1]
+            for each in nodes:
+                each.wait(200)
+        finally:
+            for each in nodes:
+                each.stop() if kind == "python" else each.kill()
+    errors = {how: each.error for how, each in record.training.nodes.items()}
+    errors["well"] = record.evaluation.nodes["well"].error
+    assert {how: type(each) for how, each in errors.items()} == kinds
+    assert errors["crash"].signal == signal.SIGABRT
+    if kind == "python":
+        assert errors["text"].exception_type == "ValueError"
+    else:
+        assert errors["text"].exit_code == 1
+    for how, error in errors.items():
+        log = (tmp_path / how / "errors.log").read_text()
+        assert "record-4711" in log
+        assert ("record-4711" in str(error)) == shares
+        if not shares:
+            assert re.search(r"see (\w+) in the node's errors.log", str(error))[1] in log
+    stored = all_text_in(tmp_path / "link")
+    for private in ("record-4711", "Traceback"):
+        assert (private in stored) == (private.encode().hex() in stored) == shares
 
 
 def test_a_link_takes_a_python_node_and_a_command_and_its_checkpoints_are_safetensors(tmp_path):

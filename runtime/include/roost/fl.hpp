@@ -55,6 +55,9 @@ struct node_options {
   settings parameters{};    ///< For the app, such as where its data is.
   task_options limits{};    ///< For each call of the app: `memory`, `time_limit`, `cpus`, `gpus`.
   seconds patience{0};      ///< It gives up after this long without a link; 0 for never.
+  /// Sends the link each error's text, traceback and stderr, which may quote the node's data.
+  /// Otherwise only `errors.log` in the node's directory has them.
+  bool share_errors = false;
 };
 
 class node : public running {

@@ -307,12 +307,17 @@ void bind_services(nb::module_& module) {
       return fl::detail::start_link(std::move(options));
     }};
   });
-  module.def("start_node", [](const std::string& invitation, const std::string& directory,
-                              nb::handle parameters, double patience, nb::handle crew) {
-    const fl::node_settings wishes{invitation, directory,         settings_from(parameters),
-                                   {},         seconds{patience}, runner_of(crew)};
-    return new python_service{[&] { return fl::detail::start_node(wishes); }};
-  });
+  module.def("start_node",
+             [](const std::string& invitation, const std::string& directory, nb::handle parameters,
+                double patience, bool share_errors, nb::handle crew) {
+               const fl::node_settings wishes{.invitation = invitation,
+                                              .directory = directory,
+                                              .parameters = settings_from(parameters),
+                                              .patience = seconds{patience},
+                                              .run = runner_of(crew),
+                                              .share_errors = share_errors};
+               return new python_service{[&] { return fl::detail::start_node(wishes); }};
+             });
   module.def("start_simulation",
              [](const nb::dict& given, std::size_t count, const fl::partition& parts,
                 nb::handle parameters, nb::handle crew) {

@@ -105,7 +105,8 @@ TEST(Failures, ReachTheLinkAsTheNodesTypedErrorAndTheNodeStays) {
   for (const auto& each : all)
     world.start_node(each.fault,
                      {.parameters = {{"fault", each.fault}},
-                      .limits = {.memory = 64_MiB, .time_limit = each.fault == "stall" ? 3s : 1h}});
+                      .limits = {.memory = 64_MiB, .time_limit = each.fault == "stall" ? 3s : 1h},
+                      .share_errors = true});
   world.start_node("well");
   const auto history = result_of(server).history;
   EXPECT_THAT(counted(history.at(1).training), ElementsAre("well"));
@@ -117,6 +118,17 @@ TEST(Failures, ReachTheLinkAsTheNodesTypedErrorAndTheNodeStays) {
     EXPECT_THAT(history.at(2).training.nodes.at(i).metrics, ::testing::Contains(Pair("calls", 1)))
         << "a failed job changes no state";
   }
+}
+
+TEST(Failures, KeepTheirTextOnTheNodeByDefault) {
+  federation world;
+  const fl::link server{world.options(1, 2)};
+  world.start_node("a", {.parameters = {{"fault", std::string{"throw"}}}});
+  world.start_node("b");
+  const auto failure = result_of(server).history.at(1).training.nodes.at(0).failure;
+  EXPECT_THAT(failure.message(),
+              AllOf(HasSubstr("threw std::runtime_error"), ::testing::Not(HasSubstr("no data"))));
+  EXPECT_THAT(os::read_file(world / "a/errors.log").value_or(""), HasSubstr("no data today"));
 }
 
 TEST(Failures, ZeroTotalWeightLeavesTheModelAlone) {

@@ -22,7 +22,13 @@ class Service:
 
 def start_link(options: dict[str, Any], /) -> Service: ...
 def start_node(
-    invitation: str, directory: str, parameters: _Settings, patience: float, crew: object, /
+    invitation: str,
+    directory: str,
+    parameters: _Settings,
+    patience: float,
+    share_errors: bool,
+    crew: object,
+    /,
 ) -> Service: ...
 def start_simulation(
     options: dict[str, Any],

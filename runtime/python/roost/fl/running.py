@@ -216,7 +216,11 @@ class Link(_Running):
 
 
 class Node(_Running):
-    """A participant. It runs the app in a worker process, under the limits for each call."""
+    """A participant. It runs the app in a worker process, under the limits for each call.
+
+    An error's text, traceback and stderr may quote the node's data, so they stay in `errors.log`
+    in `directory`. With `share_errors`, the link gets them too.
+    """
 
     def __init__(
         self,
@@ -230,13 +234,17 @@ class Node(_Running):
         cpus: int | None = None,
         gpus: int | None = None,
         patience: _options.Time | None = None,
+        share_errors: bool = False,
     ) -> None:
         super().__init__()
+        if not isinstance(share_errors, bool):  # The text "false" would count as true.
+            raise InvalidRequest(f"share_errors is {share_errors!r}, and must be True or False")
         given = (
             os.fspath(invitation),
             os.fspath(directory),
             to_settings(parameters),
             _options.time("patience", patience or 0),
+            share_errors,
         )
         crew = self._crew = Crew(
             app, 1, {"memory": memory, "time_limit": time_limit, "cpus": cpus, "gpus": gpus}
