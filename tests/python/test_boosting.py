@@ -269,6 +269,107 @@ def test_a_member_that_fails_in_mid_run_is_the_cause_and_the_next_fit_works(clus
     assert library.Classifier().fit(X, y, members=4).score(*TEST) > 0.85
 
 
+def skewed():
+    """Partitions of unlike sizes and slopes. Features have few values, so that all bins agree."""
+    random = np.random.default_rng(0)
+    parts = [random.integers(0, 8, (rows, 3)) / 8 for rows in (1200, 2800)]
+    return parts, [1 + slope * x[:, 0] + x[:, 1] for slope, x in zip((1, 9), parts, strict=True)]
+
+
+DISTRIBUTED = {
+    "lightgbm": [
+        {},
+        {"linear_tree": "false", "cegb_penalty_feature_lazy": [0, 0, 0], "objective": "poisson"},
+        {"boosting_type": "dart"},
+        {"boosting_type": "rf", "subsample": 0.6, "subsample_freq": 1},
+        {"data_sample_strategy": "goss"},
+        {"extra_trees": True, "path_smooth": 10, "reg_lambda": 50},
+        {"use_quantized_grad": True},
+        {"monotone_constraints": [1, 1, 0], "cegb_penalty_split": 0.01},
+    ],
+    "xgboost": [
+        {},
+        {"tree_method": "approx", "objective": "count:poisson"},
+        {"booster": "dart", "rate_drop": 0.2, "subsample": 0.7},
+        {"num_parallel_tree": 3, "subsample": 0.6},
+        {"multi_strategy": "multi_output_tree", "grow_policy": "lossguide"},
+        {"monotone_constraints": "(1,1,0)", "interaction_constraints": "[[0],[1,2]]"},
+    ],
+}
+UNDISTRIBUTED = {
+    "lightgbm": [
+        {"linear_tree": True},
+        {"linear_trees": "TRUE"},
+        {"linear_tree": "'+'"},
+        {"linear_tree": np.True_},
+        {"objective": "quantile"},
+        {"loss": "MAE"},
+        {"application": "mape"},
+        {"tree_type": "voting"},
+        {"cegb_penalty_feature_lazy": np.array([0, 0.5, 0])},
+        {"cegb_penalty_feature_coupled": "0,5,0"},
+        {"mc_method": "advanced"},
+        {"interaction_constraints": [[0], [1, 2]]},
+        {"forced_splits": Path("splits.json")},
+        {"device": "cuda"},
+    ],
+    "xgboost": [
+        {"booster": "gblinear"},
+        {"objective": "reg:absoluteerror"},
+        {"objective": "reg:quantileerror"},
+        {"objective": "survival:cox"},
+        {"objective": "rank:pairwise"},
+        {"tree_method": "exact"},
+        {"updater": "grow_histmaker,prune"},
+        {"eval_metric": ["rmse", "ams@0.15"]},
+    ],
+}
+
+
+def test_what_is_let_through_learns_from_every_members_rows(cluster, library):
+    parts, labels = skewed()
+    rows, all_labels = np.concatenate(parts), np.concatenate(labels)
+    for settings in DISTRIBUTED[library.name]:
+        model = library.Regressor(n_estimators=30, max_depth=3, n_jobs=1, **settings)
+        alone = clone(model.to_local()).fit(rows, all_labels).predict(rows)
+        together = model.fit(parts, labels, members=2).predict(rows)
+        # From either member's rows alone, the difference is 1 or more.
+        assert np.abs(together - alone).mean() < 0.3, settings
+
+
+def test_what_the_library_does_not_distribute_is_refused(cluster, library):
+    for settings in UNDISTRIBUTED[library.name]:
+        words = f"{next(iter(settings))}=.*members=1"
+        with pytest.raises(roost.InvalidRequest, match=words):
+            library.ours.train(settings, *skewed())
+        with pytest.raises(roost.InvalidRequest, match=words):
+            library.Regressor(**settings).fit(*skewed(), members=2)
+
+
+def test_one_member_trains_a_linear_model_on_all_rows(cluster, library):
+    model = library.Regressor(n_estimators=200, **UNDISTRIBUTED[library.name][0])
+    rows = np.concatenate(skewed()[0])
+    slope, _ = np.polyfit(rows[:, 0], model.fit(*skewed(), members=1).predict(rows), 1)
+    assert slope == pytest.approx(0.3 * 1 + 0.7 * 9, abs=0.3)
+
+
+def test_xgboost_refuses_what_comes_with_an_earlier_model_or_the_matrix(cluster, tmp_path):
+    ours = library_named("xgboost").ours
+    linear = ours.XGBRegressor(n_estimators=1, booster="gblinear").fit(*skewed(), members=1)
+    linear.get_booster().save_model(tmp_path / "linear.json")
+    for earlier in (linear, linear.get_booster(), tmp_path / "linear.json"):
+        with pytest.raises(roost.InvalidRequest, match="gblinear"):
+            ours.XGBRegressor().fit(*skewed(), xgb_model=earlier)
+    median = ours.train({"objective": "reg:absoluteerror"}, *skewed(), 1, members=1)
+    with pytest.raises(roost.InvalidRequest, match="absoluteerror"):
+        ours.train({}, *skewed(), xgb_model=median)
+    more = ours.train({"objective": "reg:squarederror"}, *skewed(), 1, xgb_model=median)
+    assert more.num_boosted_rounds() == 2
+    by_column = importlib.import_module("xgboost.core").DataSplitMode.COL
+    with pytest.raises(roost.InvalidRequest, match="data_split_mode"):
+        ours.train({}, *skewed(), dmatrix={"data_split_mode": by_column})
+
+
 def test_lightgbm_leaves_no_network_in_its_model(cluster):
     import lightgbm
 

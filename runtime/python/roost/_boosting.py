@@ -202,8 +202,12 @@ def train_on_gang(
     members: int | None,
     client: roost.Client | None,
     options: Mapping[str, Any] | None,
+    undistributed: str | None = None,
 ) -> Any:
-    """Call `fit(member, share, **arguments)` on each member, and return rank 0's result."""
+    """Call `fit(member, share, **arguments)` on each member, and return rank 0's result.
+
+    `undistributed` names a setting that is right only for a single member, and says why.
+    """
     if members is not None and members < 1:
         raise ValueError(f"members must be at least 1, not {members}")
     if columns["y"] is None:
@@ -219,6 +223,11 @@ def train_on_gang(
     if not parts:
         raise ValueError("X has no partitions")
     members = members or _default_members(client, parts, int(options.get("cpus", 1)))
+    if undistributed and members > 1:
+        raise roost.InvalidRequest(
+            f"{members} members cannot train with {undistributed}; change that setting, or write "
+            'members=1 with options={"cpus": ...} to train on all rows in one process'
+        )
     pieces = -(-members // len(parts))
 
     def place(part: Any, index: int) -> Any:

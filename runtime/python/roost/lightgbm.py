@@ -21,6 +21,7 @@ from roost._boosting import (
     train_on_gang,
     whole_sets,
 )
+from roost._boosting_limits import lightgbm_fault
 from roost.gangs import Member
 
 __all__ = ["LGBMClassifier", "LGBMRegressor", "train"]
@@ -45,9 +46,7 @@ def _check(params: Mapping[str, Any]) -> None:
         if name in _NETWORK:
             raise ValueError(f"leave out {name}: Roost sets LightGBM's network; use members=")
         if name in _LEARNER and value not in _SHARING_ROWS:
-            raise ValueError(
-                f"{name}={value!r} needs every row on every member; use 'data' or 'voting'"
-            )
+            raise ValueError(f"{name}={value!r} needs every row on every member; use 'data'")
 
 
 @contextmanager
@@ -151,7 +150,14 @@ def train(
     columns = {"y": y, "sample_weight": sample_weight, "init_score": init_score}
     booster: lightgbm.Booster
     booster, history = train_on_gang(
-        _train, X, columns, arguments, members=members, client=client, options=options
+        _train,
+        X,
+        columns,
+        arguments,
+        members=members,
+        client=client,
+        options=options,
+        undistributed=lightgbm_fault(params),
     )
     if evals_result is not None:
         evals_result.update(history)
@@ -217,7 +223,14 @@ class _OnGang:
         columns = {"y": y, "sample_weight": sample_weight, "init_score": init_score}
         arguments = {"model": model, "more": more}
         fitted = train_on_gang(
-            _fit, X, columns, arguments, members=members, client=client, options=options
+            _fit,
+            X,
+            columns,
+            arguments,
+            members=members,
+            client=client,
+            options=options,
+            undistributed=lightgbm_fault(model.get_params()),
         )
         vars(self).update(vars(fitted))
         return self

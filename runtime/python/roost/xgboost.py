@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -12,6 +13,7 @@ from xgboost.tracker import RabitTracker
 
 import roost
 from roost._boosting import Share, as_class, lost_a_peer, per_set, train_on_gang, whole_sets
+from roost._boosting_limits import xgboost_fault
 from roost.gangs import Member
 
 __all__ = ["XGBClassifier", "XGBRegressor", "train"]
@@ -42,6 +44,22 @@ def _communicator(member: Member) -> Iterator[None]:
     if tracker is not None:
         tracker.wait_for()
         tracker.free()
+
+
+def _undistributed(params: Mapping[str, Any], earlier: Any) -> str | None:
+    """Training that continues the model `earlier` keeps its booster and, by default, objective."""
+    given = {name: value for name, value in params.items() if value is not None}
+    if isinstance(earlier, roost.Future):
+        earlier = earlier.result()
+    if isinstance(earlier, xgboost.XGBModel):
+        earlier = earlier.get_booster()
+    if earlier is None:
+        return xgboost_fault(given)
+    learner = json.loads(xgboost.Booster(model_file=earlier).save_config())["learner"]
+    kept = {"booster": learner["gradient_booster"]["name"]}
+    if "objective" not in given:
+        kept["objective"] = learner["objective"]["name"]
+    return xgboost_fault(given) or xgboost_fault(kept)
 
 
 def _train(
@@ -109,7 +127,14 @@ def train(
     columns = {"y": y, "sample_weight": sample_weight, "base_margin": base_margin}
     booster: xgboost.Booster
     booster, history = train_on_gang(
-        _train, X, columns, arguments, members=members, client=client, options=options
+        _train,
+        X,
+        columns,
+        arguments,
+        members=members,
+        client=client,
+        options=options,
+        undistributed=_undistributed(dict(params) | dict(dmatrix or {}), more.get("xgb_model")),
     )
     if evals_result is not None:
         evals_result.update(history)
@@ -144,9 +169,17 @@ class _OnGang:
     ) -> M:
         """Fit on a gang, with data as for `train`. `more` goes to XGBoost's own `fit`."""
         columns = {"y": y, "sample_weight": sample_weight, "base_margin": base_margin}
-        arguments = {"model": self.to_local(), "more": more}
+        model = self.to_local()
+        arguments = {"model": model, "more": more}
         fitted = train_on_gang(
-            _fit, X, columns, arguments, members=members, client=client, options=options
+            _fit,
+            X,
+            columns,
+            arguments,
+            members=members,
+            client=client,
+            options=options,
+            undistributed=_undistributed(model.get_params(), more.get("xgb_model")),
         )
         vars(self).update(vars(fitted))
         return self
