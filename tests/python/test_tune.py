@@ -1,4 +1,6 @@
+import collections
 import csv
+import functools
 import json
 import math
 import os
@@ -7,6 +9,8 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
+from types import MappingProxyType, SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -168,6 +172,113 @@ def test_runs_a_command(client):
     assert study.best.reports == [{"loss": 2, "trial": 1}]
 
 
+Pair = collections.namedtuple("Pair", ["left", "right"])
+NESTED = {
+    "opt": {"rate": tune.real(0, 1, points=2), "betas": (0.9, 0.99), "by": {0: tune.choice([abs])}},
+    "layers": [tune.integer(1, 2), (tune.choice(["a", "b"]), 7)],
+    "plain.name": {"no": "dimension"},
+}
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        "random",
+        "grid",
+        *(pytest.param(x, marks=pytest.mark.slow) for x in (tune.Optuna, tune.SMAC)),
+    ],
+)
+def test_a_nested_space_is_sampled_resumed_loaded_and_exported(client, tmp_path, search):
+    def train(params):
+        rate, (depth, (letter, _)) = params["opt"]["rate"], params["layers"]
+        assert params == {
+            "opt": {"rate": rate, "betas": (0.9, 0.99), "by": {0: abs}},
+            "layers": [depth, (letter, 7)],
+            "plain.name": {"no": "dimension"},
+        }
+        return rate + depth + "ab".index(letter)
+
+    ended = []
+    options = QUIET | {"file": tmp_path / "s.db", "on_trial": ended.append}
+    reordered = NESTED | {"opt": dict(reversed(NESTED["opt"].items()))}
+    for trials, space in [(3, NESTED), (8, reordered)]:
+        searcher = search() if callable(search) else search
+        study = tune.run(train, space, search=searcher, trials=trials, **options)
+    assert len({repr(each.params) for each in study.trials}) == len(ended) == 8
+    assert all(train(each.params) == each.value for each in (study.best, *study.trials, *ended))
+
+    stored, best = tune.load(tmp_path / "s.db"), study.best.params
+    assert stored.best.params == {
+        "opt": {"rate": best["opt"]["rate"], "betas": "(0.9, 0.99)", "by": {0: "abs"}},
+        "layers": best["layers"],
+        "plain.name": "{'no': 'dimension'}",
+    }
+    names = "opt.rate opt.betas opt.by.0 layers.0 layers.1.0 layers.1.1 plain.name"
+    for each in (study, stored):
+        frame = each.to_frame().filter(like="params.")
+        header = next(csv.reader(each.to_csv().splitlines()))
+        assert set(frame) == {f"params.{name}" for name in names.split()}
+        assert set(frame) == {x for x in header if x.startswith("params.")}
+        assert frame["params.layers.0"].tolist() == [x.params["layers"][0] for x in study.trials]
+        assert "roost.layout" not in each.to_json() + repr(each)
+
+
+def test_a_nested_space_keeps_its_containers_and_a_searcher_and_a_command_see_it_flat(client):
+    class Once(tune.Searcher):
+        def start(self, plan):
+            self.names = list(plan.space)
+
+        def ask(self, number):
+            return {"x.k.0": 3}
+
+        def tell(self, trial):
+            self.told = trial.params
+
+    searcher, words = Once(), ["echo", 'roost: {"loss": {x.k.0}}']
+    space = {"x": collections.OrderedDict(k=Pair(tune.integer(1, 9), 0))}
+    best = tune.run(words, space, search=searcher, trials=1, **QUIET).best
+    assert (type(best.params["x"]), best.params["x"]["k"].left) == (collections.OrderedDict, 3)
+    assert best.value == 3
+    assert (searcher.names, searcher.told) == (["x.k.0", "x.k.1"], {"x.k.0": 3, "x.k.1": 0})
+
+
+@pytest.mark.parametrize(
+    "hide",
+    [
+        lambda x: tune.choice([{"rate": x}, None]),
+        lambda x: tune.constant([x]),
+        lambda x: {"deep": [SimpleNamespace(first=lambda: 0, rate=x)]},
+        lambda x: functools.partial(print, x),
+        lambda x: np.array([x]),
+        lambda x: {x},
+        lambda x: {x: 1},
+        lambda x: collections.defaultdict(int, rate=x),
+        lambda x: MappingProxyType({"rate": x}),
+    ],
+)
+def test_refuses_a_dimension_that_cannot_be_sampled(hide):
+    with pytest.raises(roost.InvalidRequest, match=r"'x.*' has a dimension inside"):
+        tune.run(print, {"x": hide(tune.real(0, 1))}, trials=1, **QUIET)
+
+
+def test_code_that_mentions_a_space_is_a_choice_like_any_other(client):
+    space = {"x": tune.choice([lambda: len(NESTED)])}
+    assert tune.run(lambda params: params["x"](), space, trials=1, **QUIET).best.value == 3
+
+
+def test_a_record_of_the_first_release_opens_and_its_dotted_names_stay_flat(client, tmp_path):
+    file = tmp_path / "s.db"
+    file.write_bytes((Path(__file__).parent / "fixtures/flat-study.db").read_bytes())
+    assert tune.load(file).best.params == {"opt.rate": 1, "fixed": "{'a': [1]}"}
+    options = QUIET | {"file": file, "search": "grid"}
+    with pytest.raises(roost.InvalidRequest, match="is new"):
+        tune.run(print, {"opt": {"rate": tune.integer(1, 3)}, "fixed": {"a": [1]}}, **options)
+    space = {"opt.rate": tune.integer(1, 3), "fixed": {"a": [1]}}
+    study = tune.run(lambda params: -params["opt.rate"], space, **options)
+    assert [each.value for each in study.trials] == [1, 2, -3]
+    assert study.best.params == {"opt.rate": 3, "fixed": {"a": [1]}}
+
+
 def test_takes_a_dtype_as_a_choice(client):
     space = {"type": tune.choice([np.dtype("f8"), np.dtype("f4")])}
     study = tune.run(lambda params: params["type"].itemsize, space, search="grid", **QUIET)
@@ -195,6 +306,8 @@ def test_says_so_when_its_first_trials_all_fail_or_none_completes(client):
         ({"space": {"x": tune.real(0, 1, log=True)}}, "above zero"),
         ({"space": {"x": tune.integer(0.5, 1)}}, "whole numbers"),
         ({"space": {"x": [1, 2]}}, "tune.choice"),
+        ({"space": {"x.y": 1, "x": {"y": tune.real(0, 1)}}}, "'x.y' is taken"),
+        ({"space": {"x": [tune.real(2, 1)]}}, "'x.0' has its low bound"),
         ({"direction": "up"}, "one of min, max"),
         ({"scheduler": tune.ASHA(reduction_factor=1)}, "reduction_factor is 1"),
         ({"trials": None}, "never ends"),

@@ -1,12 +1,15 @@
 // `roost._core.tune`: studies. roost/tune/ has checked the names and the types.
 
 #include "actors/study/json.hpp"
+#include "actors/study/space.hpp"
 #include "runtime/python/binding/calls.hpp"
 #include "runtime/trial_command.hpp"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+
+#include <algorithm>
 
 namespace roost::python {
 namespace {
@@ -213,6 +216,19 @@ void bind_trial(nb::module_& tune) {
       });
 }
 
+/// Removes a text constant from the space and the trials, and gives it if there was one.
+std::optional<std::string> take_constant(study_result& study, const std::string& name) {
+  const auto is_named = [&](const auto& each) { return each.first == name; };
+  const auto found = std::ranges::find_if(study.space, is_named);
+  if (found == study.space.end())
+    return std::nullopt;
+  auto text = studying::to_text(found->second.values.at(0));
+  study.space.erase(found);
+  for (auto& each : study.trials)
+    std::erase_if(each.params.items, is_named);
+  return text;
+}
+
 void bind_result(nb::module_& tune) {
   nb::class_<study_result>{tune, "Result"}
       .def_ro("metric", &study_result::metric)
@@ -231,6 +247,7 @@ void bind_result(nb::module_& tune) {
                all.append(fields_of(each));
              return all;
            })
+      .def("take_constant", &take_constant)
       .def("summary", [](const study_result& x) { return lenient_text(to_summary(x)); })
       .def("csv", [](const study_result& x) { return lenient_text(to_csv(x)); })
       .def("json", [](const study_result& x) { return lenient_text(to_json(x)); })

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from roost import _core
 from roost.errors import InvalidRequest
-from roost.tune.space import Dimension, restored
+from roost.tune.nesting import LAYOUT, Space
 
 File = str | os.PathLike[str]
 
@@ -38,8 +37,13 @@ class Trial:
     output: str = field(repr=False)
 
 
-def trial_of(space: Mapping[str, Dimension], fields: tuple[Any, ...]) -> Trial:
-    return Trial(fields[0], restored(space, fields[1]), *fields[2:])
+def flat_trial_of(space: Space, fields: tuple[Any, ...]) -> Trial:
+    return Trial(fields[0], space.flat(fields[1]), *fields[2:])
+
+
+def trial_of(space: Space, fields: tuple[Any, ...]) -> Trial:
+    trial = flat_trial_of(space, fields)
+    return replace(trial, params=space.nested(trial.params))
 
 
 def _deliver(text: str, file: File | None) -> str | None:
@@ -52,9 +56,10 @@ def _deliver(text: str, file: File | None) -> str | None:
 class Study:
     """All trials of a study, those of its earlier runs too. Printing it gives a summary."""
 
-    def __init__(self, result: _core.tune.Result, space: Mapping[str, Dimension]) -> None:
+    def __init__(self, result: _core.tune.Result, space: Space | None = None) -> None:
+        layout = result.take_constant(LAYOUT)
         self._result = result
-        self._space = space
+        self._space = space or Space.from_record(layout)
         self.metric = result.metric
         self.direction = "max" if result.maximises else "min"
         self.time_attribute = result.time_attribute or None
@@ -88,7 +93,7 @@ class Study:
     def to_frame(self, *, reports: bool = False) -> Any:
         """Give a pandas frame with a row for each trial, or for each report."""
         rows: list[dict[str, Any]] = []
-        for each in self.trials:
+        for each in (flat_trial_of(self._space, x) for x in self._result.trials()):
             params = {f"params.{name}": value for name, value in each.params.items()}
             if reports:
                 rows += (
@@ -113,4 +118,4 @@ class Study:
 
 def load(file: File) -> Study:
     """Read a study's record, even while it runs. Its trials' exceptions are unpickled."""
-    return Study(_core.tune.load(os.fsencode(file)), {})
+    return Study(_core.tune.load(os.fsencode(file)))

@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 from roost import _core, _options, current
 from roost.errors import InvalidRequest
-from roost.tune.results import File, Study, Trial, trial_of
-from roost.tune.space import KINDS, Dimension, checked, to_scalar
+from roost.tune.nesting import Space
+from roost.tune.results import File, Study, Trial, flat_trial_of, trial_of
+from roost.tune.space import KINDS, Dimension, to_scalar
 from roost.tune.trial import TrialTask
 
 if TYPE_CHECKING:
@@ -59,7 +60,10 @@ class Plan:
 
 
 class Searcher(abc.ABC):
-    """Proposes trials, and learns from their outcomes."""
+    """Proposes trials, and learns from their outcomes.
+
+    To a searcher every space is flat: it hears and gives names such as `optimizer.rate`.
+    """
 
     def start(self, plan: Plan) -> None:  # noqa: B027
         """Begin a run. The trials of the study's earlier runs are told next."""
@@ -104,7 +108,7 @@ def _scheduler_options(given: Any) -> dict[str, Any]:
     }
 
 
-def _search_options(search: str | Searcher, space: Mapping[str, Dimension]) -> dict[str, Any]:
+def _search_options(search: str | Searcher, space: Space) -> dict[str, Any]:
     if not isinstance(search, Searcher):
         return {"search": _index("search", search, ("random", "grid"), "a tune.Searcher or ")}
 
@@ -112,12 +116,13 @@ def _search_options(search: str | Searcher, space: Mapping[str, Dimension]) -> d
         proposed = search.ask(number)
         if proposed is None:
             return None
+        known = space.dimensions
         return {
-            str(name): space[name].to_scalar(value) if name in space else to_scalar(value)
+            str(name): known[name].to_scalar(value) if name in known else to_scalar(value)
             for name, value in proposed.items()
         }
 
-    return {"search": 0, "ask": ask, "tell": lambda fields: search.tell(trial_of(space, fields))}
+    return {"search": 0, "ask": ask, "tell": lambda x: search.tell(flat_trial_of(space, x))}
 
 
 def _client_for(given: Client | None, stack: contextlib.ExitStack) -> Client:
@@ -164,12 +169,12 @@ def run(
         raise TypeError("a trial is a function, or a list of a command's words without args")
     if not isinstance(args, list | tuple):
         raise TypeError("args is a tuple of the function's further arguments, as in args=(data,)")
-    dimensions = checked(space)
+    checked = Space.checked(space)
     maximises = _index("direction", direction, _DIRECTIONS) % 2
     options = {
         "space": [
             (name, KINDS.index(x.kind), x.scalars, x.log, x.points)
-            for name, x in dimensions.items()
+            for name, x in checked.for_record().items()
         ],
         "file": b"" if file is None else os.fsencode(file),
         "metric": _options._text("metric", metric),
@@ -185,24 +190,24 @@ def run(
         "give_up_after": _options.count("give_up_after", give_up_after),
         "progress": bool(progress),
         **_scheduler_options(scheduler),
-        **_search_options(search, dimensions),
+        **_search_options(search, checked),
     }
     if on_trial is not None:
-        options["on_trial"] = lambda fields: on_trial(trial_of(dimensions, fields))
+        options["on_trial"] = lambda fields: on_trial(trial_of(checked, fields))
 
     with contextlib.ExitStack() as stack:
         study = stack.enter_context(contextlib.closing(_core.tune.OpenStudy(options)))
         if isinstance(search, Searcher):
             stored = _core.tune.load(os.fsencode(file)).trials() if file else []
-            earlier = tuple(trial_of(dimensions, fields).params for fields in stored)
-            search.start(Plan(dimensions, _DIRECTIONS[maximises], seed, trials, earlier))
+            earlier = tuple(flat_trial_of(checked, fields).params for fields in stored)
+            search.start(Plan(checked.dimensions, _DIRECTIONS[maximises], seed, trials, earlier))
         cluster = _client_for(client, stack).options(**each)
         link = cluster._connection
         if callable(function):
             shared = [x if isinstance(x, Future) else cluster.scatter([x])[0] for x in args]
-            task = cluster._function(TrialTask(function, dimensions))
+            task = cluster._function(TrialTask(function, checked))
             result = study.run_function(link, task, cluster._options, shared)
         else:
             words = [str(word) for word in function]
             result = study.run_command(link, words, cluster._options, str(Path.cwd()))
-    return Study(result, dimensions)
+    return Study(result, checked)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -107,20 +107,3 @@ def choice(values: Iterable[Any]) -> Dimension:
 
 def constant(value: Any) -> Dimension:
     return Dimension("constant", (value,), (_label(value),))
-
-
-def checked(space: Mapping[str, Any]) -> dict[str, Dimension]:
-    """A bare value is a constant."""
-    if not isinstance(space, Mapping) or not all(isinstance(name, str) for name in space):
-        raise InvalidRequest(f"a search space is a dict of names and dimensions, not {space!r}")
-    for name, each in space.items():
-        if isinstance(each, list | tuple | range | set):
-            raise InvalidRequest(
-                f"say what {each!r} is for the parameter '{name}': tune.choice(...), "
-                "tune.integer(low, high), tune.real(low, high) or tune.constant(...)"
-            )
-    return {name: x if isinstance(x, Dimension) else constant(x) for name, x in space.items()}
-
-
-def restored(space: Mapping[str, Dimension], params: Mapping[str, Scalar]) -> dict[str, Any]:
-    return {name: space[name].from_scalar(x) if name in space else x for name, x in params.items()}

@@ -12,7 +12,8 @@ import cloudpickle
 from roost import _core
 from roost._functions import label_of
 from roost.errors import InvalidRequest
-from roost.tune.space import Dimension, restored, to_scalar
+from roost.tune.nesting import Space
+from roost.tune.space import to_scalar
 
 _running: list[_core.tune.RunningTrial] = []
 
@@ -60,7 +61,7 @@ def trial_number() -> int:
 class TrialTask:
     """The user's function as the task that a study submits."""
 
-    def __init__(self, function: Callable[..., Any], space: Mapping[str, Dimension]) -> None:
+    def __init__(self, function: Callable[..., Any], space: Space) -> None:
         self.__name__ = label_of(function)
         self._function = function
         self._space = space
@@ -69,7 +70,8 @@ class TrialTask:
         running = _core.tune.RunningTrial(number)
         _running.append(running)
         try:
-            returned = self._function(restored(self._space, json.loads(params)), *args)
+            flat = self._space.flat(json.loads(params))
+            returned = self._function(self._space.nested(flat), *args)
         except TrialStopped:
             return None
         finally:
