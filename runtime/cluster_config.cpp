@@ -63,8 +63,8 @@ void read(const toml::node& from, std::uint64_t& into) {
 }
 
 void read(const toml::node& from, seconds& into) {
-  into =
-      from.is_floating_point() ? seconds{from.value_or(0.0)} : checked(parse_time(text_of(from)));
+  into = checked(
+      parse_time(from.is_floating_point() ? fmt::format("{}", from.value_or(0.0)) : text_of(from)));
 }
 
 void read(const toml::node& from, std::vector<std::string>& into) {
@@ -85,8 +85,17 @@ field key(const char* name, T& into) {
   return {name, [&into](const toml::node& from) { read(from, into); }};
 }
 
+/// One of a few words, which may be written with capitals.
+field word(const char* name, std::string& into) {
+  return {name, [&into](const toml::node& from) {
+            into = text_of(from);
+            for (auto& each : into)
+              each = static_cast<char>(std::tolower(static_cast<unsigned char>(each)));
+          }};
+}
+
 std::vector<field> fields_of(pool_options& x) {
-  return {key("kind", x.kind),
+  return {word("kind", x.kind),
           key("cores", x.cores),
           key("processes", x.processes),
           key("memory", x.memory),

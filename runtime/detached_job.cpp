@@ -2,6 +2,7 @@
 
 #include "messages/wire/limits.hpp"
 #include "runtime/client_parts.hpp"
+#include "runtime/job_requests.hpp"
 #include "runtime/recorded_command.hpp"
 #include "runtime/submission.hpp"
 
@@ -9,7 +10,7 @@ namespace roost {
 
 namespace {
 
-constexpr std::int64_t format_version = 1;
+constexpr std::int64_t format_version = 2;
 constexpr std::string_view version_field = "roost job";
 
 /// What the scheduler lets one client have unfinished, counted as it does.
@@ -51,9 +52,14 @@ void await_scheduler(client_session& session) {
 
 } // namespace
 
-job_builder::job_builder(const task_options& options, int gang_size)
-    : spec_{spec_for(recorded_command_function, options)} {
-  spec_.gang.size = static_cast<std::uint32_t>(gang_size);
+std::vector<object_id> list_jobs(const client& cluster) {
+  return ask_about_jobs(parts_of(cluster).session, wire::list_jobs{}).jobs;
+}
+
+job_builder::job_builder(const task_options& options, job_description about)
+    : spec_{spec_for(recorded_command_function, options)}, about_{std::move(about)} {
+  refuse_above(page_bytes_max, encode(about_).size(), "the size of a job's command in bytes");
+  spec_.gang.size = about_.gang_size;
 }
 
 void job_builder::add(const command& what, job_input input) {
@@ -74,10 +80,11 @@ object_id job_builder::submit(const client& cluster) && {
   send_tasks(session, gate);
   const auto pages = put_pages(session);
   const auto root = put(session, [&](value_writer to) {
-    const auto fields = to.record(3);
+    const auto fields = to.record(4);
     fields.field(0, version_field).integer(format_version);
     fields.field(1, "tasks").unsigned_integer(tasks_.size());
     fields.field(2, "pages").reference(pages.id());
+    write_value(fields.field(3, "description"), about_);
   });
   await_scheduler(session);
   session.send(wire::retain{root.id(), true});
@@ -148,12 +155,14 @@ job_reader::job_reader(const client& cluster, object_id job) : session_{parts_of
         from.kind() == value_kind::record ? from.record().find(version_field) : std::nullopt;
     if (!version)
       throw error{absent};
-    if (version->integer() != format_version)
+    if (version->integer() > format_version)
       throw error{version_mismatch{{},
                                    std::to_string(format_version) + " of the format of jobs",
                                    std::to_string(version->integer()),
                                    "the job"}};
     size_ = from.record().value(1).unsigned_integer();
+    if (const auto about = from.record().find("description"))
+      about_ = read_value<job_description>(*about);
     pages_.emplace_back(session_.adopt(from.record().value(2).reference()));
   });
 }

@@ -8,7 +8,7 @@
 
 // Commands that outlive their client. The job is a tree of small values, which the scheduler keeps
 // like any others: pages list inputs and refer to their tasks, or refer to further pages. The
-// scheduler itself holds the root, whose id is the job's.
+// scheduler itself holds the root, whose id is the job's. A client submits at most one job.
 namespace roost {
 
 struct job_input {
@@ -16,11 +16,22 @@ struct job_input {
   std::string row_json{}; ///< If it is a row of a table.
 };
 
+/// What a job is, apart from its inputs. A job of format 1 says none of this.
+struct job_description {
+  command pattern{};             ///< With its placeholders.
+  std::uint32_t gang_size = 0;   ///< If not 0, each command runs as a gang.
+  std::int64_t submitted_at = 0; ///< In seconds since 1970.
+};
+ROOST_FIELDS(job_description, pattern, gang_size, submitted_at);
+
+/// Those that have not been forgotten. Throws roost::error.
+std::vector<object_id> list_jobs(const client& cluster);
+
 /// Gathers a job's commands, of which none starts unless all have been submitted.
 class job_builder {
 public:
-  /// With a `gang_size`, each command runs as a gang. Throws `invalid_request` for a bad option.
-  job_builder(const task_options& options, int gang_size);
+  /// Throws `invalid_request` for a bad option, and `limit_exceeded`.
+  job_builder(const task_options& options, job_description about);
 
   /// Throws `limit_exceeded`.
   void add(const command& what, job_input input);
@@ -40,6 +51,7 @@ private:
   [[nodiscard]] any_future put_pages(client_session& session) const;
 
   wire::task_spec spec_;
+  job_description about_;
   std::deque<task> tasks_;
   std::uint64_t bytes_ = 0;
 };
@@ -62,6 +74,7 @@ public:
   job_reader(const client& cluster, object_id job);
 
   [[nodiscard]] std::uint64_t size() const { return size_; }
+  [[nodiscard]] const job_description& description() const { return about_; }
   std::optional<job_entry> next();
   /// Reads all that `next` has not given, and waits for no task.
   job_tally count_rest();
@@ -77,6 +90,7 @@ private:
   client_session& session_;
   any_future root_;
   std::uint64_t size_ = 0;
+  job_description about_;
   std::vector<any_future> pages_; ///< The next one last.
   std::deque<job_entry> entries_;
 };

@@ -169,7 +169,9 @@ void serve_scheduler(const scheduler_options& options) {
                        std::erase(text, '\n');
                        return text;
                      },
-                 .journal = journal.get()});
+                 .journal = journal.get(),
+                 .output_directory = journal ? options.state_directory + "/output"
+                                             : options.cluster_file + ".output"});
 }
 
 void serve_nanny(const nanny_options& options) {

@@ -245,8 +245,8 @@ private:
   clock::time_point next_chores_;
 };
 
-study_driver::study_driver(study_options options)
-    : options_{checked(std::move(options))}, record_{options_},
+study_driver::study_driver(study_options options, const studying::study_command& command)
+    : options_{checked(std::move(options))}, record_{options_, command},
       core_{options_, std::move(record_.earlier.trials), record_.earlier.gave_up},
       head_{record_.earlier.head} {}
 

@@ -21,7 +21,7 @@ struct trial_program {
 class study_driver {
 public:
   /// Checks the options and opens the record. Throws roost::error.
-  explicit study_driver(study_options options);
+  explicit study_driver(study_options options, const studying::study_command& command = {});
 
   [[nodiscard]] bool has_work() const;
   /// Once. However it ends, the trials that still run are cancelled and can be resumed. Throws why

@@ -6,6 +6,7 @@
 #include "actors/journal/numbering.hpp"
 #include "actors/os/allocator.hpp"
 #include "actors/pool/pool_actor.hpp"
+#include "actors/scheduler/job_desk.hpp"
 #include "actors/scheduler/observatory.hpp"
 
 #include <algorithm>
@@ -28,6 +29,7 @@ public:
       : settings_{settings}, core_{settings.policy} {}
 
   [[nodiscard]] const error& leftovers() const { return leftovers_; }
+  [[nodiscard]] std::optional<scheduling::job_desk>& jobs() { return jobs_; }
   [[nodiscard]] scheduling::core& state() override { return core_; }
 
 private:
@@ -40,6 +42,10 @@ private:
     hub_ = &host;
     observatory_.emplace(host, core_.shown(), settings_.dashboard);
     settings_.open(host);
+    jobs_.emplace(host, core_.tasks(), settings_.output_directory, is_journalled_,
+                  [this](peer_id to, wire::message&& message) { send(to, std::move(message)); });
+    if (!is_journalled_)
+      jobs_->remove_stale_output();
     constexpr std::uint32_t first_number_max = 0xf00000;
     for (const auto& wanted : settings_.pools)
       pools_.emplace_back(
@@ -122,6 +128,7 @@ private:
 
   void recovered(bool nannies_are_missing) override {
     core_.recovered(nannies_are_missing, hub_->now());
+    jobs_->remove_stale_output();
   }
 
   void save(journal::changes& out) override {
@@ -204,11 +211,16 @@ private:
     else if (auto* calls = std::get_if<wire::invoke>(&message))
       send(calls->nanny.peer, std::move(message));
     else if (peer.kind == peer_kind::client)
-      core_.from_client(peer.id, std::move(message), hub_->now());
+      from_client(peer.id, std::move(message));
     else if (const auto* tunnel = std::get_if<wire::tunnel>(&message))
       emerge(channel, *tunnel);
     else
       core_.from_nanny(peer.id, std::move(message), hub_->now());
+  }
+
+  void from_client(peer_id client, wire::message&& message) {
+    if (!jobs_->take(client, message, core_.is_recovering()))
+      core_.from_client(client, std::move(message), hub_->now());
   }
 
   void relay(channel_id from, const wire::pull& pull) {
@@ -248,7 +260,7 @@ private:
       note_tunnel(tunnel.client, channel);
     if (wire::batch inner; wire::decode(tunnel.batch, inner))
       for (auto& each : inner.messages)
-        core_.from_client(tunnel.client, std::move(each), hub_->now());
+        from_client(tunnel.client, std::move(each));
   }
 
   void closed(channel_id channel, const error& reason) override {
@@ -326,6 +338,7 @@ private:
   const scheduler_settings& settings_;
   scheduling::core core_;
   std::optional<scheduling::observatory> observatory_;
+  std::optional<scheduling::job_desk> jobs_;
   hub* hub_ = nullptr;
   peer_id first_client_ = 0; ///< A local cluster is that client's, and ends with it.
   std::map<channel_id, peer_info> peers_;
@@ -347,12 +360,16 @@ std::unique_ptr<scheduler_role> make_scheduler(const scheduler_settings& setting
 void run_scheduler(peer_id self, const scheduler_settings& settings) {
   os::tune_allocator_for_batches();
   scheduler_actor scheduler{settings};
+  std::optional<scheduling::journal_after_output> disk;
   std::optional<journal::keeper> keeper;
   role* logic = &scheduler;
   if (settings.journal != nullptr)
-    logic = &keeper.emplace(scheduler, *settings.journal, settings.liveness);
+    logic = &keeper.emplace(scheduler, disk.emplace(*settings.journal, scheduler.jobs()),
+                            settings.liveness);
   run_broker(*logic,
              {.self = {peer_kind::scheduler, self, "scheduler"}, .liveness = settings.liveness});
+  if (!keeper && !settings.output_directory.empty())
+    scheduling::output_files{settings.output_directory, false}.remove_jobs_except({});
   if (const auto& failure = keeper && keeper->failure() ? keeper->failure() : scheduler.leftovers())
     throw error{failure};
 }

@@ -22,6 +22,7 @@ struct scheduler_settings {
   /// The cluster file as one line, asked after `open`.
   std::function<std::string()> cluster_line{};
   journal::disk* journal = nullptr;
+  std::string output_directory{}; ///< For what detached commands print.
 };
 
 class scheduler_role : public journal::recoverable {

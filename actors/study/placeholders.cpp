@@ -1,17 +1,46 @@
 #include "actors/study/placeholders.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace roost::studying {
 namespace {
 
-bool is_name(std::string_view text) {
-  const auto is_letter = [](unsigned char x) {
-    return std::isalpha(x) != 0 || x == '_' || x > 127;
-  };
-  return !text.empty() && is_letter(text.front()) && std::ranges::all_of(text, [&](char x) {
-    return is_letter(x) || (x >= '0' && x <= '9') || x == '-' || x == '.';
+constexpr auto nowhere = std::string_view::npos;
+
+bool is_letter(unsigned char x) {
+  return std::isalpha(x) != 0 || x == '_' || x > 127;
+}
+
+bool is_made_of_letters_digits_or(std::string_view others, std::string_view text) {
+  return std::ranges::all_of(text, [&](char x) {
+    return is_letter(x) || (x >= '0' && x <= '9') || others.find(x) != nowhere;
   });
+}
+
+/// A word such as `rate` or `2theta`, and not a shell's range such as `a..z`.
+bool is_word(std::string_view text) {
+  return std::ranges::any_of(text, is_letter) && is_made_of_letters_digits_or("-.", text) &&
+         !text.starts_with('-') && !text.starts_with('.') && text.find("..") == nowhere;
+}
+
+bool is_awk_statement(std::string_view word) {
+  constexpr std::array statements{"print",   "printf", "next",  "nextfile", "exit",
+                                  "getline", "delete", "break", "continue", "return"};
+  return std::ranges::count(statements, word) > 0;
+}
+
+/// A word, a heading such as `Dose (mg)`, or a word with a Python format such as `rate:.2f`.
+bool is_name(std::string_view text) {
+  const auto word = text.substr(0, text.find_first_of(" :"));
+  const auto rest = text.substr(word.size());
+  if (rest.empty() || !is_word(word))
+    return is_word(word);
+  if (rest.front() == ':')
+    return rest.find_first_not_of("0123456789.", 1) == rest.size() - 1 &&
+           std::string_view{"defg"}.find(rest.back()) != nowhere;
+  return !is_awk_statement(word) && is_made_of_letters_digits_or(" -()[]%/", rest) &&
+         rest.back() != ' ';
 }
 
 /// `replace` gets each name and what stands before its brace.
@@ -55,7 +84,7 @@ std::vector<std::string> braced_in(std::string_view argument) {
 std::vector<std::string> names_in(std::string_view argument) {
   std::vector<std::string> found;
   scan(argument, [&](std::string_view name, char before) -> std::optional<std::string> {
-    if (is_name(name) && before != '$' && name != "print" && name != "next" && name != "exit")
+    if (is_name(name) && before != '$' && !is_awk_statement(name))
       found.emplace_back(name);
     return std::nullopt;
   });

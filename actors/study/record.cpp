@@ -191,6 +191,14 @@ std::vector<std::string> differences(const stored_study& before, const study_opt
   return found;
 }
 
+/// Empty if none is on record. Only the record of a study file has the table.
+std::string read_command(database& file) {
+  if (first_number(file, "SELECT count(*) FROM sqlite_master WHERE name = 'command'") == 0)
+    return {};
+  auto row = file.query("SELECT line FROM command");
+  return row.next() ? std::string{row.bytes(0)} : "";
+}
+
 /// Without a result, a record is only a trace of a false start, such as a misspelt metric.
 bool is_worth_keeping(const stored_study& study) {
   return std::ranges::any_of(study.trials, [&](const trial_state& each) {
@@ -212,7 +220,8 @@ stored_study read_record(const std::string& path) {
   return read(file);
 }
 
-record::record(const study_options& options) : lock_{lock(options.file)}, file_{options.file} {
+record::record(const study_options& options, const study_command& command)
+    : lock_{lock(options.file)}, file_{options.file} {
   const bool resumes = holds_a_study(file_, options.file);
   if (resumes)
     earlier = read(file_);
@@ -227,13 +236,28 @@ record::record(const study_options& options) : lock_{lock(options.file)}, file_{
                     "resume it, or give it another record to start anew",
                     options.file, list)}};
   }
+  const auto before = command.line.empty() ? "" : read_command(file_);
+  if (!before.empty() && before != command.line && !command.may_have_changed &&
+      is_worth_keeping(earlier))
+    throw error{invalid_request{
+        {},
+        fmt::format("the trials in '{}' ran `{}`, and the command is `{}`. Give the study another "
+                    "record to start anew, or add --allow-changed-command if they still count",
+                    options.file, before, command.line)}};
   if (lock_ && !is_shared_between_hosts(lock_))
     file_.run_script("PRAGMA journal_mode = WAL");
   file_.run_script("PRAGMA synchronous = FULL");
-  if (resumes && changed.empty())
+  if (resumes && changed.empty()) {
+    if (before != command.line) {
+      write_command(command.line);
+      commit(earlier.head.elapsed, earlier.gave_up);
+    }
     return;
+  }
   begin();
   file_.run_script(resumes ? "DELETE FROM study; DELETE FROM trials; DELETE FROM reports" : schema);
+  if (!command.line.empty())
+    write_command(command.line);
   file_.run("INSERT INTO study (space, metric, direction, time_attribute, search, seed) "
             "VALUES (?, ?, ?, ?, ?, ?)",
             {to_json(options.space), options.metric, direction_name(options.direction),
@@ -253,6 +277,12 @@ void record::begin() {
   if (!in_transaction_)
     file_.run("BEGIN IMMEDIATE");
   in_transaction_ = true;
+}
+
+void record::write_command(const std::string& line) {
+  begin();
+  file_.run_script("CREATE TABLE IF NOT EXISTS command (line TEXT NOT NULL); DELETE FROM command");
+  file_.run("INSERT INTO command VALUES (?)", {line});
 }
 
 void record::write(const trial_state& trial, change since) {

@@ -14,6 +14,12 @@ struct stored_study {
   std::vector<trial_state> trials{};
 };
 
+/// What the trials of a study file run.
+struct study_command {
+  std::string line{};            ///< Empty for trials of any other kind.
+  bool may_have_changed = false; ///< The user has said that earlier trials count all the same.
+};
+
 /// Reads a record, even of a study that is running. Throws roost::error.
 stored_study read_record(const std::string& path);
 
@@ -23,7 +29,7 @@ public:
   static constexpr std::uint64_t format_version = 1;
 
   /// Makes the file if need be. Refuses that of another study, or of one that is running.
-  explicit record(const study_options& options);
+  explicit record(const study_options& options, const study_command& command = {});
   record(const record&) = delete;
   record& operator=(const record&) = delete;
   ~record();
@@ -40,6 +46,7 @@ public:
 
 private:
   void begin();
+  void write_command(const std::string& line);
 
   os::descriptor lock_; ///< Closing it drops SQLite's locks too, so it must be the last to go.
   database file_;

@@ -42,6 +42,7 @@ subcommand all_subcommands() {
           .children = {
               run_subcommand(),
               results_subcommand(),
+              jobs_subcommand(),
               tune_subcommand(),
               fl_subcommand(),
               scheduler_subcommand(),

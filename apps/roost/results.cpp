@@ -17,8 +17,8 @@ namespace {
 using namespace std::chrono_literals;
 
 /// How far past an unfinished task the progress line sees.
-constexpr std::size_t window_size = 1 << 16;
-constexpr auto idle_interval = 100ms;
+constexpr std::size_t awaited_max = 1 << 16;
+constexpr auto look_interval = 100ms;
 constexpr auto silence_max = 1s;
 
 struct results_request {
@@ -30,16 +30,21 @@ struct results_request {
   bool forget = false;
 };
 
+work work_of(const job_description& job) {
+  return {command_line_of(job.pattern.arguments), job.pattern.directory, job.gang_size};
+}
+
 /// Prints a job's outcomes as `roost run` would have.
 class results_loop {
 public:
   results_loop(const client& cluster, job_reader& job, console& terminal, bool json)
       : cluster_{cluster}, job_{job}, terminal_{terminal}, outputs_{spool_directory()},
-        report_{terminal, outputs_, spool_directory(), json}, progress_{.total = job.size()} {}
+        report_{terminal, outputs_, spool_directory(), work_of(job.description()), json},
+        progress_{.total = job.size()} {}
 
   int run() {
     for (take_entries(); !pending_.empty(); take_entries()) {
-      if (const auto done = finished_.next(idle_interval))
+      if (const auto done = finished_.next(look_interval))
         record(*done);
       else
         idle();
@@ -56,7 +61,7 @@ private:
 
   void take_entries() {
     // One at a time past those that are done, whose output would pile up here.
-    for (bool more = true; more && pending_.size() < window_size && report_.has_room();) {
+    for (bool more = true; more && pending_.size() < awaited_max && report_.has_room();) {
       auto entry = job_.next();
       if (!entry)
         return;
@@ -70,10 +75,11 @@ private:
 
   void record(const any_future& done) {
     auto result = std::move(pending_.extract(done.id()).mapped());
-    auto outcome = outcome_of_recorded(done);
-    result.out.head = std::move(outcome.out);
-    result.err.head = std::move(outcome.err);
-    note_outcome(result, done.usage(), outcome.failure);
+    const auto failure =
+        read_recorded(done, job_.description().gang_size, [&](bool is_stderr, auto bytes) {
+          outputs_.append(is_stderr ? result.err : result.out, bytes);
+        });
+    note_outcome(result, done.usage(), failure);
     ++progress_.done;
     progress_.failed += result.ok() ? 0U : 1U;
     report_.add(std::move(result));
@@ -129,7 +135,7 @@ int execute(const results_request& request) {
   const auto id = parse_id(request.job);
   if (!id)
     throw usage_error{"'" + printable(request.job) +
-                      "' is not a job id such as 8f9c2e1a77b0-17; 'roost run --detach' prints one"};
+                      "' is not a job id such as 8f9c2e1a77b0-17; 'roost jobs' lists them"};
   return reporting_failure([&] {
     const auto cluster = connect(request.cluster);
     console terminal;
@@ -168,7 +174,7 @@ subcommand results_subcommand() {
   it.add_switch("--status", request->status, "Only count its tasks, without waiting");
   it.add_switch("--cancel", request->cancel, "End its unfinished tasks");
   it.add_switch("--forget", request->forget, "Drop the job with its outcomes");
-  it.flags.push_back({"JOB", "", "Its id, as 'roost run --detach' printed it",
+  it.flags.push_back({"JOB", "", "Its id, as 'roost run --detach' and 'roost jobs' print it",
                       [&job = request->job](const std::string& text) { job = text; }});
   it.run = [request] { return execute(*request); };
   return it;

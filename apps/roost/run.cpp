@@ -8,7 +8,6 @@
 #include "apps/roost/parts/line_source.hpp"
 #include "apps/roost/parts/report.hpp"
 #include "apps/roost/parts/resume_file.hpp"
-#include "apps/roost/parts/table.hpp"
 #include "apps/roost/parts/text.hpp"
 
 #include <fmt/core.h>
@@ -56,6 +55,10 @@ void check(const run_request& request) {
     check_detached(request);
   if (request.each && request.table)
     throw usage_error{"give --each or --table, not both"};
+  if (!request.table && request.rows != table_options{})
+    throw usage_error{"--commas, --skip-line, --all-rows and --allow-empty need --table"};
+  if (!request.resume && request.allow_changed_command)
+    throw usage_error{"--allow-changed-command needs --resume"};
   if (!request.remote.file.empty() && request.cluster.host_memory != 0)
     throw usage_error{
         "--host-memory is for a local cluster; with --cluster, give it to roost nanny"};
@@ -66,13 +69,21 @@ void check(const run_request& request) {
                                   format_size(request.task.memory))};
 }
 
-std::unique_ptr<input_source> open_input(const run_request& request, console& terminal) {
+std::unique_ptr<input_source> open_input(const run_request& request) {
   if (!request.table)
     return request.each ? std::make_unique<line_source>(*request.each) : nullptr;
-  auto rows = std::make_unique<table>(read_text_file(*request.table), request.command);
-  for (const auto& each : rows->warnings())
-    terminal.say(each);
-  return rows;
+  return std::make_unique<table>(read_text_file(*request.table), request.command, request.rows);
+}
+
+work work_of(const run_request& request) {
+  return {command_line_of(request.command), working_directory(),
+          static_cast<std::uint32_t>(request.gang)};
+}
+
+/// Empty without a table, or without rows.
+std::string first_row_json(const input_source* lines) {
+  const auto* rows = dynamic_cast<const table*>(lines);
+  return rows != nullptr && !rows->ended() ? rows->row_json(0) : "";
 }
 
 /// Enough submitted tasks that no worker runs dry while results are printed.
@@ -88,12 +99,10 @@ public:
   run_loop(const run_request& request, input_source* lines, resume_file* record,
            const client& cluster, console& terminal)
       : request_{request}, lines_{lines}, resume_{record}, terminal_{terminal},
-        outputs_{spool_directory()}, report_{terminal, outputs_, spool_directory(), request.json},
+        outputs_{spool_directory()},
+        report_{terminal, outputs_, spool_directory(), work_of(request), request.json},
         window_{cluster, outputs_, request.gang}, cluster_{cluster},
-        window_size_{window_size(request, static_cast<std::size_t>(request.cluster.workers))} {
-    std::error_code deleted; // Commands then run where the nanny does.
-    directory_ = std::filesystem::current_path(deleted);
-  }
+        window_size_{window_size(request, static_cast<std::size_t>(request.cluster.workers))} {}
 
   int run() {
     if (lines_ == nullptr)
@@ -256,7 +265,7 @@ private:
   std::size_t window_size_;
   clock::time_point next_look_ = clock::now() + 1s;
   std::string said_why_;
-  std::string directory_;
+  std::string directory_ = working_directory();
   bool reading_ = lines_ != nullptr;
   bool cluster_lost_ = false;
   std::string input_failure_;
@@ -267,15 +276,22 @@ private:
 
 } // namespace
 
+std::string working_directory() {
+  std::error_code deleted;
+  return std::filesystem::current_path(deleted);
+}
+
 int execute(const run_request& request) {
   check(request);
   console terminal;
-  const auto lines = open_input(request, terminal);
+  const auto lines = open_input(request);
   if (request.detach)
     return detach(request, lines.get(), terminal);
   std::optional<resume_file> record;
   if (request.resume)
-    record.emplace(*request.resume);
+    record.emplace(*request.resume, work_of(request));
+  if (record && !request.allow_changed_command)
+    record->require_same_work(first_row_json(lines.get()));
   std::optional<client> cluster;
   try {
     cluster = make_client(request);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "apps/roost/cluster_access.hpp"
+#include "apps/roost/parts/table.hpp"
 
 #include <optional>
 #include <string>
@@ -9,14 +10,15 @@
 namespace roost::cli {
 
 class console;
-class input_source;
 
 /// `roost run`.
 struct run_request {
   std::vector<std::string> command{};
   std::optional<std::string> each{};
   std::optional<std::string> table{};
+  table_options rows{};
   std::optional<std::string> resume{};
+  bool allow_changed_command = false;
   bool detach = false;
   bool json = false;
   int gang = 0;
@@ -27,6 +29,9 @@ struct run_request {
 
 /// Returns the exit status, or ends the process by the signal that stopped it. Throws usage_error.
 int execute(const run_request& request);
+
+/// Where its commands run. Empty if that has been deleted; they then run where the nanny does.
+std::string working_directory();
 
 /// Its part for `--detach`. Without `inputs`, the command runs once.
 int detach(const run_request& request, input_source* inputs, console& terminal);

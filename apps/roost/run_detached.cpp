@@ -7,14 +7,13 @@
 #include <fmt/core.h>
 
 #include <csignal>
-#include <filesystem>
+#include <ctime>
 
 namespace roost::cli {
 namespace {
 
 void gather(const run_request& request, input_source* inputs, job_builder& job) {
-  std::error_code deleted; // Commands then run where the nanny does.
-  const std::string directory = std::filesystem::current_path(deleted);
+  const auto directory = working_directory();
   if (inputs == nullptr)
     return job.add({request.command, directory}, {});
   const auto* rows = dynamic_cast<const table*>(inputs);
@@ -31,7 +30,10 @@ void gather(const run_request& request, input_source* inputs, job_builder& job) 
 
 int detach(const run_request& request, input_source* inputs, console& terminal) {
   return reporting_failure([&] {
-    job_builder job{request.task, request.gang};
+    job_builder job{request.task,
+                    {.pattern = {request.command, working_directory()},
+                     .gang_size = static_cast<std::uint32_t>(request.gang),
+                     .submitted_at = std::time(nullptr)}};
     try {
       gather(request, inputs, job);
     } catch (const error& failure) {

@@ -1,5 +1,8 @@
 #include "apps/roost/observing.hpp"
+#include "apps/roost/parts/exit_status.hpp"
 #include "apps/roost/parts/flag_values.hpp"
+#include "apps/roost/parts/spelling.hpp"
+#include "apps/roost/parts/text.hpp"
 #include "apps/roost/run.hpp"
 #include "apps/roost/subcommands.hpp"
 
@@ -27,6 +30,32 @@ Examples:
 Exit status: 0 all succeeded, 1 some work failed, 2 wrong usage or input,
 3 no cluster reached.)";
 
+comma_meaning read_commas(std::string_view flag, std::string_view text) {
+  for (const auto& [word, meaning] : {std::pair{"decimal", comma_meaning::decimal},
+                                      {"thousands", comma_meaning::thousands},
+                                      {"text", comma_meaning::text}})
+    if (folded(text) == word)
+      return meaning;
+  throw usage_error{std::string{flag} + ": '" + printable(text) +
+                    "' is none of decimal, thousands and text"};
+}
+
+void add_table_flags(subcommand& to, table_options& into) {
+  to.add("--commas", "WORD", into.commas, read_commas,
+         "What a comma in a table's number is: decimal, thousands\nor text");
+  to.flags.push_back({.name = "--skip-line",
+                      .type = "N",
+                      .help = "Leave out line N of the table; repeats",
+                      .take =
+                          [&into](const std::string& text) {
+                            into.skipped_lines.insert(read_line_number("--skip-line", text));
+                          },
+                      .repeats = true});
+  to.add_switch("--all-rows", into.all_rows,
+                "Also run rows that look like totals, units or comments");
+  to.add_switch("--allow-empty", into.allow_empty, "Pass a table's empty cells on");
+}
+
 } // namespace
 
 subcommand run_subcommand() {
@@ -40,6 +69,7 @@ subcommand run_subcommand() {
   it.flags.push_back({"--table", "FILE",
                       "Run it for each row of a CSV file, with {NAME} for a column",
                       [&into](const std::string& path) { into.table = path; }});
+  add_table_flags(it, into.rows);
   it.add("--workers", "N", into.cluster.workers, read_positive_count,
          "Commands that run at once (default: the cores)");
   it.add("--memory", "SIZE", into.task.memory, read_size,
@@ -64,6 +94,8 @@ subcommand run_subcommand() {
   it.flags.push_back({"--resume", "FILE",
                       "Add each outcome to FILE, and skip the inputs that have\nsucceeded there",
                       [&into](const std::string& path) { into.resume = path; }});
+  it.add_switch("--allow-changed-command", into.allow_changed_command,
+                "With --resume: successes of another command count too");
   it.add_switch("--detach", into.detach,
                 "Leave the tasks to the cluster, and print a job id for\n'roost results'");
   it.add_switch("--json", into.json, "Print a line of JSON for each task");

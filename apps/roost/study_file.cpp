@@ -17,12 +17,32 @@ namespace {
 constexpr std::int64_t count_max = 1'000'000;
 constexpr const char* range_example = "{ real = [1e-4, 1], log = true }";
 
-const std::vector<std::string_view> top_keys{
-    "command",  "metric",   "direction",        "time_attribute", "trials",     "total_time",
-    "seed",     "search",   "concurrency",      "cpus",           "gpus",       "memory",
-    "retries",  "record",   "time_limit",       "error_score",    "scheduler",  "give_up_after",
-    "min_time", "max_time", "reduction_factor", "min_trials",     "memory_max", "version",
-    "space"};
+const std::vector<std::string_view> top_keys{"command",
+                                             "metric",
+                                             "direction",
+                                             "time_attribute",
+                                             "trials",
+                                             "total_time",
+                                             "seed",
+                                             "search",
+                                             "concurrency",
+                                             "cpus",
+                                             "gpus",
+                                             "memory",
+                                             "retries",
+                                             "record",
+                                             "time_limit",
+                                             "error_score",
+                                             "scheduler",
+                                             "give_up_after",
+                                             "min_time",
+                                             "max_time",
+                                             "reduction_factor",
+                                             "min_trials",
+                                             "memory_max",
+                                             "version",
+                                             "space",
+                                             "reads_roost_params"};
 
 int count_in(const toml_value& value, int least) {
   return static_cast<int>(value.integer(least, count_max));
@@ -154,17 +174,21 @@ command read_command(const toml_value& file, const search_space& space) {
   return what;
 }
 
-std::vector<std::string> unused_parameters(const study_file& study) {
+/// A parameter that never reaches the command would make the search one over noise.
+void check_parameters_are_used(const toml_value& file, const command& what) {
+  if (const auto* x = file.find("reads_roost_params"); x != nullptr && x->boolean())
+    return;
   std::vector<std::string> used;
-  for (const auto& each : study.what.arguments)
+  for (const auto& each : what.arguments) {
+    if (each.find("ROOST_PARAMS") != std::string::npos)
+      return;
     std::ranges::move(studying::braced_in(each), std::back_inserter(used));
-  std::vector<std::string> warnings;
-  for (const auto& each : study.options.space)
-    if (std::ranges::count(used, each.first) == 0)
-      warnings.push_back(fmt::format("the command has no {{{}}}, so it gets that parameter only in "
-                                     "ROOST_PARAMS",
-                                     printable(each.first)));
-  return warnings;
+  }
+  for (const auto& each : file.find("space")->table())
+    if (std::ranges::count(used, each.key) == 0)
+      each.refuse(fmt::format("the command has no {{{}}}. Add that to it; or, if the program "
+                              "reads ROOST_PARAMS, write reads_roost_params = true above [space]",
+                              each.key));
 }
 
 } // namespace
@@ -178,7 +202,7 @@ study_file read_study_file(const std::string& path) {
   if (const auto fault = studying::find_fault(study.options))
     place_of(file, fault->key).refuse(fault->reason);
   study.what = read_command(file, study.options.space);
-  study.warnings = unused_parameters(study);
+  check_parameters_are_used(file, study.what);
 
   std::filesystem::path beside = path;
   study.what.directory = std::filesystem::absolute(beside).parent_path();

@@ -9,7 +9,6 @@ struct study_file {
   study_options options{};
   command what{};
   task_options each{};
-  std::vector<std::string> warnings{};
 };
 
 /// Throws a usage_error that names the line.

@@ -6,6 +6,7 @@ namespace roost::cli {
 
 subcommand run_subcommand();
 subcommand results_subcommand();
+subcommand jobs_subcommand();
 subcommand tune_subcommand();
 subcommand fl_subcommand();
 subcommand scheduler_subcommand();

@@ -5,6 +5,7 @@
 #include "apps/roost/parts/flag_values.hpp"
 #include "apps/roost/parts/interruption.hpp"
 #include "apps/roost/parts/text.hpp"
+#include "apps/roost/parts/work.hpp"
 #include "apps/roost/study_file.hpp"
 #include "apps/roost/subcommands.hpp"
 #include "runtime/trial_command.hpp"
@@ -43,6 +44,7 @@ struct tune_request {
   std::string path{};
   bool json = false;
   bool show = false;
+  bool allow_changed_command = false;
   std::string csv{};
   std::string plot{};
   local_options cluster{};
@@ -112,15 +114,15 @@ int status_after(const error& halt) {
 }
 
 int run_study(const tune_request& request, const study_file& study, console& terminal) {
-  std::optional<study_driver> driver{study.options};
+  std::optional<study_driver> driver;
+  driver.emplace(study.options, studying::study_command{command_line_of(study.what.arguments),
+                                                        request.allow_changed_command});
   if (const auto earlier = driver->result().trials.size(); earlier > 0)
     terminal.say(fmt::format("{} '{}', which has {} trial{}",
                              driver->has_work() ? "resuming" : "nothing is left to run in",
                              printable(study.options.file), earlier, earlier == 1 ? "" : "s"));
   if (!driver->has_work())
     return publish(request, driver->result(), terminal);
-  for (const auto& each : study.warnings)
-    terminal.say(each);
 
   std::optional<client> cluster;
   if (const int status = reporting_failure([&] {
@@ -187,6 +189,8 @@ subcommand tune_subcommand() {
   it.add("--plot", "FILE", request->plot, read_text,
          "Draw the learning curves and the best so far, as SVG");
   it.add_switch("--show", request->show, "Run nothing: only print or export what is on record");
+  it.add_switch("--allow-changed-command", request->allow_changed_command,
+                "Resume although the trials on record ran another command");
   it.run = [request] { return execute(*request); };
   return it;
 }

@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include <charconv>
+#include <limits>
 
 namespace roost::cli {
 namespace {
@@ -18,11 +19,11 @@ constexpr int count_max = 1'000'000;
   throw usage_error{fmt::format("{}: {}", flag, printable(why, 600))};
 }
 
-int read_count_from(int least, std::string_view flag, std::string_view text) {
+int read_count_from(int least, int most, std::string_view flag, std::string_view text) {
   int count = 0;
   const auto [end, failure] = std::from_chars(text.begin(), text.end(), count);
-  if (failure != std::errc{} || end != text.end() || count < least || count > count_max)
-    refuse(flag, fmt::format("'{}' is not a whole number from {} to {}", text, least, count_max));
+  if (failure != std::errc{} || end != text.end() || count < least || count > most)
+    refuse(flag, fmt::format("'{}' is not a whole number from {} to {}", text, least, most));
   return count;
 }
 
@@ -39,11 +40,15 @@ T above_zero(std::string_view flag, const result<T>& parsed) {
 } // namespace
 
 int read_count(std::string_view flag, std::string_view text) {
-  return read_count_from(0, flag, text);
+  return read_count_from(0, count_max, flag, text);
 }
 
 int read_positive_count(std::string_view flag, std::string_view text) {
-  return read_count_from(1, flag, text);
+  return read_count_from(1, count_max, flag, text);
+}
+
+std::size_t read_line_number(std::string_view flag, std::string_view text) {
+  return static_cast<std::size_t>(read_count_from(1, std::numeric_limits<int>::max(), flag, text));
 }
 
 std::uint64_t read_size(std::string_view flag, std::string_view text) {

@@ -13,6 +13,7 @@ namespace roost::cli {
 std::string read_text(std::string_view flag, const std::string& text);
 int read_count(std::string_view flag, std::string_view text);
 int read_positive_count(std::string_view flag, std::string_view text);
+std::size_t read_line_number(std::string_view flag, std::string_view text);
 std::uint64_t read_size(std::string_view flag, std::string_view text);
 seconds read_time(std::string_view flag, std::string_view text);
 /// `NAME=AMOUNT`, parted by commas or spaces.

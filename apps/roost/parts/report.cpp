@@ -10,7 +10,7 @@ void report::add(task_result result) {
   waiting_.add(std::move(result));
   while (auto due = waiting_.take_next()) {
     if (json_)
-      write_json_line(*due, outputs_, sink(stream::out));
+      write_json_line(*due, work_, outputs_, sink(stream::out));
     else
       print_plain(*due);
     failures_.add(*due);

@@ -9,8 +9,10 @@ namespace roost::cli {
 /// Prints results in the order of the input, as the tasks' own output or as lines of JSON.
 class report {
 public:
-  report(console& terminal, output_store& outputs, const std::string& directory, bool json)
-      : terminal_{terminal}, outputs_{outputs}, waiting_{directory}, json_{json} {}
+  report(console& terminal, output_store& outputs, const std::string& directory, work done,
+         bool json)
+      : terminal_{terminal}, outputs_{outputs}, waiting_{directory}, work_{std::move(done)},
+        json_{json} {}
 
   /// Prints all whose turn has come. Throws console_error and spool_error.
   void add(task_result result);
@@ -27,6 +29,7 @@ private:
   output_store& outputs_;
   backlog waiting_;
   failure_summary failures_;
+  work work_;
   bool json_;
   bool told_of_obstacle_ = false;
 };

@@ -15,10 +15,12 @@
 namespace roost::cli {
 namespace {
 
-using nlohmann::json;
+using json = nlohmann::ordered_json; // The order of a row's columns counts.
 
 constexpr std::size_t read_bytes = 1 << 20;
 constexpr std::string_view line_start = R"({"index":)";
+constexpr std::array work_fields{"command",          "command_base64", "directory",
+                                 "directory_base64", "gang",           "columns"};
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
 /// What tells one input from another; nothing if this is not the line of a task.
@@ -30,6 +32,20 @@ std::optional<std::string> key_of(const json& line) {
   if (exact != line.end() && exact->is_string())
     return 'b' + exact->get<std::string>();
   return input->is_null() ? "" : 't' + input->get<std::string>();
+}
+
+/// The fields of a task's line that say what was done with its input.
+json work_in(const json& line) {
+  auto found = json::object();
+  for (const auto* field : work_fields)
+    if (line.contains(field))
+      found[field] = line[field];
+  if (const auto row = line.find("row"); row != line.end() && row->is_object()) {
+    auto& columns = found["columns"] = json::array();
+    for (const auto& cell : row->items())
+      columns.push_back(cell.key());
+  }
+  return found;
 }
 
 /// Whether it is a sound line but for its missing end, where a power cut can leave zeros.
@@ -55,8 +71,8 @@ bool is_same_file(const struct stat& file, int other) {
 
 } // namespace
 
-resume_file::resume_file(const std::string& path)
-    : name_{"'" + printable(path) + "'"},
+resume_file::resume_file(const std::string& path, work wanted)
+    : name_{"'" + printable(path) + "'"}, work_{std::move(wanted)},
       file_{path == "-" ? -1 : ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)} {
   struct stat status{};
   if (path != "-" && (!file_ || ::fstat(file_.get(), &status) != 0))
@@ -81,12 +97,11 @@ resume_file::~resume_file() {
 }
 
 void resume_file::read_lines() {
-  std::uint64_t number = 1;
   const auto refuse = [&] {
     throw usage_error{fmt::format(
         "--resume: line {} of {} is not a line that --json prints, in UTF-8; mend or remove the "
         "line, or name another file. Nothing was run.",
-        number, name_)};
+        line_number_, name_)};
   };
   std::string line;
   std::string piece;
@@ -99,7 +114,7 @@ void resume_file::read_lines() {
         refuse();
       rest.remove_prefix(end + 1);
       line.clear();
-      ++number;
+      ++line_number_;
     }
     line += rest;
   }
@@ -108,7 +123,7 @@ void resume_file::read_lines() {
   if (read_line(line))
     return write("\n");
   // Zeros alone could be anybody's file.
-  if (!is_torn(line) || (number == 1 && line.front() == '\0'))
+  if (!is_torn(line) || (line_number_ == 1 && line.front() == '\0'))
     refuse();
   size_ -= line.size();
   if (::ftruncate(file_.get(), static_cast<off_t>(size_)) != 0)
@@ -128,9 +143,42 @@ bool resume_file::read_line(std::string_view line) {
   const auto ok = task.find("ok");
   if (!key || ok == task.end() || !ok->is_boolean())
     return false;
-  if (ok->get<bool>())
+  if (ok->get<bool>()) {
     ++successes_[*key];
+    first_lines_.try_emplace(work_in(task).dump(), line_number_);
+  }
   return true;
+}
+
+void resume_file::require_same_work(const std::string& row_json) const {
+  std::string text;
+  json_writer line{[&text](std::string_view piece) { text += piece; }};
+  work_.write_to(line);
+  if (!row_json.empty())
+    line.raw("row", row_json);
+  line.finish();
+  const auto wanted = work_in(json::parse(text));
+  const auto shown = [](const json& x) {
+    return x.is_null()
+               ? "none"
+               : '`' + printable(x.is_string() ? x.get<std::string>() : x.dump(), 600) + '`';
+  };
+  for (const auto& [saved, number] : first_lines_) {
+    const auto earlier = json::parse(saved);
+    for (const std::string field : work_fields) {
+      const auto was = earlier.value(field, json{});
+      const auto is = wanted.value(field, json{});
+      // Rows' columns can be compared even where a line names no command.
+      const bool is_known =
+          field == "columns" ? !was.is_null() && !is.is_null() : earlier.contains("command");
+      if (is_known && was != is)
+        throw usage_error{fmt::format(
+            "--resume: line {} of {} is a success with the {} {}, and this run has {}. Name "
+            "another file to start anew, or add --allow-changed-command if the file's successes "
+            "still count. Nothing was run.",
+            number, name_, field, shown(was), shown(is))};
+    }
+  }
 }
 
 bool resume_file::take_success(const std::optional<std::string>& input) {
@@ -153,7 +201,7 @@ bool resume_file::take_success(const std::optional<std::string>& input) {
 
 void resume_file::append(const task_result& result, const output_store& outputs) {
   try {
-    write_json_line(result, outputs, [this](std::string_view bytes) { write(bytes); });
+    write_json_line(result, work_, outputs, [this](std::string_view bytes) { write(bytes); });
   } catch (const std::system_error& failure) {
     throw spool_error{fmt::format("--resume: cannot write {}: {}; make room and run the same "
                                   "command again, which goes on from the tasks that it holds",

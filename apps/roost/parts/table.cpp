@@ -3,97 +3,55 @@
 #include "actors/study/json.hpp"
 #include "actors/study/placeholders.hpp"
 #include "apps/roost/parts/exit_status.hpp"
+#include "apps/roost/parts/odd_rows.hpp"
 #include "apps/roost/parts/spelling.hpp"
 #include "apps/roost/parts/text.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <unordered_set>
 
 namespace roost::cli {
 namespace {
 
-constexpr std::string_view delimiters = ",;\t|";
 constexpr std::size_t title_lines_max = 200;
 constexpr auto nowhere = std::string_view::npos;
 
-bool has_decimal_comma(std::string_view cell) {
-  return std::ranges::count(cell, ',') == 1 && cell.front() != ',' && cell.back() != ',' &&
-         cell.find_first_not_of("0123456789,.+-eE") == nowhere;
+std::size_t end_of_line(std::string_view text, std::size_t offset) {
+  return std::min(text.find('\n', offset), text.size());
 }
 
 } // namespace
 
-/// One row, as RFC 4180 has it but for the spaces around a cell, which are dropped.
-struct table::record {
-  std::size_t line = 1;
-  std::size_t begin = 0;
-  std::size_t end = 0; ///< Where its newline is.
-  std::vector<std::string> cells{};
-  const char* fault = nullptr;
+/// The line that has most of the command's names, and then most cells.
+struct table::header_search {
+  std::optional<table_record> best{};
+  std::pair<std::ptrdiff_t, std::size_t> score{};
+  char delimiter = ',';
+  std::size_t rival = 0; ///< A line above the best that could be the header of a lone column.
 
-  record(std::string_view text, std::size_t offset, std::size_t first_line, char delimiter)
-      : line{first_line}, begin{offset}, end{offset} {
-    const std::string stops{delimiter, '\n'};
-    const char* blanks = delimiter == '\t' ? " " : " \t";
-    while (true) {
-      end = std::min(text.find_first_not_of(blanks, end), text.size());
-      if (text.substr(end).starts_with('"'))
-        read_quoted(text, blanks, stops);
-      else
-        read_plain(text, blanks, stops);
-      if (fault != nullptr || end == text.size() || text[end] == '\n')
-        return;
-      ++end;
-    }
-  }
-
-  [[nodiscard]] record following(std::string_view text, char delimiter) const {
-    const auto breaks = std::ranges::count(text.substr(begin, end - begin), '\n');
-    return {text, end + 1, line + 1 + static_cast<std::size_t>(breaks), delimiter};
-  }
-
-  [[nodiscard]] std::size_t filled() const {
-    return cells.size() - static_cast<std::size_t>(std::ranges::count(cells, ""));
-  }
-
-  /// The exact name wins, so that `c` and `C` can both be columns.
-  [[nodiscard]] std::vector<std::size_t> columns_named(const std::string& name) const {
-    const bool exact = std::ranges::count(cells, name) > 0;
-    const auto loose = folded(name);
-    std::vector<std::size_t> found;
-    for (std::size_t index = 0; index < cells.size() && !loose.empty(); ++index)
-      if (exact ? cells[index] == name : folded(cells[index]) == loose)
-        found.push_back(index);
-    return found;
-  }
-
-private:
-  void read_plain(std::string_view text, const char* blanks, const std::string& stops) {
-    const auto cell = text.substr(end, text.find_first_of(stops, end) - end);
-    end += cell.size();
-    cells.emplace_back(cell.substr(0, cell.find_last_not_of(blanks) + 1));
-  }
-
-  void read_quoted(std::string_view text, const char* blanks, const std::string& stops) {
-    auto& cell = cells.emplace_back();
-    for (bool more = true; more;) {
-      const auto quote = text.find('"', end + 1);
-      if (quote == nowhere) {
-        fault = "a quote opens a cell and is never closed";
-        return;
-      }
-      more = text.substr(quote + 1).starts_with('"');
-      cell += text.substr(end + 1, quote - end - (more ? 0 : 1));
-      end = quote + 1;
-    }
-    end = std::min(text.find_first_not_of(blanks, end), text.size());
-    if (end < text.size() && stops.find(text[end]) == nowhere)
-      fault = R"(a quoted cell goes on after its closing quote; inside one, write a quote as "")";
+  void consider(table_record candidate, char its_delimiter, const std::vector<std::string>& names) {
+    const auto is_there = [&](const auto& x) { return !candidate.columns_named(x).empty(); };
+    const std::pair its_score{std::ranges::count_if(names, is_there), candidate.filled()};
+    if (candidate.fault != nullptr || its_score <= score)
+      return;
+    // Below a line of several cells, one with no more of the names is a row that holds a name.
+    const bool is_lower = best && best->line != candidate.line;
+    const bool ties = is_lower && its_score.first > 0 && its_score.first == score.first;
+    if (ties && best->filled() > 1)
+      return;
+    if (is_lower)
+      rival = ties ? best->line : 0;
+    // A lone column has no delimiter, so its cells may hold any.
+    delimiter = candidate.cells.size() > 1 ? its_delimiter : '\n';
+    best = std::move(candidate);
+    score = its_score;
   }
 };
 
-table::table(text_file file, const std::vector<std::string>& pattern) : file_{std::move(file)} {
+table::table(text_file file, const std::vector<std::string>& pattern, table_options options)
+    : file_{std::move(file)}, options_{std::move(options)} {
   std::vector<std::string> names;
   for (const auto& each : pattern)
     std::ranges::move(studying::braced_in(each), std::back_inserter(names));
@@ -106,45 +64,42 @@ table::table(text_file file, const std::vector<std::string>& pattern) : file_{st
   const auto header = find_header(names);
   header_ = header.cells;
   bind_columns(header, names);
-  for (const auto& each : pattern)
-    for (const auto& unknown : studying::names_in(each))
-      if (!columns_.contains(unknown))
-        warnings_.push_back(fmt::format("{{{}}} is no column of {}, and stays as it is; {}",
-                                        printable(unknown), file_.name,
-                                        suggestion(unknown, {header_.begin(), header_.end()})));
+  check_names(header, pattern);
+  first_column_ = has_row_names(header) ? 1 : 0;
   read_rows(header);
 }
 
-table::record table::find_header(const std::vector<std::string>& names) {
+table::header_search table::search(const std::vector<std::string>& names,
+                                   std::string_view delimiters) const {
   const std::string_view text = file_.text;
-  std::optional<record> best;
-  std::pair<std::ptrdiff_t, std::size_t> best_score;
-  std::size_t rival = 0; // A line above the best that could be the header of a lone column.
+  header_search found;
   for (std::size_t offset = 0, line = 1; offset < text.size() && line <= title_lines_max;
-       offset = text.find('\n', offset) + 1, ++line)
+       offset = end_of_line(text, offset) + 1, ++line) {
+    if (options_.skipped_lines.contains(line))
+      continue;
     for (const char delimiter : delimiters) {
-      record candidate{text, offset, line, delimiter};
-      const auto is_there = [&](const auto& x) { return !candidate.columns_named(x).empty(); };
-      const std::pair score{std::ranges::count_if(names, is_there), candidate.filled()};
-      if (candidate.fault != nullptr || score <= best_score)
-        continue;
-      // Below a line of several cells, one with no more of the names is a row that holds a name.
-      const bool ties =
-          best && best->line != line && score.first > 0 && score.first == best_score.first;
-      if (ties && best->filled() > 1)
-        continue;
-      if (best && best->line != line)
-        rival = ties ? best->line : 0;
-      // A lone column has no delimiter, so its cells may hold any.
-      delimiter_ = candidate.cells.size() > 1 ? delimiter : '\n';
-      best = std::move(candidate);
-      best_score = score;
+      // NumPy writes its header as a comment.
+      if (text[offset] == '#')
+        found.consider({text, offset + 1, line, delimiter}, delimiter, names);
+      if (delimiter != ' ' || text[offset] == '"')
+        found.consider({text, offset, line, delimiter}, delimiter, names);
     }
-  if (rival > 0)
-    warnings_.push_back(fmt::format("line {} of {} is taken for the header, and all above it is "
-                                    "skipped; if line {} is the header, put line {} in quotes",
-                                    best->line, file_.name, rival, best->line));
-  if (best_score.first > 0)
+  }
+  return found;
+}
+
+table_record table::find_header(const std::vector<std::string>& names) {
+  auto found = search(names, ",;\t|");
+  // Any title has spaces, so they part cells only in a header as NumPy or R writes it.
+  if (auto spaced = search(names, " "); found.score.first == 0 && spaced.score.first > 0)
+    found = std::move(spaced);
+  const auto& best = found.best;
+  if (best && found.rival > 0)
+    refuse(best->line, fmt::format("either this line or line {0} is the header. If this one is, "
+                                   "add --skip-line {0}; if it is a row, put it in quotes",
+                                   found.rival));
+  delimiter_ = found.delimiter;
+  if (best && found.score.first > 0)
     return *best;
   const auto wanted = fmt::format("no header has a column for {{{}}}", printable(names.front()));
   if (!best)
@@ -154,7 +109,7 @@ table::record table::find_header(const std::vector<std::string>& names) {
                      suggestion(names.front(), {best->cells.begin(), best->cells.end()})));
 }
 
-void table::bind_columns(const record& header, const std::vector<std::string>& names) {
+void table::bind_columns(const table_record& header, const std::vector<std::string>& names) {
   for (const auto& each : names) {
     const auto found = header.columns_named(each);
     if (found.size() > 1)
@@ -165,50 +120,116 @@ void table::bind_columns(const record& header, const std::vector<std::string>& n
   }
 }
 
-void table::read_rows(const record& header) {
-  for (auto row = header; row.end + 1 < file_.text.size();) {
-    row = row.following(file_.text, delimiter_);
-    if (row.fault != nullptr)
-      refuse(row.line, row.fault);
+void table::check_names(const table_record& header, const std::vector<std::string>& pattern) const {
+  for (const auto& each : pattern)
+    for (const auto& name : studying::names_in(each))
+      if (!columns_.contains(name))
+        refuse(header.line,
+               fmt::format("the command has {{{0}}}, which is no column of this header (for the "
+                           "text itself, write {{{{{0}}}}}); {1}",
+                           printable(name), suggestion(name, {header_.begin(), header_.end()})));
+}
+
+void table::for_each_row(const table_record& header,
+                         const std::function<bool(const table_record&)>& go_on) const {
+  const std::string_view text = file_.text;
+  const auto text_of = [&](std::size_t begin, std::size_t end) {
+    return text.substr(begin, end - begin);
+  };
+  const auto header_text = text_of(text.rfind('\n', header.begin) + 1, header.end);
+  for (auto begin = header.begin, end = header.end, line = header.line; end + 1 < text.size();) {
+    line += 1 + static_cast<std::size_t>(std::ranges::count(text_of(begin, end), '\n'));
+    const table_record row{text, begin = end + 1, line, delimiter_};
+    const bool is_skipped = options_.skipped_lines.contains(line);
+    end = is_skipped && row.fault != nullptr ? end_of_line(text, begin) : row.end;
+    if (!is_skipped && row.fault != nullptr)
+      refuse(line, row.fault);
     // Joining files repeats their header.
-    if (row.filled() == 0 || (header.filled() > 1 && row.cells == header.cells))
-      continue;
-    check(row, header);
-    look_for_oddities(row);
-    rows_.emplace_back(row.begin, row.end - row.begin);
+    const bool repeats_header =
+        header.filled() > 1 && (row.cells == header.cells || text_of(begin, end) == header_text);
+    if (!is_skipped && row.filled() > 0 && !repeats_header && !go_on(row))
+      return;
   }
 }
 
-void table::check(const record& row, const record& header) const {
-  const auto width = header.cells.size();
-  // A delimiter at the end of the header or of a row adds no cell.
-  const auto used = [](const record& x) {
-    const auto last = std::find_if(x.cells.rbegin(), x.cells.rend(),
-                                   [](const auto& cell) { return !cell.empty(); });
-    return static_cast<std::size_t>(x.cells.rend() - last);
-  };
-  if (row.cells.size() < used(header) || used(row) > width)
-    refuse(row.line,
-           fmt::format("this row has {} cell{}, but the header in line {} has {}; {}",
-                       row.cells.size(), row.cells.size() == 1 ? "" : "s", header.line,
-                       used(header),
-                       row.cells.size() < width ? "fill it up, or remove it if it is a note"
-                                                : "put a cell that holds the delimiter in quotes"));
+/// R starts each row with its name in quotes, and gives that column no heading.
+bool table::has_row_names(const table_record& header) const {
+  std::unordered_set<std::string> seen;
+  bool fits = delimiter_ != '\n' && header.used() == header.cells.size();
+  bool is_longer = false;
+  for_each_row(header, [&](const table_record& row) {
+    // Between commas, a decimal comma gives each row one more cell too.
+    fits = fits && row.starts_quoted && row.cells.size() == header.cells.size() + 1 &&
+           (delimiter_ != ',' || number_in(row.cells.front())) &&
+           seen.insert(row.cells.front()).second;
+    is_longer = is_longer || row.used() > header.cells.size();
+    return fits;
+  });
+  return fits && is_longer;
 }
 
-void table::look_for_oddities(const record& row) {
-  const auto warn_once = [&](const std::string& subject, std::string_view what) {
-    if (warned_.insert(what).second)
-      warnings_.push_back(fmt::format("line {} of {}: {} {}", row.line, file_.name, subject, what));
-  };
-  if (const auto first = folded(row.cells.front()); first == "total" || first == "grandtotal")
-    warn_once("this row", "looks like a total, but is run like any other");
-  for (const auto& [name, column] : columns_)
-    if (const auto& cell = row.cells[column]; cell.empty())
-      warn_once('{' + printable(name) + '}', "is empty, and the row is run all the same");
-    else if (has_decimal_comma(cell))
-      warn_once(fmt::format("{{{}}}, '{}',", printable(name), printable(cell)),
-                "is passed on with its comma; most programs need a decimal point");
+void table::read_rows(const table_record& header) {
+  odd_rows seen;
+  for_each_row(header, [&](const table_record& row) {
+    check_shape(row, header);
+    seen.add(row.line, cells_of(row));
+    rows_.emplace_back(row.begin, row.end - row.begin);
+    return true;
+  });
+  // A row of units or totals has empty cells too, so those are looked at last.
+  if (const auto odd = seen.first(); odd && !options_.all_rows)
+    refuse(odd->line, fmt::format("this row looks like {}. Add --skip-line {} to leave it out, or "
+                                  "--all-rows to run it",
+                                  odd->what, odd->line));
+  for_each_row(header, [&](const table_record& row) {
+    check_cells(row);
+    return true;
+  });
+}
+
+std::vector<std::string> table::cells_of(table_record row) const {
+  row.cells.resize(first_column_ + header_.size());
+  row.cells.erase(row.cells.begin(), row.cells.begin() + (first_column_ > 0 ? 1 : 0));
+  return std::move(row.cells);
+}
+
+void table::check_shape(const table_record& row, const table_record& header) const {
+  const bool is_short = row.cells.size() < header.used();
+  if (is_short || row.used() > first_column_ + header_.size())
+    refuse(row.line,
+           fmt::format(
+               "this row has {} cell{}, but the header in line {} has {}; {}", row.cells.size(),
+               row.cells.size() == 1 ? "" : "s", header.line, header.used(),
+               is_short ? fmt::format("fill it up, or add --skip-line {} if it is a note", row.line)
+                        : "put a cell that holds the delimiter in quotes, or give a first "
+                          "column of row names a heading"));
+  const auto is_name_in_row = [&](const auto& x) { return !row.columns_named(x.first).empty(); };
+  if (!options_.all_rows && ((rows_.empty() && std::ranges::all_of(columns_, is_name_in_row)) ||
+                             std::ranges::is_permutation(row.cells, header_)))
+    refuse(row.line,
+           fmt::format("this row looks like a header, but line {0} is taken for that. Add "
+                       "--skip-line with the one to leave out, or --all-rows to run this row",
+                       header.line));
+}
+
+void table::check_cells(const table_record& row) const {
+  for (const auto& [name, column] : columns_) {
+    const auto& cell = row.cells[first_column_ + column];
+    if (cell.empty() && !options_.allow_empty)
+      refuse(row.line, fmt::format("{{{}}} is empty. Fill it in, or add --skip-line {} to leave "
+                                   "the row out, or --allow-empty to pass empty cells on",
+                                   printable(name), row.line));
+    if (with_commas_read(cell, options_.commas))
+      continue;
+    refuse(row.line,
+           fmt::format("{{{}}} is '{}'{}", printable(name), printable(cell),
+                       options_.commas == comma_meaning::unknown
+                           ? ". Say what its comma is: --commas decimal passes 0,5 as 0.5, "
+                             "--commas thousands passes 1,000 as 1000, and --commas text passes "
+                             "cells as they are"
+                           : ", which does not go with --commas; write the number like the "
+                             "others, and without a mark for thousands"));
+  }
 }
 
 std::optional<std::string> table::next() {
@@ -220,23 +241,24 @@ std::optional<std::string> table::next() {
 
 std::vector<std::string> table::arguments(const std::vector<std::string>& pattern,
                                           const std::string& input) const {
-  const record row{input, 0, 1, delimiter_};
+  const auto cells = cells_of({input, 0, 1, delimiter_});
   auto filled = pattern;
   for (auto& each : filled)
     each = studying::fill(each, [&](std::string_view name) {
       const auto column = columns_.find(name);
-      return column != columns_.end() ? std::optional{row.cells[column->second]} : std::nullopt;
+      return column != columns_.end() ? with_commas_read(cells[column->second], options_.commas)
+                                      : std::nullopt;
     });
   return filled;
 }
 
 std::string table::row_json(std::uint64_t index) const {
-  const record row{file_.text, rows_.at(index).first, 1, delimiter_};
-  named_values cells;
+  const auto cells = cells_of({file_.text, rows_.at(index).first, 1, delimiter_});
+  named_values named;
   for (std::size_t column = 0; column < header_.size(); ++column)
     if (!header_[column].empty())
-      cells.items.emplace_back(header_[column], row.cells[column]);
-  return studying::to_json(cells);
+      named.items.emplace_back(header_[column], cells[column]);
+  return studying::to_json(named);
 }
 
 void table::refuse(std::size_t line, std::string_view why) const {

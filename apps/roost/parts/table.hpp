@@ -1,19 +1,32 @@
 #pragma once
 
 #include "apps/roost/parts/input_source.hpp"
+#include "apps/roost/parts/number_cells.hpp"
+#include "apps/roost/parts/table_record.hpp"
 #include "apps/roost/parts/text_file.hpp"
 
+#include <functional>
 #include <map>
 #include <set>
 
 namespace roost::cli {
+
+/// How the user has settled what a table leaves open.
+struct table_options {
+  comma_meaning commas = comma_meaning::unknown;
+  std::set<std::size_t> skipped_lines{};
+  bool all_rows = false; ///< Also those that look like comments, headers, units or totals.
+  bool allow_empty = false;
+
+  friend bool operator==(const table_options&, const table_options&) = default;
+};
 
 /// The rows of `--table`. Its header is the line that best matches the `{names}` of the command,
 /// which also tells the delimiter, so neither is guessed.
 class table final : public input_source {
 public:
   /// Checks every row. Throws usage_error.
-  table(text_file file, const std::vector<std::string>& pattern);
+  table(text_file file, const std::vector<std::string>& pattern, table_options options = {});
 
   /// The row as the file has it.
   std::optional<std::string> next() override;
@@ -27,27 +40,33 @@ public:
 
   /// A JSON object of that row's cells.
   [[nodiscard]] std::string row_json(std::uint64_t index) const;
-  /// What is passed on as it is, but may not be what the user meant.
-  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
 private:
-  struct record;
+  struct header_search;
 
-  [[nodiscard]] record find_header(const std::vector<std::string>& names);
-  void bind_columns(const record& header, const std::vector<std::string>& names);
-  void read_rows(const record& header);
-  void check(const record& row, const record& header) const;
-  void look_for_oddities(const record& row);
+  [[nodiscard]] header_search search(const std::vector<std::string>& names,
+                                     std::string_view delimiters) const;
+  [[nodiscard]] table_record find_header(const std::vector<std::string>& names);
+  void bind_columns(const table_record& header, const std::vector<std::string>& names);
+  void check_names(const table_record& header, const std::vector<std::string>& pattern) const;
+  void for_each_row(const table_record& header,
+                    const std::function<bool(const table_record&)>& go_on) const;
+  [[nodiscard]] bool has_row_names(const table_record& header) const;
+  void read_rows(const table_record& header);
+  /// One for each of the header's.
+  [[nodiscard]] std::vector<std::string> cells_of(table_record row) const;
+  void check_shape(const table_record& row, const table_record& header) const;
+  void check_cells(const table_record& row) const;
   [[noreturn]] void refuse(std::size_t line, std::string_view why) const;
 
   text_file file_;
+  table_options options_;
   char delimiter_ = ',';
+  std::size_t first_column_ = 0; ///< In a row; 1 after a row name.
   std::vector<std::string> header_;
   std::map<std::string, std::size_t, std::less<>> columns_; ///< By the command's names for them.
   std::vector<std::pair<std::size_t, std::size_t>> rows_;   ///< Offset and size in the text.
   std::size_t next_ = 0;
-  std::vector<std::string> warnings_;
-  std::set<std::string_view> warned_;
 };
 
 } // namespace roost::cli

@@ -1,7 +1,5 @@
 #include "apps/roost/parts/task_result.hpp"
 
-#include "apps/roost/parts/json_writer.hpp"
-
 #include <fmt/core.h>
 
 #include <type_traits>
@@ -61,7 +59,8 @@ struct unpacker {
 
 } // namespace
 
-void write_json_line(const task_result& result, const output_store& outputs, byte_sink line_sink) {
+void write_json_line(const task_result& result, const work& done, const output_store& outputs,
+                     byte_sink line_sink) {
   json_writer line{std::move(line_sink)};
   line.raw("index", std::to_string(result.index + result.skipped));
   if (result.input)
@@ -78,6 +77,7 @@ void write_json_line(const task_result& result, const output_store& outputs, byt
   line.raw("peak_bytes", std::to_string(result.peak_bytes));
   if (!result.ok())
     line.raw("error", result.error_json);
+  done.write_to(line);
   line.finish("\n");
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "apps/roost/parts/output_store.hpp"
+#include "apps/roost/parts/work.hpp"
 
 #include <optional>
 
@@ -25,7 +26,8 @@ struct task_result {
 };
 
 /// The line of `--json`, with its newline.
-void write_json_line(const task_result& result, const output_store& outputs, byte_sink line_sink);
+void write_json_line(const task_result& result, const work& done, const output_store& outputs,
+                     byte_sink line_sink);
 
 /// For a spool file, which only the process that wrote it can read.
 std::string pack(const task_result& result);

@@ -17,6 +17,16 @@ protected:
       trap 'roost down > /dev/null 2>&1; kill $(jobs -p) 2> /dev/null; wait' EXIT
     )" + script);
   }
+
+  /// The scheduler has a journal, and the script can `restart` it.
+  shell_result with_journal(const std::string& script) {
+    return run(R"(
+      export ROOST_CLUSTER=$PWD/cluster.json
+      start() { roost scheduler --state state 2>> scheduler.log & scheduler=$!; }
+      restart() { kill -9 $scheduler; wait $scheduler; start; }
+      start
+    )" + script);
+  }
 };
 
 TEST_F(Detach, AJobOutlivesItsClientAndPrintsAsRunDoesAnyNumberOfTimes) {
@@ -84,13 +94,72 @@ TEST_F(Detach, IsCancelledAndForgottenOnlyWhenAsked) {
   EXPECT_THAT(end.err, AllOf(HasSubstr("add --cancel"), HasSubstr("this cluster has no job")));
 }
 
-TEST_F(Detach, KeepsBothEndsOfALongOutputAndSaysWhatIsMissing) {
+TEST_F(Detach, KeepsAllOutputOnDiskAfterItsHostHasGoneAndUntilItIsForgotten) {
+  const auto end = on_cluster(R"(
+    scheduler=$!
+    nanny
+    job=$(printf '0\n3\n' | roost run --detach --each - -- sh -c \
+      'seq 10000000; seq 100000 >&2; exit $0')
+    until roost results $job --status | grep -q ' 0 unfinished'; do sleep 0.05; done
+    kill -9 $!; wait $!
+    roost results $job 2> err | cmp - <(seq 10000000; seq 10000000) && echo whole
+    head -n 200000 err | cmp - <(seq 100000; seq 100000) && tail -n +200001 err
+    awk '/VmHWM/ { print $2 }' /proc/$scheduler/status > peak
+    roost results $job --forget > /dev/null
+    while ls cluster.json.output | grep -q .; do sleep 0.05; done)");
+  EXPECT_THAT(end.out, AllOf(StartsWith("whole\nroost: 1 of 2 tasks failed\n  1 task_failed"),
+                             HasSubstr("exited with status 3")))
+      << end.err;
+  EXPECT_FALSE(exists(folder / "cluster.json.output"));
+#ifndef __SANITIZE_ADDRESS__
+  EXPECT_LT(std::stoi(read("peak")), 70'000) << "KiB, of which one task printed 77,000";
+#endif
+}
+
+TEST_F(Detach, KeepsWhatAStoppedCommandPrintedAndOnlyTheLastAttempts) {
   const auto end = on_cluster(R"(
     nanny
-    job=$(roost run --detach -- sh -c 'seq 100000; seq 100000 >&2')
-    roost results $job 2> err > out; cmp out err && sed -n '1p; /roost/p; $p' out)");
-  EXPECT_EQ(end.out, "1\n[roost: 558175 bytes are left out here; a detached command keeps the "
-                     "first 10 KiB and the last 20 KiB of each stream]\n100000\n");
+    job=$(roost run --detach --retries 1 -- sh -c \
+      'if mkdir first 2> /dev/null; then seq 1000; exit 1; fi; echo second; exec sleep 600')
+    until grep -rqs second cluster.json.output; do sleep 0.05; done
+    roost results $job --cancel
+    roost results $job
+    ls cluster.json.output/* | wc -l)");
+  EXPECT_EQ(end.out, "0 succeeded, 0 failed, 1 cancelled\nsecond\n1\n") << end.err;
+}
+
+TEST_F(Detach, FailsATaskWhoseOutputIsNotKept) {
+  const auto end = on_cluster(R"(
+    nanny
+    kind() { roost results $1 --json | grep -o '"kind":"[a-z_]*"'; }
+    job=$(roost run --detach -- seq 1000)
+    roost results $job | wc -l
+    rm -r cluster.json.output
+    kind $job
+    touch cluster.json.output
+    kind $(roost run --detach -- yes))");
+  EXPECT_EQ(end.out, "1000\n\"kind\":\"data_lost\"\n\"kind\":\"storage_failed\"\n");
+  EXPECT_THAT(end.err, AllOf(HasSubstr("printed 3893 bytes to standard output"),
+                             HasSubstr("cannot keep this command's output")));
+}
+
+TEST_F(Detach, IsListedUntilItIsForgotten) {
+  const auto end = on_cluster(R"(
+    roost jobs
+    nanny
+    job=$(seq 3 | roost run --detach --each - -- test 1 = {})
+    roost results $job 2> /dev/null
+    roost jobs | sed -E "s/$job/ID/; s/[0-9-]{10} [0-9:]{5}/WHEN/; s/ +/ /g"
+    roost jobs --json | sed -E "s/$job/ID/; s/20[0-9T:-]{17}Z/WHEN/; s|$(pwd -P)|HERE|"
+    roost results $job --forget > /dev/null
+    roost jobs --json)");
+  EXPECT_EQ(end.out, "This cluster has no detached jobs.\n"
+                     "JOB SUBMITTED SUCCEEDED FAILED UNFINISHED COMMAND\n"
+                     "ID WHEN 1 2 0 test 1 = {}\n"
+                     R"({"job":"ID","tasks":3,"succeeded":1,"failed":2,"unfinished":0,)"
+                     R"("submitted":"WHEN","command":"test 1 = {}","directory":"HERE"})"
+                     "\n")
+      << end.err;
 }
 
 TEST_F(Detach, ListsMorePagesThanOneValueHoldsInOrder) {
@@ -109,11 +178,12 @@ TEST_F(Detach, TakesTablesGangsOptionsAndNothingAtAll) {
     nanny
     roost results $(roost run --detach --table runs.csv -- echo {x}) --json | cut -d, -f3-5
     roost results $(roost run --detach --gang 2 -- sh -c 'echo $RANK')
-    roost results $(roost run --detach --gang 2 -- sh -c 'echo $RANK; exit $RANK') 2> /dev/null
+    roost results $(roost run --detach --gang 2 -- sh -c 'echo rank $RANK
+      until grep -rqs "rank 0" cluster.json.output; do sleep 0.05; done; exit $RANK') 2> /dev/null
     roost results $(roost run --detach --retries 1 -- false) --json 2> /dev/null | cut -d, -f6
     roost results $(roost run --detach --each /dev/null -- false); echo "status $?")");
   EXPECT_EQ(end.out, R"("row":{"x":"1"},"ok":true,"stdout":"1\n")"
-                     "\n0\n1\n1\n\"attempts\":2\nstatus 0\n")
+                     "\n0\n1\nrank 0\nrank 1\n\"attempts\":2\nstatus 0\n")
       << end.err;
 }
 
@@ -136,11 +206,7 @@ TEST_F(Detach, StartsNothingIfAnyInputIsRefused) {
 }
 
 TEST_F(Detach, AJobSurvivesItsSchedulerByTheJournal) {
-  const auto end = run(R"(
-    export ROOST_CLUSTER=$PWD/cluster.json
-    start() { roost scheduler --state state 2>> scheduler.log & scheduler=$!; }
-    restart() { kill -9 $scheduler; wait $scheduler; start; }
-    start
+  const auto end = with_journal(R"(
     job=$(seq 3 | roost run --detach --each - -- sh -c 'echo $0 >> ran; echo $0; [ $0 != 2 ]')
     restart
     roost nanny --workers 1 2> nanny.log &
@@ -152,12 +218,47 @@ TEST_F(Detach, AJobSurvivesItsSchedulerByTheJournal) {
   EXPECT_EQ(read("ran"), "1\n2\n3\n");
 }
 
+TEST_F(Detach, OutputIsWholeThoughTheSchedulerIsKilledWhileItFlows) {
+  const auto end = with_journal(R"(
+    roost nanny --workers 1 2> nanny.log &
+    job=$(roost run --detach -- sh -c 'echo run >> ran; n=0
+      until [ -e enough ]; do seq $((n + 1)) $((n + 50000)); n=$((n + 50000)); done; echo $n > last')
+    for size in 3M 9M; do
+      until find state -name '*.out' -size +$size | grep -q .; do sleep 0.01; done
+      restart
+    done
+    touch enough
+    roost results $job --connect-timeout 60s > /dev/null
+    restart
+    roost jobs --connect-timeout 60s | grep -c $job
+    roost results $job | cmp - <(seq $(cat last)) && echo whole
+    roost down > /dev/null; kill $(jobs -p); wait)");
+  EXPECT_EQ(end.out, "1\nwhole\n") << end.err;
+  EXPECT_EQ(read("ran"), "run\n");
+}
+
+/// The journal has a job of format 1 that has ended, and one that has not started.
+TEST_F(Detach, ReadsAndFinishesJobsOfTheFirstFormat) {
+  const auto end = run("mkdir state; cp '" FIXTURES "/jobs-format-1.journal' state/journal"
+                       R"(
+    export ROOST_CLUSTER=$PWD/cluster.json
+    roost scheduler --state state 2> scheduler.log &
+    roost jobs --connect-timeout 60s --json > jobs
+    roost nanny --workers 1 2> nanny.log &
+    roost results $(grep '"tasks":2' jobs | cut -d'"' -f4); echo "status $?"
+    roost results $(grep '"unfinished":1' jobs | cut -d'"' -f4) | cmp - <(seq 100000) && echo whole
+    roost down > /dev/null; kill $(jobs -p); wait)");
+  EXPECT_EQ(end.out, "out 0\nout 3\nstatus 1\nwhole\n") << end.err;
+  EXPECT_THAT(end.err, AllOf(HasSubstr("err 0\nerr 3\n"), HasSubstr("exited with status 3")));
+}
+
 TEST_F(Detach, ResumeWorksOnAClusterToo) {
   const auto end = on_cluster(R"(
     nanny
     roost results $(printf '1\n2\n' | roost run --detach --each - -- test 1 =) --json > done
-    printf '1\n2\n' | roost run --each - --resume done -- echo)");
-  EXPECT_EQ(end.out, "2\n") << end.err;
+    printf '1\n2\n' | roost run --each - --resume done -- echo; echo "status $?"
+    printf '1\n2\n' | roost run --each - --resume done --json -- test 1 = | cut -d, -f2)");
+  EXPECT_EQ(end.out, "status 2\n\"input\":\"2\"\n") << end.err;
 }
 
 } // namespace

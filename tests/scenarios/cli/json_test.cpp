@@ -40,8 +40,11 @@ TEST_F(Json, HasALineATaskWithTheDocumentedFields) {
   EXPECT_GT(lines[1].at("seconds"), 0);
   EXPECT_TRUE(lines[1].at("peak_bytes").is_number_unsigned());
   lines[1]["seconds"] = lines[1]["peak_bytes"] = 0;
+  EXPECT_EQ(lines[1].at("directory"), canonical(folder).string());
+  lines[1].erase("directory");
   EXPECT_EQ(lines[1].dump(), R"({"index":1,"input":"\"b\"","ok":true,"stdout":"\"b\"\n",)"
-                             R"("stderr":"e\n","attempts":1,"seconds":0,"peak_bytes":0})");
+                             R"("stderr":"e\n","attempts":1,"seconds":0,"peak_bytes":0,)"
+                             R"("command":"sh -c 'echo \"$0\"; echo e >&2'"})");
 }
 
 TEST_F(Json, CarriesTheExactBytesOfWhatIsNotUtf8) {

@@ -40,6 +40,46 @@ TEST_F(Resume, RerunsOnlyWhatHasNotSucceededUnderItsOwnIndex) {
   EXPECT_THAT(third.err, AllOf(HasSubstr("skipped 3 of 3 inputs"), Not(HasSubstr("empty"))));
 }
 
+TEST_F(Resume, LetsNoSuccessStandForOtherWork) {
+  write("list", "a\n");
+  write("xy.csv", "x,y\n1,2\n");
+  write("yx.csv", "y,x\n1,2\n");
+  const std::string each = "roost run --each $top/list --resume $top/done ";
+  for (const auto& [first, second, words] : std::vector<std::array<std::string, 3>>{
+           {each + "-- echo 1", each + "-- echo 2", "command `echo 1`, and this run has `echo 2`"},
+           {each + "-- echo a b", each + "-- echo 'a b'", "this run has `echo 'a b'`"},
+           {each + R"(-- echo $'\xe8')", each + R"(-- echo $'\xe9')", "command_base64"},
+           {each + "-- pwd", "cd /; " + each + "-- pwd", "directory"},
+           {each + "-- echo", each + "--gang 2 -- echo", "gang"},
+           {"roost run --json -- echo 1 > done", "roost run --resume done -- echo 2", "command"},
+           {"roost run --table xy.csv --resume done -- echo {x}",
+            "roost run --table yx.csv --resume done -- echo {x}", "columns"}}) {
+    ASSERT_EQ(run("rm -f done; top=$PWD; " + first).status, 0) << first;
+    const auto before = read("done");
+    const auto end = run("top=$PWD; " + second);
+    EXPECT_EQ(end.status, 2) << second;
+    EXPECT_THAT(end.err, AllOf(HasSubstr(words), HasSubstr("--allow-changed-command")));
+    EXPECT_EQ(end.out + read("done"), before);
+  }
+}
+
+TEST_F(Resume, TakesAnotherCommandAfterFailuresOrWhenTold) {
+  const auto end = run(R"(
+    echo a | roost run --each - --resume done -- ehco
+    echo a | roost run --each - --resume done --retries 1 -- echo first
+    printf 'a\nb\n' | roost run --each - --resume done --allow-changed-command -- echo second)");
+  EXPECT_EQ(end.out, "first a\nsecond b\n") << end.err;
+}
+
+TEST_F(Resume, OpensAFileWhoseLinesNameNoCommand) {
+  write("list", "a\nb\n");
+  write("done", R"({"index":0,"input":"a","ok":true,"stdout":"a\n","stderr":"","attempts":1,)"
+                R"("seconds":0.001284,"peak_bytes":11812864})"
+                "\n");
+  EXPECT_EQ(again().status, 0);
+  EXPECT_EQ(read("ran"), "b\n");
+}
+
 TEST_F(Resume, KnowsInputsByTheirBytesAndCountsRepeats) {
   write("list", "a\ncaf\xe9\na\n");
   again();
@@ -55,7 +95,7 @@ TEST_F(Resume, KeepsWhatEndedBehindASlowTaskThroughSigkill) {
   EXPECT_TRUE(eventually([&] { return std::ranges::count(read("done"), '\n') == 2; }));
   ::kill(first.pid, SIGKILL);
   EXPECT_EQ(finish(first).signal, SIGKILL);
-  EXPECT_EQ(again().status, 0);
+  EXPECT_EQ(again("--allow-changed-command").status, 0);
   EXPECT_EQ(read("ran"), "slow\n");
 }
 
@@ -114,7 +154,7 @@ TEST_F(Resume, StopsWhenTheFileCannotGrowAndGoesOnLater) {
     --resume done -- sh -c '[ "$0" = a ] || head -c 5000000 /dev/zero' > /dev/null))");
   EXPECT_EQ(first.status, 1);
   EXPECT_THAT(first.err, HasSubstr("cannot write 'done'"));
-  EXPECT_EQ(again().status, 0);
+  EXPECT_EQ(again("--allow-changed-command").status, 0);
   EXPECT_EQ(read("ran"), "b\n");
 }
 
@@ -123,7 +163,7 @@ TEST_F(Resume, WorksForOneCommandAndForATable) {
   const auto end = run(R"(
     for i in 1 2; do roost run --resume one -- echo once; done
     roost run --table runs.csv --resume rows -- test {x} = 1
-    roost run --table runs.csv --resume rows --json -- true {x} | cut -d, -f1-5
+    roost run --table runs.csv --resume rows --json --allow-changed-command -- true {x} | cut -d, -f1-5
     grep -c '"stdout":"once' one)");
   EXPECT_EQ(end.out, "once\n"
                      R"({"index":1,"input":"2,b","row":{"x":"2","y":"b"})"

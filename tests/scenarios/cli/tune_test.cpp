@@ -70,6 +70,25 @@ rate = { real = [1e-4, 1], log = true }
   EXPECT_THAT(changed.err, HasSubstr("'rate' was { real = [0.0001, 1], log = true } and is"));
 }
 
+TEST_F(Tune, ResumesWithAnotherCommandOnlyWhenTold) {
+  write_study("echo $1 >> runs; say 1 $1", "integer = [1, 3]", "trials = 1");
+  ASSERT_EQ(run("roost tune s.toml").status, 0);
+  const auto refused =
+      run("sed -i 's/bash/sh/; s/trials = 1/trials = 2/' s.toml; roost tune s.toml");
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, HasSubstr("ran `bash trial {n}`, and the command is `sh trial {n}`"));
+  EXPECT_EQ(read("runs"), "1\n");
+  EXPECT_EQ(run("roost tune s.toml --allow-changed-command").status, 0);
+  EXPECT_EQ(run("sed -i 's/trials = 2/trials = 3/' s.toml; roost tune s.toml").status, 0);
+  EXPECT_EQ(read("runs"), "1\n2\n3\n");
+}
+
+TEST_F(Tune, PassesParametersOnlyInTheEnvironmentIfItsFileSaysSo) {
+  write_study("echo $ROOST_PARAMS > seen; say 1 1", "choice = [7]", "reads_roost_params = true");
+  EXPECT_EQ(run("sed -i 's/{n}//' s.toml; roost tune s.toml").status, 0);
+  EXPECT_EQ(read("seen"), "{\"n\":7}\n");
+}
+
 TEST_F(Tune, ResumesAfterSigkillWithItsPruningState) {
   // The first trial is the best, so every other is pruned only if its rung is remembered.
   write_study(R"(echo $1 >> runs
@@ -182,6 +201,11 @@ TEST_F(Tune, RefusesAWrongFileWithItsLineBeforeAnythingRuns) {
       {"trials = 3", "trials = 0", "line 7 ", "whole number from 1"},
       {"trials = 3", "memory = 1GiB", "line 7 ", "goes in quotes"},
       {"trials = 3", "time_limit = '12:00'", "line 7 ", "time_limit"},
+      {"trials = 3", "time_limit = 0", "line 7 ", "more than zero"},
+      {"trials = 3", "time_limit = 1e30", "line 7 ", "at most 100 years"},
+      {"trials = 3", "total_time = inf", "line 7 ", "is not a time"},
+      {"{rate}'", "{rate:.2f}'", "line 3 ", "{rate:.2f}, which is not in the search space"},
+      {"{rate}'", "${rate}'", "line 9 ", "the command has no {rate}"},
       {"trials = 3", "min_time = 2", "line 7 ", "no effect without scheduler"},
       {"trials = 3", "", "'s.toml'", "never ends"},
       {"{rate}'", "{rat}'", "line 3 ", "{rat}, which is not in the search space"},
@@ -221,6 +245,13 @@ TEST_F(Tune, RunsNoRowOfATableWithABadOne) {
   EXPECT_EQ(result.status, 2);
   EXPECT_THAT(result.err, StartsWith("roost: line 4 of 't.csv'"));
   EXPECT_FALSE(exists(folder / "ran"));
+}
+
+TEST_F(Tune, RunsATableAsItsFlagsExplainIt) {
+  write("t.csv", "a;b\nname;mg\nx;0,5\ny;\nTotal;0,5\n");
+  const auto result = run("roost run --table t.csv --commas decimal --skip-line 2 --skip-line 5 "
+                          "--allow-empty -- echo {a}={b}");
+  EXPECT_EQ(result.out + result.err, "x=0.5\ny=\n");
 }
 
 TEST_F(Tune, ShowsALiveTableOnATerminal) {

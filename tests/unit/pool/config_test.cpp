@@ -62,6 +62,18 @@ TEST(PoolConfig, OneRequestGivesTheDirectivesAndTheNannysFlags) {
                                      "#BSUB -W 1560\n#BSUB -q \"q\"\n#BSUB -P \"p\"\n")));
 }
 
+TEST(PoolConfig, AKindMayHaveCapitals) {
+  EXPECT_THAT(script("SLURM", ""), HasSubstr("#SBATCH --cpus-per-task=4\n"));
+  EXPECT_EQ(read("[pool.a]\nkind = 'Local'").pools.at(0).kind, "local");
+}
+
+TEST(PoolConfig, ATimeWithAPointHasTheBoundsOfAnyOther) {
+  EXPECT_EQ(read("liveness = 2.5\n" + pool_of("lsf", "")).liveness, 2500ms);
+  for (const std::string time : {"1e30", "inf", "nan"})
+    EXPECT_THAT(complaint("liveness = " + time + '\n' + pool_of("lsf", "")),
+                HasSubstr("is not a time"));
+}
+
 TEST(PoolConfig, AWalltimeIsReadInItsOwnSystemsGrammar) {
   const auto walltime = [](const char* kind, const std::string& text) {
     return requests_of(read(pool_of(kind, "walltime = " + text))).front().walltime;

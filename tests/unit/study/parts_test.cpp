@@ -110,6 +110,8 @@ TEST(Placeholders, ReplaceKnownNamesOnceAndLeaveOtherBraces) {
   EXPECT_THAT(braced_in("${a} {b}"), ElementsAre("b"));
   EXPECT_THAT(names_in(R"({a} ${HOME} {print} {print $1} {"k": {b_2}} {{c}} {1,2} {})"),
               ElementsAre("a", "b_2"));
+  EXPECT_THAT(names_in("{Dose (mg)} {2theta} {a:.2f} {print a} {a..z} {a: .b} {3} {{a b}}"),
+              ElementsAre("Dose (mg)", "2theta", "a:.2f"));
 }
 
 class Record : public Test {

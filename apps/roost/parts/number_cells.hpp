@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+// Numbers in the cells of a table. `1,234` may be a fraction, a thousand or a list of two.
+namespace roost::cli {
+
+/// What the user has said that a comma in a number is.
+enum class comma_meaning : std::uint8_t { unknown, decimal, thousands, text };
+
+/// The cell as a command gets it. Nothing if it is a number that this meaning does not explain.
+std::optional<std::string> with_commas_read(std::string_view cell, comma_meaning meaning);
+
+/// Its value, if it is a finite number in any of those notations.
+std::optional<double> number_in(std::string_view cell);
+
+} // namespace roost::cli

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "actors/client/client_session.hpp"
+#include "messages/wire/jobs.hpp"
+
+namespace roost {
+
+/// Sends the scheduler a request about detached jobs, and waits for its reply. A worker names the
+/// task that it runs. Throws roost::error if the cluster is lost, or is of a release without these.
+wire::job_reply ask_about_jobs(client_session& session, const wire::job_request& request,
+                               task_id task = {}, std::uint32_t attempt = 0);
+
+} // namespace roost
