@@ -232,7 +232,7 @@ def train_on_gang(
 
     def place(part: Any, index: int) -> Any:
         if not isinstance(part, roost.Future):
-            return client.scatter([_piece(part, index, pieces)])[0]
+            return client._put(_piece(part, index, pieces))
         return part if pieces == 1 else client.submit(_piece, part, index, pieces)
 
     futures = [place(part, index) for part in parts for index in range(pieces)]

@@ -226,7 +226,7 @@ class Client(Operations):
         def put(value: object, key: Hashable = None) -> Future[Any]:
             if isinstance(value, Future):
                 return value
-            future = self._connection.put(value, type(value).__name__)
+            future = self._connection.put(value, type(value).__name__, kept=False)
             if nannies:
                 future = move(future, nannies[0] if broadcast else next(turns))
                 for other in nannies[1:] if broadcast else ():
@@ -248,6 +248,12 @@ class Client(Operations):
             if each.status != "finished":
                 each.result()
         return futures
+
+    def _put(self, value: object) -> Future[Any]:
+        """Store what the program passed as a plain value. It is sent again if a host is lost."""
+        if isinstance(value, Future):
+            return value
+        return self._connection.put(value, type(value).__name__)
 
     def _nannies_of(self, workers: str | Iterable[str] | None) -> list[str]:
         """Give the nannies of these workers; none if a value has nowhere else to go."""
@@ -284,7 +290,7 @@ class Client(Operations):
         keywords `workers`, `allow_other_workers`, `retries`, `priority` and `resources` apply too.
         """
         keywords = {name: kwargs.pop(name) for name in _TASK_KEYWORDS & kwargs.keys()}
-        parts = [x if isinstance(x, Future) else self.scatter([x])[0] for x in partitions]
+        parts = [self._put(x) for x in partitions]
         function, options = self._function(func), self._options_with(keywords)
         return _core.gangs.submit(
             self._connection, function, options, args, kwargs, size, per_host, parts

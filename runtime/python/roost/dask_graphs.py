@@ -162,7 +162,7 @@ class _Run:
             if isinstance(node.value, roost.Future):
                 return node.value
             if not given:
-                return self._client.scatter([node.value])[0]  # type: ignore[no-any-return]
+                return self._client._put(node.value)
         client = self._client.options(**options) if options else self._client
         needs = tuple(node.dependencies)
         # A future that is an argument stands for its value wherever else the arguments hold it.

@@ -68,7 +68,7 @@ class _SharedArguments:
         if identity in self._held:
             self._held.move_to_end(identity)
             return self._held[identity][1]
-        future: roost.Future[Any] = self._client.scatter([value])[0]
+        future = self._client._put(value)
         try:
             watched[identity] = weakref.ref(value, lambda _: watched.pop(identity, None)), future
         except TypeError:

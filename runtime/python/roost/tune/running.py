@@ -204,7 +204,7 @@ def run(
         cluster = _client_for(client, stack).options(**each)
         link = cluster._connection
         if callable(function):
-            shared = [x if isinstance(x, Future) else cluster.scatter([x])[0] for x in args]
+            shared = [cluster._put(x) for x in args]
             task = cluster._function(TrialTask(function, checked))
             result = study.run_function(link, task, cluster._options, shared)
         else:
