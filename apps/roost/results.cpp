@@ -18,7 +18,7 @@ using namespace std::chrono_literals;
 
 /// How far past an unfinished task the progress line sees.
 constexpr std::size_t awaited_max = 1 << 16;
-constexpr auto look_interval = 100ms;
+constexpr auto result_patience = 100ms;
 constexpr auto silence_max = 1s;
 
 struct results_request {
@@ -44,7 +44,7 @@ public:
 
   int run() {
     for (take_entries(); !pending_.empty(); take_entries()) {
-      if (const auto done = finished_.next(look_interval))
+      if (const auto done = finished_.next(result_patience))
         record(*done);
       else
         idle();

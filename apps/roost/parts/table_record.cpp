@@ -7,7 +7,7 @@
 namespace roost::cli {
 namespace {
 
-constexpr auto nowhere = std::string_view::npos;
+constexpr auto not_found = std::string_view::npos;
 
 } // namespace
 
@@ -61,7 +61,7 @@ void table_record::read_quoted(std::string_view text, const char* blanks,
   auto& cell = cells.emplace_back();
   for (bool more = true; more;) {
     const auto quote = text.find('"', end + 1);
-    if (quote == nowhere) {
+    if (quote == not_found) {
       fault = "a quote opens a cell and is never closed";
       return;
     }
@@ -70,7 +70,7 @@ void table_record::read_quoted(std::string_view text, const char* blanks,
     end = quote + 1;
   }
   end = std::min(text.find_first_not_of(blanks, end), text.size());
-  if (end < text.size() && stops.find(text[end]) == nowhere)
+  if (end < text.size() && stops.find(text[end]) == not_found)
     fault = R"(a quoted cell goes on after its closing quote; inside one, write a quote as "")";
 }
 
