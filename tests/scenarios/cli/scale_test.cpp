@@ -23,7 +23,8 @@ protected:
     const auto large = run(script(bytes));
     ASSERT_EQ(large.status, 0) << large.err;
     // Each line gains a backslash; the figures at the end vary in length.
-    EXPECT_NEAR(std::stod(large.out), static_cast<double>(bytes) / 8 * 9, 200);
+    EXPECT_NEAR(std::stod(large.out) - std::stod(small.out), static_cast<double>(bytes) / 8 * 9,
+                50);
     EXPECT_LT(large.peak_bytes, small.peak_bytes + (32 << 20));
   }
 

@@ -204,6 +204,17 @@ TEST_F(Record, OpensAFileOfFormatOne) {
   EXPECT_EQ(file.read_checkpoint(4), "weights\n");
 }
 
+TEST_F(Record, TakesTheFirstCommandThatResumesItIfItNamesNone) {
+  std::filesystem::copy_file(FIXTURES "/format-1.db", options.file);
+  const auto head = read_record(options.file).head;
+  options.space = head.space;
+  options.time_attribute = head.time_attribute;
+  options.search = search_kind::grid;
+  EXPECT_THAT(record(options, {"./train"}).earlier.trials, SizeIs(5));
+  EXPECT_THROW(record(options, {"./other"}), error);
+  EXPECT_THAT(record(options, {"./train"}).earlier.trials, SizeIs(5));
+}
+
 TEST(Views, KeepAUsersTextText) {
   const std::string wicked = "=1+\"2\",<b>&\x1b[2J";
   const study_result study{.space = {{wicked, dimension::choice({wicked, -3})}},
