@@ -370,6 +370,111 @@ def test_xgboost_refuses_what_comes_with_an_earlier_model_or_the_matrix(cluster,
         ours.train({}, *skewed(), dmatrix={"data_split_mode": by_column})
 
 
+def sorted_rows(form):
+    """Rows sorted by every feature. Each third has categories, or missing values, of its own."""
+    import pyarrow as pa
+    import scipy.sparse
+
+    line = np.linspace(0, 1, 1800)
+    kind = np.arange(1800) // 200
+    late = np.where(line > 0.9, np.nan, np.maximum(line - 0.7, 0))
+    target = 10 * line + kind % 2 + 3 * np.isnan(late)
+    if form == "frame":
+        kinds = pd.Categorical.from_codes(kind, list("ihgfedcba"))
+        return pd.DataFrame({"line": line, "kind": kinds, "late": late}), target
+    if form == "arrow":
+        return pa.table({"line": line, "kind": kind, "late": late}), target
+    rows = np.column_stack([line, kind, late])
+    return scipy.sparse.csr_matrix(rows) if form == "sparse" else rows, target
+
+
+def bins(booster):
+    """Each feature's range, or its categories."""
+    return booster.dump_model()["feature_infos"]
+
+
+@pytest.mark.parametrize("form", ["array", "frame", "sparse"])
+@pytest.mark.parametrize("kind", ["Regressor", "Classifier"])
+def test_lightgbm_estimators_on_sorted_rows_match_one_process(cluster, kind, form):
+    rows, target = sorted_rows(form)
+    labels = target if kind == "Regressor" else np.digitize(target, [2, 9])
+    model = getattr(library_named("lightgbm"), kind)(num_leaves=4, max_bin=63, n_jobs=1)
+    # Members estimate a leaf's rows from its hessians, so no split may depend on their number.
+    model.set_params(min_child_samples=0, max_cat_to_onehot=16, min_split_gain=1e-3)
+    more = {} if form == "frame" else {"categorical_feature": [1]}
+    alone = clone(model.to_local()).fit(rows, labels, eval_X=rows.copy(), eval_y=labels, **more)
+    model.fit(rows, labels, eval_set=[(rows, labels)], members=3, **more)
+    assert bins(model.booster_) == bins(alone.booster_)
+    assert model.predict(rows, raw_score=True) == pytest.approx(
+        alone.predict(rows, raw_score=True), abs=1e-4
+    )
+    assert model.best_score_["valid_0"] == pytest.approx(alone.best_score_["valid_0"], rel=1e-4)
+    assert hasattr(model, "feature_names_in_") == hasattr(alone, "feature_names_in_")
+
+
+@pytest.mark.parametrize(
+    ("form", "settings"),
+    [
+        ("array", {}),
+        ("arrow", {}),
+        ("frame", {"max_bins": 7}),
+        ("sparse", {"max_bin_by_feature": [5, 20, 3], "zero_as_missing": True}),
+        ("array", {"min_data_in_bin": 150, "use_missing": False}),
+        ("frame", {"objective": lambda scores, rows: (scores - rows.get_label(), scores * 0 + 1)}),
+    ],
+)
+def test_lightgbm_train_on_sorted_rows_of_unlike_sizes_matches_one_process(cluster, form, settings):
+    import lightgbm
+
+    rows, target = sorted_rows(form)
+    params = {"verbose": -1, "num_leaves": 4, "boost_from_average": False, **settings}
+    alone = lightgbm.train({**params, "num_threads": 1}, lightgbm.Dataset(rows, target), 10)
+    parts, history = [rows[:100], rows[100:]], {}
+    booster = library_named("lightgbm").ours.train(
+        {**params, "metric": "l2"},
+        parts,
+        target,
+        10,
+        eval_set=[(parts, target)],
+        evals_result=history,
+    )
+    expected = alone.predict(rows)
+    assert booster.predict(rows) == pytest.approx(expected, abs=1e-4)
+    assert history["valid_0"]["l2"][-1] == pytest.approx(np.mean((expected - target) ** 2), 1e-4)
+
+
+def test_lightgbm_samples_members_in_proportion_to_their_rows(cluster):
+    line = np.linspace(0, 1, 6000)[:, None]
+    model = library_named("lightgbm").Regressor(max_bin=4, subsample_for_bin=600, n_jobs=1)
+    alone = clone(model.to_local()).fit(line, line[:, 0])
+    model.fit(np.split(line, [600]), line[:, 0])
+    edges, expected = (
+        np.unique(each.booster_.trees_to_dataframe()["threshold"].dropna())
+        for each in (model, alone)
+    )
+    assert edges == pytest.approx(expected, abs=0.08)
+
+
+def test_lightgbm_keeps_a_feature_that_fills_a_leaf_but_is_rare_in_the_sample(cluster):
+    flag = (np.arange(6000) >= 5700)[:, None] * 1.0
+    model = library_named("lightgbm").Regressor(subsample_for_bin=600, min_data=100, n_jobs=1)
+    alone = clone(model.to_local()).fit(flag, flag[:, 0]).predict(flag)
+    assert alone[-1] > 0.9
+    assert model.fit(flag, flag[:, 0], members=2).predict(flag) == pytest.approx(alone, abs=1e-4)
+
+
+def test_the_pooled_sample_is_bounded_and_the_same_on_every_member(cluster):
+    from roost._boosting import pooled_sample
+
+    def sample(member):
+        return pooled_sample(member, member.partitions[0], 50, seed=1)
+
+    parts = cluster.scatter([np.arange(100), np.arange(100, 1000)])
+    (first, total), (second, _) = cluster.gang(sample, size=2, partitions=parts).result()
+    assert list(first) == list(second)
+    assert (total, len(first), len(set(first)), sum(first < 100)) == (1000, 50, 50, 5)
+
+
 def test_lightgbm_leaves_no_network_in_its_model(cluster):
     import lightgbm
 

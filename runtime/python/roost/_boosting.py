@@ -17,7 +17,7 @@ import roost
 from roost._libraries import count_slots, current_client
 from roost.gangs import Member
 
-# By default, no member gets fewer rows of one array: LightGBM finds its bins from one member's.
+# By default, no member gets fewer rows of one array: a smaller share is not worth a process.
 _ROWS_PER_MEMBER = 500
 _PEER_REPORT_S = 5
 
@@ -32,6 +32,8 @@ def _is_partitioned(data: Any) -> bool:
 def _take(data: Any, rows: Any) -> Any:
     if hasattr(data, "iloc"):
         return data.iloc[rows]
+    if hasattr(data, "to_batches") and not isinstance(rows, slice):  # An Arrow table.
+        return data.take(rows)
     return (data.tocsr() if hasattr(data, "tocsr") else data)[rows]
 
 
@@ -48,7 +50,9 @@ def concatenate(data: Any) -> Any:
         return data[0]
     if hasattr(data[0], "iloc"):
         return sys.modules["pandas"].concat(data)
-    if hasattr(data[0], "tocsr"):
+    if hasattr(data[0], "to_batches"):
+        return sys.modules["pyarrow"].concat_tables(data)
+    if any(hasattr(part, "tocsr") for part in data):
         return sys.modules["scipy.sparse"].vstack(data, format="csr")
     return np.concatenate(data)
 
@@ -153,6 +157,23 @@ def _share_of(member: Member, count: int, pieces: int, columns: dict[str, Any]) 
     whole = {name: _whole_column(name, column, given_sizes) for name, column in columns.items()}
     own_columns = {name: values[rows] for name, values in whole.items()}
     return Share(concatenate(list(member.partitions)), own_columns, whole["y"])
+
+
+def pooled_sample(
+    member: Member, features: Any, most: int, seed: int, rows: int | None = None
+) -> tuple[Any, int]:
+    """Give every member the same sample of at most `most` rows, and the number of all rows.
+
+    Each member draws from its first `rows` rows, or from all, in proportion to their number.
+    """
+    own = np.zeros(member.size, dtype=np.int64)
+    own[member.rank] = features.shape[0] if rows is None else rows
+    ends = np.cumsum(member.allreduce(own))
+    total = int(ends[-1])
+    count = np.diff(ends * min(most, total) // total, prepend=0)[member.rank]
+    random = np.random.default_rng([abs(seed), member.rank])
+    drawn = _take(features, np.sort(random.choice(own[member.rank], count, replace=False)))
+    return concatenate([member.broadcast(drawn, root) for root in range(member.size)]), total
 
 
 def lost_a_peer(error: Exception) -> NoReturn:

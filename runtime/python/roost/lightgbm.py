@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
+from unittest import mock
 
 import lightgbm
 import numpy as np
@@ -17,6 +19,7 @@ from roost._boosting import (
     as_class,
     lost_a_peer,
     per_set,
+    pooled_sample,
     threads,
     train_on_gang,
     whole_sets,
@@ -36,6 +39,13 @@ _NETWORK = {
 }
 _LEARNER = {"tree_learner", "tree", "tree_type", "tree_learner_type"}
 _THREADS = {"num_threads", "num_thread", "nthread", "nthreads", "n_jobs"}
+# Of several that are given, LightGBM reads the one that comes first here.
+_SAMPLE_ROWS = ("bin_construct_sample_cnt", "subsample_for_bin")
+_SAMPLE_SEED = ("data_random_seed", "data_seed", "seed", "random_seed", "random_state")
+_LEAF_ROWS = (
+    *("min_data_in_leaf", "min_data", "min_samples_leaf"),
+    *("min_child_samples", "min_data_per_leaf"),
+)
 
 _SHARING_ROWS = {"data", "data_parallel", "voting", "voting_parallel"}
 _ALONE = {"machines": "", "num_machines": 1, "local_listen_port": 12400, "num_threads": 0}
@@ -61,7 +71,6 @@ def _network(member: Member, params: Mapping[str, Any]) -> Iterator[dict[str, An
         added["local_listen_port"] = int(member.spare_addresses[member.rank].rpartition(":")[2])
         if not _LEARNER & params.keys():
             added["tree_learner"] = "data"
-    member.barrier()  # LightGBM backs off from a peer that does not listen yet.
     try:
         yield added
     except lightgbm.basic.LightGBMError as error:
@@ -70,6 +79,50 @@ def _network(member: Member, params: Mapping[str, Any]) -> Iterator[dict[str, An
         if str(error).startswith("Socket"):
             lost_a_peer(error)
         raise
+
+
+def _integer(params: Mapping[str, Any], names: Sequence[str], default: int) -> int:
+    return int(next((params[name] for name in names if params.get(name) is not None), default))
+
+
+def _share_bins(
+    member: Member, own_rows: int, params: Mapping[str, Any], train_set: lightgbm.Dataset
+) -> None:
+    """Make `train_set` use the bins of a sample of all members' rows.
+
+    Call it before the network is up: from then on, LightGBM finds each feature's bins from the
+    rows of only one member.
+    """
+    most = _integer(params, _SAMPLE_ROWS, 200_000)
+    if most < 1:
+        raise ValueError(f"bin_construct_sample_cnt must be at least 1, not {most}")
+    seed = _integer(params, _SAMPLE_SEED, 1)
+    sample, total = pooled_sample(member, train_set.data, most, seed, own_rows)
+    settings = {
+        name: value
+        for name, value in params.items()
+        if name not in _LEAF_ROWS and not callable(value)
+    }
+    # LightGBM drops a feature that cannot fill a leaf, and would take the sample for all the rows.
+    settings["min_data_in_leaf"] = _integer(params, _LEAF_ROWS, 20) * sample.shape[0] // total
+    reference = lightgbm.Dataset(
+        sample,
+        feature_name=train_set.feature_name,
+        categorical_feature=train_set.categorical_feature,
+        params=settings,
+    )
+    train_set.set_reference(reference)  # First, or it copies the names that `construct` makes up.
+    reference.construct()
+
+
+def _boost(
+    member: Member, own_rows: int, params: dict[str, Any], train_set: lightgbm.Dataset, **more: Any
+) -> lightgbm.Booster:
+    """`lightgbm.train` on a member. Rows after the first `own_rows` only stand in for classes."""
+    if member.size > 1:
+        _share_bins(member, own_rows, params, train_set)
+    member.barrier()  # LightGBM backs off from a peer that does not listen yet.
+    return lightgbm.train(params, train_set, **more)
 
 
 def _detach(booster: lightgbm.Booster, added: Mapping[str, Any]) -> None:
@@ -107,8 +160,14 @@ def _train(
     history: dict[str, Any] = {}
     callbacks = [*callbacks, lightgbm.record_evaluation(history)]
     with _network(member, params) as added:
-        booster = lightgbm.train(
-            {**params, **added}, rows, valid_sets=valid or None, callbacks=callbacks, **more
+        booster = _boost(
+            member,
+            len(columns["y"]),
+            {**params, **added},
+            rows,
+            valid_sets=valid or None,
+            callbacks=callbacks,
+            **more,
         )
     _detach(booster, added)
     return booster, history
@@ -176,6 +235,7 @@ def _weigh_classes(share: Share, class_weight: Any) -> None:
 
 def _fit(member: Member, share: Share, *, model: Any, more: dict[str, Any]) -> Any:
     class_weight = model.class_weight
+    boost = functools.partial(_boost, member, len(share.columns["y"]))
     if isinstance(model, lightgbm.LGBMClassifier):
         if class_weight is not None:  # "balanced" is about all the rows, not this member's.
             _weigh_classes(share, class_weight)
@@ -185,7 +245,12 @@ def _fit(member: Member, share: Share, *, model: Any, more: dict[str, Any]) -> A
         more["eval_set"] = sets
         for name in more.keys() & {"eval_sample_weight", "eval_init_score"}:
             more[name] = per_set(more[name], sets, name)
-    with _network(member, model.get_params()) as added, warnings.catch_warnings():
+    with (
+        _network(member, model.get_params()) as added,
+        # `fit` makes its own Dataset and takes no reference for it. No other task runs here.
+        mock.patch.object(lightgbm.sklearn, "train", boost),
+        warnings.catch_warnings(),
+    ):
         # Its successor, eval_X, is not in every release.
         warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")
         model.set_params(**added).fit(share.features, **share.columns, **more)
