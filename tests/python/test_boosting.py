@@ -510,3 +510,18 @@ def test_lightgbm_regroups_when_its_port_is_taken(cluster, tmp_path):
     model = train_on_gang(fit, X, {"y": y}, arguments, members=2, client=None, options=None)
     assert (tmp_path / "taken").exists()
     assert model.booster_.num_trees() == 3
+
+
+def test_each_member_asks_xgboost_for_its_own_gpu(make_hosts):
+    def device_of(member):
+        from roost.xgboost import _own_device
+
+        return [_own_device(member, {"device": each}) for each in ("cuda", "cuda:1", "cpu")]
+
+    hosts = make_hosts()
+    hosts.add_nanny("a", workers=2, CUDA_VISIBLE_DEVICES="4,5,6,7")
+    with roost.Client(hosts.file) as client:
+        assert client.options(gpus=2).gang(device_of, size=2).result() == [
+            [{}, {}, {}],
+            [{"device": "cuda:2"}, {"device": "cuda:3"}, {}],
+        ]

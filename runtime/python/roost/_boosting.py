@@ -187,6 +187,12 @@ def threads() -> int:
     return int(os.environ.get("OMP_NUM_THREADS", "1").partition(",")[0])
 
 
+def own_gpu(member: Member, index: int = 0) -> int:
+    """Give the index, among the gang's GPUs on this host, of one of the member's own."""
+    visible = [each for each in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if each]
+    return member.local_rank * (len(visible) // int(os.environ["LOCAL_WORLD_SIZE"])) + index
+
+
 def _train_as_member(
     member: Member,
     fit: Callable[..., Any],

@@ -18,6 +18,7 @@ from roost._boosting import (
     Share,
     as_class,
     lost_a_peer,
+    own_gpu,
     per_set,
     pooled_sample,
     threads,
@@ -65,6 +66,9 @@ def _network(member: Member, params: Mapping[str, Any]) -> Iterator[dict[str, An
     added: dict[str, Any] = {}
     if all(params.get(name) is None for name in _THREADS):
         added["num_threads"] = threads()
+    on_gpu = "gpu" in (params.get("device"), params.get("device_type"))
+    if on_gpu and member.local_rank > 0:
+        added["gpu_device_id"] = own_gpu(member, max(int(params.get("gpu_device_id") or 0), 0))
     if member.size > 1:
         added["machines"] = ",".join(member.spare_addresses)
         added["num_machines"] = member.size

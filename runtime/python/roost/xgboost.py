@@ -12,7 +12,7 @@ from xgboost import collective
 from xgboost.tracker import RabitTracker
 
 import roost
-from roost._boosting import Share, as_class, lost_a_peer, per_set, train_on_gang, whole_sets
+from roost._boosting import Share, as_class, lost_a_peer, own_gpu, per_set, train_on_gang, whole_sets
 from roost._boosting_limits import xgboost_fault
 from roost.gangs import Member
 
@@ -44,6 +44,14 @@ def _communicator(member: Member) -> Iterator[None]:
     if tracker is not None:
         tracker.wait_for()
         tracker.free()
+
+
+def _own_device(member: Member, params: Mapping[str, Any]) -> dict[str, str]:
+    """Give the parameter that makes `cuda` or `cuda:N` mean one of this member's own GPUs."""
+    kind, _, index = str(params.get("device")).partition(":")
+    if kind not in ("cuda", "gpu") or member.local_rank == 0:
+        return {}
+    return {"device": f"{kind}:{own_gpu(member, int(index or 0))}"}
 
 
 def _undistributed(params: Mapping[str, Any], earlier: Any) -> str | None:
@@ -89,6 +97,7 @@ def _train(
             (xgboost.DMatrix(*pair, weight=weight, **dmatrix), name)
             for pair, weight, name in zip(sets, weights, names, strict=True)
         ]
+        params = params | _own_device(member, params)
         booster = xgboost.train(params, rows, evals=evals, evals_result=history, **more)
     return booster, history
 
@@ -148,6 +157,7 @@ def _fit(member: Member, share: Share, *, model: Any, more: dict[str, Any]) -> A
         more["eval_set"] = sets
         for name in more.keys() & {"sample_weight_eval_set", "base_margin_eval_set"}:
             more[name] = per_set(more[name], sets, name)
+    model.set_params(**_own_device(member, model.get_params()))
     with _communicator(member):
         return model.fit(share.features, **share.columns, **more)
 
