@@ -1,8 +1,5 @@
 """A task that is cancelled is told by whom."""
 
-import subprocess
-import sys
-
 import pytest
 from support import eventually, hold
 
@@ -21,20 +18,26 @@ def test_another_clients_restart_is_named(hosts, hosts_client, as_gang, tmp_path
     assert task.exception().reason == "the cluster was restarted"
 
 
-def test_its_clients_death_is_named(hosts, hosts_client, tmp_path):
-    source = (
-        "import pathlib, sys, time, roost\n"
-        "def run(path): path.touch(); time.sleep(600)\n"
-        "task = roost.Client(sys.argv[1]).submit(run, pathlib.Path(sys.argv[2]))\n"
-        "print(task.id, flush=True); task.result()"
-    )
-    command = [sys.executable, "-c", source, hosts.file, tmp_path / "began"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as program:
-        task = program.stdout.readline().strip()
-        eventually((tmp_path / "began").exists)
-        program.kill()
-    eventually(lambda: hosts_client.explain(task)["state"] != "running")
-    assert "its client has left" in hosts_client.explain(task)["reason"]
+def test_its_clients_death_is_named(make_hosts, script, tmp_path):
+    source = """
+        import os, pathlib, sys, time, types, roost
+        class Box:
+            def put(self, content): self.content = content
+        def run(began):
+            began.touch()
+            time.sleep(600)
+        client, began = roost.Client(sys.argv[1]), pathlib.Path(sys.argv[2])
+        box = client.options(name="box").spawn(Box)
+        box.put(types.SimpleNamespace(task=client.submit(run, began))).result()
+        while not began.exists():
+            time.sleep(0.01)
+        os._exit(0)
+    """
+    hosts = make_hosts("--liveness", "2s")
+    hosts.add_nanny("a")
+    script(source, hosts.file, tmp_path / "began")
+    with roost.Client(hosts.file) as client:
+        assert client.lookup("box").content.task.exception().reason == "its client has left"
 
 
 @pytest.mark.parametrize("limit", [0, "0s", 1e30, float("inf"), -1])

@@ -1,11 +1,13 @@
 import os
 import signal
 import socket
+import subprocess
 import sys
 import types
 
 import numpy as np
 import pytest
+from conftest import ROOST
 
 import roost
 
@@ -135,11 +137,16 @@ def test_a_member_sees_the_gangs_gpus_on_its_host_in_rank_order(make_hosts):
         assert alone.result() in ("6", "7", "9")
 
 
-def test_a_nanny_offers_no_gpu_outside_those_it_inherits(make_hosts):
-    hosts = make_hosts()
-    hosts.add_nanny("a", "--gpus", "3", CUDA_VISIBLE_DEVICES="6,7")
-    assert hosts.processes["a"].wait(120) != 0
-    assert "CUDA_VISIBLE_DEVICES='6,7' allows 2" in (hosts.folder / "a" / "log").read_text()
+def test_a_nanny_offers_no_gpu_outside_those_it_inherits(tmp_path):
+    ended = subprocess.run(
+        [ROOST, "nanny", "--gpus", "3", "--cluster", tmp_path / "cluster.json"],
+        env=os.environ | {"CUDA_VISIBLE_DEVICES": "6,7"},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert ended.returncode != 0
+    assert "CUDA_VISIBLE_DEVICES='6,7' allows 2" in ended.stderr
 
 
 def test_a_worker_that_has_imported_torch_serves_one_gang_and_nothing_else():

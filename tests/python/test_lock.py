@@ -95,7 +95,8 @@ def test_an_actor_holds_it_between_calls_and_until_it_dies(client):
     lock.release()
 
 
-def test_a_client_that_dies_releases_it(hosts, hosts_client, script):
+def test_a_client_that_dies_releases_it(make_hosts, script):
+    hosts = make_hosts("--liveness", "2s")
     source = """
         import os, sys, roost
         client = roost.Client(sys.argv[1])
@@ -103,7 +104,8 @@ def test_a_client_that_dies_releases_it(hosts, hosts_client, script):
         os._exit(0 if roost.Lock("left").locked() else 1)
     """
     script(source, hosts.file)
-    assert roost.Lock("left", hosts_client).acquire(timeout=120)
+    with roost.Client(hosts.file):
+        assert roost.Lock("left").acquire(timeout=120)
 
 
 def test_holder_and_waiter_outlast_a_journalled_scheduler(make_hosts, tmp_path):

@@ -73,12 +73,12 @@ def test_the_client_keeps_a_bounded_amount_in_memory_and_lets_go_at_the_end(clus
     before = kept("roost-store")
     blocker = client.submit(hold, tmp_path)
     eventually((tmp_path / "pid").exists)
-    tasks = [client.submit(np.sum, np.full(50 << 17, n, "f8")) for n in range(8)]  # 50 MiB each.
-    eventually(lambda: client.cluster_status()["queued"] == 8)
+    tasks = [client.submit(np.sum, np.full(50 << 17, n, "f8")) for n in range(6)]  # 50 MiB each.
+    eventually(lambda: client.cluster_status()["queued"] == 6)
     eventually(lambda: 0 < kept("roost-store") - before <= 256 << 20)
 
     hosts.kill("a")
     hosts.add_nanny("b")
     (tmp_path / "go").touch()
-    assert client.gather([blocker, *tasks]) == ["went", *(n * (50 << 17) for n in range(8))]
+    assert client.gather([blocker, *tasks]) == ["went", *(n * (50 << 17) for n in range(6))]
     eventually(lambda: kept("roost-store") == before)

@@ -28,6 +28,7 @@ endfunction()
 add_library(sample_fragments OBJECT)
 target_link_libraries(sample_fragments PRIVATE roost::roost)
 target_compile_options(sample_fragments PRIVATE -O0)
+set_target_properties(sample_fragments PROPERTIES UNITY_BUILD OFF) # Their names repeat.
 
 foreach(page IN LISTS pages)
   cmake_path(GET page STEM stem)

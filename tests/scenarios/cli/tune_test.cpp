@@ -9,7 +9,7 @@ namespace roost::cli {
 namespace {
 
 using namespace testing;
-using nlohmann::json;
+using json = nlohmann::ordered_json;
 
 std::vector<json> parse_lines(const std::string& text) {
   std::vector<json> objects;

@@ -164,8 +164,8 @@ TEST(Spilling, AMissingDirectoryLosesNothingAndIsTriedAgain) {
   node& a = net.add({.memory_limit = 2 * mib, .directory = directory});
   ASSERT_FALSE(a.put(1, mib));
   ASSERT_FALSE(a.put(2, mib));
-  for (const auto size : {2 * mib, 3 * mib}) {
-    const error failure = a.put(3, size);
+  for (const auto bytes : {2 * mib, 3 * mib}) {
+    const error failure = a.put(3, bytes);
     ASSERT_TRUE(failure.get_if<storage_failed>());
     EXPECT_THAT(failure.message(), HasSubstr(directory));
   }

@@ -7,21 +7,21 @@
 namespace {
 
 using namespace roost;
-using namespace roost::testing;
+using namespace roost::value_testing;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
 template <class Rate>
-struct layer {
+struct rated_layer {
   Rate rate{};
 };
-ROOST_FIELDS(layer<double>, rate);
-ROOST_FIELDS(layer<std::optional<double>>, rate);
+ROOST_FIELDS(rated_layer<double>, rate);
+ROOST_FIELDS(rated_layer<std::optional<double>>, rate);
 
 template <class Rate>
 struct model {
-  std::vector<layer<Rate>> layers;
+  std::vector<rated_layer<Rate>> layers;
 };
 ROOST_FIELDS(model<double>, layers);
 ROOST_FIELDS(model<std::optional<double>>, layers);

@@ -28,7 +28,7 @@ struct roost::codec<repeated> {
 namespace {
 
 using namespace roost;
-using namespace roost::testing;
+using namespace roost::value_testing;
 
 /// Zeros that take no memory until they are written.
 class sparse_bytes {

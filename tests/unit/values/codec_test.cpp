@@ -20,7 +20,7 @@ namespace {
 
 using namespace roost;
 using namespace std::literals;
-using roost::testing::thrown_by;
+using roost::value_testing::thrown_by;
 
 enum class colour : std::uint8_t { red, green };
 

@@ -9,7 +9,7 @@
 namespace {
 
 using namespace roost;
-using namespace roost::testing;
+using namespace roost::value_testing;
 
 using sample = std::tuple<std::map<std::pair<int, std::string>, std::vector<double>>,
                           std::vector<std::string>, std::vector<bool>, std::uint64_t>;

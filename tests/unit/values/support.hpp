@@ -7,7 +7,7 @@
 #include <map>
 #include <string>
 
-namespace roost::testing {
+namespace roost::value_testing {
 
 /// Plays a future's part.
 template <class T>
@@ -61,16 +61,16 @@ inline bool lies_in(const void* address, std::span<const std::byte> bytes) {
          std::less<const void*>{}(address, bytes.data() + bytes.size());
 }
 
-} // namespace roost::testing
+} // namespace roost::value_testing
 
 template <class T>
-struct roost::stands_for<roost::testing::handle<T>> {
+struct roost::stands_for<roost::value_testing::handle<T>> {
   using type = T;
-  static object_id id(const testing::handle<T>& each) { return each.id; }
+  static object_id id(const value_testing::handle<T>& each) { return each.id; }
 };
 
 template <class T>
-struct roost::codec<roost::testing::handle<T>> {
-  static void write(value_writer to, const testing::handle<T>& each) { to.reference(each.id); }
-  static testing::handle<T> read(value_reader from) { return {from.reference()}; }
+struct roost::codec<roost::value_testing::handle<T>> {
+  static void write(value_writer to, const value_testing::handle<T>& each) { to.reference(each.id); }
+  static value_testing::handle<T> read(value_reader from) { return {from.reference()}; }
 };
