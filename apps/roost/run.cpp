@@ -77,7 +77,7 @@ std::unique_ptr<input_source> open_input(const run_request& request) {
 
 work work_of(const run_request& request) {
   return {command_line_of(request.command), working_directory(),
-          static_cast<std::uint32_t>(request.gang)};
+          static_cast<std::uint32_t>(request.gang), request.rows.commas};
 }
 
 /// Empty without a table, or without rows.

@@ -31,9 +31,7 @@ Exit status: 0 all succeeded, 1 some work failed, 2 wrong usage or input,
 3 no cluster reached.)";
 
 comma_meaning read_commas(std::string_view flag, std::string_view text) {
-  for (const auto& [word, meaning] : {std::pair{"decimal", comma_meaning::decimal},
-                                      {"thousands", comma_meaning::thousands},
-                                      {"text", comma_meaning::text}})
+  for (const auto& [word, meaning] : comma_words)
     if (folded(text) == word)
       return meaning;
   throw usage_error{std::string{flag} + ": '" + printable(text) +

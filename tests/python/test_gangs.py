@@ -160,3 +160,19 @@ def test_a_worker_that_has_imported_torch_serves_one_gang_and_nothing_else():
         first, second = (client.gang(with_torch, size=2).result() for _ in range(2))
         assert [each[1:] for each in first + second] == [(False, "0")] * 4
         assert not {each[0] for each in first + second} & set(client.run(os.getpid).values())
+
+
+def test_a_module_that_reads_its_rank_at_import_reads_the_right_one(tmp_path, monkeypatch):
+    (tmp_path / "reads_rank.py").write_text("import os\nSIZE = os.getenv('WORLD_SIZE')")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def size(member=None):
+        import reads_rank
+
+        return reads_rank.SIZE
+
+    with roost.Client(n_workers=2) as client:
+        assert client.submit(size).result() is None
+        assert client.gang(size, size=2).result() == ["2", "2"]
+        assert client.gang(size, size=1).result() == ["1"]
+        assert client.submit(size).result() is None

@@ -172,3 +172,37 @@ def test_xarray_writes_one_file_from_many_workers(client, engine, compute, tmp_p
     settings = {"consolidated": False} if engine == "zarr" else {}
     with xr.open_dataset(path, engine=engine, chunks={"t": 10}, **settings) as back:
         assert np.array_equal(back.v.values, values)
+
+
+def is_free(lock):
+    if was_free := lock.acquire(blocking=False):
+        lock.release()
+    return was_free
+
+
+def test_the_senders_own_dask_lock_keeps_tasks_out(client):
+    lock = SerializableLock()
+    with lock, pytest.raises(roost.SerializationFailed, match=r"use a roost\.Lock"):
+        client.submit(is_free, lock).result()
+    assert client.submit(is_free, lock).result()
+    with lock:
+        assert not client.submit(is_free, lock).result()
+    assert client.submit(is_free, lock).result()
+
+
+def test_a_client_that_closes_releases_it_though_its_cluster_lives_on():
+    with roost.LocalCluster(n_workers=1) as cluster, roost.Client(cluster) as other:
+        with roost.Client(cluster) as holder:
+            roost.Lock("taken", holder).acquire()
+            roost.Lock("kept", other).acquire()
+        assert roost.Lock("taken", other).acquire(timeout=30)
+        assert roost.Lock("kept", other).locked()
+
+
+def test_it_finds_an_executors_cluster(script):
+    said = script("""
+        import roost
+        with roost.Executor(1) as executor, roost.Lock("a") as lock:
+            print(executor.submit(lock.locked).result())
+    """)
+    assert said.stdout == "True\n"

@@ -304,3 +304,11 @@ def test_zarr_is_written_on_disk_and_refused_in_memory(client, tmp_path, recwarn
         pytest.raises(roost.SerializationFailed, match="one zip file"),
     ):
         data.to_zarr(store)
+
+
+def test_a_pure_call_sees_what_has_been_written_to_its_file_since(client, mapped):
+    mapped[:] = 1
+    before = client.submit(np.max, mapped, pure=True)
+    assert before.result() == 1
+    mapped[:] = 2
+    assert client.submit(np.max, mapped, pure=True).result() == 2

@@ -35,6 +35,7 @@ DECLARED = re.compile(
     r"|(?!namespace|using)[a-z\[][^\n(={]*[ *&](\w+) ?[(={])",
     re.MULTILINE,
 )
+INCLUDED = re.compile(r'^#include "(.+)"', re.MULTILINE)
 COUNT_LINE = re.compile(r"^\d+ (?:warning|error)s? .*\n", re.MULTILINE)
 
 
@@ -42,19 +43,19 @@ COUNT_LINE = re.compile(r"^\d+ (?:warning|error)s? .*\n", re.MULTILINE)
 class Source:
     path: Path
     directory: str
-    command: list[str]
+    compiler: str
+    flags: list[str]
 
     def setting(self) -> tuple[object, ...]:
         """Return what sources must share to be analysed together."""
-        return self.path.parent, *self.command[: self.command.index("-o")]
+        return self.path.parent, *self.flags
 
     def error_line(self) -> str:
         return rf"^\S*/{re.escape(self.path.name)}:\d+:\d+: error: "
 
     def inputs(self) -> list[Path] | None:
         """Return the source and all that it includes, or None if it does not preprocess."""
-        output = self.command.index("-o")
-        command = [*self.command[:output], *self.command[output + 2 :], "-M"]
+        command = [self.compiler, *self.flags, "-M", str(self.path)]
         run = subprocess.run(
             command, cwd=self.directory, capture_output=True, text=True, check=False
         )
@@ -91,7 +92,7 @@ def cache_entry(source: Source, build: Path) -> Path | None:
         return None
     inputs.append(PRELUDE)
     inputs += [file for folder in source.path.parents if (file := folder / ".clang-tidy").exists()]
-    lines = [tidy_version(), *source.command, *(f"{path} {digest(path)}" for path in inputs)]
+    lines = [tidy_version(), *source.flags, *(f"{path} {digest(path)}" for path in inputs)]
     text = "\n".join(lines).replace(str(build), "BUILD").replace(str(ROOT), "ROOT")
     return CACHE / hashlib.sha256(text.encode()).hexdigest()
 
@@ -114,13 +115,13 @@ def batches(sources: list[Source]) -> list[list[Source]]:
     return sorted(groups, key=len, reverse=True)
 
 
-def analyse(batch: list[Source], build: Path, entries: dict[Path, Path | None]) -> list[Verdict]:
+def analyse(batch: list[Source], entries: dict[Path, Path | None]) -> list[Verdict]:
     *others, last = (source.path for source in batch)
-    includes = [f"--extra-arg=-include{path}" for path in (PRELUDE, *others)]
-    if others:
-        includes.append("--checks=-bugprone-suspicious-include")
+    includes = [f"-include{path}" for path in (PRELUDE, *others)]
+    checks = ["--checks=-bugprone-suspicious-include"] if others else []
     run = subprocess.run(
-        [TIDY, "--quiet", *includes, "-p", build, last],
+        [TIDY, "--quiet", *checks, last, "--", *batch[0].flags, *includes],
+        cwd=batch[0].directory,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -142,13 +143,20 @@ def analyse(batch: list[Source], build: Path, entries: dict[Path, Path | None]) 
     if not 0 < len(named) < len(batch):
         named = batch[: len(batch) // 2]
     rest = [source for source in batch if source not in named]
-    return analyse(named, build, entries) + analyse(rest, build, entries)
+    return analyse(named, entries) + analyse(rest, entries)
 
 
 def compiled_sources(build: Path) -> dict[Path, Source]:
-    entries = json.loads((build / "compile_commands.json").read_text())
-    sources = (Source(Path(e["file"]), e["directory"], shlex.split(e["command"])) for e in entries)
-    return {source.path: source for source in sources}
+    """The build compiles unity files, each of which includes several sources."""
+    sources = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        compiler, *arguments = shlex.split(entry["command"])
+        flags = arguments[: arguments.index("-o")]
+        file = Path(entry["file"])
+        names = INCLUDED.findall(file.read_text()) if file.parent.name == "Unity" else [file]
+        for path in map(Path, names):
+            sources[path] = Source(path, entry["directory"], compiler, flags)
+    return sources
 
 
 def forget_old_passes() -> None:
@@ -183,7 +191,7 @@ def main() -> int:
         for entry in passes.values():
             entry.touch()
         changed = batches([source for source in sources if source.path not in passes])
-        for some in pool.map(lambda batch: analyse(batch, build, entries), changed):
+        for some in pool.map(lambda batch: analyse(batch, entries), changed):
             verdicts += some
             for finding in FINDING_START.split("".join(verdict.output for verdict in some)):
                 if (headline := finding.partition("\n")[0]) not in shown:

@@ -26,6 +26,9 @@ void work::write_to(json_writer& line) const {
   line.text("directory", directory);
   if (gang_size > 0)
     line.raw("gang", std::to_string(gang_size));
+  for (const auto& [word, meaning] : comma_words)
+    if (meaning == commas)
+      line.text("commas", word);
 }
 
 } // namespace roost::cli

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "apps/roost/parts/json_writer.hpp"
+#include "apps/roost/parts/number_cells.hpp"
 
 #include <string>
 #include <vector>
@@ -15,6 +16,7 @@ struct work {
   std::string command{}; ///< A command line with its placeholders; empty if it is not known.
   std::string directory{};
   std::uint32_t gang_size = 0;
+  comma_meaning commas = comma_meaning::unknown;
 
   /// Adds it to a task's line of JSON.
   void write_to(json_writer& line) const;

@@ -58,19 +58,19 @@ void allreduce(const held_membership& self, const flat_bytes& data, std::size_t 
   without_gil([&, place = self.get()] { place->all().allreduce(all, element_bytes, what, fold); });
 }
 
-/// Accelerate, Lightning and torch.distributed remember the rank that a process had when they first
-/// looked, or that it had none. So a worker with PyTorch serves one gang, and nothing else.
-bool has_imported_torch() {
-  return PyDict_GetItemString(PyImport_GetModuleDict(), "torch") != nullptr;
+/// Such a worker serves one gang, and nothing else.
+bool may_remember_rank() {
+  static imported ask{"roost._ranks", "may_be_remembered"};
+  return ask().is(nb::bool_{true});
 }
 
 } // namespace
 
 gang_scope::gang_scope(bool worker_is_fresh) {
   static imported member_of{"roost.gangs", "Member"};
-  if (!worker_is_fresh && has_imported_torch()) {
+  if (!worker_is_fresh && may_remember_rank()) {
     this_worker()->session()->send(wire::regroup{this_worker()->current().id});
-    throw error{environment_failed{{}, "its worker had used PyTorch outside this gang"}};
+    throw error{environment_failed{{}, "its worker may remember another rank"}};
   }
   auto place = without_gil([] { return std::make_shared<membership>(); });
   partitions_ = place->roster().objects;
@@ -79,7 +79,7 @@ gang_scope::gang_scope(bool worker_is_fresh) {
 
 gang_scope::~gang_scope() {
   auto* left = PyObject_CallMethod(member_.ptr(), "_leave", nullptr);
-  if (left == nullptr || has_imported_torch())
+  if (left == nullptr || may_remember_rank())
     this_worker()->retire();
   Py_XDECREF(left);
   PyErr_Clear();

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
+import pickle
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from roost import _core, _options, current
+from roost import _options, current
 from roost.lock import Lock
-
-if TYPE_CHECKING:
-    from roost.client import Client
 
 
 class LibraryLock(Lock):
@@ -34,7 +32,7 @@ class LibraryLock(Lock):
             return False
         is_held = False
         try:
-            self._client = _any_client()
+            self._client = current.any_client()
             is_held = self._client is None or super().acquire(blocking, limit)
         finally:
             if not is_held:
@@ -49,16 +47,23 @@ class LibraryLock(Lock):
             self._among_threads.release()
 
     def locked(self) -> bool:
-        client = _any_client()
+        client = current.any_client()
         return bool(self._among_threads.locked()) or (
             client is not None and Lock(self.name, client).locked()
         )
 
 
-def _any_client() -> Client | None:
-    if _core.in_worker() or any(each._is_default for each in current.clients):
-        return current.default_client()
-    return current.clients[-1] if current.clients else None
+def make_cluster_wide(lock: Any) -> LibraryLock:
+    """Have the sender's own `SerializableLock` take turns with the copies that tasks get."""
+    if not isinstance(lock.lock, LibraryLock):
+        if lock.locked():
+            raise pickle.PicklingError(
+                "it was acquired before it was first sent, so tasks would find it free; "
+                "use a roost.Lock"
+            )
+        lock.lock = LibraryLock(lock.token)
+    shared: LibraryLock = lock.lock
+    return shared
 
 
 def _runs_on_roost(get: Any = None, collection: Any = None) -> bool:

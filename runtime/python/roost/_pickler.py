@@ -55,9 +55,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _shared_generator, home
         # It holds within one process, and whoever made it meant all who get a copy.
         if type(value) is getattr(sys.modules.get("dask.utils"), "SerializableLock", None):
-            from roost._dask_locks import LibraryLock
+            from roost._dask_locks import make_cluster_wide
 
-            return LibraryLock, (value.token,)  # type: ignore[attr-defined]
+            return make_cluster_wide(value).__reduce__()
         if not isinstance(value, (type, FunctionType)):
             return self.shared_state.reduce(value)
         reduced = super().reducer_override(value)

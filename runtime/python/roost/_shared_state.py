@@ -5,13 +5,15 @@ Each travels as a reference to the same thing, or is refused.
 
 from __future__ import annotations
 
+import contextlib
 import copyreg
 import functools
 import mmap
 import os
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -19,6 +21,17 @@ if TYPE_CHECKING:
     from roost._mapped_files import File
 
 _PLAIN_OWNERS = (type(None), bytes, bytearray)
+_is_comparing = ContextVar("is_comparing", default=False)
+
+
+@contextlib.contextmanager
+def never_equal() -> Iterator[None]:
+    """For pickles that are only compared: the same file may hold other values by the next call."""
+    before = _is_comparing.set(True)
+    try:
+        yield
+    finally:
+        _is_comparing.reset(before)
 
 
 def _attach(kind: Any, name: str, file: File) -> Any:
@@ -54,7 +67,10 @@ class SharedState:
 
     def reduce(self, value: object) -> Any:
         method = _method_for(type(value))  # type: ignore[arg-type]
-        return NotImplemented if method is None else method(self, value)
+        reduced = NotImplemented if method is None else method(self, value)
+        if reduced is not NotImplemented and _is_comparing.get():
+            return bytes, (os.urandom(16),)
+        return reduced
 
     @functools.cached_property
     def _arrays(self) -> MappedArrays:

@@ -6,7 +6,7 @@ import _signal  # type: ignore[import-not-found]
 import os
 import sys
 
-from roost import _core
+from roost import _core, _ranks
 from roost._import_hooks import when_imported
 
 TYPE_CHECKING = False
@@ -28,6 +28,7 @@ def main() -> None:
     # A resource tracker inherits this. Its clearing up after a kill is no news to anybody.
     sys.warnoptions.append("ignore:resource_tracker")
     when_imported("multiprocessing.shared_memory", _track_only_created)
+    _ranks.watch_environment()
     _core.serve()
 
 

@@ -10,13 +10,14 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from roost import _core, _dask_keywords, _options, current
+from roost import _core, _dask_keywords, _options, _shared_state, current
 from roost._libraries import configure_dask
 from roost._link import Link
 from roost._operations import Operations
 from roost._pickling import nested_futures
 from roost.cluster import LocalCluster
 from roost.errors import InvalidRequest
+from roost.lock import release_held_by
 from roost.future import Future
 from roost.waiting import futures_of, wait
 
@@ -158,7 +159,8 @@ class Client(Operations):
     ) -> Future[Any]:
         function, options = self._function(func), self._options_with(keywords)
         if key is None and keywords.get("pure") and not keywords.get("actor"):
-            token = _core.token(self._connection, function, args, kwargs)
+            with _shared_state.never_equal():
+                token = _core.token(self._connection, function, args, kwargs)
             key = f"{prefix or function.label}-{token}"
         future: Future[Any] | None = None if key is None else self._link.keyed.get(key)
         if future is not None and not future.cancelled():
@@ -364,6 +366,7 @@ class Client(Operations):
         if self._link.is_task:
             return
         self._root._is_closed = True
+        release_held_by(self._root)
         if self._root in current.clients:
             current.clients.remove(self._root)
             configure_dask()

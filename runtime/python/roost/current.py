@@ -53,6 +53,13 @@ def default_client(c: Client | None = None) -> Client:
     raise InvalidRequest("there is no client; make one with roost.Client()")
 
 
+def any_client() -> Client | None:
+    """Give the default client or, without one, the newest that is open, such as an executor's."""
+    if _core.in_worker() or any(each._is_default for each in clients):
+        return default_client()
+    return clients[-1] if clients else None
+
+
 def get_client(address: str | None = None, timeout: _options.Time | None = None) -> Client:
     """Give the default client or, outside a task, one for that cluster file."""
     if address is None or _core.in_worker():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 import uuid
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from roost import _core, _options, current
 from roost.errors import InvalidRequest
@@ -18,8 +18,15 @@ if TYPE_CHECKING:
 #: So a waiter lends its slot only once the holder has had the lock for this long for each waiter.
 _PATIENCE_SECONDS = 0.1
 
-#: The locks that this process holds, by client and name, each with the task that acquired it.
-_held: dict[tuple[int, str], tuple[str | None, Future[None]]] = {}
+
+class _Hold(NamedTuple):
+    task: str | None
+    client: Client
+    claim: Future[None]
+
+
+#: The locks that this process holds, by connection and name.
+_held: dict[tuple[int, str], _Hold] = {}
 os.register_at_fork(after_in_child=_held.clear)
 
 
@@ -29,6 +36,13 @@ class _NotHeld(InvalidRequest, RuntimeError):
 
 def _running_task() -> str | None:
     return current.this_task().id if _core.in_worker() else None
+
+
+def release_held_by(client: Client) -> None:
+    """For a client that closes while its connection, which is its cluster's, stays open."""
+    for key, hold in list(_held.items()):
+        if hold.client is client and _held.pop(key, None):
+            hold.claim.release()
 
 
 class Lock:
@@ -45,7 +59,7 @@ class Lock:
         self._client = client
 
     def _find_client(self) -> Client:
-        return current.default_client(self._client)
+        return current.default_client(self._client or current.any_client())
 
     def _key(self) -> str:
         """Give its name in the scheduler. Dask takes any hashable name, and any file's path."""
@@ -56,7 +70,8 @@ class Lock:
         if not blocking and timeout is not None:
             raise InvalidRequest("a lock's acquire takes a timeout only with blocking=True")
         limit = _options.timeout(timeout) if blocking else 0.0
-        link = self._find_client()._link
+        client = self._find_client()._root
+        link = client._link
         claim = _core.claim_lock(link.connection, self._key())
         try:
             if not self._await_turn(link.connection, claim, limit):
@@ -67,10 +82,10 @@ class Lock:
             claim.release()
             raise
         task = _running_task()
-        for key, (holder, _) in list(_held.items()):
-            if holder != task:  # The scheduler has released it, at the end of its task.
+        for key, hold in list(_held.items()):
+            if hold.task != task:  # The scheduler has released it, at the end of its task.
                 _held.pop(key, None)
-        _held[link.id, self._key()] = task, claim
+        _held[link.id, self._key()] = _Hold(task, client, claim)
         return True
 
     def _await_turn(
@@ -94,10 +109,10 @@ class Lock:
     def release(self) -> None:
         """Let the next waiter have it."""
         link = self._find_client()._link
-        task, claim = _held.pop((link.id, self._key()), (None, None))
-        if claim is None or task != _running_task():
+        hold = _held.pop((link.id, self._key()), None)
+        if hold is None or hold.task != _running_task():
             raise _NotHeld(f"the lock {self.name!r} cannot be released: it is not held here")
-        claim.release()
+        hold.claim.release()
         _core.lock_status(link.connection, self._key())  # From here on, everybody finds it free.
 
     def locked(self) -> bool:

@@ -174,6 +174,7 @@ TEST_F(Actor, IsRestartedWhenKilledWhileIdle) {
   as<wait_timed_out>(monitor.next(seconds{0}).error());
   ::kill(process, SIGKILL);
   EXPECT_EQ(as<worker_crashed>(next_death(monitor).cause).signal, SIGKILL);
+  error_of<state_lost>(one.call(&counter::pid));
   EXPECT_EQ(total_of(one), 3);
 }
 

@@ -301,6 +301,7 @@ TEST(Drain, DoesNotCountTowardsTheRestartLimit) {
   lab.add("b");
   a.drain();
   EXPECT_EQ(a.nanny().await_exit().exit_code, 0);
+  error_of<state_lost>(one.call(&counter::pid));
   EXPECT_EQ(total_of(one), 3);
 }
 

@@ -175,6 +175,7 @@ TEST_P(Passing, AHandleInAnotherActorStaysValidOverARestart) {
   const auto middle = there.spawn<agent>(plain);
   EXPECT_EQ(value_of(middle.call(&agent::add, 1L)), 11);
   error_of<worker_crashed>(plain.call(&counter::crash));
+  as<state_lost>(error_of<dependency_failed>(middle.call(&agent::add, 2L)).cause);
   EXPECT_EQ(value_of(middle.call(&agent::add, 2L)), 12);
   plain.stop();
   error_of<actor_died>(plain.call(&counter::pid));

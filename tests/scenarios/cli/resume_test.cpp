@@ -52,6 +52,8 @@ TEST_F(Resume, LetsNoSuccessStandForOtherWork) {
            {each + "-- pwd", "cd /; " + each + "-- pwd", "directory"},
            {each + "-- echo", each + "--gang 2 -- echo", "gang"},
            {"roost run --json -- echo 1 > done", "roost run --resume done -- echo 2", "command"},
+           {"roost run --table xy.csv --resume done --commas text -- echo {x}",
+            "roost run --table xy.csv --resume done --commas decimal -- echo {x}", "commas"},
            {"roost run --table xy.csv --resume done -- echo {x}",
             "roost run --table yx.csv --resume done -- echo {x}", "columns"}}) {
     ASSERT_EQ(run("rm -f done; top=$PWD; " + first).status, 0) << first;

@@ -185,7 +185,7 @@ TEST(Access, WithAWrongKeyIsDeniedOnBothSides) {
 }
 
 TEST(Access, WithAnotherProtocolNamesBothVersionsOnBothSides) {
-  const auto both = AllOf(HasSubstr("version 7 to 8"), HasSubstr("version 1"));
+  const auto both = AllOf(HasSubstr("version 7 to 8"), HasSubstr("version 2"));
   cluster lab{{.loopback = true, .start_scheduler = false}};
   fs::rename(lab.file_with({silent_port{}.address}, other_key), lab.file());
   lab.start_scheduler();

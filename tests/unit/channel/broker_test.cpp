@@ -105,7 +105,7 @@ TEST(Broker, NamesBothVersionsOnBothSides) {
     const auto reason = side->await_closed();
     EXPECT_TRUE(reason.is<version_mismatch>());
     EXPECT_THAT(reason.message(), HasSubstr("7 to 9"));
-    EXPECT_THAT(reason.message(), HasSubstr("version 1 "));
+    EXPECT_THAT(reason.message(), HasSubstr("version 2 "));
     EXPECT_TRUE(side->so_far().opened.empty());
   }
 }

@@ -137,7 +137,7 @@ TEST(Dial, WithAnotherVersionNamesBothOnBothSides) {
   dial(client, listen(server));
   const auto reason = client.await_closed();
   server.quit();
-  const auto both = AllOf(HasSubstr("version 7 to 9 "), HasSubstr("version 1 "));
+  const auto both = AllOf(HasSubstr("version 7 to 9 "), HasSubstr("version 2 "));
   EXPECT_THAT(::testing::internal::GetCapturedStderr(), AllOf(HasSubstr("version_mismatch"), both));
   EXPECT_TRUE(reason.is<version_mismatch>());
   EXPECT_THAT(reason.message(), both);

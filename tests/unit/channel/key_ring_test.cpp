@@ -45,7 +45,7 @@ TEST(KeyRing, RefusesAnUnknownNameAndAKeyUnderAnothersName) {
 
 TEST(KeyRing, LetsOnlyTheHolderOfAChannelsKeyResumeIt) {
   channel::admission door{as_scheduler};
-  wire::hello hello{.oldest_version = 1, .newest_version = 1, .id = 7, .channel = 99};
+  wire::hello hello{.oldest_version = 2, .newest_version = 2, .id = 7, .channel = 99};
   door.add(hello, 5, "ours");
   EXPECT_EQ(door.judge(hello, {}, "other").known, 0);
   hello.resumes = true;

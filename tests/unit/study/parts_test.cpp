@@ -112,6 +112,7 @@ TEST(Placeholders, ReplaceKnownNamesOnceAndLeaveOtherBraces) {
               ElementsAre("a", "b_2"));
   EXPECT_THAT(names_in("{Dose (mg)} {2theta} {a:.2f} {print a} {a..z} {a: .b} {3} {{a b}}"),
               ElementsAre("Dose (mg)", "2theta", "a:.2f"));
+  EXPECT_THAT(names_in("{val/loss} {acc%} {s/a/b/} {%d} {/}"), ElementsAre("val/loss", "acc%"));
 }
 
 class Record : public Test {

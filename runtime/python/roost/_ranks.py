@@ -1,0 +1,41 @@
+"""Notices when a worker may remember its rank in a gang, or that it had none.
+
+Such a worker serves one gang and nothing else.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+_VARIABLES = frozenset(
+    {"RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT"}
+)
+
+
+def _is_importing() -> bool:
+    frame = sys._getframe()
+    while frame.f_back is not None:
+        frame = frame.f_back
+        if frame.f_code.co_filename == "<frozen importlib._bootstrap>":
+            return True
+    return False
+
+
+class _WatchedEnvironment(os._Environ):  # type: ignore[type-arg]
+    was_read_by_import = False
+
+    def __getitem__(self, name: str) -> object:
+        if name in _VARIABLES and _is_importing():
+            _WatchedEnvironment.was_read_by_import = True
+        return super().__getitem__(name)
+
+
+def watch_environment() -> None:
+    """Notice a line such as `RANK = int(os.environ["RANK"])` at the top of a module."""
+    os.environ.__class__ = _WatchedEnvironment
+
+
+def may_be_remembered() -> bool:
+    """Accelerate, Lightning and torch.distributed keep what they found when they first looked."""
+    return "torch" in sys.modules or _WatchedEnvironment.was_read_by_import
