@@ -62,8 +62,10 @@ route read_cluster_file(const std::string& path) {
   if (!file.contains("version"))
     refuse(path, "it has no version");
   if (file["version"] != cluster_file_version)
-    throw error{version_mismatch{
-        {}, std::to_string(cluster_file_version), file["version"].dump(), "the cluster file " + path}};
+    throw error{version_mismatch{{},
+                                 std::to_string(cluster_file_version),
+                                 file["version"].dump(),
+                                 "the cluster file " + path}};
   if (!file.contains("key") || !file["key"].is_string())
     refuse(path, "it has no key");
   route found{.key = key_from_hex(path, file["key"])};

@@ -63,10 +63,11 @@ void choose_gpus(std::vector<std::string>& devices, std::size_t count) {
   const bool detected_too_few = devices.size() < count;
   // NOLINTNEXTLINE(concurrency-mt-unsafe): no thread has started yet.
   if (const char* allowed = std::getenv("CUDA_VISIBLE_DEVICES"); allowed && detected_too_few)
-    throw error{invalid_request{{},
-                                fmt::format("--gpus is {}, and CUDA_VISIBLE_DEVICES='{}' allows {}; "
-                                            "lower --gpus, or name more devices there",
-                                            count, allowed, devices.size())}};
+    throw error{
+        invalid_request{{},
+                        fmt::format("--gpus is {}, and CUDA_VISIBLE_DEVICES='{}' allows {}; "
+                                    "lower --gpus, or name more devices there",
+                                    count, allowed, devices.size())}};
   devices.resize(count);
   for (std::size_t index = 0; detected_too_few && index < count; ++index)
     devices[index] = std::to_string(index);

@@ -178,8 +178,8 @@ bool call_queue::prepare(queued_call& next) {
   return true;
 }
 
-/// A caller that has seen no error would take the new life's answers for the old one's. Nobody waits
-/// for a tell, so the error is kept for a call.
+/// A caller that has seen no error would take the new life's answers for the old one's. Nobody
+/// waits for a tell, so the error is kept for a call.
 bool call_queue::fails_for_lost_state(queued_call& next) {
   if (!life_used || life_used.number >= empty_life_.number || next.is_tell)
     return false;

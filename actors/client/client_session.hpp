@@ -18,8 +18,8 @@ peer_id new_identity();
 /// No value means none.
 using deadline = std::optional<time_point>;
 
-/// Who put a large value. What Roost put for a program, such as an argument, its client keeps for as
-/// long as the cluster needs it, and sends again if a host is lost with it.
+/// Who put a large value. What Roost put for a program, such as an argument, its client keeps for
+/// as long as the cluster needs it, and sends again if a host is lost with it.
 enum class put_by : bool { roost, user };
 
 /// The encoded value of a future, for as long as this lives.

@@ -148,8 +148,9 @@ std::optional<time_point> core::watch(seat& place, time_point now) {
   auto next = worker.deadline;
 
   const auto* running = worker.running();
-  const auto started_at =
-      running != nullptr ? worker.shared->started(running->ticket).value_or(board::start{}).at : now;
+  const auto started_at = running != nullptr
+                              ? worker.shared->started(running->ticket).value_or(board::start{}).at
+                              : now;
   if (worker.measure_at && *worker.measure_at <= now) {
     worker.measure_at.reset();
     const auto ticket = running != nullptr ? running->ticket : 0;
@@ -176,7 +177,8 @@ std::optional<time_point> core::watch(seat& place, time_point now) {
         kill_running(place, running->ticket, {time_limit_exceeded{{}, running->time_limit}}, now))
       return std::nullopt;
     next = earliest(next, started_at + worker.running()->time_limit);
-  } else if (running == nullptr && !worker.posted.empty() && worker.posted.front().time_limit > 0ns) {
+  } else if (running == nullptr && !worker.posted.empty() &&
+             worker.posted.front().time_limit > 0ns) {
     next = earliest(next, now + worker.posted.front().time_limit);
   }
 

@@ -121,7 +121,8 @@ void kill_newest(std::span<const pid_t> spared, trackers fate) {
   }
 }
 
-/// Calls `is_done` with the time that has passed, at growing intervals and for at most five seconds.
+/// Calls `is_done` with the time that has passed, at growing intervals and for at most five
+/// seconds.
 template <class Step>
 void repeat_until(const Step& is_done) {
   using namespace std::chrono_literals;

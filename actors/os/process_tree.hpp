@@ -19,8 +19,8 @@ bool has_living_children();
 /// Its children that have ended and have not been reaped.
 std::size_t count_zombie_children();
 
-/// What becomes of *resource trackers*: the helper processes of Python's multiprocessing, joblib and
-/// PyTorch that delete a program's shared memory once the program has ended, and then end too.
+/// What becomes of *resource trackers*: the helper processes of Python's multiprocessing, joblib
+/// and PyTorch that delete a program's shared memory once the program has ended, and then end too.
 enum class trackers : bool { spared, killed };
 /// How long they get for that.
 inline constexpr std::chrono::seconds tracker_grace{2};
@@ -35,8 +35,8 @@ void kill_tree(pid_t root);
 /// One pass of a subreaper's cleaning, which never waits: kills each child that is not `spared`,
 /// with its descendants, and reaps the dead. Repeat it until it returns true: none is left.
 bool sweep_children(std::span<const pid_t> spared, trackers fate);
-/// Repeats it, and gives resource trackers their grace. Gives up after five seconds, since a process
-/// can be stuck in the kernel; `has_children` tells whether it did.
+/// Repeats it, and gives resource trackers their grace. Gives up after five seconds, since a
+/// process can be stuck in the kernel; `has_children` tells whether it did.
 void sweep_until_done(std::span<const pid_t> spared);
 
 /// For a subreaper that is about to exit: kills and reaps all its descendants but the resource

@@ -13,8 +13,8 @@ namespace roost::os {
 
 /// Finds the segments of POSIX shared memory that belong to a process tree. A segment is a file in
 /// /dev/shm, which stays in RAM until somebody deletes it, and Linux does not record who made it.
-/// So a segment counts as a tree's if it appeared while the tree was at work, the tree has it mapped
-/// for writing, and nobody has it open once the tree is gone.
+/// So a segment counts as a tree's if it appeared while the tree was at work, the tree has it
+/// mapped for writing, and nobody has it open once the tree is gone.
 class shm_watch {
 public:
   using time_point = std::chrono::steady_clock::time_point;

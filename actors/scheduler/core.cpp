@@ -300,8 +300,8 @@ std::optional<time_point> core::settle(time_point now) {
     next_dispatch = placement_.dispatch(now);
     replication_.settle();
     graph_.collect();
-  } while (actors_.settle(now) || locks_.settle(now) || dismiss_drained(now) || graph_.has_ready() ||
-           provision_.review(now));
+  } while (actors_.settle(now) || locks_.settle(now) || dismiss_drained(now) ||
+           graph_.has_ready() || provision_.review(now));
   next_dispatch = earliest(next_dispatch, provision_.deadline());
   note_changes();
   return earliest(earliest(deadlock_check, next_dispatch),

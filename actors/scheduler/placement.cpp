@@ -226,7 +226,7 @@ void placement::assign(lease& to, work_queue& from, task& next) {
                                                      .fresh = need.fresh,
                                                      .actor = need.actor,
                                                      .interface = next.from->interface,
-.gang_gpus = next.from->gang_gpus},
+                                                     .gang_gpus = next.from->gang_gpus},
                                            .function = next.from->spec.function,
                                            .time_limit_ns = next.from->spec.time_limit_ns});
     open = &std::get<wire::assign>(out_.messages.back().message);

@@ -32,9 +32,9 @@ struct origin {
   task_id parent{};        ///< The task that submitted them, if one did.
   std::uint32_t depth = 0; ///< Of such nesting.
   std::shared_ptr<duration_estimate> estimate{};
-  object_id actor{};       ///< The actor of which the task is a life.
-  task_id gang{};          ///< The gang of which it is a member,
-  std::string interface{}; ///< the address at which the others reach it,
+  object_id actor{};                    ///< The actor of which the task is a life.
+  task_id gang{};                       ///< The gang of which it is a member,
+  std::string interface{};              ///< the address at which the others reach it,
   std::vector<std::string> gang_gpus{}; ///< and the gang's GPUs on its host.
 
   [[nodiscard]] bool is_gang() const {
@@ -127,9 +127,8 @@ struct task {
 
   /// What it ends with once it has been told to stop.
   [[nodiscard]] cancelled cancellation() const {
-    return cancelled{{},
-                     extras && !extras->cancel_reason.empty() ? extras->cancel_reason
-                                                              : asked_by_caller};
+    return cancelled{
+        {}, extras && !extras->cancel_reason.empty() ? extras->cancel_reason : asked_by_caller};
   }
 
   task_extras& extra() {

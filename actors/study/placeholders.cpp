@@ -22,7 +22,8 @@ bool is_made_of_letters_digits_or(std::string_view others, std::string_view text
 /// script such as `s/a/b/`.
 bool is_word(std::string_view text) {
   return std::ranges::any_of(text, is_letter) && is_made_of_letters_digits_or("-./%", text) &&
-         std::ranges::count(text, '/') <= 1 && !text.starts_with('%') && !text.starts_with('-') && !text.starts_with('.') && text.find("..") == nowhere;
+         std::ranges::count(text, '/') <= 1 && !text.starts_with('%') && !text.starts_with('-') &&
+         !text.starts_with('.') && text.find("..") == nowhere;
 }
 
 bool is_awk_statement(std::string_view word) {

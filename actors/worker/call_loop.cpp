@@ -20,8 +20,8 @@ void call_loop::stop() {
 void call_loop::checkpoint() {
   require_actor("this_actor::checkpoint");
   if (lacks_hooks_)
-    throw error{invalid_request{
-        {}, "this_actor::checkpoint needs an actor with save and restore hooks"}};
+    throw error{
+        invalid_request{{}, "this_actor::checkpoint needs an actor with save and restore hooks"}};
   checkpoint_wanted_ = true;
 }
 

@@ -25,8 +25,8 @@ public:
   /// The environment variables that torchrun would set. Without a spare port, all but MASTER_PORT.
   [[nodiscard]] std::vector<std::pair<std::string, std::string>> variables() const;
   [[nodiscard]] collective& all() { return *all_; }
-  /// If this member now fails, the gang starts again, in fresh workers and with other ports, and is not
-  /// charged.
+  /// If this member now fails, the gang starts again, in fresh workers and with other ports, and is
+  /// not charged.
   void regroup() const;
 
 private:

@@ -29,7 +29,7 @@ def test_a_later_task_reads_the_exit_status_of_an_earlier_ones_child():
     with roost.Client(n_workers=1) as client:
         client.submit(start).result()
         client.gather(client.map(time.sleep, [0.002] * 5))
-        assert client.submit(lambda: sys.helper.wait()).result() == 7
+        assert client.submit(lambda: sys.helper.wait()).result() == 7  # noqa: PLW0108
 
 
 def test_a_worker_with_many_ended_orphans_is_replaced():

@@ -23,7 +23,7 @@ constexpr off_t counted_bytes_max = 32 << 20;
 line_source::line_source(const std::string& path)
     : name_{path == "-" ? "standard input" : "'" + printable(path) + "'"}, lines_{name_},
       buffer_(block_bytes), file_{path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                             : ::open(path.c_str(), O_RDONLY | O_CLOEXEC)} {
+                                              : ::open(path.c_str(), O_RDONLY | O_CLOEXEC)} {
   if (!file_)
     refuse(errno);
   struct stat status{};

@@ -19,8 +19,8 @@ using json = nlohmann::ordered_json; // The order of a row's columns counts.
 
 constexpr std::size_t read_bytes = 1 << 20;
 constexpr std::string_view line_start = R"({"index":)";
-constexpr std::array work_fields{"command",          "command_base64", "directory",
-                                 "directory_base64", "gang", "commas", "columns"};
+constexpr std::array work_fields{"command", "command_base64", "directory", "directory_base64",
+                                 "gang",    "commas",         "columns"};
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
 /// What tells one input from another; nothing if this is not the line of a task.

@@ -20,9 +20,9 @@ struct task_options {
   std::uint64_t memory = 0;     ///< Its budget, reserved for it on its host.
   std::uint64_t memory_max = 0; ///< The budget doubles on each breach, up to this.
   std::optional<seconds> time_limit{}; ///< For each run, from its start.
-  int retries = 0;              ///< Further runs after a failure of its own.
-  int priority = 0;             ///< Higher starts first.
-  std::vector<std::string> workers{}; ///< Nannies (`NAME`) or slots (`NAME/INDEX`) it may run on.
+  int retries = 0;                     ///< Further runs after a failure of its own.
+  int priority = 0;                    ///< Higher starts first.
+  std::vector<std::string> workers{};  ///< Nannies (`NAME`) or slots (`NAME/INDEX`) it may run on.
   std::map<std::string, double> resources{}; ///< Named amounts that it holds.
   bool allow_other_workers = false;          ///< Makes `workers` a preference.
 

@@ -79,7 +79,7 @@ def _runs_on_roost(get: Any = None, collection: Any = None) -> bool:
 
 
 def adapt_xarray(xarray: Any) -> None:
-    """Have xarray write files as it does for `distributed`: under a lock, closing after each chunk."""
+    """Have xarray write files as for `distributed`: under a lock, closing after each chunk."""
     locks = xarray.backends.locks
     # Releases before 2025.09 have the second name.
     name = "get_dask_scheduler" if hasattr(locks, "get_dask_scheduler") else "_get_scheduler"
@@ -92,7 +92,7 @@ def adapt_xarray(xarray: Any) -> None:
         return "distributed" if is_roost else scheduler_kind(*args, **kwargs)
 
     def maker_on_roost(kind: str | None = None) -> Callable[[str], Any]:
-        return LibraryLock if _runs_on_roost() else lock_maker(kind)  # type: ignore[no-any-return]
+        return LibraryLock if _runs_on_roost() else lock_maker(kind)
 
     locks._get_lock_maker = maker_on_roost
     for module_name, module in list(sys.modules.items()):

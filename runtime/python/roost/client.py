@@ -17,8 +17,8 @@ from roost._operations import Operations
 from roost._pickling import nested_futures
 from roost.cluster import LocalCluster
 from roost.errors import InvalidRequest
-from roost.lock import release_held_by
 from roost.future import Future
+from roost.lock import release_held_by
 from roost.waiting import futures_of, wait
 
 if TYPE_CHECKING:

@@ -30,7 +30,7 @@ _held: dict[tuple[int, str], _Hold] = {}
 os.register_at_fork(after_in_child=_held.clear)
 
 
-class _NotHeld(InvalidRequest, RuntimeError):
+class _NotHeldError(InvalidRequest, RuntimeError):
     """Dask and `threading` raise a RuntimeError for this."""
 
 
@@ -41,7 +41,8 @@ def _running_task() -> str | None:
 def release_held_by(client: Client) -> None:
     """For a client that closes while its connection, which is its cluster's, stays open."""
     for key, hold in list(_held.items()):
-        if hold.client is client and _held.pop(key, None):
+        if hold.client is client:
+            _held.pop(key, None)
             hold.claim.release()
 
 
@@ -111,7 +112,7 @@ class Lock:
         link = self._find_client()._link
         hold = _held.pop((link.id, self._key()), None)
         if hold is None or hold.task != _running_task():
-            raise _NotHeld(f"the lock {self.name!r} cannot be released: it is not held here")
+            raise _NotHeldError(f"the lock {self.name!r} cannot be released: it is not held here")
         hold.claim.release()
         _core.lock_status(link.connection, self._key())  # From here on, everybody finds it free.
 

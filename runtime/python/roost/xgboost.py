@@ -12,7 +12,15 @@ from xgboost import collective
 from xgboost.tracker import RabitTracker
 
 import roost
-from roost._boosting import Share, as_class, lost_a_peer, own_gpu, per_set, train_on_gang, whole_sets
+from roost._boosting import (
+    Share,
+    as_class,
+    lost_a_peer,
+    own_gpu,
+    per_set,
+    train_on_gang,
+    whole_sets,
+)
 from roost._boosting_limits import xgboost_fault
 from roost.gangs import Member
 

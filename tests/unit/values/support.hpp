@@ -71,6 +71,8 @@ struct roost::stands_for<roost::value_testing::handle<T>> {
 
 template <class T>
 struct roost::codec<roost::value_testing::handle<T>> {
-  static void write(value_writer to, const value_testing::handle<T>& each) { to.reference(each.id); }
+  static void write(value_writer to, const value_testing::handle<T>& each) {
+    to.reference(each.id);
+  }
   static value_testing::handle<T> read(value_reader from) { return {from.reference()}; }
 };

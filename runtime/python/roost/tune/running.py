@@ -160,7 +160,6 @@ def run(
     Other keywords are each trial's options, such as `cpus`, `gpus`, `memory` and `time_limit`.
     Without a client, the default one is used, or else a local cluster is started for the study.
     """
-    from roost.future import Future
 
     for name in each.keys() - _options._READERS.keys():
         known = [*run.__kwdefaults__, "metric", "direction", *_options._READERS]  # type: ignore[misc]
