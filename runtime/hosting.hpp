@@ -25,7 +25,7 @@ enum local_descriptor : std::uint8_t {
 /// A program that cannot be started again in another role, such as a Python interpreter.
 struct guest_program {
   std::string roost_command{}; ///< The executable that takes the roles in its place.
-  std::function<std::string(peer_id client)> environment{}; ///< What runs a client's functions.
+  std::function<wire::environment(peer_id client)> environment{}; ///< What runs a client's functions.
   std::function<void(const wire::output&)> print{};         ///< Takes what its tasks print.
 };
 

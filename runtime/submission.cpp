@@ -56,8 +56,7 @@ wire::task_spec spec_for(std::string function, const task_options& options) {
                        .retries = static_cast<std::uint32_t>(options.retries),
                        .priority = options.priority,
                        .workers = options.workers,
-                       .allow_other_workers = options.allow_other_workers,
-                       .reads_packed = true};
+                       .allow_other_workers = options.allow_other_workers};
   for (const auto& [name, amount] : options.resources)
     spec.resources.push_back({name, amount});
   return spec;

@@ -58,10 +58,10 @@ public:
 
   wire::spawned send() {
     const auto& environment = session_.port().environment();
-    if (request_.detached && source_of_program(environment))
+    if (request_.detached && !environment.program.empty())
       send_program();
     for (auto& node : request_.nodes) {
-      node.spec.environment = program_.empty() ? environment : program_;
+      node.spec.environment = program_.empty() ? environment : wire::environment{.program = program_};
       session_.announce(node.call.inputs);
       session_.announce(node.call.references);
     }

@@ -107,17 +107,17 @@ submitter client_actor::on_behalf_of() const {
   return {};
 }
 
-std::string client_actor::environment() {
-  if (!settings_.environment.empty())
+wire::environment client_actor::environment() {
+  if (settings_.environment != wire::environment{})
     return settings_.environment;
   if (!settings_.program_is_there)
     std::call_once(packed_, [this] {
       auto program = pack_own_program();
       const auto source = source_of_program(program.name).value();
       offer(source.id, std::move(program.file), source.size);
-      environment_ = program.name;
+      program_ = program.name;
     });
-  return environment_;
+  return {.program = program_};
 }
 
 void client_actor::offer(object_id id, os::descriptor file, std::uint64_t size) {

@@ -21,7 +21,7 @@ struct client_settings {
   /// Opens a channel to the one nanny of a local cluster.
   std::function<channel_id(hub&)> connect_nanny{};
   /// What runs its functions, if that is not this program.
-  std::string environment{};
+  wire::environment environment{};
   /// Takes what tasks print, in place of this process's own streams.
   std::function<void(const wire::output&)> print{};
 };
@@ -48,7 +48,7 @@ public:
   std::variant<loaded_object, load_failure> load(const wire::source& source) override;
   [[nodiscard]] submitter on_behalf_of() const override;
   [[nodiscard]] bool is_local() const override { return !!settings_.connect_nanny; }
-  std::string environment() override;
+  wire::environment environment() override;
   void waiting(bool /*waits*/, task_id /*awaited*/) override {}
 
 private:
@@ -81,7 +81,7 @@ private:
   const os::descriptor wake_ = os::make_event();
 
   std::once_flag packed_;
-  std::string environment_;
+  std::string program_;
 
   // The broker's thread only.
   hub* hub_ = nullptr;

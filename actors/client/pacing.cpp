@@ -4,6 +4,8 @@
 #include "actors/client/client_actor.hpp"
 #include "messages/wire/limits.hpp"
 
+#include <roost/units.hpp>
+
 #include <array>
 #include <thread>
 
@@ -22,8 +24,12 @@ std::array<std::atomic<std::uint64_t>, 64> unasked_bytes;
 /// Why there is no room; nothing if there is, or if waiting cannot help.
 std::optional<std::string> obstacle(client_session& session, deadline until) {
   try {
-    auto told = session.ask<wire::explained>(wire::explain{.id = {session.id(), 0}}, until);
-    return told.state == "full" ? std::optional{std::move(told.reason)} : std::nullopt;
+    const auto room = session.ask<wire::room>(wire::ask_room{}, until);
+    if (!room.is_full)
+      return std::nullopt;
+    return fmt::format("{} unfinished tasks of this client take {} of the {} that the scheduler "
+                       "keeps for them",
+                       room.tasks, format_size(room.bytes), format_size(room.bytes_max));
   } catch (const error&) {
     return std::nullopt; // The futures will say that the scheduler is lost.
   }

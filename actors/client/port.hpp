@@ -41,8 +41,8 @@ public:
   [[nodiscard]] virtual submitter on_behalf_of() const = 0;
   /// Whether the cluster is this client's own, on one host.
   [[nodiscard]] virtual bool is_local() const { return false; }
-  /// Names the program that is to run this client's functions. Throws.
-  virtual std::string environment() = 0;
+  /// What is to run this client's functions. Throws.
+  virtual wire::environment environment() = 0;
   /// A thread begins or ends a wait for `awaited`. That is empty if the wait has a time limit.
   virtual void waiting(bool waits, task_id awaited) = 0;
 };

@@ -2,7 +2,6 @@
 
 #include "actors/federation/errors.hpp"
 #include "actors/federation/numbers.hpp"
-#include "messages/values/exception_object.hpp"
 
 #include <fmt/format.h>
 
@@ -86,7 +85,7 @@ error without_objects(const error& failure) {
   if (!root.is<task_failed>())
     return root;
   auto facts = *root.get_if<task_failed>();
-  facts.traceback.resize(readable_traceback(facts.traceback).size());
+  facts.object = {};
   return facts;
 }
 

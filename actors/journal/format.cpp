@@ -184,7 +184,7 @@ const image::rows& image::operator[](table which) const {
 image read(std::string_view bytes, const std::string& name) {
   if (bytes.size() < file_header_bytes || !bytes.starts_with(file_magic))
     throw_damaged(name, 0);
-  if (const auto version = load<std::uint32_t>(&bytes[4]); version != format_version)
+  if (const auto version = load<std::uint32_t>(&bytes[4]); version < 1 || version > format_version)
     throw error{version_mismatch{
         {}, std::to_string(format_version), std::to_string(version), "the journal " + name}};
   if (load<std::uint64_t>(&bytes[24]) != checksum(bytes.substr(0, 24), 0))

@@ -19,7 +19,8 @@
 
 namespace roost::journal {
 
-inline constexpr std::uint32_t format_version = 1;
+/// Earlier versions are read too, by way of migration.hpp.
+inline constexpr std::uint32_t format_version = 2;
 inline constexpr std::size_t file_header_bytes = 32;
 inline constexpr std::size_t commit_header_bytes = 24;
 inline constexpr std::size_t entry_header_bytes = 24;

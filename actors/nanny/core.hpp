@@ -13,7 +13,7 @@ struct settings {
   std::uint64_t host_memory = 0;
   std::uint64_t default_budget = 0; ///< 0 for an equal share of the host's memory a slot.
   std::string name{};
-  std::string warm_environment{}; ///< Of the workers that are started ahead of any work.
+  wire::environment warm_environment{}; ///< Of the workers that are started ahead of any work.
 };
 
 /// What the store can do about a host that runs short.
@@ -136,7 +136,7 @@ private:
   std::uint64_t unconfirmed_order_ = 0;
   store_desk desk_{out};
   std::list<seat> seats_;
-  std::map<std::string, broken_environment> broken_;
+  std::map<wire::environment, broken_environment> broken_;
   worker_id last_worker_ = 0;
   std::uint64_t last_serial_ = 0;
   std::uint64_t store_bytes_ = 0;

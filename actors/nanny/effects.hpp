@@ -13,7 +13,7 @@ using store_ticket = std::uint64_t;
 
 /// What is fixed when a worker starts: libraries read their thread counts and devices as they load.
 struct worker_kind {
-  std::string environment{};
+  wire::environment environment{};
   std::uint32_t cpus = 1;
   std::vector<std::string> gpus{};
   bool operator==(const worker_kind&) const = default;

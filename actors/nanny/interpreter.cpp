@@ -13,8 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view prefix = "python\n";
-
 /// Up to the check of the version, any Python can run this.
 constexpr const char* bootstrap = R"(import os, sys
 wanted, here = sys.argv[1], "%d.%d" % sys.version_info[:2]
@@ -33,7 +31,7 @@ std::string variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
-std::vector<fs::path> candidates(const interpreter& wanted) {
+std::vector<fs::path> candidates(const wire::interpreter& wanted) {
   std::vector<fs::path> all{wanted.executable};
   std::error_code unknown;
   for (auto folder = fs::read_symlink("/proc/self/exe", unknown); folder.has_relative_path();) {
@@ -50,7 +48,7 @@ std::vector<fs::path> candidates(const interpreter& wanted) {
   return all;
 }
 
-std::string choose(const interpreter& wanted) {
+std::string choose(const wire::interpreter& wanted) {
   if (auto named = variable("ROOST_PYTHON"); !named.empty())
     return named;
   for (const auto& each : candidates(wanted))
@@ -65,21 +63,7 @@ std::string choose(const interpreter& wanted) {
 
 } // namespace
 
-std::string interpreter::environment() const {
-  return fmt::format("{}{}\n{}\n{}\n{}", prefix, version, client, executable, package_root);
-}
-
-std::optional<interpreter> interpreter::named(std::string_view environment) {
-  if (!environment.starts_with(prefix))
-    return std::nullopt;
-  std::istringstream lines{std::string{environment.substr(prefix.size())}};
-  interpreter found;
-  for (auto* field : {&found.version, &found.client, &found.executable, &found.package_root})
-    std::getline(lines, *field);
-  return found;
-}
-
-worker_program find_interpreter(const interpreter& wanted) {
+worker_program find_interpreter(const wire::interpreter& wanted) {
   const auto path = choose(wanted);
   return {path, {path, "-c", bootstrap, wanted.version, wanted.package_root}};
 }

@@ -15,75 +15,75 @@ launcher::launcher(hub& host, core& decisions, crew& workers, object_store& stor
       cache_{local_directory} {}
 
 void launcher::launch(const spawn_worker& order) {
-  const auto& name = order.kind.environment;
-  if (name.empty())
+  const auto& wanted = order.kind.environment;
+  if (wanted == wire::environment{})
     return crew_.spawn(order, own_);
-  const auto [waiting, is_first] = waiting_.try_emplace(name);
+  const auto [waiting, is_first] = waiting_.try_emplace(wanted);
   waiting->second.push_back(order);
-  if (interpreter::named(name)) {
+  if (!wanted.python.version.empty()) {
     if (is_first)
-      look_for_interpreter(name);
-  } else if (!source_of_program(name))
-    conclude(name, environment_failed{{}, "this nanny cannot start workers from '" + name + "'"});
+      look_for_interpreter(wanted);
+  } else if (!source_of_program(wanted.program))
+    conclude(wanted, environment_failed{{}, "this nanny cannot start workers from '" + wanted.program + "'"});
   else if (is_first)
-    look_up(name, [] {}, true);
+    look_up(wanted, [] {}, true);
 }
 
 void launcher::withdraw(worker_id worker) {
-  for (auto& [name, orders] : waiting_)
+  for (auto& [wanted, orders] : waiting_)
     std::erase_if(orders, [&](const auto& order) { return order.worker == worker; });
 }
 
-void launcher::look_for_interpreter(const std::string& name) {
+void launcher::look_for_interpreter(const wire::environment& wanted) {
   const auto found = std::make_shared<worker_program>();
-  hub_.offload([found, name] { *found = find_interpreter(interpreter::named(name).value()); },
-               [this, found, name](const error& failure) {
-                 conclude(name, failure ? result<worker_program>{failure} : *found);
+  hub_.offload([found, wanted] { *found = find_interpreter(wanted.python); },
+               [this, found, wanted](const error& failure) {
+                 conclude(wanted, failure ? result<worker_program>{failure} : *found);
                });
 }
 
-void launcher::look_up(const std::string& name, std::function<void()> before, bool may_fetch) {
+void launcher::look_up(const wire::environment& wanted, std::function<void()> before, bool may_fetch) {
   const auto found = std::make_shared<std::optional<worker_program>>();
   hub_.offload(
-      [found, name, cache = cache_, before = std::move(before)] {
+      [found, wanted, cache = cache_, before = std::move(before)] {
         try {
           before();
-          *found = cache.find(name);
+          *found = cache.find(wanted.program);
         } catch (const std::system_error& failure) {
           throw error{environment_failed{
               {}, std::string{"the program could not be stored: "} + failure.what()}};
         }
       },
-      [this, found, name, may_fetch](const error& failure) {
+      [this, found, wanted, may_fetch](const error& failure) {
         if (!may_fetch) {
-          const auto ticket = std::ranges::find(fetches_, name, [](auto& x) { return x.second; });
+          const auto ticket = std::ranges::find(fetches_, wanted, [](auto& x) { return x.second; });
           store_.unpin(ticket->first);
-          store_.free(source_of_program(name).value_or(wire::source{}).id);
+          store_.free(source_of_program(wanted.program).value_or(wire::source{}).id);
           fetches_.erase(ticket);
         }
         if (failure)
-          conclude(name, failure);
+          conclude(wanted, failure);
         else if (*found)
-          conclude(name, **found);
+          conclude(wanted, **found);
         else if (may_fetch)
-          fetch(name);
+          fetch(wanted);
         else
-          conclude(name, environment_failed{{}, "the program vanished from the cache"});
+          conclude(wanted, environment_failed{{}, "the program vanished from the cache"});
       });
 }
 
-void launcher::fetch(const std::string& name) {
-  auto source = source_of_program(name).value_or(wire::source{});
-  for (const auto& order : waiting_[name])
+void launcher::fetch(const wire::environment& wanted) {
+  auto source = source_of_program(wanted.program).value_or(wire::source{});
+  for (const auto& order : waiting_[wanted])
     source.holders.push_back({.peer = order.job});
-  log::info("nanny", "program.fetching name={}", name);
-  fetches_[--last_ticket_] = name;
+  log::info("nanny", "program.fetching name={}", wanted.program);
+  fetches_[--last_ticket_] = wanted;
   store_.pin(last_ticket_, {std::move(source)});
 }
 
 bool launcher::fetches(object_id id) const {
   return std::ranges::any_of(fetches_, [&](const auto& each) {
-    return source_of_program(each.second).value_or(wire::source{}).id == id;
+    return source_of_program(each.second.program).value_or(wire::source{}).id == id;
   });
 }
 
@@ -91,9 +91,9 @@ bool launcher::pinned(store_ticket ticket, const wire::location& place) {
   const auto found = fetches_.find(ticket);
   if (found == fetches_.end())
     return false;
-  const auto& name = found->second;
+  const auto& wanted = found->second;
   look_up(
-      name, [name, place, cache = cache_] { cache.add(name, map_object(place).bytes()); }, false);
+      wanted, [wanted, place, cache = cache_] { cache.add(wanted.program, map_object(place).bytes()); }, false);
   return true;
 }
 
@@ -106,8 +106,8 @@ bool launcher::pin_failed(store_ticket ticket, const pin_failure& why) {
   return !failed.empty();
 }
 
-void launcher::conclude(const std::string& name, const result<worker_program>& program) {
-  const auto orders = waiting_.extract(name);
+void launcher::conclude(const wire::environment& wanted, const result<worker_program>& program) {
+  const auto orders = waiting_.extract(wanted);
   for (const auto& order : orders.mapped()) {
     if (program.ok())
       crew_.spawn(order, program.value());

@@ -22,10 +22,10 @@ public:
   bool pin_failed(store_ticket ticket, const pin_failure& why);
 
 private:
-  void look_for_interpreter(const std::string& name);
-  void look_up(const std::string& name, std::function<void()> before, bool may_fetch);
-  void fetch(const std::string& name);
-  void conclude(const std::string& name, const result<worker_program>& program);
+  void look_for_interpreter(const wire::environment& wanted);
+  void look_up(const wire::environment& wanted, std::function<void()> before, bool may_fetch);
+  void fetch(const wire::environment& wanted);
+  void conclude(const wire::environment& wanted, const result<worker_program>& program);
 
   hub& hub_;
   core& core_;
@@ -33,8 +33,8 @@ private:
   object_store& store_;
   worker_program own_;
   program_cache cache_;
-  std::map<std::string, std::vector<spawn_worker>> waiting_;
-  std::map<store_ticket, std::string> fetches_;
+  std::map<wire::environment, std::vector<spawn_worker>> waiting_;
+  std::map<store_ticket, wire::environment> fetches_;
   /// Counts down, and the core's tickets count up.
   store_ticket last_ticket_ = std::numeric_limits<store_ticket>::max();
 };

@@ -24,7 +24,7 @@ struct nanny_settings {
   /// How long running tasks get to finish after SIGTERM.
   std::chrono::nanoseconds drain_grace{};
   /// Of the workers that a local nanny starts at once; empty for its own program.
-  std::string warm_environment{};
+  wire::environment warm_environment{};
   std::optional<time_point> drain_at{}; ///< Ahead of the end of its walltime.
   std::optional<int> end_on{};          ///< It ends when this descriptor can be read.
 };

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "actors/nanny/worker_process.hpp"
+#include "actors/nanny/worker_program.hpp"
+#include "messages/wire/protocol.hpp"
 
 #include <filesystem>
 #include <span>

@@ -1,6 +1,5 @@
 #include "actors/nanny/worker_process.hpp"
 
-#include "actors/nanny/interpreter.hpp"
 #include "actors/worker/executor.hpp"
 
 #include <fmt/format.h>
@@ -20,7 +19,7 @@ std::vector<std::string> environment_for(const worker_program& program, const wo
   for (const auto* name : {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"})
     os::set_variable(environment, name, std::to_string(kind.cpus), false);
   // Tasks that share out data by the hash of a text must all agree on it.
-  if (interpreter::named(kind.environment))
+  if (!kind.environment.python.version.empty())
     os::set_variable(environment, "PYTHONHASHSEED", "1", false);
   if (has_gpus)
     os::set_variable(environment, "CUDA_VISIBLE_DEVICES",

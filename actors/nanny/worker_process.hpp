@@ -1,18 +1,12 @@
 #pragma once
 
 #include "actors/nanny/verdict.hpp"
+#include "actors/nanny/worker_program.hpp"
 #include "actors/os/memory_probe.hpp"
 #include "actors/os/process.hpp"
 #include "actors/os/shared_memory.hpp"
 
 namespace roost::tending {
-
-/// What a worker is started from.
-struct worker_program {
-  std::string path{};
-  std::vector<std::string> arguments{};
-  std::string library_directory{}; ///< Searched before the system's, if there is one.
-};
 
 /// A worker as the operating system sees it, and the nanny's ends of everything that leads to it.
 class worker_process {

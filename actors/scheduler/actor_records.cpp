@@ -2,6 +2,7 @@
 
 #include "actors/scheduler/actor_trees.hpp"
 
+#include "actors/journal/migration.hpp"
 #include "messages/wire/journal.hpp"
 
 namespace roost::scheduling {
@@ -107,6 +108,7 @@ void actor_trees::restore_tree(object_id id, const journal::image& saved, time_p
     journal::throw_unreadable(table::trees, id);
   for (std::size_t i = 0; i < tree.nodes.size(); ++i) {
     auto& row = tree.nodes[i];
+    journal::migrate(plans.nodes[i].spec);
     auto& x = add_node(std::move(plans.nodes[i]), plans.job);
     x.state = static_cast<phase>(row.phase);
     x.starts = row.starts;

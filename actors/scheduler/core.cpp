@@ -113,7 +113,7 @@ void core::from_client(peer_id client, wire::message&& message, time_point now) 
           [&](wire::broadcast& m) { replication_.broadcast(m.id); },
           [&](wire::locate& m) { replication_.locate(client, m); },
           [&](wire::explain& m) {
-            auto reply = explain_to(client, m.id, now);
+            auto reply = explanation_of(m.id, now);
             reply.request = m.request;
             out.send(client, std::move(reply));
           },
@@ -129,6 +129,7 @@ void core::from_client(peer_id client, wire::message&& message, time_point now) 
           [&](wire::scale& m) {
             out.send(client, wire::confirmed{m.request, provision_.scale(m)});
           },
+          [&](wire::ask_room& m) { out.send(client, intake_.room_for(client, m)); },
           [&](wire::sync& m) { out.send(client, m); },
           [&](wire::event& m) { pass_event(std::move(m), now); },
           [&](wire::reply& m) { out.send(m.to, m); },
@@ -154,9 +155,7 @@ void core::from_client(peer_id client, wire::message&& message, time_point now) 
       message);
 }
 
-wire::explained core::explain_to(peer_id client, object_id id, time_point now) {
-  if (id == object_id{client, 0})
-    return intake_.explain(client);
+wire::explained core::explanation_of(object_id id, time_point now) {
   if (auto actor = actors_.explain(id, now))
     return std::move(*actor);
   const auto* x = graph_.find(id);
@@ -191,7 +190,7 @@ std::shared_ptr<const origin> core::origin_for(peer_id client, wire::submit& req
 void core::estimate_for(origin& from) {
   if (estimates_.size() == estimates_max)
     estimates_.clear();
-  auto& estimate = estimates_[from.spec.environment + from.name()];
+  auto& estimate = estimates_[{from.spec.environment, from.name()}];
   if (!estimate)
     estimate = std::make_shared<duration_estimate>();
   from.estimate = estimate;

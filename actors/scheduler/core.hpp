@@ -12,7 +12,6 @@
 
 #include <map>
 #include <optional>
-#include <unordered_map>
 
 namespace roost::scheduling {
 
@@ -73,7 +72,7 @@ private:
   void pass_event(wire::event&& news, time_point now);
   void estimate_for(origin& from);
   [[nodiscard]] error refusal(const demand& need) const;
-  [[nodiscard]] wire::explained explain_to(peer_id client, object_id id, time_point now);
+  [[nodiscard]] wire::explained explanation_of(object_id id, time_point now);
   void cancel(task& unwanted, const std::string& why);
   void cancel_now(task& unwanted, const std::string& why);
   void enqueue_ready(time_point now);
@@ -145,7 +144,7 @@ private:
   bool has_had_host_ = false;
   std::string last_loss_;
   std::shared_ptr<const origin> last_origin_;
-  std::unordered_map<std::string, std::shared_ptr<duration_estimate>> estimates_;
+  std::map<std::pair<wire::environment, std::string>, std::shared_ptr<duration_estimate>> estimates_;
   std::optional<time_point> deadlock_check_;
   std::map<std::uint64_t, open_order> orders_;
   std::uint64_t last_order_ = 0;

@@ -30,9 +30,11 @@ std::string detail_of(const error& cause) {
 error abridged(const error& cause) {
   const auto* thrown = cause.get_if<task_failed>();
   if (thrown == nullptr ||
-      std::max(thrown->text.size(), thrown->traceback.size()) <= text_bytes_max)
+      std::max({thrown->text.size(), thrown->traceback.size(), thrown->object.bytes.size()}) <=
+          text_bytes_max)
     return cause;
   auto shorter = *thrown;
+  shorter.object = {};
   for (auto* text : {&shorter.text, &shorter.traceback})
     if (text->size() > text_bytes_max)
       *text = text->substr(0, text_bytes_max / 2) + " [...] " +

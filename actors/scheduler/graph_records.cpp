@@ -1,5 +1,6 @@
 #include "actors/scheduler/graph_records.hpp"
 
+#include "actors/journal/migration.hpp"
 #include "messages/wire/journal.hpp"
 
 #include <algorithm>
@@ -79,6 +80,7 @@ void graph_records::restore(const journal::image& saved,
   std::unordered_map<std::uint64_t, std::shared_ptr<const origin>> by_number{{0, nullptr}};
   for (const auto& [key, value] : saved[table::origins]) {
     auto row = journal::decoded<wire::saved_origin>(table::origins, key, value);
+    journal::migrate(row.spec);
     const auto from = std::make_shared<origin>(origin{std::move(row.spec),
                                                       row.job,
                                                       row.parent,

@@ -19,7 +19,7 @@ struct demand {
   bool fresh = false;
   bool alone = false;
   bool allow_other_workers = false;
-  std::string environment{};
+  wire::environment environment{};
   std::vector<std::string> workers{};
   std::map<std::string, double> resources{};
   object_id actor{};

@@ -1,9 +1,5 @@
 #include "actors/scheduler/intake.hpp"
 
-#include <roost/units.hpp>
-
-#include <fmt/core.h>
-
 namespace roost::scheduling {
 
 intake::account intake::account_of(peer_id client) const {
@@ -37,13 +33,9 @@ void intake::remove(task& finished) {
     accounts_.erase(its);
 }
 
-wire::explained intake::explain(peer_id client) const {
+wire::room intake::room_for(peer_id client, const wire::ask_room& question) const {
   const auto [tasks, bytes] = account_of(client);
-  return {.known = true,
-          .state = bytes < bytes_max_ ? "open" : "full",
-          .reason = fmt::format("{} unfinished tasks of this client take {} of the {} that the "
-                                "scheduler keeps for them",
-                                tasks, format_size(bytes), format_size(bytes_max_))};
+  return {question.request, bytes >= bytes_max_, tasks, bytes, bytes_max_};
 }
 
 } // namespace roost::scheduling

@@ -19,8 +19,7 @@ public:
   /// Counts a task that is unfinished, unless it is counted already.
   void add(task& submitted);
   void remove(task& finished);
-  /// Answers an Explain of the client's object 0, which stands for the client.
-  [[nodiscard]] wire::explained explain(peer_id client) const;
+  [[nodiscard]] wire::room room_for(peer_id client, const wire::ask_room& question) const;
 
 private:
   struct account {

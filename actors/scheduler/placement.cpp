@@ -186,7 +186,7 @@ void placement::append(lease& to, task& next) {
 
 wire::assignment placement::assignment_of(const task& x) const {
   wire::assignment work{.id = x.id, .attempt = x.usage.runs + 1, .arguments = x.arguments};
-  const bool packs = x.input_count >= wire::packed_inputs_min && x.from->spec.reads_packed;
+  const bool packs = x.input_count >= wire::packed_inputs_min;
   std::vector<std::pair<object_id, std::string_view>> tiny;
   if (packs)
     tiny.reserve(x.input_count);

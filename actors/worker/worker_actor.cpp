@@ -108,7 +108,7 @@ submitter worker_actor::on_behalf_of() const {
   return submitter_;
 }
 
-std::string worker_actor::environment() {
+wire::environment worker_actor::environment() {
   const std::lock_guard held{mutex_};
   return environment_;
 }

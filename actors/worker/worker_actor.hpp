@@ -37,7 +37,7 @@ public:
   peer_id store(object_id id, std::span<const std::span<const std::byte>> pieces) override;
   std::variant<loaded_object, load_failure> load(const wire::source& source) override;
   [[nodiscard]] submitter on_behalf_of() const override;
-  std::string environment() override;
+  wire::environment environment() override;
   void waiting(bool waits, task_id awaited) override;
 
 private:
@@ -68,7 +68,7 @@ private:
   std::vector<wire::invocation> calls_;
   std::map<std::uint64_t, wire::placed> places_;
   submitter submitter_;
-  std::string environment_;
+  wire::environment environment_;
 };
 
 } // namespace roost

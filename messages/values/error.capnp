@@ -25,6 +25,7 @@ struct Error {
       text @10 :Data;
       traceback @11 :Data;
       exitCode @12 :OptionalInt;
+      object @52 :Data;
     }
     memoryBudgetExceeded :group {
       budgetBytes @13 :UInt64;

@@ -1,7 +1,6 @@
 #include <roost/error.hpp>
 
 #include "messages/values/error_state.hpp"
-#include "messages/values/exception_object.hpp"
 
 #include <algorithm>
 #include <ostream>
@@ -45,9 +44,8 @@ bool same(const T& left, const T& right) {
 struct field_shower {
   error_field_visitor& to;
 
-  void show(const char* name, const std::string& value) {
-    to.text(name, name == std::string_view{"traceback"} ? readable_traceback(value) : value);
-  }
+  void show(const char* name, const std::string& value) { to.text(name, value); }
+  void show(const char* /*name*/, const exception_object& /*object*/) {}
   void show(const char* name, bool value) { to.boolean(name, value); }
   void show(const char* name, std::uint32_t value) { to.unsigned_integer(name, value); }
   void show(const char* name, std::uint64_t value) { to.unsigned_integer(name, value); }

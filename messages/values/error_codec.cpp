@@ -49,6 +49,8 @@ void write_field(DynamicStruct::Builder to, kj::StringPtr name, const T& value) 
     to.set(name, value);
   } else if constexpr (std::same_as<T, std::string>) {
     to.set(name, to_data(value));
+  } else if constexpr (std::same_as<T, exception_object>) {
+    to.set(name, to_data(value.bytes));
   } else if constexpr (std::same_as<T, seconds>) {
     to.set(name, value.count());
   } else if constexpr (std::same_as<T, std::optional<int>>) {
@@ -75,6 +77,8 @@ void read_field(capnp::DynamicValue::Reader from, T& value) {
     value = from.as<T>();
   } else if constexpr (std::same_as<T, std::string>) {
     value = to_text(from.as<capnp::Data>());
+  } else if constexpr (std::same_as<T, exception_object>) {
+    read_field(from, value.bytes);
   } else if constexpr (std::same_as<T, seconds>) {
     value = seconds{from.as<double>()};
   } else if constexpr (std::same_as<T, std::optional<int>>) {
@@ -127,6 +131,14 @@ void write_error(schema::Error::Builder to, const error& failure) {
       state.details);
 }
 
+/// Journals and records of version 1 have the object in the traceback, after a NUL byte.
+void split_off_object(task_failed& thrown) {
+  if (const auto end = thrown.traceback.find('\0'); end != std::string::npos) {
+    thrown.object.bytes = thrown.traceback.substr(end + 1);
+    thrown.traceback.resize(end);
+  }
+}
+
 error read_error(schema::Error::Reader from) {
   const error_context whom{.task = {from.getTaskOrigin(), from.getTaskNumber()},
                            .function = to_text(from.getFunction()),
@@ -144,6 +156,9 @@ error read_error(schema::Error::Reader from) {
                   details.emplace<E>(E{whom}));
     });
   }
+  if (auto* thrown = std::get_if<task_failed>(&details);
+      thrown != nullptr && !from.getTaskFailed().hasObject())
+    split_off_object(*thrown);
   return error_state::make(std::move(details));
 }
 

@@ -1,7 +1,6 @@
 // The words of each kind of error: what happened, the figures, what to do. The first line stands
 // alone, and output that came with the error follows it, indented.
 
-#include "messages/values/exception_object.hpp"
 
 #include <roost/error.hpp>
 #include <roost/units.hpp>
@@ -70,7 +69,7 @@ std::string task_failed::message() const {
   else if (!exception_type.empty())
     event = "threw " + exception_type;
   return fmt::format("{} {}{}{}{}", subject(*this), event, place(*this), after(": ", text),
-                     quoted("Traceback", readable_traceback(traceback)));
+                     quoted("Traceback", traceback));
 }
 
 std::string memory_budget_exceeded::message() const {

@@ -3,6 +3,7 @@
 #include <roost/error.hpp>
 #include <roost/ids.hpp>
 
+#include <compare>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -12,7 +13,6 @@
 // Each schema's header adds, for its root structs:
 //   void encode(const T&, std::string& out);   appends one Cap'n Proto message
 //   bool decode(std::string_view, T&);         false for bytes that are not one; any alignment
-//   bool decode_flat(std::string_view, T&);    its quick first try: see flat_reader.hpp
 
 namespace roost::wire {
 

@@ -5,13 +5,17 @@
 # roost::wire for each struct, in snake_case, with std::string for Text and Data and std::vector for
 # List. A struct that is one union, whose first member is Void, becomes a std::variant; a member that
 # this version does not know reads as std::monostate. Declare a struct before its first use.
-# Schemas only grow: add fields and members at the end, and give zero the old meaning.
+# What a journal or a federation's folder stores may only grow: add fields and members at the end, and
+# give zero the old meaning.
 
 using Cxx = import "/capnp/c++.capnp";
 $Cxx.namespace("roost::wire::schema");
 
 annotation root @0xd0a5c1b7e3f24a61 (struct) :Void;
 # The struct is a whole message, and gets wire::encode and wire::decode.
+
+annotation ordered @0xb41f6c0e92d7a358 (struct) :Void;
+# The struct gets operator<=>, so that it can be a key.
 
 struct Id {
   # roost::object_id

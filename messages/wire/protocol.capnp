@@ -53,9 +53,25 @@ struct Gang {
   sharedInputs @3 :List(Id); # Those inputs that every member needs.
 }
 
+struct Interpreter $Common.ordered {
+  # The Python that a client runs in, which its workers must match.
+  version @0 :Text; # Major and minor, as in `3.11`.
+  executable @1 :Text;
+  packageRoot @2 :Text; # The folder that holds the package `roost`.
+}
+
+struct Environment $Common.root $Common.ordered {
+  # What a worker is started from. A worker serves one environment. With nothing set, that is the
+  # program which the nanny itself runs.
+  program @0 :Text;       # The hash of a client's program,
+  python @1 :Interpreter; # or an interpreter.
+  client @2 :UInt64;      # Keeps a client to workers where no other's modules have been imported.
+  group @3 :Text;         # Keeps some of its tasks to workers that an initializer has set up.
+}
+
 struct TaskSpec {
   # What the calls of one submission have in common. Zero means no limit, or the default.
-  environment @0 :Text; # A program's hash; empty for the program that the nanny itself runs.
+  environmentText @0 :Text; # Only in a journal of version 1; see actors/journal/migration.hpp.
   function @1 :Text;
   label @2 :Text;       # What people are shown, if not the function.
   cpus @3 :UInt32;
@@ -70,7 +86,7 @@ struct TaskSpec {
   resources @12 :List(Amount);
   isActor @13 :Bool; # It is one life of an actor: it holds no slot unless it asks.
   gang @14 :Gang;
-  readsPacked @15 :Bool; # Its program knows PackedInputs.
+  environment @15 :Environment;
 }
 
 struct Call {
@@ -141,6 +157,8 @@ struct AskLock {
   name @1 :Text;
 }
 
+struct AskRoom { request @0 :UInt64; } # Whether the client may submit more.
+
 struct OutputTaken { count @0 :UInt32; } # The oldest Output messages have been dealt with.
 
 # Scheduler to client
@@ -167,6 +185,15 @@ struct Explained {
   state @3 :Text;
   reason @4 :Text;
   history @5 :List(Text);
+}
+
+struct Room {
+  # Answers AskRoom, with what the client's unfinished tasks take of the scheduler.
+  request @0 :UInt64;
+  isFull @1 :Bool;
+  tasks @2 :UInt64;
+  bytes @3 :UInt64;
+  bytesMax @4 :UInt64;
 }
 
 struct LockStatus {
@@ -196,7 +223,7 @@ struct Lease {
   gpus @3 :List(Text);
   memory @4 :UInt64; # Reserved, and the budget; 0 for the nanny's default budget.
   job @5 :UInt64;    # The client whose work this is.
-  environment @6 :Text;
+  environment @6 :Environment;
   fresh @7 :Bool;    # It needs a worker that has run nothing yet.
   actor @8 :Id;      # The actor of which its task is a life.
   interface @9 :Text; # If its task is a gang's member: the address at which the others reach it.
@@ -225,8 +252,7 @@ struct Assignment {
   arguments @2 :Data;
   inputs @3 :List(Input);
   ticket @4 :UInt64; # On the way to the worker: what it claims on the board.
-  # At most one, with further inputs. If an earlier nanny drops it, the worker fetches each.
-  packed @5 :List(PackedInputs);
+  packed @5 :List(PackedInputs); # At most one, with further inputs.
 }
 
 struct Assign {
@@ -599,6 +625,14 @@ struct Confirmed {
 struct Drain {} # The nanny wants to leave. The scheduler closes its channel when it may.
 struct Shutdown {}
 
+struct HelperStatus {
+  # One of the actors that do a process's blocking work.
+  name @0 :Text;
+  jobs @1 :UInt32;        # The one under way, and those that wait.
+  busySeconds @2 :UInt32; # For how long the one under way has run.
+  restarts @3 :UInt32;
+}
+
 struct Load {
   # From a nanny, when it has changed.
   workers @0 :UInt32;
@@ -608,6 +642,7 @@ struct Load {
   residentBytes @4 :UInt64;
   spilledBytes @5 :UInt64;
   receivedBytes @6 :UInt64;
+  helpers @7 :List(HelperStatus);
 }
 
 struct AskStatus { request @0 :UInt64; }
@@ -670,6 +705,7 @@ struct Status {
   errors @8 :List(Failure);    # The latest last.
   actors @9 :List(ActorStatus); # Each supervisor before its children.
   pools @10 :List(PoolStatus);
+  helpers @11 :List(HelperStatus); # The scheduler's own.
 }
 
 # Observing a cluster. Each body is a message of observation.capnp.
@@ -790,6 +826,8 @@ struct Message $Common.root {
     claimLock @72 :ClaimLock;
     askLock @73 :AskLock;
     lockStatus @74 :LockStatus;
+    askRoom @75 :AskRoom;
+    room @76 :Room;
   }
 }
 

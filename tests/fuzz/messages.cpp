@@ -1,11 +1,8 @@
-// Wire messages. What decodes is what the library reads, and can be weighed and passed on
-// unchanged.
+// Wire messages. What decodes can be weighed and passed on unchanged.
 
 #include "messages/wire/handshake.hpp"
 #include "messages/wire/limits.hpp"
 #include "tests/fuzz/harness.hpp"
-
-#include <cstring>
 
 namespace roost::fuzz {
 namespace {
@@ -18,36 +15,31 @@ void pass_on(std::string_view input) {
   if constexpr (std::same_as<Root, wire::message>)
     require(wire::weight(first) > 0);
   const auto bytes = wire::encoded(first);
-  // Only the library takes a word beyond the message's end.
-  Root theirs;
-  require(wire::decode(std::string{input} + std::string(8, '\0'), theirs) &&
-          wire::encoded(theirs) == bytes);
   // An id without an origin is not written, so only the second form is sure to last.
   Root second;
-  require(wire::decode_flat(bytes, second));
+  require(wire::decode(bytes, second));
   const auto settled = wire::encoded(second);
   Root third;
-  require(wire::decode_flat(settled, third) && wire::encoded(third).size() == settled.size());
+  require(wire::decode(settled, third) && wire::encoded(third).size() == settled.size());
+}
+
+/// A batch with an empty message of each kind.
+template <std::size_t... Kinds>
+wire::batch every_kind(std::index_sequence<Kinds...> /*kinds*/) {
+  return {{wire::message{std::in_place_index<Kinds>}...}};
 }
 
 } // namespace
 
 std::vector<std::string> seeds() {
-  const auto transcript = project_file("tests/unit/transcript/version1.bin");
-  const auto length_at = [&](std::size_t offset) {
-    std::uint32_t length = 0;
-    std::memcpy(&length, &transcript.at(offset), sizeof length);
-    return length;
-  };
-  // Past the hello and a frame's header stands the record of the first batch.
-  const std::size_t record = 8 + length_at(4) + 8;
-  wire::batch recorded;
-  require(wire::decode(transcript.substr(record + 16, length_at(record)), recorded));
-  std::vector all{transcript.substr(8, length_at(4))};
-  for (const auto& each : recorded.messages)
+  auto batch = every_kind(std::make_index_sequence<std::variant_size_v<wire::message::variant>>{});
+  const wire::outcome failed{.value = "value", .error = cancelled{{}, "why"}, .references = {{1, 2}}};
+  batch.messages.emplace_back(wire::finished{.id = {1, 2}, .outcome = failed});
+  batch.messages.emplace_back(wire::submit{.spec = {.function = "f", .workers = {"a"}},
+                                           .calls = {{{1, 3}, "arguments", {{1, 2}}}}});
+  std::vector all{wire::encoded(wire::hello{.name = "a"}), wire::encoded(batch)};
+  for (const auto& each : batch.messages)
     all.push_back(wire::encoded(each));
-  recorded.messages.resize(2);
-  all.push_back(wire::encoded(recorded));
   return all;
 }
 

@@ -23,7 +23,7 @@ public:
     throw std::logic_error{"no call has a large result"};
   }
   [[nodiscard]] submitter on_behalf_of() const override { return {}; }
-  std::string environment() override { return {}; }
+  wire::environment environment() override { return {}; }
   void waiting(bool /*waits*/, task_id /*awaited*/) override {}
 
   client_session* session = nullptr;

@@ -18,6 +18,14 @@ namespace {
 using capnp::schema::Type;
 
 constexpr std::uint64_t root_annotation = 0xd0a5c1b7e3f24a61;
+constexpr std::uint64_t ordered_annotation = 0xb41f6c0e92d7a358;
+
+bool is_annotated(capnp::Schema schema, std::uint64_t id) {
+  for (const auto annotation : schema.getProto().getAnnotations())
+    if (annotation.getId() == id)
+      return true;
+  return false;
+}
 
 std::string snake_case(const std::string& name) {
   std::string out;
@@ -100,19 +108,10 @@ std::string setting_of(capnp::StructSchema::Field field, const std::string& valu
   return "set(at + " + std::to_string(offset) + " * sizeof " + value + ", " + value + ");";
 }
 
-std::string getting_of(capnp::StructSchema::Field field) {
-  const auto offset = field.getProto().getSlot().getOffset();
-  const auto type = plain_type(field.getType());
-  if (field.getType().isBool())
-    return "bit_at(at + " + std::to_string(offset / 8) + ", " + std::to_string(offset % 8) + ")";
-  return "number_at<" + type + ">(at + " + std::to_string(offset) + " * sizeof(" + type + "))";
-}
-
 /// The statements of a struct's conversions.
 struct conversions {
   std::ostringstream sums;
   std::ostringstream writes;
-  std::ostringstream scans;
   std::ostringstream reads;
 };
 
@@ -127,9 +126,8 @@ public:
       add_union(schema.asStruct());
     else
       add_struct(schema.asStruct());
-    for (const auto annotation : schema.getProto().getAnnotations())
-      if (annotation.getId() == root_annotation)
-        add_root(schema.asStruct());
+    if (is_annotated(schema, root_annotation))
+      add_root(schema.asStruct());
   }
 
   void save(const std::string& stem) const {
@@ -139,7 +137,6 @@ public:
                                  << header_.str() << "}\n";
     std::ofstream{stem + ".cpp"} << "#include \"" << stem << ".hpp\"\n#include \"" << stem
                                  << ".capnp.h\"\n#include \"messages/wire/conversion.hpp\"\n"
-                                 << "#include \"messages/wire/flat_reader.hpp\"\n"
                                  << "#include \"messages/wire/flat_writer.hpp\"\n"
                                  << "namespace roost::wire {\n"
                                  << source_.str() << "}\n";
@@ -163,7 +160,6 @@ private:
     if (type.isStruct())
       source_ << "std::size_t words_beyond(const " << plain_name(used) << "&);\n"
               << "void fill(flat_writer&, char*, const " << plain_name(used) << "&);\n"
-              << "bool scan(flat_reader&, const char*, " << plain_name(used) << "&);\n"
               << "void read(schema::" << used.getShortDisplayName().cStr() << "::Reader, "
               << plain_name(used) << "&);\n";
   }
@@ -177,7 +173,7 @@ private:
 
   void add_struct(capnp::StructSchema schema) {
     conversions all;
-    auto& [sums, writes, scans, reads] = all;
+    auto& [sums, writes, reads] = all;
     header_ << "struct " << name_ << " {\n";
     for (const auto field : schema.getFields()) {
       const std::string member = snake_case(field.getProto().getName());
@@ -192,30 +188,28 @@ private:
              << member << ");\n";
         writes << "  if (present(x." << member << ")) to.put(" << pointer_to(field) << ", "
                << form_of(type) << ", x." << member << ");\n";
-        scans << "  if (!is_null(" << pointer_to(field) << ") && !from.get(" << pointer_to(field)
-              << ", " << form_of(type) << ", x." << member << ")) return false;\n";
         reads << "  if (r.has" << accessor << "()) read(r.get" << accessor << "(), x." << member
               << ");\n";
       } else {
         writes << "  " << setting_of(field, "x." + member) << '\n';
-        scans << "  x." << member << " = " << getting_of(field) << ";\n";
         reads << "  x." << member << " = static_cast<" << plain_type(type) << ">(r.get" << accessor
               << "());\n";
       }
     }
-    header_ << "  bool operator==(const wire::" << name_ << "&) const = default;\n};\n";
-    scans << "  return true;\n";
+    header_ << "  bool operator==(const wire::" << name_ << "&) const = default;\n";
+    if (is_annotated(schema, ordered_annotation))
+      header_ << "  auto operator<=>(const wire::" << name_ << "&) const = default;\n";
+    header_ << "};\n";
     add_conversions(all);
   }
 
   void add_union(capnp::StructSchema schema) {
     conversions all;
-    auto& [sums, writes, scans, reads] = all;
+    auto& [sums, writes, reads] = all;
     const auto tag = 2 * schema.getProto().getStruct().getDiscriminantOffset();
     sums << "  switch (x.index()) {\n";
     writes << "  set(at + " << tag << ", static_cast<std::uint16_t>(x.index()));\n"
            << "  switch (x.index()) {\n";
-    scans << "  switch (number_at<std::uint16_t>(at + " << tag << ")) {\n";
     reads << "  switch (static_cast<int>(r.which())) {\n";
     header_ << "struct " << name_ << " : std::variant<";
     for (const auto field : schema.getUnionFields()) {
@@ -230,8 +224,6 @@ private:
       sums << "  case " << index << ": sum = words_of(" << member << "); break;\n";
       writes << "  case " << index << ": to.put(" << pointer_to(field) << ", " << member
              << "); break;\n";
-      scans << "  case " << index << ": return from.get(" << pointer_to(field) << ", "
-            << form_of(field.getType()) << ", x.emplace<" << index << ">());\n";
       reads << "  case " << index << ": read(r.get" << accessor << "(), x.emplace<" << index
             << ">()); break;\n";
     }
@@ -242,9 +234,8 @@ private:
       source_ << result << name_ << "::" << signature << " = default;\n";
     }
     header_ << "};\n";
-    for (auto* each : {&sums, &writes, &scans, &reads})
+    for (auto* each : {&sums, &writes, &reads})
       *each << "  }\n";
-    scans << "  return true;\n";
     add_conversions(all);
   }
 
@@ -266,8 +257,6 @@ private:
             << all.sums.str() << "  return sum;\n}\n"
             << "void fill([[maybe_unused]] flat_writer& to, [[maybe_unused]] char* at, " << constant
             << all.writes.str() << "}\n"
-            << "bool scan([[maybe_unused]] flat_reader& from, [[maybe_unused]] const char* at, "
-            << value << all.scans.str() << "}\n"
             << "void read([[maybe_unused]] " << schema_name_ << "::Reader r, " << value
             << all.reads.str() << "}\n";
   }
@@ -275,12 +264,9 @@ private:
   void add_root(capnp::StructSchema schema) {
     const std::string encode = "void encode(const " + name_ + "& x, std::string& out)";
     const std::string parameters = "(std::string_view bytes, " + name_ + "& x)";
-    header_ << encode << ";\n[[nodiscard]] bool decode" << parameters
-            << ";\n[[nodiscard]] bool decode_flat" << parameters << ";\n";
+    header_ << encode << ";\n[[nodiscard]] bool decode" << parameters << ";\n";
     source_ << encode << " { flat_writer::append(" << form_of(schema) << ", x, out); }\n"
-            << "bool decode_flat" << parameters << " { return flat_reader::read_all("
-            << form_of(schema) << ", bytes, x); }\n"
-            << "bool decode" << parameters << " { return decode_flat(bytes, x) || decode_root<"
+            << "bool decode" << parameters << " { return decode_root<"
             << schema_name_ << ">(bytes, x); }\n";
   }
 

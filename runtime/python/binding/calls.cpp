@@ -209,8 +209,7 @@ wire::task_spec spec_of(connection& link, const sent_function& function,
   auto spec = spec_for(function.name, options);
   spec.label = function.label.c_str();
   spec.environment = link.session()->port().environment();
-  if (!function.worker_group.empty()) // A worker serves one environment, known by its whole text.
-    spec.environment += '\n' + function.worker_group;
+  spec.environment.group = function.worker_group;
   return spec;
 }
 

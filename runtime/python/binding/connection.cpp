@@ -1,6 +1,5 @@
 // Making a client, and its questions and orders to the cluster.
 
-#include "actors/nanny/interpreter.hpp"
 #include "actors/os/host_limits.hpp"
 #include "runtime/client_parts.hpp"
 #include "runtime/cluster_file.hpp"
@@ -34,9 +33,7 @@ void set_up(const std::string& roost_command, const std::string& version,
   init_as_guest({.roost_command = roost_command,
                  .environment =
                      [=](peer_id client) {
-                       return tending::interpreter{version, std::to_string(client), executable,
-                                                   package_root}
-                           .environment();
+                       return wire::environment{.python = {version, executable, package_root}, .client = client};
                      },
                  .print = &print_in_python});
 }

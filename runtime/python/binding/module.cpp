@@ -1,6 +1,5 @@
 // The module itself, and the translation of errors.
 
-#include "messages/values/exception_object.hpp"
 #include "runtime/python/binding/binding.hpp"
 #include "runtime/python/binding/unwind_trap.hpp"
 
@@ -130,7 +129,7 @@ nb::object exception_for(const error& failure) {
     collected.fields["cause"] = exception_for(cause);
   const auto* thrown = failure.get_if<task_failed>();
   return rebuild(collected.fields, as_bytes(encode_error(failure)),
-                 as_bytes(thrown != nullptr ? exception_object(thrown->traceback) : ""));
+                 as_bytes(thrown != nullptr ? thrown->object.bytes : ""));
 }
 
 unsigned fork_depth() {

@@ -2,7 +2,6 @@
 
 #include "actors/os/process.hpp"
 #include "actors/worker/executor.hpp"
-#include "messages/values/exception_object.hpp"
 #include "messages/wire/limits.hpp"
 #include "runtime/python/binding/calls.hpp"
 #include "runtime/python/binding/gangs.hpp"
@@ -53,7 +52,9 @@ void flush_streams() {
   throw error{task_failed{{},
                           std::string{view_of(told[0])},
                           std::string{view_of(told[1])},
-                          traceback_with_object(std::string{view_of(told[2])}, view_of(told[3]))}};
+                          std::string{view_of(told[2])},
+                          {},
+                          {std::string{view_of(told[3])}}}};
 }
 
 /// Runs a piece of a task with the GIL, and turns what Python raises into Roost's errors.

@@ -25,7 +25,7 @@ public:
   void wake() override {
     const std::scoped_lock held{mutex_};
     for (auto& each : session->take_messages()) {
-      questions += std::holds_alternative<wire::explain>(each) ? 1 : 0;
+      questions += std::holds_alternative<wire::ask_room>(each) ? 1 : 0;
       scheduler_.from_client(session->id(), std::move(each), {});
     }
     scheduler_.settle({});
@@ -41,7 +41,7 @@ public:
     throw std::logic_error{"nothing is stored"};
   }
   [[nodiscard]] submitter on_behalf_of() const override { return {.parent = parent}; }
-  std::string environment() override { return {}; }
+  wire::environment environment() override { return {}; }
   void waiting(bool waits, task_id /*awaited*/) override { lends_slot = waits; }
 
   client_session* session = nullptr;
@@ -79,7 +79,7 @@ protected:
   }
 
   std::string state() {
-    return session->ask<wire::explained>(wire::explain{.id = {producer, 0}}, {}).state;
+    return session->ask<wire::room>(wire::ask_room{}, {}).is_full ? "full" : "open";
   }
 
   std::shared_ptr<direct_port> port = std::make_shared<direct_port>();

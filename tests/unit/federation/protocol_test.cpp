@@ -130,7 +130,7 @@ TEST(Link, KeepsOnlySoMuchOfANodesErrorAndNoHashThatIsAPath) {
 
 TEST(Link, TakesNoExceptionObjectFromANode) {
   auto link = uploading();
-  const task_failed thrown{{}, "E", "why", std::string{"frames\0pickle", 13}};
+  const task_failed thrown{{}, "E", "why", "frames", {}, {"pickle"}};
   link.on("a", wire::fl_offer{{task, dependency_failed{{}, thrown}}});
   EXPECT_EQ(link.results().at(0).failure, (task_failed{{.host = "a"}, "E", "why", "frames"}));
 }

@@ -8,7 +8,7 @@ namespace {
 using namespace testing;
 
 /// What a nanny is sent for a task with that many tiny inputs and one that is not tiny.
-wire::assignment assignment_with(std::uint64_t tiny_inputs, bool reads_packed) {
+wire::assignment assignment_with(std::uint64_t tiny_inputs) {
   constexpr peer_id client = 1;
   constexpr peer_id nanny = 2;
   core scheduler{{}};
@@ -22,7 +22,7 @@ wire::assignment assignment_with(std::uint64_t tiny_inputs, bool reads_packed) {
   }
   scheduler.from_client(
       client,
-      wire::submit{.spec = {.function = "f", .cpus = 1, .reads_packed = reads_packed},
+      wire::submit{.spec = {.function = "f", .cpus = 1},
                    .calls = {call}},
       {});
   scheduler.settle({});
@@ -34,16 +34,10 @@ wire::assignment assignment_with(std::uint64_t tiny_inputs, bool reads_packed) {
 }
 
 TEST(Assignment, PacksTheTinyInputsOfATaskThatHasMany) {
-  const auto many = assignment_with(300, true);
+  const auto many = assignment_with(300);
   EXPECT_THAT(many.inputs, SizeIs(1));
   EXPECT_THAT(many.packed, ElementsAre(Field(&wire::packed_inputs::ids, SizeIs(300))));
-  EXPECT_THAT(assignment_with(100, true).inputs, SizeIs(101));
-}
-
-TEST(Assignment, PacksNothingForAProgramOfAnEarlierRelease) {
-  const auto many = assignment_with(300, false);
-  EXPECT_THAT(many.inputs, SizeIs(301));
-  EXPECT_THAT(many.packed, IsEmpty());
+  EXPECT_THAT(assignment_with(100).inputs, SizeIs(101));
 }
 
 } // namespace

@@ -24,7 +24,7 @@ using testing::HasSubstr;
 const error_context whom{{0xabc, 7}, "score", "local/0", "alder", 2};
 
 std::vector<error> one_of_each_kind() {
-  const error cause = task_failed{whom, "std::runtime_error", "bad\0\xff"s, "frame", 3};
+  const error cause = task_failed{whom, "std::runtime_error", "bad\0\xff"s, "frame", 3, {"pickle"}};
   return {cause,
           memory_budget_exceeded{whom, 512_MiB, 5_GiB, true},
           time_limit_exceeded{whom, 1500ms},

@@ -14,6 +14,14 @@
 
 namespace roost {
 
+/// The exception itself, as its language serialises it: for Python, a pickle. Only a client in that
+/// language reads it, and nothing shows it.
+struct exception_object {
+  std::string bytes{};
+
+  friend bool operator==(const exception_object&, const exception_object&) = default;
+};
+
 /// The task threw an exception, or a command exited with a status other than 0.
 struct task_failed : error_context {
   static constexpr std::string_view kind = "task_failed";
@@ -21,6 +29,7 @@ struct task_failed : error_context {
   std::string text{};
   std::string traceback{};
   std::optional<int> exit_code{}; ///< A command's.
+  exception_object object{};
 
   [[nodiscard]] std::string message() const;
   static void fields(auto&& each) {
@@ -28,6 +37,7 @@ struct task_failed : error_context {
     each("text", &task_failed::text);
     each("traceback", &task_failed::traceback);
     each("exit_code", &task_failed::exit_code);
+    each("object", &task_failed::object);
   }
 };
 
