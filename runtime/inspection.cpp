@@ -7,6 +7,14 @@ namespace roost {
 
 namespace {
 
+std::vector<helper_status> plain(const std::vector<wire::helper_status>& helpers) {
+  std::vector<helper_status> out;
+  out.reserve(helpers.size());
+  for (const auto& x : helpers)
+    out.push_back({x.name, x.jobs, x.busy_seconds, x.restarts});
+  return out;
+}
+
 host_status plain(const wire::host_status& x) {
   host_status out{.name = x.offer.name,
                   .host = x.offer.host,
@@ -23,7 +31,8 @@ host_status plain(const wire::host_status& x) {
                   .objects = x.load.objects,
                   .resident_bytes = x.load.resident_bytes,
                   .spilled_bytes = x.load.spilled_bytes,
-                  .received_bytes = x.load.received_bytes};
+                  .received_bytes = x.load.received_bytes,
+                  .helpers = plain(x.load.helpers)};
   for (const auto& [name, amount] : x.offer.resources)
     out.resources[name] = amount;
   return out;
@@ -62,7 +71,8 @@ cluster_status client::status() const {
                      .running = told.running,
                      .finished = told.finished,
                      .failed = told.failed,
-                     .recent_errors = std::move(told.errors)};
+                     .recent_errors = std::move(told.errors),
+                     .helpers = plain(told.helpers)};
   for (const auto& each : told.hosts)
     out.hosts.push_back(plain(each));
   for (const auto& each : told.oldest)

@@ -1,36 +1,23 @@
-// The only file that knows CAF: one broker, on a multiplexer that the calling thread runs.
+// A process's one CAF broker, on a multiplexer that the calling thread runs.
 
 #include "actors/channel/blocked_signals.hpp"
 #include "actors/channel/event_loop.hpp"
+#include "actors/channel/helpers.hpp"
 #include "actors/channel/reasons.hpp"
 #include "actors/os/library_pages.hpp"
 #include "actors/os/sockets.hpp"
 
 #include <caf/actor_system.hpp>
 #include <caf/actor_system_config.hpp>
-#include <caf/event_based_actor.hpp>
 #include <caf/io/broker.hpp>
 #include <caf/io/middleman.hpp>
 #include <caf/io/network/default_multiplexer.hpp>
 #include <caf/send.hpp>
 
 #include <algorithm>
-#include <deque>
 #include <unordered_map>
 
 #include <sys/socket.h>
-
-namespace roost::channel {
-struct blocking_work {
-  std::function<void()> run;
-};
-struct work_done {
-  error thrown;
-};
-} // namespace roost::channel
-
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(roost::channel::blocking_work)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(roost::channel::work_done)
 
 namespace roost::channel {
 
@@ -41,22 +28,6 @@ namespace network = caf::io::network;
 // A scribe zeroes its buffer before each read, so the buffer follows the size of recent reads.
 constexpr std::size_t read_bytes_min = 4 << 10;
 constexpr std::size_t read_bytes_max = 256 << 10;
-
-/// Runs a broker's blocking work, on the scheduler's one thread.
-class offloader final : public caf::event_based_actor {
-public:
-  using event_based_actor::event_based_actor;
-  const char* name() const override { return "offloader"; }
-
-  caf::behavior make_behavior() override {
-    set_default_handler(caf::drop);
-    set_error_handler([](caf::error&) {});
-    return {[](blocking_work& work) {
-      // What the work holds is let go before its `done` is called.
-      return work_done{thrown_by(std::exchange(work.run, nullptr))};
-    }};
-  }
-};
 
 /// Watches a descriptor that cannot be a scribe. The multiplexer lets go of a handler only between
 /// rounds, so this one has its own duplicate, and the caller's number is free at once.
@@ -108,11 +79,12 @@ public:
   caf::behavior make_behavior() override {
     set_default_handler(caf::drop);
     set_error_handler([](caf::error&) {});
+    set_down_handler([this](caf::down_msg& m) { from_helper([&] { helpers_.died(m.source); }); });
     return {
         [this](const caf::io::new_data_msg& m) { guarded([&] { on_data(m); }); },
         [this](const caf::io::data_transferred_msg& m) { guarded([&] { on_written(m); }); },
         [this](const caf::io::connection_closed_msg& m) { guarded([&] { on_closed(m.handle); }); },
-        [this](const work_done& m) { guarded([&] { on_done(m.thrown); }); },
+        [this](const work_done& m) { from_helper([&] { helpers_.answered(m); }); },
     };
   }
 
@@ -161,13 +133,12 @@ public:
     }
   }
 
-  void offload(std::function<void()> work, std::function<void(const error&)> then) override {
-    if (!offloader_)
-      offloader_ = system().spawn<offloader>();
-    awaiting_.push_back(std::move(then));
-    caf::send_as(caf::actor_cast<caf::actor>(this), offloader_, blocking_work{std::move(work)});
+  void offload(helper who, std::function<void()> work,
+               std::function<void(const error&)> done) override {
+    helpers_.offload(who, std::move(work), std::move(done));
   }
 
+  std::vector<wire::helper_status> helpers() const override { return helpers_.status(); }
   time_point now() const override { return now_; }
 
 private:
@@ -238,6 +209,15 @@ private:
     }
   }
 
+  /// The ending waits for the helpers, so they are heard also once the client no longer is.
+  template <class Handler>
+  void from_helper(const Handler& handler) {
+    if (!thrown_ && !stopped_)
+      return guarded(handler);
+    helpers_.begin_ending();
+    handler();
+  }
+
   void on_data(const caf::io::new_data_msg& message) {
     auto* from = find(message.handle);
     if (from == nullptr)
@@ -270,13 +250,6 @@ private:
       }
     }
     std::erase(closing_, handle); // Its number is about to be reused.
-  }
-
-  void on_done(const error& thrown) {
-    const auto then = std::move(awaiting_.front());
-    awaiting_.pop_front();
-    if (then)
-      then(thrown);
   }
 
   void wait(std::optional<time_point> deadline) {
@@ -312,8 +285,12 @@ private:
     while (!watchers_.empty())
       unwatch(watchers_.begin()->first);
     tidy();
-    awaiting_.clear();
-    offloader_ = nullptr; // It ends once it has run what is in its mailbox.
+    // A helper's answer marks this broker as scheduled a moment before it wakes the multiplexer. An
+    // exit message that came in between would never be run, so every answer is heard first.
+    helpers_.begin_ending();
+    while (!helpers_.is_idle())
+      multiplexer().poll_once(true);
+    helpers_.stop();
   }
 
   const char* name_;
@@ -326,14 +303,13 @@ private:
   std::vector<caf::io::connection_handle> closing_;
   std::unordered_map<int, std::unique_ptr<watcher>> watchers_;
   std::vector<std::unique_ptr<watcher>> cancelled_;
-  caf::actor offloader_;
-  std::deque<std::function<void(const error&)>> awaiting_;
+  helper_supervisor helpers_{*this};
 };
 
-void configure(caf::actor_system_config& config) {
+void configure(caf::actor_system_config& config, peer_kind kind) {
   config.load<caf::io::middleman>();
   config.set("scheduler.policy", caf::atom("sharing"));
-  config.set("scheduler.max-threads", 1);
+  config.set("scheduler.max-threads", helper_threads(kind));
   config.set("scheduler.max-throughput", 64);
   config.set("middleman.manual-multiplexing", true);
   config.set("middleman.attach-utility-actors", true);
@@ -346,9 +322,9 @@ void configure(caf::actor_system_config& config) {
 
 } // namespace
 
-void run_event_loop(const char* name, const client_factory& make_client) {
+void run_event_loop(peer_kind kind, const client_factory& make_client) {
   caf::actor_system_config config;
-  configure(config);
+  configure(config, kind);
   std::optional<caf::actor_system> system;
   {
     const blocked_signals blocked;
@@ -358,7 +334,7 @@ void run_event_loop(const char* name, const client_factory& make_client) {
   multiplexer.thread_id(std::this_thread::get_id());
 
   caf::actor_config placement{&multiplexer};
-  auto actor = system->spawn_class<broker, caf::no_spawn_options>(placement, name);
+  auto actor = system->spawn_class<broker, caf::no_spawn_options>(placement, name_of(kind));
   while (multiplexer.try_run_once()) {
   }
   os::release_library_pages(

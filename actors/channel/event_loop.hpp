@@ -50,14 +50,16 @@ private:
 
 enum class readiness : std::uint8_t { readable, writable };
 
-/// The broker as the rest of this folder sees it, which keeps CAF's headers in one file.
+/// The broker as the rest of this folder sees it, which keeps CAF's headers out of it.
 class event_loop {
 public:
   [[nodiscard]] virtual std::unique_ptr<connection> attach(os::descriptor socket,
                                                            connection::reader& reader) = 0;
   virtual void watch(int descriptor, readiness wanted, std::function<void()> ready) = 0;
   virtual void unwatch(int descriptor) = 0;
-  virtual void offload(std::function<void()> work, std::function<void(const error&)> done) = 0;
+  virtual void offload(helper who, std::function<void()> work,
+                       std::function<void(const error&)> done) = 0;
+  [[nodiscard]] virtual std::vector<wire::helper_status> helpers() const = 0;
   [[nodiscard]] virtual time_point now() const = 0;
 
 protected:
@@ -76,7 +78,7 @@ public:
 
 using client_factory = std::function<std::unique_ptr<loop_client>(event_loop&)>;
 
-/// Runs a CAF broker of that name on this thread, until its client has finished or thrown.
-void run_event_loop(const char* name, const client_factory& make_client);
+/// Runs the CAF broker of that kind of process on this thread, until its client has finished or thrown.
+void run_event_loop(peer_kind kind, const client_factory& make_client);
 
 } // namespace roost::channel

@@ -62,6 +62,19 @@ struct dial_options {
   std::optional<std::chrono::nanoseconds> patience{};
 };
 
+/// The actors that do a process's blocking work. Each has one job and a thread to itself, so one that
+/// is stuck holds up no other.
+enum class helper : std::uint8_t {
+  disk_writer,    ///< Moves a store's objects to and from disk, and frees their memory.
+  launcher,       ///< Finds what a nanny starts its workers from.
+  printer,        ///< Hands a client what its tasks print.
+  journal_writer, ///< Appends to a scheduler's journal.
+  output_writer,  ///< Keeps the output of detached tasks.
+  log_reader,     ///< Reads the logs of batch jobs.
+  aggregator,     ///< Checks and combines a federated link's updates.
+  app_runner,     ///< Runs a federated node's app.
+};
+
 /// What the broker does for the role that it runs. Only the broker's thread calls it, and no call
 /// calls back into the role before it returns.
 class hub {
@@ -99,8 +112,13 @@ public:
   virtual void watch(int descriptor, std::function<void()> readable) = 0;
   virtual void unwatch(int descriptor) = 0;
 
-  /// Runs blocking work on a child actor, in order, and then `done` here, with what it threw.
-  virtual void offload(std::function<void()> work, std::function<void(const error&)> done) = 0;
+  /// Runs blocking work on that helper, behind its earlier work, and then `done` here, with what it
+  /// threw. A roost::error or std::system_error is an outcome. Anything else is a fault, for which
+  /// the helper is restarted; past ten in a minute, the broker throws.
+  virtual void offload(helper who, std::function<void()> work,
+                       std::function<void(const error&)> done) = 0;
+  /// Those that have been given any work.
+  [[nodiscard]] virtual std::vector<wire::helper_status> helpers() const { return {}; }
 
   /// The time of the event being handled.
   [[nodiscard]] virtual time_point now() const = 0;

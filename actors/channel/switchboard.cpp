@@ -87,8 +87,11 @@ public:
       loop_.unwatch(descriptor);
   }
 
-  void offload(std::function<void()> work, std::function<void(const error&)> done) override {
-    loop_.offload(std::move(work), [this, done = std::move(done)](const error& thrown) {
+  std::vector<wire::helper_status> helpers() const override { return loop_.helpers(); }
+
+  void offload(helper who, std::function<void()> work,
+               std::function<void(const error&)> done) override {
+    loop_.offload(who, std::move(work), [this, done = std::move(done)](const error& thrown) {
       if (!quitting_ && done)
         done(thrown);
     });
@@ -252,7 +255,7 @@ private:
 void run_broker(role& logic, const broker_options& options) {
   if (options.liveness < std::chrono::milliseconds{10})
     throw error{invalid_request{{}, "the liveness timeout must be 10ms or more"}};
-  channel::run_event_loop(channel::name_of(options.self.kind), [&](channel::event_loop& loop) {
+  channel::run_event_loop(options.self.kind, [&](channel::event_loop& loop) {
     return std::make_unique<channel::switchboard>(logic, options, loop);
   });
 }

@@ -1,6 +1,7 @@
 #include "actors/client/client_actor.hpp"
 
 #include "actors/channel/log.hpp"
+#include "actors/channel/reasons.hpp"
 #include "actors/journal/resumer.hpp"
 #include "actors/os/files.hpp"
 #include "actors/store/program_bundle.hpp"
@@ -63,7 +64,7 @@ void client_actor::end(const error& why) {
 
 void client_actor::stop() {
   // Behind the output that has arrived, so that none of it is lost.
-  post([this] { hub_->offload([] {}, [this](const error&) { hub_->quit(); }); });
+  post([this] { hub_->offload(helper::printer, [] {}, [this](const error&) { hub_->quit(); }); });
 }
 
 error client_actor::await_welcome(deadline until) {
@@ -281,15 +282,19 @@ void client_actor::keep(object_id id) {
 void client_actor::deliver(wire::output piece) {
   const auto future = session_->output_begun(piece.id);
   hub_->offload(
-      [this, future, piece = std::move(piece)] {
+      helper::printer, [this, future, piece = std::move(piece)] {
         runs_callbacks = true;
-        if (const auto* its = future ? future->handlers() : nullptr;
-            its != nullptr && its->on_output)
-          its->on_output(piece);
-        else if (settings_.print)
-          settings_.print(piece);
-        else
-          print(piece);
+        const auto* its = future ? future->handlers() : nullptr;
+        // What the program's own handler throws is its task's error, and no fault of the printer.
+        if (const auto thrown = channel::thrown_by([&] {
+              if (its != nullptr && its->on_output)
+                its->on_output(piece);
+              else if (settings_.print)
+                settings_.print(piece);
+              else
+                print(piece);
+            }))
+          throw error{thrown};
       },
       [this, future](const error& failure) {
         if (future)
@@ -309,7 +314,7 @@ void client_actor::closed(channel_id channel, const error& reason) {
     return;
   const auto* lost = reason.get_if<host_lost>();
   end(lost != nullptr ? scheduler_lost{{}, lost->reason} : reason);
-  hub_->offload([] {}, [this](const error&) { hub_->quit(); });
+  hub_->offload(helper::printer, [] {}, [this](const error&) { hub_->quit(); });
 }
 
 std::optional<time_point> client_actor::settle() {

@@ -218,7 +218,7 @@ private:
 
   void commit(const round_tracker::commit& what) {
     const auto intact = std::make_shared<bool>();
-    host_->offload([this, what, intact] { *intact = keeper_.commit(what.node, what.outcome); },
+    host_->offload(helper::aggregator, [this, what, intact] { *intact = keeper_.commit(what.node, what.outcome); },
                    [this, node = what.node, intact](const error& thrown) {
                      if (thrown && !thrown.is<invalid_request>())
                        return end(thrown);
@@ -245,7 +245,7 @@ private:
     changed_ = true;
     const auto next = std::make_shared<std::optional<phase_plan>>();
     host_->offload(
-        [this, first = std::move(first), next] {
+        helper::aggregator, [this, first = std::move(first), next] {
           calls_back = true;
           first();
           *next = keeper_.open_phase();

@@ -196,7 +196,7 @@ private:
 
   void carry_out(const node_core::check_model& what) {
     const auto found = std::make_shared<file_identity>();
-    host_->offload([found, file = folder_.model(what.expected.hash)] { *found = identify(file); },
+    host_->offload(helper::app_runner, [found, file = folder_.model(what.expected.hash)] { *found = identify(file); },
                    [this, found, expected = what.expected](const error& /*thrown*/) {
                      core_.model_checked(*found == expected);
                      act();
@@ -220,7 +220,7 @@ private:
     job_ = {};
     const auto after = std::make_shared<wire::fl_held>();
     host_->offload(
-        [this, encoded = wire::encoded(job), after, cancel = job_.get_token()] {
+        helper::app_runner, [this, encoded = wire::encoded(job), after, cancel = job_.get_token()] {
           if (!wire::decode(wishes_.run(encoded, cancel), *after))
             refuse("the worker's answer cannot be decoded");
           if (after->outcome.failure)

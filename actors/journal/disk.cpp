@@ -1,12 +1,10 @@
 #include "actors/journal/disk.hpp"
 
-#include "actors/channel/blocked_signals.hpp"
 #include "actors/journal/journal_file.hpp"
 #include "actors/os/files.hpp"
 
 #include <condition_variable>
 #include <sys/file.h>
-#include <thread>
 
 namespace roost::journal {
 
@@ -14,7 +12,6 @@ namespace {
 
 constexpr auto lull = std::chrono::milliseconds{100};
 
-/// It writes on a thread of its own, since the broker's child actor may be held up by a pool.
 class state_directory : public disk {
 public:
   explicit state_directory(const std::filesystem::path& folder) : path_{folder / "journal"} {
@@ -37,68 +34,67 @@ public:
   std::string take_contents() override { return file_->take_contents(); }
 
   void append(hub& host, std::string commit, std::function<void(const error&)> done) override {
-    if (!writer_.joinable()) {
-      host.watch(written_.get(), [this] {
-        os::clear_event(written_.get());
-        std::unique_lock held{mutex_};
-        const auto failure = failure_;
-        held.unlock();
-        std::exchange(done_, {})(failure);
-      });
-      const channel::blocked_signals for_the_new_thread;
-      writer_ = std::jthread{[this](const std::stop_token& stop) { keep_writing(stop); }};
-    }
-    done_ = std::move(done);
-    {
-      const std::lock_guard held{mutex_};
-      commit_ = std::move(commit);
-    }
-    wanted_.notify_one();
+    end_lull();
+    const auto owes_compaction = std::make_shared<bool>();
+    host.offload(
+        helper::journal_writer,
+        [this, commit = std::move(commit), owes_compaction] {
+          *owes_compaction = write([&] { file_->append(commit); });
+        },
+        [this, &host, done = std::move(done), owes_compaction](const error& failure) {
+          if (*owes_compaction)
+            host.offload(helper::journal_writer, [this, seen = appends_] { compact_in_lull(seen); }, {});
+          done(failure);
+        });
   }
 
   void finish() override {
-    const std::lock_guard held{mutex_};
-    finishing_ = true;
+    end_lull();
+    const std::lock_guard held{file_mutex_};
     file_->await_compaction();
   }
 
 private:
-  void keep_writing(const std::stop_token& stop) {
-    const auto has_commit = [this] { return !commit_.empty(); };
-    std::unique_lock held{mutex_};
-    while (wanted_.wait(held, stop, has_commit)) {
-      attempt([this] { file_->append(commit_); });
-      commit_.clear();
-      os::signal_event(written_.get());
-      if (!failure_ && file_->owes_compaction() &&
-          !wanted_.wait_for(held, stop, lull, has_commit) && !stop.stop_requested() && !finishing_)
-        attempt([this] { file_->compact(); });
-    }
+  void end_lull() {
+    const std::lock_guard held{lull_mutex_};
+    ++appends_;
+    lull_ended_.notify_one();
   }
 
-  void attempt(const std::function<void()>& work) {
+  /// A compaction that was put off starts once no commit has come for a while.
+  void compact_in_lull(std::uint64_t appends_seen) {
+    std::unique_lock held{lull_mutex_};
+    if (!lull_ended_.wait_for(held, lull, [&] { return appends_ != appends_seen; }))
+      write([this] { file_->compact(); });
+  }
+
+  /// Throws this failure or an earlier one. Returns whether a compaction is owed.
+  bool write(const std::function<void()>& work) {
+    const std::lock_guard held{file_mutex_};
     try {
-      work();
+      if (!failure_)
+        work();
     } catch (const error& failure) {
       failure_ = failure;
     } catch (const std::exception& failure) {
       failure_ =
           storage_failed{{}, "cannot write the journal " + path_.string() + ": " + failure.what()};
     }
+    if (failure_)
+      throw error{failure_};
+    return file_->owes_compaction();
   }
 
   std::filesystem::path path_;
   os::descriptor lock_;
-  std::optional<journal_file> file_;
 
-  std::string commit_;
-  std::function<void(const error&)> done_;
+  std::mutex file_mutex_;
+  std::optional<journal_file> file_;
   error failure_;
-  bool finishing_ = false;
-  os::descriptor written_ = os::make_event();
-  std::mutex mutex_;
-  std::condition_variable_any wanted_;
-  std::jthread writer_;
+
+  std::mutex lull_mutex_;
+  std::condition_variable lull_ended_;
+  std::uint64_t appends_ = 0;
 };
 
 } // namespace

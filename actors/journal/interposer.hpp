@@ -17,8 +17,12 @@ protected:
     host_->watch(descriptor, std::move(readable));
   }
   void unwatch(int descriptor) override { host_->unwatch(descriptor); }
-  void offload(std::function<void()> work, std::function<void(const error&)> done) override {
-    host_->offload(std::move(work), std::move(done));
+  void offload(helper who, std::function<void()> work,
+               std::function<void(const error&)> done) override {
+    host_->offload(who, std::move(work), std::move(done));
+  }
+  [[nodiscard]] std::vector<wire::helper_status> helpers() const override {
+    return host_->helpers();
   }
   [[nodiscard]] time_point now() const override { return host_->now(); }
   void quit() override { host_->quit(); }

@@ -195,9 +195,8 @@ void crew::bury(worker_id id, worker_process& worker) {
   hub_.unwatch(worker.bell());
   hub_.close(worker.channel, cancelled{{}, "the worker has ended"});
   for (const auto& path : worker.segments)
-    hub_.offload(
-        [file = std::make_shared<os::descriptor>(os::delete_if_unused(path))] { file->reset(); },
-        [](const error&) {});
+    hub_.offload(helper::disk_writer, [file = std::make_shared<os::descriptor>(os::delete_if_unused(path))] { file->reset(); },
+                 [](const error&) {});
   const auto end = worker.how_it_ended();
   log::debug("nanny", "worker.ended worker={} pid={}: {}", id, worker.pid(),
              os::describe({.exit_code = end.exit_code, .signal = end.signal}));

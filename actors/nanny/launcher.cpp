@@ -36,7 +36,7 @@ void launcher::withdraw(worker_id worker) {
 
 void launcher::look_for_interpreter(const wire::environment& wanted) {
   const auto found = std::make_shared<worker_program>();
-  hub_.offload([found, wanted] { *found = find_interpreter(wanted.python); },
+  hub_.offload(helper::launcher, [found, wanted] { *found = find_interpreter(wanted.python); },
                [this, found, wanted](const error& failure) {
                  conclude(wanted, failure ? result<worker_program>{failure} : *found);
                });
@@ -45,7 +45,7 @@ void launcher::look_for_interpreter(const wire::environment& wanted) {
 void launcher::look_up(const wire::environment& wanted, std::function<void()> before, bool may_fetch) {
   const auto found = std::make_shared<std::optional<worker_program>>();
   hub_.offload(
-      [found, wanted, cache = cache_, before = std::move(before)] {
+      helper::launcher, [found, wanted, cache = cache_, before = std::move(before)] {
         try {
           before();
           *found = cache.find(wanted.program);

@@ -190,11 +190,14 @@ private:
     load.resident_bytes = stored.resident_bytes;
     load.spilled_bytes = stored.spilled_bytes;
     load.received_bytes = stored.received_bytes;
+    load.helpers = hub_->helpers();
     if (std::exchange(last_load_, load) != load) {
       hub_->send(scheduler_, load);
       load_due_ = hub_->now() + load_interval;
     }
-    return std::nullopt;
+    // A helper that is stuck brings no event, and that is when its status matters.
+    const bool is_busy = std::ranges::any_of(load.helpers, [](const auto& x) { return x.jobs > 0; });
+    return is_busy ? std::optional{hub_->now() + load_interval} : std::nullopt;
   }
 
   void end(const error& why) {

@@ -125,7 +125,7 @@ void pool_actor::cancel(const std::vector<named_job>& jobs) {
 void pool_actor::read_log(const std::string& name) {
   const auto tail = std::make_shared<std::string>();
   hub_.offload(
-      [tail, path = log_path(pool_.wanted(), name), kind = pool_.wanted().kind] {
+      helper::log_reader, [tail, path = log_path(pool_.wanted(), name), kind = pool_.wanted().kind] {
         *tail = tail_of(path);
         if (tail->empty())
           *tail = tail_of(path + '.' + kind);

@@ -111,7 +111,7 @@ void job_desk::offload(std::function<wire::job_reply(const output_files&)> work,
                  {.error = invalid_request{{}, "a local cluster keeps no detached job's output"}});
   const auto answer = std::make_shared<wire::job_reply>();
   ++offloaded_;
-  hub_.offload([answer, files = *files_, work = std::move(work)] { *answer = work(files); },
+  hub_.offload(helper::output_writer, [answer, files = *files_, work = std::move(work)] { *answer = work(files); },
                [this, answer, client, request](const error& failure) {
                  --offloaded_;
                  if (failure) {
@@ -125,7 +125,7 @@ void job_desk::offload(std::function<wire::job_reply(const output_files&)> work,
 void job_desk::after_disk(std::function<void()> then) {
   if (offloaded_ == 0)
     return then();
-  hub_.offload([] {}, [then = std::move(then)](const error&) { then(); });
+  hub_.offload(helper::output_writer, [] {}, [then = std::move(then)](const error&) { then(); });
 }
 
 void journal_after_output::append(hub& host, std::string commit,

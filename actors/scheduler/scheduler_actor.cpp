@@ -322,6 +322,8 @@ private:
     const auto found = paths_.find(to);
     if (found == paths_.end())
       return;
+    if (auto* status = std::get_if<wire::status>(&message))
+      status->helpers = hub_->helpers();
     if (log::enabled(log::level::debug))
       if (const auto* batch = std::get_if<wire::assign>(&message))
         for (const auto& task : batch->tasks)

@@ -248,7 +248,7 @@ void storage::run(bool offloaded, const extent& place, std::function<void()> wor
   ++offloads_;
   const auto reason = std::make_shared<std::optional<std::string>>();
   host_.offload(
-      [attempt, reason, work = std::move(work), ended = ended_] {
+      helper::disk_writer, [attempt, reason, work = std::move(work), ended = ended_] {
         if (!*ended)
           *reason = attempt(work);
       },

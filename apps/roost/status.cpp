@@ -59,6 +59,21 @@ void print_actors(const std::vector<actor_status>& actors) {
   }
 }
 
+void print_helpers(const cluster_status& cluster) {
+  bool is_first = true;
+  const auto print = [&](const std::string& process, const std::vector<helper_status>& helpers) {
+    for (const auto& x : helpers)
+      fmt::print("{}  {}: {}, {}{}\n", std::exchange(is_first, false) ? "\nHelpers:\n" : "",
+                 printable(process), printable(x.name),
+                 x.jobs == 0 ? "idle"
+                             : fmt::format("busy for {} s, {} waiting", x.busy_seconds, x.jobs - 1),
+                 x.restarts == 0 ? "" : fmt::format(", restarts: {}", x.restarts));
+  };
+  print("scheduler", cluster.helpers);
+  for (const auto& host : cluster.hosts)
+    print("nanny " + host.name, host.helpers);
+}
+
 void print_text(const cluster_status& cluster) {
   std::vector<row> rows{
       {"NANNY", "HOST", "BUSY", "WORKERS", "DEATHS", "MEMORY", "STORED", "SPILLED", "RESOURCES"}};
@@ -74,6 +89,7 @@ void print_text(const cluster_status& cluster) {
     fmt::print("  {} ({}) {}: {}\n", to_string(task.id), printable(task.function), task.state,
                printable_lines(task.reason, 400, "    "));
   print_actors(cluster.actors);
+  print_helpers(cluster);
   if (!cluster.recent_errors.empty())
     fmt::print("\nRecent errors:\n");
   for (const auto& failure : cluster.recent_errors)

@@ -42,9 +42,9 @@ void simulated_process::later(nanoseconds delay, std::function<void()> event) {
   time_.after(delay, [this, event = std::move(event)]() mutable { act(std::move(event)); });
 }
 
-void simulated_process::offload(std::function<void()> work,
+void simulated_process::offload(helper who, std::function<void()> work,
                                 std::function<void(const error&)> done) {
-  child_actor_.send([this, work = std::move(work), done = std::move(done)] {
+  helpers_.try_emplace(who, time_).first->second.send([this, work = std::move(work), done = std::move(done)] {
     act([=] {
       work();
       done({});

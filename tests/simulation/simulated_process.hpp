@@ -39,7 +39,7 @@ public:
   void send(channel_id to, wire::message&& message) override;
   void send_bulk(channel_id to, wire::message message, bulk payload) override;
   void close(channel_id channel, const error& reason) override;
-  void offload(std::function<void()> work, std::function<void(const error&)> done) override;
+  void offload(helper who, std::function<void()> work, std::function<void(const error&)> done) override;
   [[nodiscard]] time_point now() const override { return time_.now(); }
   void quit() override { quitting_ = true; }
 
@@ -88,7 +88,7 @@ private:
   directory listeners_;
   role* role_ = nullptr;
   alarm alarm_{time_, [this] { act([] {}); }};
-  ordered_link child_actor_{time_};
+  std::map<helper, ordered_link> helpers_;
   std::map<channel_id, channel_end> channels_;
   std::set<channel_id> touched_;
   /// The events that wait, while it is paused.

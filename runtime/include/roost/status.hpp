@@ -20,6 +20,14 @@ struct task_status {
   std::vector<std::string> history{}; ///< Its failed attempts and recomputations.
 };
 
+/// One of the actors that do a nanny's or a scheduler's blocking work, such as the `disk writer`.
+struct helper_status {
+  std::string name{};
+  std::uint32_t jobs = 0;         ///< The one under way, and those that wait.
+  std::uint32_t busy_seconds = 0; ///< For how long the one under way has run.
+  std::uint32_t restarts = 0;
+};
+
 /// One nanny. What it measures itself may be a fraction of a second old.
 struct host_status {
   std::string name{};
@@ -39,6 +47,7 @@ struct host_status {
   std::uint64_t resident_bytes = 0;
   std::uint64_t spilled_bytes = 0;
   std::uint64_t received_bytes = 0; ///< Of objects and programs, since it joined.
+  std::vector<helper_status> helpers{};
 };
 
 /// An actor or a supervisor.
@@ -86,6 +95,7 @@ struct cluster_status {
   std::vector<error> recent_errors{};
   std::vector<actor_status> actors{}; ///< Each supervisor before its children.
   std::vector<pool_status> pools{};
+  std::vector<helper_status> helpers{}; ///< The scheduler's own.
 };
 
 } // namespace roost

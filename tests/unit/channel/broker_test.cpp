@@ -1,3 +1,4 @@
+#include "actors/channel/reasons.hpp"
 #include "tests/unit/channel/peer.hpp"
 
 #include <gmock/gmock.h>
@@ -185,14 +186,63 @@ TEST(Broker, RunsOffloadedWorkInOrderElsewhereAndSurvivesWhatItThrows) {
   script logic;
   logic.on_start = [&](hub& host) {
     const auto note = [&](const error& thrown) { outcomes.emplace_back(thrown.kind()); };
-    host.offload([] { throw error{cancelled{}}; }, note);
-    host.offload([] { throw std::runtime_error{"disk"}; }, note);
-    host.offload([&] { where = std::this_thread::get_id(); }, note);
-    host.offload([] {}, [&](const error&) { host.quit(); });
+    host.offload(helper::launcher, [] { throw error{cancelled{}}; }, note);
+    host.offload(helper::launcher, [] { throw std::runtime_error{"disk"}; }, note);
+    host.offload(helper::launcher, [&] { where = std::this_thread::get_id(); }, note);
+    host.offload(helper::launcher, [] {}, [&](const error&) { host.quit(); });
   };
   run_broker(logic, as_nanny);
   EXPECT_THAT(outcomes, ElementsAre("cancelled", "storage_failed", ""));
   EXPECT_NE(where, std::this_thread::get_id());
+}
+
+TEST(Helpers, OneThatIsStuckHoldsUpNoOtherAndShowsInTheStatus) {
+  std::promise<void> launched;
+  std::vector<wire::helper_status> seen;
+  script logic;
+  logic.on_start = [&](hub& host) {
+    host.offload(helper::disk_writer, [&] { launched.get_future().wait(); }, {});
+    host.offload(helper::disk_writer, [] {}, [&](const error&) { host.quit(); });
+    host.offload(helper::launcher, [] {}, [&](const error&) {
+      seen = host.helpers();
+      launched.set_value();
+    });
+  };
+  run_broker(logic, as_nanny);
+  EXPECT_THAT(seen, ElementsAre(::testing::FieldsAre("disk writer", 2, ::testing::_, 0),
+                                ::testing::FieldsAre("launcher", 0, 0, 0)));
+}
+
+TEST(Helpers, AFaultFailsOneJobAndTheNextLifeDoesTheRest) {
+  std::vector<int> ran;
+  std::vector<wire::helper_status> seen;
+  script logic;
+  logic.on_start = [&](hub& host) {
+    host.offload(helper::launcher, [] { throw std::logic_error{"a bug"}; }, {});
+    host.offload(helper::launcher, [&] { ran.push_back(1); }, {});
+    host.offload(helper::launcher, [] { throw std::system_error{EIO, std::generic_category()}; }, {});
+    host.offload(helper::launcher, [&] { ran.push_back(2); }, [&](const error&) {
+      seen = host.helpers();
+      host.quit();
+    });
+  };
+  run_broker(logic, as_nanny);
+  EXPECT_THAT(ran, ElementsAre(1, 2));
+  EXPECT_EQ(seen.at(0).restarts, 1U);
+}
+
+TEST(Helpers, TooManyFaultsEndTheBrokerWithTheLast) {
+  int faults = 0;
+  script logic;
+  logic.on_start = [&](hub& host) {
+    for (int i = 0; i < 20; ++i)
+      host.offload(helper::launcher, [] { throw std::logic_error{"a bug"}; },
+                   [&](const error&) { ++faults; });
+  };
+  const auto ending = channel::thrown_by([&] { run_broker(logic, as_nanny); });
+  EXPECT_EQ(ending.kind(), "actor_died");
+  EXPECT_THAT(ending.message(), ::testing::HasSubstr("a bug"));
+  EXPECT_EQ(faults, 11);
 }
 
 TEST(Broker, ThrowsWhatTheRoleThrowsOnceOffloadedWorkHasRun) {
@@ -200,8 +250,8 @@ TEST(Broker, ThrowsWhatTheRoleThrowsOnceOffloadedWorkHasRun) {
   int ran = 0;
   script logic;
   logic.on_start = [&](hub& host) {
-    host.offload([&] { thrown.get_future().wait(); }, {});
-    host.offload([&] { ++ran; }, {});
+    host.offload(helper::launcher, [&] { thrown.get_future().wait(); }, {});
+    host.offload(helper::launcher, [&] { ++ran; }, {});
     thrown.set_value();
     throw std::logic_error{"broken"};
   };

@@ -103,7 +103,7 @@ private:
   }
   void watch(int /*descriptor*/, std::function<void()> /*readable*/) override { unused(); }
   void unwatch(int /*descriptor*/) override { unused(); }
-  void offload(std::function<void()> /*work*/,
+  void offload(helper /*who*/, std::function<void()> /*work*/,
                std::function<void(const error&)> /*done*/) override {
     unused();
   }

@@ -150,7 +150,7 @@ void node::close(channel_id channel, const error& /*reason*/) {
     ended.mapped().listener->store.closed(channel);
 }
 
-void node::offload(std::function<void()> work, std::function<void(const error&)> done) {
+void node::offload(helper /*who*/, std::function<void()> work, std::function<void(const error&)> done) {
   offloads.emplace_back(std::move(work), std::move(done));
 }
 
