@@ -1,6 +1,4 @@
-foreach(layer IN ITEMS os channel journal supervisor store client worker nanny pool scheduler study
-    federation dashboard)
-  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${layer}/CMakeLists.txt")
-    add_subdirectory(${layer})
-  endif()
+foreach(layer IN ITEMS base os supervisor channel journal store client worker nanny pool scheduler
+    study federation dashboard)
+  add_subdirectory(${layer})
 endforeach()

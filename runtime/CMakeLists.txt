@@ -1,6 +1,7 @@
 find_path(NLOHMANN_JSON_DIRECTORY nlohmann/json.hpp REQUIRED)
 
-roost_library(runtime USES nanny scheduler study federation LINKS OpenSSL::Crypto)
+roost_library(runtime USES nanny scheduler study federation
+  FOLDERS tasks executors config hosting api jobs studies federation python LINKS OpenSSL::Crypto)
 add_library(roost::roost ALIAS roost_runtime)
 target_include_directories(roost_runtime SYSTEM PRIVATE "${NLOHMANN_JSON_DIRECTORY}")
 

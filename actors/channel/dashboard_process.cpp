@@ -1,6 +1,6 @@
 #include "actors/channel/dashboard_process.hpp"
 
-#include "actors/os/sockets.hpp"
+#include "actors/os/network/sockets.hpp"
 
 #include <roost/error.hpp>
 

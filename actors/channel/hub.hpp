@@ -1,5 +1,6 @@
 #pragma once
 
+#include "actors/base/time.hpp"
 #include "actors/os/descriptor.hpp"
 #include "messages/wire/protocol.hpp"
 
@@ -15,8 +16,6 @@
 #include <vector>
 
 namespace roost {
-
-using time_point = std::chrono::steady_clock::time_point;
 
 /// Never 0 and never reused.
 using channel_id = std::uint64_t;
@@ -62,8 +61,8 @@ struct dial_options {
   std::optional<std::chrono::nanoseconds> patience{};
 };
 
-/// The actors that do a process's blocking work. Each has one job and a thread to itself, so one that
-/// is stuck holds up no other.
+/// The actors that do a process's blocking work. Each has one job and a thread to itself, so one
+/// that is stuck holds up no other.
 enum class helper : std::uint8_t {
   disk_writer,    ///< Moves a store's objects to and from disk, and frees their memory.
   launcher,       ///< Finds what a nanny starts its workers from.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/channel/line.hpp"
+#include "actors/base/compact_queue.hpp"
 #include "actors/client/future_state.hpp"
 
 namespace roost {
@@ -88,7 +88,7 @@ private:
   std::size_t window_;
   /// While calls flow, the thread that adds them frees them, which would take the port's far
   /// longer.
-  line<queued_call> calls_;
+  compact_queue<queued_call> calls_;
   std::size_t next_ = 0; ///< None before it is held, unless `rewind_`.
   bool rewind_ = false;
   std::size_t bytes_ = 0;

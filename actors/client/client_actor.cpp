@@ -1,7 +1,7 @@
 #include "actors/client/client_actor.hpp"
 
-#include "actors/channel/log.hpp"
-#include "actors/channel/reasons.hpp"
+#include "actors/base/log.hpp"
+#include "actors/channel/session/reasons.hpp"
 #include "actors/journal/resumer.hpp"
 #include "actors/os/files.hpp"
 #include "actors/store/program_bundle.hpp"
@@ -282,7 +282,8 @@ void client_actor::keep(object_id id) {
 void client_actor::deliver(wire::output piece) {
   const auto future = session_->output_begun(piece.id);
   hub_->offload(
-      helper::printer, [this, future, piece = std::move(piece)] {
+      helper::printer,
+      [this, future, piece = std::move(piece)] {
         runs_callbacks = true;
         const auto* its = future ? future->handlers() : nullptr;
         // What the program's own handler throws is its task's error, and no fault of the printer.

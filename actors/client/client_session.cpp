@@ -83,8 +83,8 @@ void client_session::submit(const wire::task_spec& spec, std::vector<wire::call>
     open = nullptr;
   for (auto& call : calls) {
     if (open == nullptr || open_submit_bytes_ > wire::message_bytes_target) {
-      open = &std::get<wire::submit>(
-          outbox_.emplace_back(wire::submit{.spec = spec, .parent = from.parent, .job = from.job}));
+      open = &std::get<wire::submit>(outbox_.emplace_back(
+          wire::submit{.spec = spec, .parent = from.parent, .tenant = from.tenant}));
       open->calls.reserve(calls.size());
       open_submit_bytes_ = 0;
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/channel/counter_map.hpp"
+#include "actors/base/counter_map.hpp"
 #include "actors/client/actor_link.hpp"
 #include "actors/client/call_queue.hpp"
 #include "actors/client/port.hpp"

@@ -1,6 +1,6 @@
 #include "actors/client/pacing.hpp"
 
-#include "actors/channel/log.hpp"
+#include "actors/base/log.hpp"
 #include "actors/client/client_actor.hpp"
 #include "messages/wire/limits.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "actors/channel/hub.hpp"
-#include "actors/os/shared_memory.hpp"
+#include "actors/os/memory/shared_memory.hpp"
 
 #include <roost/result.hpp>
 
@@ -23,7 +23,7 @@ struct load_failure {
 /// On whose behalf a client submits.
 struct submitter {
   task_id parent{};
-  peer_id job = 0;
+  peer_id tenant = 0;
   object_id actor{}; ///< If that task is an actor's life.
 };
 

@@ -1,6 +1,6 @@
 // The part of a client's session that calls actors and hears of their deaths.
 
-#include "actors/channel/log.hpp"
+#include "actors/base/log.hpp"
 #include "actors/client/client_session.hpp"
 
 #include <algorithm>

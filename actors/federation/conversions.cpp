@@ -1,6 +1,6 @@
 #include "actors/federation/conversions.hpp"
 
-#include "actors/channel/overloaded.hpp"
+#include "actors/base/overloaded.hpp"
 
 namespace roost::fl {
 

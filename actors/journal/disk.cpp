@@ -43,7 +43,8 @@ public:
         },
         [this, &host, done = std::move(done), owes_compaction](const error& failure) {
           if (*owes_compaction)
-            host.offload(helper::journal_writer, [this, seen = appends_] { compact_in_lull(seen); }, {});
+            host.offload(helper::journal_writer, [this, seen = appends_] { compact_in_lull(seen); },
+                         {});
           done(failure);
         });
   }

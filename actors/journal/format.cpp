@@ -1,7 +1,7 @@
 #include "actors/journal/format.hpp"
 
-#include "actors/channel/counter_map.hpp"
-#include "actors/channel/framing.hpp"
+#include "actors/base/counter_map.hpp"
+#include "actors/channel/session/framing.hpp"
 
 #include <roost/error.hpp>
 

@@ -26,16 +26,16 @@ inline constexpr std::size_t commit_header_bytes = 24;
 inline constexpr std::size_t entry_header_bytes = 24;
 
 enum class table : std::uint32_t {
-  peers = 1, ///< {peer, 0}: SavedPeer
-  mail,      ///< {peer, the number of the first message}: a Batch that it has not acknowledged
-  origins,   ///< {0, number}: SavedOrigin
-  objects,   ///< Its id: SavedObject
-  plans,     ///< A tree's id: SavedPlans
-  trees,     ///< A tree's id: SavedTree
-  programs,  ///< Its id: the bundle
-  uploads,   ///< {client, 0}: a program's name, a NUL, and its bytes so far
-  tunnels,   ///< {client in a worker, its nanny}: nothing
-  oddments,  ///< {0, 0}: SavedOddments
+  peers = 1,    ///< {peer, 0}: SavedPeer
+  mail,         ///< {peer, the number of the first message}: a Batch that it has not acknowledged
+  origins,      ///< {0, number}: SavedOrigin
+  objects,      ///< Its id: SavedObject
+  plans,        ///< A tree's id: SavedPlans
+  trees,        ///< A tree's id: SavedTree
+  programs,     ///< Its id: the bundle
+  uploads,      ///< {client, 0}: a program's name, a NUL, and its bytes so far
+  tunnels,      ///< {client in a worker, its nanny}: nothing
+  small_tables, ///< {0, 0}: SavedSmallTables
 };
 
 /// What one commit changes.

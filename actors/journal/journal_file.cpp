@@ -1,9 +1,9 @@
 #include "actors/journal/journal_file.hpp"
 
-#include "actors/channel/log.hpp"
+#include "actors/base/log.hpp"
 #include "actors/os/files.hpp"
+#include "actors/os/memory/shared_memory.hpp"
 #include "actors/os/process.hpp"
-#include "actors/os/shared_memory.hpp"
 
 #include <roost/error.hpp>
 

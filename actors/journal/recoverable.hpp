@@ -5,7 +5,7 @@
 
 namespace roost::journal {
 
-/// A role whose state a `keeper` journals. Its channels are numbered by their peers' identities.
+/// A role whose state a `recorder` journals. Its channels are numbered by their peers' identities.
 /// At its start it hears, in this order, and is not settled in between:
 ///
 ///     restore, `start`, known for each peer, returned for each that comes back,

@@ -1,9 +1,9 @@
 #include "actors/journal/resumer.hpp"
 
-#include "actors/channel/framing.hpp"
-#include "actors/channel/greeting.hpp"
-#include "actors/channel/log.hpp"
-#include "actors/channel/reasons.hpp"
+#include "actors/base/log.hpp"
+#include "actors/channel/session/framing.hpp"
+#include "actors/channel/session/greeting.hpp"
+#include "actors/channel/session/reasons.hpp"
 #include "actors/journal/numbering.hpp"
 #include "messages/wire/limits.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/channel/counter_map.hpp"
+#include "actors/base/counter_map.hpp"
 #include "actors/journal/format.hpp"
 
 #include <vector>

@@ -1,1 +1,1 @@
-roost_library(nanny USES supervisor store worker)
+roost_library(nanny USES supervisor store worker FOLDERS core environments workers .)

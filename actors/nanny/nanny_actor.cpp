@@ -1,13 +1,13 @@
 #include "actors/nanny/nanny_actor.hpp"
 
-#include "actors/channel/log.hpp"
-#include "actors/channel/overloaded.hpp"
-#include "actors/channel/reasons.hpp"
+#include "actors/base/log.hpp"
+#include "actors/base/overloaded.hpp"
+#include "actors/channel/session/reasons.hpp"
 #include "actors/client/client_session.hpp"
 #include "actors/journal/resumer.hpp"
-#include "actors/nanny/launcher.hpp"
 #include "actors/nanny/telemetry.hpp"
-#include "actors/os/allocator.hpp"
+#include "actors/nanny/workers/launcher.hpp"
+#include "actors/os/memory/allocator.hpp"
 #include "actors/os/process_tree.hpp"
 #include "actors/store/call_routes.hpp"
 
@@ -19,7 +19,7 @@ namespace roost {
 
 namespace {
 
-using namespace tending;
+using namespace nanny;
 
 constexpr auto load_interval = std::chrono::milliseconds{200};
 
@@ -53,7 +53,7 @@ public:
 private:
   void start(hub& host) override {
     hub_ = &host;
-    crew_.emplace(host, core_, !settings_.offer.gpus.empty());
+    workers_.emplace(host, core_, !settings_.offer.gpus.empty());
     scheduler_ = settings_.connect(host);
     host.watch(signals_, [this] {
       if (const auto signal = os::read_signal(signals_))
@@ -79,7 +79,7 @@ private:
                                  .key = settings_.key ? settings_.key() : ""});
     store_->relay_through(scheduler_);
     routes_.emplace(*hub_, scheduler_, settings_.key ? settings_.key() : "");
-    launcher_.emplace(*hub_, core_, *crew_, *store_,
+    launcher_.emplace(*hub_, core_, *workers_, *store_,
                       worker_program{os::own_executable(), settings_.arguments},
                       settings_.directory);
     if (settings_.listen)
@@ -123,7 +123,7 @@ private:
       join();
     store_->opened(channel, peer);
     routes_->opened(channel);
-    crew_->opened(channel);
+    workers_->opened(channel);
   }
 
   void received(channel_id channel, wire::message&& message,
@@ -149,7 +149,7 @@ private:
       store_->closed(channel);
     if (const auto nanny = routes_ ? routes_->closed(channel) : std::nullopt)
       core_.peer_gone({*nanny, true});
-    crew_->closed(channel);
+    workers_->closed(channel);
     if (channel == scheduler_)
       end(reason);
   }
@@ -157,8 +157,8 @@ private:
   std::optional<time_point> settle() override {
     // No limit may be judged while the outcome that meets it lies unread.
     if (core_due_ && *core_due_ <= hub_->now())
-      crew_->hasten();
-    auto next = crew_->poll();
+      workers_->hasten();
+    auto next = workers_->poll();
     if (settings_.drain_at && *settings_.drain_at <= hub_->now())
       drain("its walltime is nearly over");
     else
@@ -175,8 +175,8 @@ private:
       next = earliest(earliest(next, core_due_), report_load());
       next = earliest(next, telemetry_.settle(core_, *hub_, scheduler_));
     }
-    crew_->pace_output();
-    if (ending_ && crew_->empty())
+    workers_->pace_output();
+    if (ending_ && workers_->empty())
       hub_->quit();
     return evicting ? next : earliest(next, evict_at_);
   }
@@ -196,7 +196,8 @@ private:
       load_due_ = hub_->now() + load_interval;
     }
     // A helper that is stuck brings no event, and that is when its status matters.
-    const bool is_busy = std::ranges::any_of(load.helpers, [](const auto& x) { return x.jobs > 0; });
+    const bool is_busy =
+        std::ranges::any_of(load.helpers, [](const auto& x) { return x.jobs > 0; });
     return is_busy ? std::optional{hub_->now() + load_interval} : std::nullopt;
   }
 
@@ -214,7 +215,7 @@ private:
           log_report(e.message);
           hub_->send(scheduler_, std::move(e.message));
         },
-        [&](to_worker& e) { crew_->send(e.worker, std::move(e.message)); },
+        [&](to_worker& e) { workers_->send(e.worker, std::move(e.message)); },
         [&](to_caller& e) {
           e.answer.to = e.back.to;
           if (e.back.through_scheduler || e.back.channel != 0)
@@ -232,11 +233,11 @@ private:
         [&](spawn_worker& e) { launcher_->launch(e); },
         [&](kill_worker& e) {
           launcher_->withdraw(e.worker);
-          crew_->kill(e);
+          workers_->kill(e);
         },
         [&](measure_worker& e) {
-          crew_->measure(e, {store_->usage().resident_bytes,
-                             [this](std::uint64_t bytes) { return store_->spill(bytes); }});
+          workers_->measure(e, {store_->usage().resident_bytes,
+                                [this](std::uint64_t bytes) { return store_->spill(bytes); }});
           telemetry_.measured(core_, e);
         },
         [&](reserve_room& e) { store_->reserve(e.ticket, e.size); },
@@ -286,7 +287,7 @@ private:
   effects doing_;
   telemetry telemetry_;
   hub* hub_ = nullptr;
-  std::optional<crew> crew_;
+  std::optional<worker_processes> workers_;
   std::optional<object_store> store_;
   std::optional<call_routes> routes_;
   std::optional<launcher> launcher_;

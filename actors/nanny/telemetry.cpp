@@ -1,10 +1,10 @@
 #include "actors/nanny/telemetry.hpp"
 
-#include "actors/channel/log_capture.hpp"
+#include "actors/base/log_capture.hpp"
 
 #include <algorithm>
 
-namespace roost::tending {
+namespace roost::nanny {
 
 namespace {
 
@@ -12,11 +12,11 @@ constexpr auto interval = std::chrono::milliseconds{250};
 /// Smaller changes are not worth a message or a point of history.
 constexpr std::uint64_t resolution_bytes = 1 << 20;
 
-const seat* living(const core& nanny, worker_id worker) {
-  const auto found = std::ranges::find_if(nanny.seats(), [&](const seat& each) {
+const worker_slot* living(const core& nanny, worker_id worker) {
+  const auto found = std::ranges::find_if(nanny.worker_slots(), [&](const worker_slot& each) {
     return each.worker.id == worker && each.worker.state == life::up;
   });
-  return found == nanny.seats().end() ? nullptr : &*found;
+  return found == nanny.worker_slots().end() ? nullptr : &*found;
 }
 
 } // namespace
@@ -69,4 +69,4 @@ std::optional<time_point> telemetry::settle(const core& nanny, hub& host, channe
   return std::nullopt;
 }
 
-} // namespace roost::tending
+} // namespace roost::nanny

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "actors/nanny/core.hpp"
+#include "actors/nanny/core/core.hpp"
 #include "messages/wire/observation.hpp"
 
-namespace roost::tending {
+namespace roost::nanny {
 
 /// Tells the scheduler of the workers' memory and the nanny's log, a few times a second at most,
 /// and only when there is something new.
@@ -31,4 +31,4 @@ private:
   time_point due_;
 };
 
-} // namespace roost::tending
+} // namespace roost::nanny

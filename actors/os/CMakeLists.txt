@@ -1,1 +1,1 @@
-roost_library(os)
+roost_library(os USES base FOLDERS . memory network)

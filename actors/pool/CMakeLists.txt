@@ -1,1 +1,1 @@
-roost_library(pool USES channel)
+roost_library(pool USES channel FOLDERS backends .)

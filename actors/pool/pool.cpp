@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-namespace roost::pooling {
+namespace roost::pool {
 
 using namespace std::chrono_literals;
 
@@ -246,13 +246,13 @@ void pool::cancel_answered(const std::vector<named_job>& jobs, const std::string
 }
 
 void pool::nanny_joined(peer_id nanny, const wire::offer& offer, time_point now) {
-  auto* x = find(offer.job);
+  auto* x = find(offer.batch_job);
   if (x == nullptr || !x->lives()) {
-    if (wanted_.system == nullptr || !offer.job.starts_with(prefix_)) {
+    if (wanted_.system == nullptr || !offer.batch_job.starts_with(prefix_)) {
       out.dismissals.emplace_back(nanny, cancelled{{}, "its pool has no such job"});
       return;
     }
-    x = &adopt(offer.job, now);
+    x = &adopt(offer.batch_job, now);
   }
   auto& where = places_[x->where];
   where.failed_starts = 0;
@@ -283,4 +283,4 @@ void pool::nanny_left(peer_id nanny, const std::string& why, time_point now) {
   hasten(now);
 }
 
-} // namespace roost::pooling
+} // namespace roost::pool

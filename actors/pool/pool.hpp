@@ -1,11 +1,11 @@
 #pragma once
 
 #include "actors/channel/hub.hpp"
-#include "actors/pool/batch_system.hpp"
+#include "actors/pool/backends/batch_system.hpp"
 
 #include <list>
 
-namespace roost::pooling {
+namespace roost::pool {
 
 inline constexpr std::uint32_t failed_starts_max = 3;
 
@@ -175,4 +175,4 @@ private:
 job_label label_for(const request& wanted, const std::string& token, std::size_t where,
                     const std::string& number);
 
-} // namespace roost::pooling
+} // namespace roost::pool

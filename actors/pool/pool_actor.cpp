@@ -1,14 +1,14 @@
 #include "actors/pool/pool_actor.hpp"
 
-#include "actors/channel/log.hpp"
-#include "actors/channel/overloaded.hpp"
+#include "actors/base/log.hpp"
+#include "actors/base/overloaded.hpp"
 #include "actors/os/files.hpp"
-#include "actors/pool/job_script.hpp"
+#include "actors/pool/backends/job_script.hpp"
 
 #include <algorithm>
 #include <fstream>
 
-namespace roost::pooling {
+namespace roost::pool {
 
 namespace {
 
@@ -125,7 +125,8 @@ void pool_actor::cancel(const std::vector<named_job>& jobs) {
 void pool_actor::read_log(const std::string& name) {
   const auto tail = std::make_shared<std::string>();
   hub_.offload(
-      helper::log_reader, [tail, path = log_path(pool_.wanted(), name), kind = pool_.wanted().kind] {
+      helper::log_reader,
+      [tail, path = log_path(pool_.wanted(), name), kind = pool_.wanted().kind] {
         *tail = tail_of(path);
         if (tail->empty())
           *tail = tail_of(path + '.' + kind);
@@ -135,4 +136,4 @@ void pool_actor::read_log(const std::string& name) {
       [this, name, tail](const error&) { pool_.log_read(name, std::move(*tail)); });
 }
 
-} // namespace roost::pooling
+} // namespace roost::pool

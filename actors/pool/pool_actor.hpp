@@ -1,9 +1,9 @@
 #pragma once
 
-#include "actors/pool/child_set.hpp"
+#include "actors/pool/backends/child_set.hpp"
 #include "actors/pool/pool.hpp"
 
-namespace roost::pooling {
+namespace roost::pool {
 
 /// Carries out a pool's orders about jobs, inside its scheduler's broker, and brings it the
 /// answers. The orders about nannies are left to the scheduler.
@@ -36,4 +36,4 @@ private:
   std::map<std::string, attached_job> attached_;
 };
 
-} // namespace roost::pooling
+} // namespace roost::pool

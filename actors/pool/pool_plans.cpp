@@ -2,7 +2,7 @@
 
 #include "actors/pool/pool.hpp"
 
-#include "actors/channel/overloaded.hpp"
+#include "actors/base/overloaded.hpp"
 
 #include <roost/units.hpp>
 
@@ -10,7 +10,7 @@
 
 #include <algorithm>
 
-namespace roost::pooling {
+namespace roost::pool {
 
 using namespace std::chrono_literals;
 
@@ -224,4 +224,4 @@ void pool::hasten(time_point now) {
   next_query_ = std::min(next_query_, now + std::min(query_interval_min, wanted_.waits.poll));
 }
 
-} // namespace roost::pooling
+} // namespace roost::pool

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <ranges>
 
-namespace roost::pooling {
+namespace roost::pool {
 
 namespace {
 constexpr std::size_t jobs_named_max = 3;
@@ -138,4 +138,4 @@ std::string pool::leftovers() const {
                                       fmt::join(titles, ", "), why);
 }
 
-} // namespace roost::pooling
+} // namespace roost::pool

@@ -1,1 +1,2 @@
-roost_library(scheduler USES channel journal supervisor store pool)
+roost_library(scheduler USES channel journal supervisor store pool
+  FOLDERS graph placement waits owners recovery history jobs .)

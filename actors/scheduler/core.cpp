@@ -2,13 +2,13 @@
 
 #include "actors/scheduler/core.hpp"
 
-#include "actors/channel/overloaded.hpp"
-#include "actors/scheduler/reasons.hpp"
+#include "actors/base/overloaded.hpp"
+#include "actors/scheduler/waits/reasons.hpp"
 #include "messages/wire/limits.hpp"
 
 #include <algorithm>
 
-namespace roost::scheduling {
+namespace roost::scheduler {
 
 namespace {
 
@@ -63,7 +63,7 @@ void core::client_left(peer_id client, time_point now) {
   actors_.client_left(client, now);
   output_.remove_client(client);
   const auto concerned = graph_.select([&](const task& x) {
-    return x.id.origin == client || (x.from && x.from->job == client) ||
+    return x.id.origin == client || (x.from && x.from->tenant == client) ||
            (x.extras && !x.extras->other_clients.empty());
   });
   for (auto* x : concerned) {
@@ -75,7 +75,7 @@ void core::client_left(peer_id client, time_point now) {
     if (x->state == task_state::promised && x->id.origin == client)
       graph_.fail(*x,
                   data_lost{{}, "it is the result of a call whose caller left before the answer"});
-    if (x->from && x->from->job == client && !x->from->actor)
+    if (x->from && x->from->tenant == client && !x->from->actor)
       cancel(*x, "its client has left");
   }
 }
@@ -170,17 +170,19 @@ wire::explained core::explanation_of(object_id id, time_point now) {
 }
 
 std::shared_ptr<const origin> core::origin_for(peer_id client, wire::submit& request) {
-  const auto job = request.detached ? scheduler_itself : request.parent ? request.job : client;
+  const auto tenant = request.detached ? scheduler_itself
+                      : request.parent ? request.tenant
+                                       : client;
   const auto* parent = graph_.find(request.parent);
   // Or every slot that a parent lends would go to another parent.
   if (parent != nullptr && parent->from)
     request.spec.priority = std::max(request.spec.priority, parent->from->spec.priority);
-  if (last_origin_ && last_origin_->job == job && last_origin_->parent == request.parent &&
+  if (last_origin_ && last_origin_->tenant == tenant && last_origin_->parent == request.parent &&
       last_origin_->spec == request.spec)
     return last_origin_;
   auto from = std::make_shared<origin>();
   from->spec = std::move(request.spec);
-  from->job = job;
+  from->tenant = tenant;
   from->parent = request.parent;
   from->depth = parent != nullptr && parent->from ? parent->from->depth + 1 : 0;
   estimate_for(*from);
@@ -313,4 +315,4 @@ void core::validate() const {
   gangs_.validate();
 }
 
-} // namespace roost::scheduling
+} // namespace roost::scheduler

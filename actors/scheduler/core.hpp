@@ -1,19 +1,19 @@
 #pragma once
 
-#include "actors/scheduler/actor_trees.hpp"
-#include "actors/scheduler/gangs.hpp"
-#include "actors/scheduler/graph_records.hpp"
-#include "actors/scheduler/intake.hpp"
-#include "actors/scheduler/locks.hpp"
-#include "actors/scheduler/output_relay.hpp"
-#include "actors/scheduler/overview.hpp"
+#include "actors/scheduler/graph/intake.hpp"
+#include "actors/scheduler/history/overview.hpp"
+#include "actors/scheduler/jobs/output_relay.hpp"
+#include "actors/scheduler/owners/actor_trees.hpp"
+#include "actors/scheduler/owners/gangs.hpp"
+#include "actors/scheduler/placement/replication.hpp"
 #include "actors/scheduler/provision.hpp"
-#include "actors/scheduler/replication.hpp"
+#include "actors/scheduler/recovery/graph_records.hpp"
+#include "actors/scheduler/waits/locks.hpp"
 
 #include <map>
 #include <optional>
 
-namespace roost::scheduling {
+namespace roost::scheduler {
 
 struct settings {
   /// No host will come but the first, so what that cannot fit fails at once.
@@ -144,16 +144,17 @@ private:
   bool has_had_host_ = false;
   std::string last_loss_;
   std::shared_ptr<const origin> last_origin_;
-  std::map<std::pair<wire::environment, std::string>, std::shared_ptr<duration_estimate>> estimates_;
+  std::map<std::pair<wire::environment, std::string>, std::shared_ptr<duration_estimate>>
+      estimates_;
   std::optional<time_point> deadlock_check_;
   std::map<std::uint64_t, open_order> orders_;
   std::uint64_t last_order_ = 0;
 
   std::optional<graph_records> records_;
-  std::string saved_oddments_;
+  std::string saved_small_tables_;
   std::optional<recovery> recovery_;
   std::vector<std::pair<peer_id, object_id>> strays_;
   time_point strays_due_{};
 };
 
-} // namespace roost::scheduling
+} // namespace roost::scheduler

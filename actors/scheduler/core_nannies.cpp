@@ -2,16 +2,16 @@
 
 #include "actors/scheduler/core.hpp"
 
-#include "actors/channel/overloaded.hpp"
-#include "actors/scheduler/deadlock.hpp"
-#include "actors/scheduler/reasons.hpp"
-#include "actors/scheduler/retry_policy.hpp"
+#include "actors/base/overloaded.hpp"
+#include "actors/scheduler/graph/retry_policy.hpp"
+#include "actors/scheduler/waits/deadlock.hpp"
+#include "actors/scheduler/waits/reasons.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-namespace roost::scheduling {
+namespace roost::scheduler {
 
 namespace {
 /// Long enough for an outcome that is on its way to have woken a waiting task.
@@ -247,4 +247,4 @@ void core::pass_answer(peer_id nanny, wire::answer&& reply) {
   out.send(to, std::move(reply));
 }
 
-} // namespace roost::scheduling
+} // namespace roost::scheduler

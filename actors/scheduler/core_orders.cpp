@@ -2,11 +2,11 @@
 
 #include "actors/scheduler/core.hpp"
 
-#include "actors/scheduler/reasons.hpp"
+#include "actors/scheduler/waits/reasons.hpp"
 
 #include <fmt/core.h>
 
-namespace roost::scheduling {
+namespace roost::scheduler {
 
 void core::restart(peer_id client, const wire::restart& order, time_point now) {
   for (const auto& each : actors_.status())
@@ -56,4 +56,4 @@ void core::confirm_orders(peer_id nanny, std::uint64_t up_to) {
   }
 }
 
-} // namespace roost::scheduling
+} // namespace roost::scheduler

@@ -2,12 +2,12 @@
 
 #include "actors/scheduler/core.hpp"
 
-#include "actors/channel/overloaded.hpp"
+#include "actors/base/overloaded.hpp"
 #include "messages/wire/journal.hpp"
 
 #include <algorithm>
 
-namespace roost::scheduling {
+namespace roost::scheduler {
 
 using journal::table;
 
@@ -25,10 +25,10 @@ void core::restore(const journal::image& saved, time_point now) {
   records_.emplace(graph_).restore(saved, [this](origin& from) { estimate_for(from); });
   placement_.number_leases_from(first_number);
   actors_.restore(saved, first_number, now);
-  wire::saved_oddments rest;
-  for (const auto& [key, value] : saved[table::oddments])
-    rest = journal::decoded<wire::saved_oddments>(table::oddments, key, value);
-  saved_oddments_ = wire::encoded(rest);
+  wire::saved_small_tables rest;
+  for (const auto& [key, value] : saved[table::small_tables])
+    rest = journal::decoded<wire::saved_small_tables>(table::small_tables, key, value);
+  saved_small_tables_ = wire::encoded(rest);
   gangs_.restore(rest, first_number);
   locks_.restore(rest.lock_claims, now);
   callers_.insert(rest.callers.begin(), rest.callers.end());
@@ -47,15 +47,15 @@ void core::save(journal::changes& to) {
   note_changes();
   records_->save(to);
   actors_.save(to);
-  wire::saved_oddments rest{.callers = {callers_.begin(), callers_.end()},
-                            .lock_claims = locks_.claims()};
+  wire::saved_small_tables rest{.callers = {callers_.begin(), callers_.end()},
+                                .lock_claims = locks_.claims()};
   gangs_.save(rest);
   for (const auto& [number, x] : orders_)
     rest.orders.push_back({number, x.client, x.request, {x.nannies.begin(), x.nannies.end()}});
   for (const auto& [id, asker] : replication_.questions())
     rest.questions.push_back({asker.first, {.request = asker.second, .id = id, .on_nanny = true}});
-  if (auto bytes = wire::encoded(rest); bytes != saved_oddments_)
-    to.put(table::oddments, {}, saved_oddments_ = std::move(bytes));
+  if (auto bytes = wire::encoded(rest); bytes != saved_small_tables_)
+    to.put(table::small_tables, {}, saved_small_tables_ = std::move(bytes));
 }
 
 void core::note_changes() {
@@ -263,4 +263,4 @@ std::optional<time_point> core::settle_strays(time_point now) {
   return std::nullopt;
 }
 
-} // namespace roost::scheduling
+} // namespace roost::scheduler

@@ -8,7 +8,7 @@
 #include <cmath>
 #include <set>
 
-namespace roost::scheduling {
+namespace roost::scheduler {
 
 using namespace std::chrono_literals;
 
@@ -25,7 +25,7 @@ constexpr std::uint32_t unknown_slots = 4096;
 constexpr std::uint32_t unknown_gpus = 64;
 constexpr const char* walltime_is_near = "its walltime is nearly over";
 
-host prospect(const pooling::pool& from, const pooling::place& where) {
+host prospect(const pool::pool& from, const pool::place& where) {
   const auto& wanted = from.wanted();
   wire::offer offer{.slots = wanted.slots > 0 ? wanted.slots : unknown_slots,
                     .memory = wanted.offered_memory > 0 ? wanted.offered_memory : UINT64_MAX};
@@ -86,12 +86,12 @@ const host* provision::source::fitting(const demand& need, bool usable) const {
   return nullptr;
 }
 
-pooling::pool& provision::add(pooling::pool added) {
+pool::pool& provision::add(pool::pool added) {
   hosts_.outlook = [this](const demand& need) { return outlook(need); };
   return pools_.emplace_back(std::move(added));
 }
 
-pooling::pool* provision::pool_of(const host& where) {
+pool::pool* provision::pool_of(const host& where) {
   const auto found =
       std::ranges::find(pools_, where.offer().pool, [](const auto& x) { return x.wanted().name; });
   return found == pools_.end() ? nullptr : &*found;
@@ -129,7 +129,7 @@ error provision::scale(const wire::scale& request) {
 
 std::vector<wire::pool_status> provision::status() const {
   std::vector<wire::pool_status> all;
-  std::ranges::transform(pools_, std::back_inserter(all), &pooling::pool::status);
+  std::ranges::transform(pools_, std::back_inserter(all), &pool::pool::status);
   return all;
 }
 
@@ -298,7 +298,7 @@ void provision::fail(const std::vector<std::pair<want, error>>& doomed) {
 }
 
 /// The nanny that must stay for the objects' sake, if no other stays anyway.
-const host* provision::keeper() const {
+const host* provision::host_to_keep() const {
   const host* best = nullptr;
   bool has_objects = false;
   for (const auto& [id, where] : hosts_.hosts()) {
@@ -315,7 +315,7 @@ void provision::count_nannies(source& from, const std::vector<want>& waiting, ti
   std::set<peer_id> busy;
   for (const auto& [id, held] : hosts_.leases())
     busy.insert(held.where->id());
-  const auto* kept = keeper();
+  const auto* kept = host_to_keep();
   for (const auto& [id, where] : hosts_.hosts()) {
     if (pool_of(where) != from.pool)
       continue;
@@ -364,4 +364,4 @@ void provision::share_out(const want& work, std::vector<source>& all) {
   }
 }
 
-} // namespace roost::scheduling
+} // namespace roost::scheduler

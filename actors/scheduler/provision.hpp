@@ -1,12 +1,12 @@
 #pragma once
 
 #include "actors/pool/pool.hpp"
-#include "actors/scheduler/gangs.hpp"
-#include "actors/scheduler/replication.hpp"
+#include "actors/scheduler/owners/gangs.hpp"
+#include "actors/scheduler/placement/replication.hpp"
 
 #include <deque>
 
-namespace roost::scheduling {
+namespace roost::scheduler {
 
 /// A task is run again, free, until the ends of this many allocations have cut it short.
 inline constexpr std::uint32_t cuts_max = 20;
@@ -19,8 +19,8 @@ public:
       : graph_{tasks}, hosts_{hosts}, gangs_{groups}, copies_{copies} {}
 
   /// The pool keeps its address.
-  pooling::pool& add(pooling::pool added);
-  std::deque<pooling::pool>& pools() { return pools_; }
+  pool::pool& add(pool::pool added);
+  std::deque<pool::pool>& pools() { return pools_; }
 
   void host_joined(const host& where, time_point now);
   void host_left(const host& where, const std::string& why, time_point now);
@@ -47,9 +47,9 @@ private:
 
   /// A pool as the review sees it.
   struct source {
-    pooling::pool* pool = nullptr;
+    pool::pool* pool = nullptr;
     std::vector<host> prospects{}; ///< What a new nanny at each place would be.
-    std::map<peer_id, pooling::nanny_use> nannies{};
+    std::map<peer_id, pool::nanny_use> nannies{};
     std::uint32_t occupied = 0; ///< Nannies that are of no use to the work that waits.
     double more = 0;            ///< Jobs that this work could fill.
 
@@ -64,17 +64,17 @@ private:
   void fail(const std::vector<std::pair<want, error>>& doomed);
   void count_nannies(source& from, const std::vector<want>& waiting, time_point now);
   static void share_out(const want& work, std::vector<source>& all);
-  [[nodiscard]] const host* keeper() const;
+  [[nodiscard]] const host* host_to_keep() const;
   [[nodiscard]] std::string outlook(const demand& need) const;
-  pooling::pool* pool_of(const host& where);
+  pool::pool* pool_of(const host& where);
 
   graph& graph_;
   placement& hosts_;
   const gangs& gangs_;
   const replication& copies_;
-  std::deque<pooling::pool> pools_;
+  std::deque<pool::pool> pools_;
   time_point next_review_{};
   std::optional<time_point> deadline_;
 };
 
-} // namespace roost::scheduling
+} // namespace roost::scheduler

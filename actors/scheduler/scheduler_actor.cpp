@@ -1,13 +1,13 @@
 #include "actors/scheduler/scheduler_actor.hpp"
 
-#include "actors/channel/log.hpp"
-#include "actors/channel/overloaded.hpp"
-#include "actors/journal/keeper.hpp"
+#include "actors/base/log.hpp"
+#include "actors/base/overloaded.hpp"
 #include "actors/journal/numbering.hpp"
-#include "actors/os/allocator.hpp"
+#include "actors/journal/recorder.hpp"
+#include "actors/os/memory/allocator.hpp"
 #include "actors/pool/pool_actor.hpp"
-#include "actors/scheduler/job_desk.hpp"
-#include "actors/scheduler/observatory.hpp"
+#include "actors/scheduler/history/observer_requests.hpp"
+#include "actors/scheduler/jobs/job_requests.hpp"
 
 #include <algorithm>
 #include <unordered_map>
@@ -29,8 +29,8 @@ public:
       : settings_{settings}, core_{settings.policy} {}
 
   [[nodiscard]] const error& leftovers() const { return leftovers_; }
-  [[nodiscard]] std::optional<scheduling::job_desk>& jobs() { return jobs_; }
-  [[nodiscard]] scheduling::core& state() override { return core_; }
+  [[nodiscard]] std::optional<scheduler::job_requests>& jobs() { return jobs_; }
+  [[nodiscard]] scheduler::core& state() override { return core_; }
 
 private:
   struct path {
@@ -40,7 +40,7 @@ private:
 
   void start(hub& host) override {
     hub_ = &host;
-    observatory_.emplace(host, core_.shown(), settings_.dashboard);
+    observers_.emplace(host, core_.shown(), settings_.dashboard);
     settings_.open(host);
     jobs_.emplace(host, core_.tasks(), settings_.output_directory, is_journalled_,
                   [this](peer_id to, wire::message&& message) { send(to, std::move(message)); });
@@ -66,7 +66,7 @@ private:
       return;
     ending_ = why;
     asker_ = asker;
-    observatory_->close();
+    observers_->close();
     for (const auto& [channel, peer] : std::exchange(peers_, {}))
       if (channel != asker)
         hub_->close(channel, why);
@@ -197,7 +197,7 @@ private:
   void received(channel_id channel, wire::message&& message,
                 std::span<const std::byte> payload) override {
     const auto sender = peers_.find(channel);
-    if (sender == peers_.end() || observatory_->forbids(channel, message))
+    if (sender == peers_.end() || observers_->forbids(channel, message))
       return;
     const auto& peer = sender->second;
     if (std::holds_alternative<wire::shutdown>(message))
@@ -225,7 +225,7 @@ private:
 
   void relay(channel_id from, const wire::pull& pull) {
     const auto program =
-        pull.to == scheduling::scheduler_itself ? core_.actors().program(pull.id) : nullptr;
+        pull.to == scheduler::scheduler_itself ? core_.actors().program(pull.id) : nullptr;
     if (const auto holder = paths_.find(pull.to); holder != paths_.end())
       hub_->send(holder->second.channel, pull);
     else if (program && pull.size <= bulk_bytes_max && pull.size <= program->size() &&
@@ -265,7 +265,7 @@ private:
 
   void closed(channel_id channel, const error& reason) override {
     const auto gone = peers_.extract(channel);
-    if (settings_.policy.single_host && !observatory_->is_dashboard(channel) &&
+    if (settings_.policy.single_host && !observers_->is_dashboard(channel) &&
         (!gone || gone.mapped().id == first_client_))
       return hub_->quit();
     if (!gone)
@@ -300,7 +300,7 @@ private:
     if (ending_)
       return wind_up();
     const auto next = core_.settle(hub_->now());
-    observatory_->settle();
+    observers_->settle();
     send_effects();
     if (!core_.out.dismissals.empty()) {
       for (const auto& [nanny, reason] : std::exchange(core_.out.dismissals, {}))
@@ -338,14 +338,14 @@ private:
   }
 
   const scheduler_settings& settings_;
-  scheduling::core core_;
-  std::optional<scheduling::observatory> observatory_;
-  std::optional<scheduling::job_desk> jobs_;
+  scheduler::core core_;
+  std::optional<scheduler::observer_requests> observers_;
+  std::optional<scheduler::job_requests> jobs_;
   hub* hub_ = nullptr;
   peer_id first_client_ = 0; ///< A local cluster is that client's, and ends with it.
   std::map<channel_id, peer_info> peers_;
   std::unordered_map<peer_id, path> paths_;
-  std::list<pooling::pool_actor> pools_;
+  std::list<pool::pool_actor> pools_;
   error ending_;
   channel_id asker_ = 0;
   error leftovers_;
@@ -362,17 +362,18 @@ std::unique_ptr<scheduler_role> make_scheduler(const scheduler_settings& setting
 void run_scheduler(peer_id self, const scheduler_settings& settings) {
   os::tune_allocator_for_batches();
   scheduler_actor scheduler{settings};
-  std::optional<scheduling::journal_after_output> disk;
-  std::optional<journal::keeper> keeper;
+  std::optional<scheduler::journal_after_output> disk;
+  std::optional<journal::host_to_keep> host_to_keep;
   role* logic = &scheduler;
   if (settings.journal != nullptr)
-    logic = &keeper.emplace(scheduler, disk.emplace(*settings.journal, scheduler.jobs()),
-                            settings.liveness);
+    logic = &host_to_keep.emplace(scheduler, disk.emplace(*settings.journal, scheduler.jobs()),
+                                  settings.liveness);
   run_broker(*logic,
              {.self = {peer_kind::scheduler, self, "scheduler"}, .liveness = settings.liveness});
-  if (!keeper && !settings.output_directory.empty())
-    scheduling::output_files{settings.output_directory, false}.remove_jobs_except({});
-  if (const auto& failure = keeper && keeper->failure() ? keeper->failure() : scheduler.leftovers())
+  if (!host_to_keep && !settings.output_directory.empty())
+    scheduler::output_files{settings.output_directory, false}.remove_jobs_except({});
+  if (const auto& failure =
+          host_to_keep && host_to_keep->failure() ? host_to_keep->failure() : scheduler.leftovers())
     throw error{failure};
 }
 

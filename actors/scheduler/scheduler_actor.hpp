@@ -10,14 +10,14 @@
 namespace roost {
 
 struct scheduler_settings {
-  scheduling::settings policy{};
+  scheduler::settings policy{};
   std::chrono::nanoseconds liveness = std::chrono::seconds{30};
   dashboard_settings dashboard{};
   /// Adopts the sockets of its peers, or listens for them.
   std::function<void(hub&)> open{};
   /// The scheduler ends when one of these can be read.
   std::vector<int> end_on{};
-  std::vector<pooling::request> pools{};
+  std::vector<pool::request> pools{};
   std::string token{}; ///< Sets its jobs apart from other clusters'.
   /// The cluster file as one line, asked after `open`.
   std::function<std::string()> cluster_line{};
@@ -27,7 +27,7 @@ struct scheduler_settings {
 
 class scheduler_role : public journal::recoverable {
 public:
-  [[nodiscard]] virtual scheduling::core& state() = 0;
+  [[nodiscard]] virtual scheduler::core& state() = 0;
 };
 
 /// For whoever brings a hub of their own. The settings must outlive it.

@@ -1,8 +1,8 @@
 #include "actors/store/program_bundle.hpp"
 
 #include "actors/os/files.hpp"
+#include "actors/os/memory/shared_memory.hpp"
 #include "actors/os/process.hpp"
-#include "actors/os/shared_memory.hpp"
 
 #include <roost/codec.hpp>
 

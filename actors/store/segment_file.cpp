@@ -1,7 +1,7 @@
 #include "actors/store/segment_file.hpp"
 
 #include "actors/os/files.hpp"
-#include "actors/os/shared_memory.hpp"
+#include "actors/os/memory/shared_memory.hpp"
 
 #include <algorithm>
 #include <limits>

@@ -1,7 +1,7 @@
 #include "actors/store/storage.hpp"
 
 #include "actors/os/files.hpp"
-#include "actors/os/shared_memory.hpp"
+#include "actors/os/memory/shared_memory.hpp"
 
 #include <roost/units.hpp>
 
@@ -248,7 +248,8 @@ void storage::run(bool offloaded, const extent& place, std::function<void()> wor
   ++offloads_;
   const auto reason = std::make_shared<std::optional<std::string>>();
   host_.offload(
-      helper::disk_writer, [attempt, reason, work = std::move(work), ended = ended_] {
+      helper::disk_writer,
+      [attempt, reason, work = std::move(work), ended = ended_] {
         if (!*ended)
           *reason = attempt(work);
       },

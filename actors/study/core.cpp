@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace roost::studying {
+namespace roost::study {
 namespace {
 
 using enum trial_outcome;
@@ -307,4 +307,4 @@ void core::consider_giving_up() {
                   count, first.kind(), first.message())};
 }
 
-} // namespace roost::studying
+} // namespace roost::study

@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-namespace roost::studying {
+namespace roost::study {
 
 /// A trial with all that is needed to resume it.
 struct trial_state {
@@ -116,4 +116,4 @@ private:
   error halt_;
 };
 
-} // namespace roost::studying
+} // namespace roost::study

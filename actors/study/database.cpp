@@ -7,7 +7,7 @@
 
 #include <filesystem>
 
-namespace roost::studying {
+namespace roost::study {
 
 rows::~rows() {
   sqlite3_reset(statement_);
@@ -100,4 +100,4 @@ void database::fail(std::string_view why) const {
   throw error{storage_failed{{}, fmt::format("the study's record '{}': {}", path_, why)}};
 }
 
-} // namespace roost::studying
+} // namespace roost::study

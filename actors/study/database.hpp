@@ -11,7 +11,7 @@
 struct sqlite3;
 struct sqlite3_stmt;
 
-namespace roost::studying {
+namespace roost::study {
 
 struct blob {
   std::string_view bytes{};
@@ -61,4 +61,4 @@ private:
   std::map<const char*, std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>> statements_;
 };
 
-} // namespace roost::studying
+} // namespace roost::study

@@ -6,7 +6,7 @@
 
 #include <cmath>
 
-namespace roost::studying {
+namespace roost::study {
 namespace {
 
 using json = nlohmann::ordered_json;
@@ -202,4 +202,4 @@ search_space space_from_json(std::string_view text) try {
   throw std::runtime_error{failure.what()};
 }
 
-} // namespace roost::studying
+} // namespace roost::study

@@ -3,7 +3,7 @@
 #include <roost/study_plan.hpp>
 
 // JSON has no NaN or infinity. They are written as the texts "NaN", "Infinity" and "-Infinity".
-namespace roost::studying {
+namespace roost::study {
 
 const char* name_of(trial_outcome outcome);
 
@@ -17,4 +17,4 @@ named_values params_from_json(std::string_view text);
 named_values report_from_json(std::string_view text);
 search_space space_from_json(std::string_view text);
 
-} // namespace roost::studying
+} // namespace roost::study

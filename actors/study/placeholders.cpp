@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace roost::studying {
+namespace roost::study {
 namespace {
 
 constexpr auto nowhere = std::string_view::npos;
@@ -93,4 +93,4 @@ std::vector<std::string> names_in(std::string_view argument) {
   return found;
 }
 
-} // namespace roost::studying
+} // namespace roost::study

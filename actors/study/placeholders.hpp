@@ -7,7 +7,7 @@
 #include <vector>
 
 // `{name}` in the arguments of a command.
-namespace roost::studying {
+namespace roost::study {
 
 using lookup = std::function<std::optional<std::string>(std::string_view name)>;
 
@@ -21,4 +21,4 @@ std::vector<std::string> braced_in(std::string_view argument);
 /// Those that can only be meant as placeholders: not `${HOME}`, JSON or awk's `{print}`.
 std::vector<std::string> names_in(std::string_view argument);
 
-} // namespace roost::studying
+} // namespace roost::study

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace roost::studying {
+namespace roost::study {
 namespace {
 
 using enum trial_outcome;
@@ -211,4 +211,4 @@ std::string svg(const study_result& study) {
          learning_curves(study) + best_so_far(study) + legend(study) + "</svg>\n";
 }
 
-} // namespace roost::studying
+} // namespace roost::study

@@ -5,7 +5,7 @@
 #include <deque>
 #include <map>
 
-namespace roost::studying {
+namespace roost::study {
 namespace {
 
 /// Li et al.'s asynchronous successive halving, in the form that stops a trial instead of pausing
@@ -105,4 +105,4 @@ std::unique_ptr<pruner> make_pruner(const trial_scheduler& plan) {
   return std::make_unique<pruner>();
 }
 
-} // namespace roost::studying
+} // namespace roost::study

@@ -2,7 +2,7 @@
 
 #include <roost/study_plan.hpp>
 
-namespace roost::studying {
+namespace roost::study {
 
 /// A report of the metric, turned so that lower is better.
 struct mark {
@@ -26,4 +26,4 @@ public:
 
 std::unique_ptr<pruner> make_pruner(const trial_scheduler& plan);
 
-} // namespace roost::studying
+} // namespace roost::study

@@ -11,7 +11,7 @@
 #include <system_error>
 #include <unistd.h>
 
-namespace roost::studying {
+namespace roost::study {
 namespace {
 
 constexpr std::uint64_t application_id = 0x52535459; // "RSTY"
@@ -328,4 +328,4 @@ void record::commit(seconds elapsed, bool gave_up) {
   in_transaction_ = false;
 }
 
-} // namespace roost::studying
+} // namespace roost::study

@@ -4,7 +4,7 @@
 #include "actors/study/core.hpp"
 #include "actors/study/database.hpp"
 
-namespace roost::studying {
+namespace roost::study {
 
 struct stored_study {
   study_result head{}; ///< Without its trials.
@@ -53,4 +53,4 @@ private:
   bool in_transaction_ = false;
 };
 
-} // namespace roost::studying
+} // namespace roost::study

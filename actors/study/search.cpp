@@ -7,7 +7,7 @@
 #include <cmath>
 #include <limits>
 
-namespace roost::studying {
+namespace roost::study {
 namespace {
 
 using shape = dimension::shape;
@@ -157,4 +157,4 @@ std::optional<std::uint64_t> planned_trials(const study_options& options) {
   return std::min(size, limit.value_or(size));
 }
 
-} // namespace roost::studying
+} // namespace roost::study

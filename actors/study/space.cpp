@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace roost::studying {
+namespace roost::study {
 namespace {
 
 using shape = dimension::shape;
@@ -193,4 +193,4 @@ named_values conform(const search_space& space, const named_values& proposed) {
   return params;
 }
 
-} // namespace roost::studying
+} // namespace roost::study

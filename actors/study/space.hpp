@@ -2,7 +2,7 @@
 
 #include <roost/study_plan.hpp>
 
-namespace roost::studying {
+namespace roost::study {
 
 /// An option that makes no sense.
 struct fault {
@@ -23,4 +23,4 @@ std::vector<std::string> changes(const search_space& before, const search_space&
 /// `invalid_request` if it lies outside.
 named_values conform(const search_space& space, const named_values& proposed);
 
-} // namespace roost::studying
+} // namespace roost::study

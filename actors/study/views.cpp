@@ -10,7 +10,7 @@
 #include <algorithm>
 #include <map>
 
-namespace roost::studying {
+namespace roost::study {
 namespace {
 
 using enum trial_outcome;
@@ -198,4 +198,4 @@ std::string json(const study_result& study) {
   return text + "\n]}\n";
 }
 
-} // namespace roost::studying
+} // namespace roost::study

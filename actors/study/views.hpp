@@ -6,7 +6,7 @@
 #include <span>
 
 // A study as text, for people and for other programs.
-namespace roost::studying {
+namespace roost::study {
 
 /// How many trials have each outcome.
 class tally {
@@ -37,4 +37,4 @@ std::string json(const study_result& study);
 /// The learning curves beside the best value so far.
 std::string svg(const study_result& study);
 
-} // namespace roost::studying
+} // namespace roost::study

@@ -1,1 +1,1 @@
-roost_library(supervisor USES values)
+roost_library(supervisor USES base)

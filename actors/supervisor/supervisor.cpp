@@ -20,8 +20,8 @@ nanoseconds backoff(const restart_policy& policy, std::size_t count) {
   return delay;
 }
 
-supervisor::time_point saturating_add(supervisor::time_point now, nanoseconds delay) {
-  return std::min(now, supervisor::time_point::max() - delay) + delay;
+time_point saturating_add(time_point now, nanoseconds delay) {
+  return std::min(now, time_point::max() - delay) + delay;
 }
 
 bool wants_restart(restart_type type, exit_kind kind) {
@@ -132,7 +132,7 @@ supervisor_effects supervisor::tick(time_point now) {
   return out;
 }
 
-std::optional<supervisor::time_point> supervisor::deadline() const {
+std::optional<time_point> supervisor::deadline() const {
   if (ordered()) {
     const entry* next = next_in_order();
     return next != nullptr ? std::optional{next->not_before} : std::nullopt;

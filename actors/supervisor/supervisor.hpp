@@ -1,5 +1,7 @@
 #pragma once
 
+#include "actors/base/time.hpp"
+
 #include <roost/restart.hpp>
 
 #include <chrono>
@@ -65,8 +67,6 @@ using supervisor_effects = std::vector<supervisor_effect>;
 /// and are ignored.
 class supervisor {
 public:
-  using time_point = std::chrono::steady_clock::time_point;
-
   /// Its state without any time, for a journal.
   struct memento {
     struct child {

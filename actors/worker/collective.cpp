@@ -1,6 +1,6 @@
 #include "actors/worker/collective.hpp"
 
-#include "actors/os/sockets.hpp"
+#include "actors/os/network/sockets.hpp"
 
 #include <roost/error.hpp>
 

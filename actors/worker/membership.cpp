@@ -1,6 +1,6 @@
 #include "actors/worker/membership.hpp"
 
-#include "actors/os/sockets.hpp"
+#include "actors/os/network/sockets.hpp"
 
 #include <algorithm>
 #include <fcntl.h>

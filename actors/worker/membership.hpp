@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/os/spare_port.hpp"
+#include "actors/os/network/spare_port.hpp"
 #include "actors/worker/collective.hpp"
 #include "actors/worker/executor.hpp"
 

@@ -1,6 +1,6 @@
 #include "actors/worker/outcome_writer.hpp"
 
-#include "actors/os/memory_probe.hpp"
+#include "actors/os/memory/memory_probe.hpp"
 
 #include <cstdio>
 #include <cstdlib>

@@ -1,6 +1,6 @@
 #include "actors/worker/task_inputs.hpp"
 
-#include "actors/channel/log.hpp"
+#include "actors/base/log.hpp"
 
 #include <algorithm>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 // The worker's main thread: it claims a task, runs it and commits its outcome.
 
-#include "actors/channel/blocked_signals.hpp"
-#include "actors/os/memory_probe.hpp"
+#include "actors/base/blocked_signals.hpp"
+#include "actors/os/memory/memory_probe.hpp"
 #include "actors/os/process.hpp"
 #include "actors/os/process_tree.hpp"
 #include "actors/worker/call_loop.hpp"
@@ -89,7 +89,7 @@ public:
 private:
   /// Signals that a task sets up for itself must not land on the broker's threads.
   void start_broker() {
-    const channel::blocked_signals for_the_new_thread;
+    const blocked_signals for_the_new_thread;
     std::thread{[this] { actor_->run(*session_); }}.detach();
   }
 

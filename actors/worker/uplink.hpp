@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/os/shared_memory.hpp"
+#include "actors/os/memory/shared_memory.hpp"
 #include "actors/worker/board.hpp"
 
 #include <mutex>

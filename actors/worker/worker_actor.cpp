@@ -1,6 +1,6 @@
 #include "actors/worker/worker_actor.hpp"
 
-#include "actors/channel/log.hpp"
+#include "actors/base/log.hpp"
 #include "actors/os/files.hpp"
 #include "actors/os/process_tree.hpp"
 #include "actors/os/short_wait.hpp"
@@ -98,7 +98,7 @@ std::vector<wire::invocation> worker_actor::next_calls() {
 void worker_actor::work_for(const wire::lease& lease, task_id task) {
   const std::lock_guard held{mutex_};
   submitter_.parent = task;
-  submitter_.job = lease.job;
+  submitter_.tenant = lease.tenant;
   submitter_.actor = lease.actor;
   environment_ = lease.environment;
 }

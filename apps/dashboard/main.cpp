@@ -1,7 +1,7 @@
 // Serves the dashboard of the scheduler or the federated link that started it.
 
+#include "actors/base/log.hpp"
 #include "actors/channel/dashboard_process.hpp"
-#include "actors/channel/log.hpp"
 #include "actors/dashboard/link_api.hpp"
 #include "actors/dashboard/scheduler_api.hpp"
 

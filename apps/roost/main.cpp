@@ -1,7 +1,7 @@
-#include "apps/roost/command_line.hpp"
-#include "apps/roost/observing.hpp"
-#include "apps/roost/parts/exit_status.hpp"
-#include "apps/roost/subcommands.hpp"
+#include "apps/roost/commands/command_line.hpp"
+#include "apps/roost/commands/observing.hpp"
+#include "apps/roost/commands/subcommands.hpp"
+#include "apps/roost/text/exit_status.hpp"
 
 #include <roost/client.hpp>
 

@@ -1,7 +1,6 @@
 // The words of each kind of error: what happened, the figures, what to do. The first line stands
 // alone, and output that came with the error follows it, indented.
 
-
 #include <roost/error.hpp>
 #include <roost/units.hpp>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// How flat_writer lays a Cap'n Proto message out: in a single segment, in which each pointer leads to
-// the next free word.
+// How flat_writer lays a Cap'n Proto message out: in a single segment, in which each pointer leads
+// to the next free word.
 
 #include <bit>
 #include <cstddef>

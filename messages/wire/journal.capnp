@@ -18,7 +18,7 @@ struct SavedPeer $Common.root {
 
 struct SavedOrigin $Common.root {
   spec @0 :Protocol.TaskSpec;
-  job @1 :UInt64;
+  tenant @1 :UInt64;
   parent @2 :Id;
   depth @3 :UInt32;
   actor @4 :Id;
@@ -77,7 +77,7 @@ struct SavedSupervisor {
 
 struct SavedPlans $Common.root {
   nodes @0 :List(Protocol.TreeNode); # Parents first.
-  job @1 :UInt64;
+  tenant @1 :UInt64;
   programs @2 :List(Id);
 }
 
@@ -138,7 +138,7 @@ struct SavedOrder {
   nannies @3 :List(UInt64); # Those that have not confirmed it.
 }
 
-struct SavedOddments $Common.root {
+struct SavedSmallTables $Common.root {
   # Small tables, which are written whole.
   gangs @0 :List(SavedGang);
   questions @1 :List(SavedQuestion);

@@ -109,7 +109,7 @@ struct Submit {
   spec @0 :TaskSpec;
   parent @1 :Id; # The task that submits, if one does.
   calls @2 :List(Call);
-  job @3 :UInt64; # That task's job.
+  tenant @3 :UInt64; # That task's tenant.
   detached @4 :Bool; # Its tasks outlive their client.
 }
 
@@ -204,8 +204,8 @@ struct LockStatus {
 }
 
 struct Output {
-  # From a worker through its nanny and the scheduler to the job's client.
-  job @0 :UInt64;
+  # From a worker through its nanny and the scheduler to the tenant.
+  tenant @0 :UInt64;
   worker @1 :UInt64;
   id @2 :Id;
   attempt @3 :UInt32;
@@ -222,7 +222,7 @@ struct Lease {
   cpus @2 :UInt32;
   gpus @3 :List(Text);
   memory @4 :UInt64; # Reserved, and the budget; 0 for the nanny's default budget.
-  job @5 :UInt64;    # The client whose work this is.
+  tenant @5 :UInt64;    # The client whose work this is.
   environment @6 :Environment;
   fresh @7 :Bool;    # It needs a worker that has run nothing yet.
   actor @8 :Id;      # The actor of which its task is a life.
@@ -294,7 +294,7 @@ struct Offer {
   addresses @6 :List(Text);
   previous @7 :UInt64; # Its identity before it was declared lost, if it rejoins.
   pool @8 :Text;       # If a pool started it,
-  job @9 :Text;        # that pool's name for the job.
+  batchJob @9 :Text;   # that pool's name for the job.
   lifetimeNs @10 :Int64; # How long until it drains, if it has a walltime.
 }
 
@@ -454,7 +454,7 @@ struct Spawn {
   request @0 :UInt64;
   nodes @1 :List(TreeNode); # Parents first. A lone actor is a root's only child, without a name.
   detached @2 :Bool;
-  job @3 :UInt64;           # If a task spawns it.
+  tenant @3 :UInt64;           # If a task spawns it.
 }
 
 struct LookUp {

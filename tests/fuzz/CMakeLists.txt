@@ -22,17 +22,15 @@ fuzzer(units)
 fuzzer(values)
 fuzzer(errors)
 fuzzer(messages LINKS roost_wire)
-fuzzer(frames LINKS roost_wire "${XXHASH_LIBRARY}" SOURCES actors/channel/session.cpp
-  actors/channel/lane.cpp actors/channel/greeting.cpp actors/channel/reasons.cpp)
-set(parts apps/roost/parts)
-fuzzer(lines SOURCES ${parts}/line_splitter.cpp)
-fuzzer(tables LINKS roost_os SOURCES ${parts}/table.cpp ${parts}/text.cpp ${parts}/text_file.cpp
-  ${parts}/line_splitter.cpp ${parts}/spelling.cpp actors/study/placeholders.cpp actors/study/json.cpp)
+fuzzer(frames LINKS roost_wire "${XXHASH_LIBRARY}" SOURCES actors/channel/session/session.cpp
+  actors/channel/session/lane.cpp actors/channel/session/greeting.cpp actors/channel/session/reasons.cpp)
+set(cli apps/roost)
+fuzzer(lines SOURCES ${cli}/input/line_splitter.cpp)
+fuzzer(tables LINKS roost_cli_input)
 fuzzer(reports SOURCES actors/study/json.cpp)
-fuzzer(resume LINKS roost_os SOURCES ${parts}/resume_file.cpp ${parts}/task_result.cpp
-  ${parts}/json_writer.cpp ${parts}/output_store.cpp ${parts}/spool_file.cpp ${parts}/text.cpp)
-fuzzer(batch_output SOURCES actors/pool/batch_system.cpp actors/pool/slurm.cpp actors/pool/lsf.cpp)
-fuzzer(safetensors LINKS roost_os "${XXHASH_LIBRARY}" SOURCES actors/federation/safetensors.cpp
-  actors/federation/disk.cpp actors/federation/tensors.cpp actors/federation/numbers.cpp)
+fuzzer(resume LINKS roost_cli_input)
+fuzzer(batch_output SOURCES actors/pool/backends/batch_system.cpp actors/pool/backends/slurm.cpp actors/pool/backends/lsf.cpp)
+fuzzer(safetensors LINKS roost_os "${XXHASH_LIBRARY}" SOURCES actors/federation/storage/safetensors.cpp
+  actors/federation/storage/disk.cpp actors/federation/tensors.cpp actors/federation/numbers.cpp)
 target_include_directories(fuzz_safetensors PRIVATE "${PROJECT_SOURCE_DIR}/actors/federation/include")
 fuzzer(journal LINKS "${XXHASH_LIBRARY}" SOURCES actors/journal/format.cpp)

@@ -1,6 +1,6 @@
 // What Slurm's and LSF's commands print, and the walltimes and directives that users give them.
 
-#include "actors/pool/batch_system.hpp"
+#include "actors/pool/backends/batch_system.hpp"
 #include "tests/fuzz/harness.hpp"
 
 namespace roost::fuzz {
@@ -18,17 +18,16 @@ std::vector<std::string> seeds() {
 
 void examine(std::string_view input) {
   const std::string text{input};
-  for (const auto& [kind, system] : pooling::batch_systems()) {
+  for (const auto& [kind, system] : pool::batch_systems()) {
     if (const auto walltime = system->read_walltime(input))
       require(walltime->count() >= 0);
     static_cast<void>(system->read_directive(text));
-    for (const auto& result : {pooling::command_result{.exit_code = 0, .out = text},
-                               pooling::command_result{.exit_code = 1, .err = text}}) {
+    for (const auto& result : {pool::command_result{.exit_code = 0, .out = text},
+                               pool::command_result{.exit_code = 1, .err = text}}) {
       // A job's number becomes an argument of the command that cancels it.
       const auto receipt = system->read_receipt(result);
       require(receipt.id.number.find_first_not_of("0123456789") == std::string::npos);
-      for (const auto& job :
-           system->read_listing(result).value_or(std::vector<pooling::sighting>{}))
+      for (const auto& job : system->read_listing(result).value_or(std::vector<pool::sighting>{}))
         require(!job.id.number.starts_with('-'));
     }
   }

@@ -1,6 +1,6 @@
 // The bytes of a connection: greeting, frames and records. How they are cut makes no difference.
 
-#include "actors/channel/session.hpp"
+#include "actors/channel/session/session.hpp"
 #include "tests/fuzz/harness.hpp"
 
 namespace roost::fuzz {

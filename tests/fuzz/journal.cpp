@@ -1,6 +1,6 @@
 // The scheduler's journal. What opens is the same after a compaction.
 
-#include "actors/channel/framing.hpp"
+#include "actors/channel/session/framing.hpp"
 #include "actors/journal/format.hpp"
 #include "tests/fuzz/harness.hpp"
 

@@ -1,7 +1,7 @@
 // The lines of --each. Each can be an argument, however the file was cut into pieces.
 
-#include "apps/roost/parts/exit_status.hpp"
-#include "apps/roost/parts/line_splitter.hpp"
+#include "apps/roost/input/line_splitter.hpp"
+#include "apps/roost/text/exit_status.hpp"
 #include "tests/fuzz/harness.hpp"
 
 namespace roost::fuzz {

@@ -33,7 +33,8 @@ wire::batch every_kind(std::index_sequence<Kinds...> /*kinds*/) {
 
 std::vector<std::string> seeds() {
   auto batch = every_kind(std::make_index_sequence<std::variant_size_v<wire::message::variant>>{});
-  const wire::outcome failed{.value = "value", .error = cancelled{{}, "why"}, .references = {{1, 2}}};
+  const wire::outcome failed{
+      .value = "value", .error = cancelled{{}, "why"}, .references = {{1, 2}}};
   batch.messages.emplace_back(wire::finished{.id = {1, 2}, .outcome = failed});
   batch.messages.emplace_back(wire::submit{.spec = {.function = "f", .workers = {"a"}},
                                            .calls = {{{1, 3}, "arguments", {{1, 2}}}}});

@@ -17,7 +17,7 @@ void keep(std::string_view input, Read read) {
   } catch (const std::runtime_error&) {
     return;
   }
-  read(studying::to_json(*found));
+  read(study::to_json(*found));
 }
 
 } // namespace
@@ -28,8 +28,8 @@ std::vector<std::string> seeds() {
 }
 
 void examine(std::string_view input) {
-  keep(input, studying::report_from_json);
-  keep(input, studying::params_from_json);
+  keep(input, study::report_from_json);
+  keep(input, study::params_from_json);
 }
 
 } // namespace roost::fuzz

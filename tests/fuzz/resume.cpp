@@ -1,8 +1,8 @@
 // The file of --resume. One that is refused is left alone; any other takes a line and opens again.
 
 #include "actors/os/files.hpp"
-#include "apps/roost/parts/exit_status.hpp"
-#include "apps/roost/parts/resume_file.hpp"
+#include "apps/roost/input/resume_file.hpp"
+#include "apps/roost/text/exit_status.hpp"
 #include "tests/fuzz/harness.hpp"
 
 namespace roost::fuzz {

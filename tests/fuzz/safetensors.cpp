@@ -1,6 +1,6 @@
 // Files of tensors. Every tensor of one that opens lies inside it and fills its shape.
 
-#include "actors/federation/safetensors.hpp"
+#include "actors/federation/storage/safetensors.hpp"
 #include "tests/fuzz/harness.hpp"
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 // The table of --table. One that is accepted gives a command and the cells for each of its rows.
 
-#include "apps/roost/parts/exit_status.hpp"
-#include "apps/roost/parts/table.hpp"
+#include "apps/roost/input/table.hpp"
+#include "apps/roost/text/exit_status.hpp"
 #include "tests/fuzz/harness.hpp"
 
 namespace roost::fuzz {

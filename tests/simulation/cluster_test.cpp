@@ -1,7 +1,7 @@
 // A whole cluster: channels, the scheduler with its journal and pool, nannies with their stores,
 // supervisors and clients.
 
-#include "actors/channel/log.hpp"
+#include "actors/base/log.hpp"
 #include "tests/simulation/seeds.hpp"
 #include "tests/simulation/simulated_cluster.hpp"
 

@@ -9,7 +9,7 @@ namespace roost::simulation {
 namespace {
 
 using namespace std::chrono_literals;
-using pooling::standing;
+using pool::standing;
 
 class pool_world {
 public:
@@ -78,11 +78,11 @@ private:
   /// It adopts the jobs of the last.
   void start_scheduler() {
     pool_.emplace(
-        pooling::request{.name = "p",
-                         .system = pooling::batch_systems().at("slurm"),
-                         .minimum = target_,
-                         .maximum = target_,
-                         .waits = {.idle = 1min, .start = 2min, .command = 20s, .poll = 30s}},
+        pool::request{.name = "p",
+                      .system = pool::batch_systems().at("slurm"),
+                      .minimum = target_,
+                      .maximum = target_,
+                      .waits = {.idle = 1min, .start = 2min, .command = 20s, .poll = 30s}},
         "token", ++lives_ << 16);
     actor_.emplace(simulated_pool_actor::surroundings{time_, site_, [this] { return goes_wrong(); },
                                                       [this](const auto& event) { act(event); }},
@@ -100,7 +100,7 @@ private:
     time_.after(time_.up_to(goes_wrong() ? 4min : 3s), x.run.guard([this, &x] {
       const auto nanny = nannies_[x.seen.id.number] = ++last_nanny_;
       act([&] {
-        pool_->nanny_joined(nanny, {.name = x.seen.name, .job = x.seen.name}, time_.now());
+        pool_->nanny_joined(nanny, {.name = x.seen.name, .batch_job = x.seen.name}, time_.now());
       });
     }));
   }
@@ -131,7 +131,7 @@ private:
   timeline time_;
   time_point faults_end_ = time_.now() + fault_span;
   simulated_batch_system site_{time_, 1s};
-  std::optional<pooling::pool> pool_;
+  std::optional<pool::pool> pool_;
   std::optional<simulated_pool_actor> actor_;
   alarm alarm_{time_, [this] { act([] {}); }};
   std::map<std::string, peer_id> nannies_; ///< Those that are connected, by their jobs' numbers.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/pool/batch_system.hpp"
+#include "actors/pool/backends/batch_system.hpp"
 #include "tests/simulation/timeline.hpp"
 
 #include <algorithm>
@@ -13,42 +13,42 @@ namespace roost::simulation {
 class simulated_batch_system {
 public:
   struct job {
-    pooling::sighting seen;
+    pool::sighting seen;
     time_point ended{};
     lifespan run{}; ///< Of its present state.
 
-    [[nodiscard]] bool lives() const { return seen.state < pooling::standing::ended; }
+    [[nodiscard]] bool lives() const { return seen.state < pool::standing::ended; }
   };
 
   simulated_batch_system(timeline& time, nanoseconds command_time)
       : pace{command_time}, time_{time} {}
 
-  pooling::job_id accept(const std::string& name) {
+  pool::job_id accept(const std::string& name) {
     auto& added = jobs.emplace_back(job{{name, {std::to_string(jobs.size() + 1)}}});
-    enter(added, pooling::standing::queued);
+    enter(added, pool::standing::queued);
     return added.seen.id;
   }
 
-  void enter(job& x, pooling::standing next) {
+  void enter(job& x, pool::standing next) {
     if (!x.lives())
       return;
     x.run = {};
     x.ended = time_.now();
     x.seen.reason = "state " + std::to_string(static_cast<int>(next));
-    if (std::exchange(x.seen.state, next) == pooling::standing::running)
+    if (std::exchange(x.seen.state, next) == pool::standing::running)
       stopped(x);
-    if (next == pooling::standing::running)
+    if (next == pool::standing::running)
       started(x);
-    if (next == pooling::standing::queued)
+    if (next == pool::standing::queued)
       time_.after(time_.up_to(pace * (time_.one_in(4) ? 120 : 5)),
-                  x.run.guard([this, &x] { enter(x, pooling::standing::running); }));
+                  x.run.guard([this, &x] { enter(x, pool::standing::running); }));
   }
 
-  void cancel(const pooling::named_job& which) {
+  void cancel(const pool::named_job& which) {
     for (auto& each : jobs)
       if (which.id.number.empty() ? each.seen.name == which.name
                                   : each.seen.id.number == which.id.number)
-        enter(each, pooling::standing::ended);
+        enter(each, pool::standing::ended);
   }
 
   /// Whether its submission was taken twice, so that one of the two has to go.
@@ -56,8 +56,8 @@ public:
     return std::ranges::count(jobs, x.seen.name, [](const job& y) { return y.seen.name; }) > 1;
   }
 
-  [[nodiscard]] std::vector<pooling::sighting> listing() const {
-    std::vector<pooling::sighting> all;
+  [[nodiscard]] std::vector<pool::sighting> listing() const {
+    std::vector<pool::sighting> all;
     for (const auto& each : jobs)
       if (each.lives() || time_.now() - each.ended < std::chrono::minutes{1})
         all.push_back(each.seen);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/channel/session.hpp"
+#include "actors/channel/session/session.hpp"
 #include "tests/simulation/timeline.hpp"
 
 #include <deque>

@@ -5,7 +5,7 @@
 namespace roost::simulation {
 
 using namespace std::chrono_literals;
-using pooling::standing;
+using pool::standing;
 
 namespace {
 
@@ -28,8 +28,8 @@ simulated_cluster::simulated_cluster(std::uint64_t seed, layout plan)
       gangs{time,
             [this](wire::message m) { clients_.at(gang_workload::client).send(std::move(m)); }},
       plan_{plan} {
-  const auto audit = [this](const scheduling::persist& x) {
-    using enum scheduling::persist::change;
+  const auto audit = [this](const scheduler::persist& x) {
+    using enum scheduler::persist::change;
     if (x.what == finished)
       require(recorded_.insert(x.id).second, "an outcome was recorded twice");
     else if (x.what != other)
@@ -96,7 +96,7 @@ void simulated_cluster::start_scheduler() {
     time.after(time.up_to(100ms), [this] { start_scheduler(); });
   };
   if (plan_.has_journal)
-    life.process.run(life.keeper.emplace(*life.scheduler, disk_, patience));
+    life.process.run(life.recorder.emplace(*life.scheduler, disk_, patience));
   else
     life.process.run(*life.scheduler);
 }
@@ -104,12 +104,12 @@ void simulated_cluster::start_scheduler() {
 void simulated_cluster::start_pool(scheduler_life& life) {
   if (!plan_.is_pooled)
     return;
-  const pooling::request wanted{.name = "p",
-                                .system = pooling::batch_systems().at("slurm"),
-                                .maximum = plan_.hosts,
-                                .slots = simulated_crew::slots,
-                                .offered_memory = host_memory,
-                                .waits = {.idle = 1s, .start = 5s, .command = 1s, .poll = 2s}};
+  const pool::request wanted{.name = "p",
+                             .system = pool::batch_systems().at("slurm"),
+                             .maximum = plan_.hosts,
+                             .slots = simulated_workers::slots,
+                             .offered_memory = host_memory,
+                             .waits = {.idle = 1s, .start = 5s, .command = 1s, .poll = 2s}};
   const auto goes_wrong = [this] {
     return commands_to_fail_ > 0 && time.one_in(2) && commands_to_fail_-- > 0;
   };
@@ -136,7 +136,7 @@ void simulated_cluster::add_host(job* inside, peer_id previous) {
   if (inside != nullptr) {
     jobs_[id] = inside;
     offer.pool = "p";
-    offer.name = offer.job = inside->seen.name;
+    offer.name = offer.batch_job = inside->seen.name;
   }
   const auto script_of = [this](task_id task) -> script& {
     return (task.origin == steady_client ? work : doomed_work).script_of(task);
@@ -157,7 +157,7 @@ void simulated_cluster::add_host(job* inside, peer_id previous) {
 void simulated_cluster::replace(peer_id gone, const error& reason) {
   const auto& host = hosts_.at(gone);
   auto* inside = jobs_.contains(gone) ? jobs_.at(gone) : nullptr;
-  require(!host.welcomed() || host.draining() || host.crew.is_cut_off ||
+  require(!host.welcomed() || host.draining() || host.workers.is_cut_off ||
               (inside != nullptr && site_.has_twin(*inside)),
           "a host was given up: " + reason.message());
   if (!host.draining() && !reason.is<cancelled>()) {
@@ -184,7 +184,7 @@ simulated_process& simulated_cluster::some_process() {
 
 void simulated_cluster::kill_some_worker() {
   if (auto* host = some_host())
-    host->crew.kill_some_worker();
+    host->workers.kill_some_worker();
 }
 
 void simulated_cluster::lose_some_host() {
@@ -211,7 +211,7 @@ void simulated_cluster::drain_some_host() {
 
 void simulated_cluster::cut_off_some_host() {
   if (auto* host = some_host()) {
-    hosts_were_lost_ = host->crew.is_cut_off = true;
+    hosts_were_lost_ = host->workers.is_cut_off = true;
     host->process.cut_off(time.up_to(500ms));
   }
 }

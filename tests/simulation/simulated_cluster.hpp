@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/journal/keeper.hpp"
+#include "actors/journal/recorder.hpp"
 #include "actors/scheduler/scheduler_actor.hpp"
 #include "tests/simulation/simulated_client.hpp"
 #include "tests/simulation/simulated_disk.hpp"
@@ -58,7 +58,7 @@ private:
 
     simulated_process process;
     std::unique_ptr<scheduler_role> scheduler;
-    std::optional<journal::keeper> keeper;
+    std::optional<journal::recorder> recorder;
     std::optional<simulated_pool_actor> pool;
     alarm pool_alarm;
   };
@@ -73,7 +73,7 @@ private:
   simulated_host* some_host();
   simulated_process& some_process();
   [[nodiscard]] bool may_restart() const;
-  [[nodiscard]] scheduling::core& scheduler() { return lives_.back().scheduler->state(); }
+  [[nodiscard]] scheduler::core& scheduler() { return lives_.back().scheduler->state(); }
   void run_until(const std::function<bool()>& condition, const std::string& otherwise);
   void check_objects() const;
 

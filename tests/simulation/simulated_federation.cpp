@@ -1,6 +1,6 @@
 #include "tests/simulation/simulated_federation.hpp"
 
-#include "actors/channel/overloaded.hpp"
+#include "actors/base/overloaded.hpp"
 
 #include <fmt/core.h>
 

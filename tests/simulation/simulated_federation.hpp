@@ -1,7 +1,7 @@
 #pragma once
 
-#include "actors/federation/node_core.hpp"
-#include "actors/federation/round_tracker.hpp"
+#include "actors/federation/link/round_tracker.hpp"
+#include "actors/federation/node/node_core.hpp"
 #include "tests/simulation/timeline.hpp"
 
 #include <deque>

@@ -1,23 +1,23 @@
 #include "tests/simulation/simulated_host.hpp"
 
-#include "actors/channel/overloaded.hpp"
+#include "actors/base/overloaded.hpp"
 
 #include <csignal>
 
 namespace roost::simulation {
 
 using namespace std::chrono_literals;
-using namespace tending;
+using namespace nanny;
 
 simulated_host::simulated_host(peer_id id, wire::offer offer, surroundings around)
     : process{around.time, {peer_kind::nanny, id}, around.listeners},
-      core_{{.slots = simulated_crew::slots,
+      core_{{.slots = simulated_workers::slots,
              .host_memory = host_memory,
              .default_budget = default_budget}},
-      crew{around.time, process, core_, around.work}, id_{id}, offer_{std::move(offer)},
+      workers{around.time, process, core_, around.work}, id_{id}, offer_{std::move(offer)},
       around_{std::move(around)} {
   offer_.host = "here";
-  offer_.slots = simulated_crew::slots;
+  offer_.slots = simulated_workers::slots;
   offer_.memory = host_memory;
   // The scheduler relays for one that does not listen.
   if (around_.time.one_in(2))
@@ -84,7 +84,7 @@ void simulated_host::drain() {
 std::optional<time_point> simulated_host::settle() {
   // Not always, since a real worker may write just after the nanny has looked.
   if (!around_.time.one_in(4))
-    crew.read_rings();
+    workers.read_rings();
   std::optional<time_point> next;
   do {
     carry_out();
@@ -100,16 +100,17 @@ std::optional<time_point> simulated_host::settle() {
 void simulated_host::carry_out() {
   const overloaded act{
       [&](to_scheduler& e) { hub_->send(scheduler_, std::move(e.message)); },
-      [&](to_worker& e) { crew.hear(e.worker, e.message); },
+      [&](to_worker& e) { workers.hear(e.worker, e.message); },
       [&](to_caller& e) {
         answers_.send([this, answer = std::move(e.answer)] { around_.to_caller(answer); });
       },
       [&](to_callee&) { require(false, "a call from a worker, though none makes any"); },
-      [&](spawn_worker& e) { crew.spawn(e.worker); },
+      [&](spawn_worker& e) { workers.spawn(e.worker); },
       [&](kill_worker& e) {
-        process.later(around_.time.up_to(100us), [=, this] { crew.end_worker(e.worker, SIGKILL); });
+        process.later(around_.time.up_to(100us),
+                      [=, this] { workers.end_worker(e.worker, SIGKILL); });
       },
-      [&](measure_worker& e) { crew.measure(e.worker); },
+      [&](measure_worker& e) { workers.measure(e.worker); },
       [&](reserve_room& e) { store_->reserve(e.ticket, e.size); },
       [&](commit_room& e) { store_->commit(e.ticket, e.id); },
       [&](abandon_room& e) { store_->abandon(e.ticket); },
@@ -141,7 +142,7 @@ void simulated_host::fetched(object_id id) {
 bool simulated_host::holds_nothing() const {
   const auto stored = store_->usage();
   return core_.idle() && stored.objects + stored.resident_bytes == 0 &&
-         crew.size() <= simulated_crew::slots;
+         workers.size() <= simulated_workers::slots;
 }
 
 } // namespace roost::simulation

@@ -2,7 +2,7 @@
 
 #include "actors/journal/resumer.hpp"
 #include "actors/store/object_store.hpp"
-#include "tests/simulation/simulated_crew.hpp"
+#include "tests/simulation/simulated_workers.hpp"
 
 namespace roost::simulation {
 
@@ -33,10 +33,10 @@ public:
   simulated_process process;
 
 private:
-  tending::core core_;
+  nanny::core core_;
 
 public:
-  simulated_crew crew;
+  simulated_workers workers;
 
 private:
   void start(hub& host) override;

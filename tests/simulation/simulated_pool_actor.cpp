@@ -3,7 +3,7 @@
 namespace roost::simulation {
 
 using namespace std::chrono_literals;
-using pooling::receipt;
+using pool::receipt;
 
 std::optional<time_point> simulated_pool_actor::settle() {
   const auto next = pool_.settle(now());
@@ -50,7 +50,7 @@ void simulated_pool_actor::query() {
          [this, jobs = around_.site.listing()] { pool_.listed(jobs, now()); });
 }
 
-void simulated_pool_actor::cancel(const std::vector<pooling::named_job>& jobs) {
+void simulated_pool_actor::cancel(const std::vector<pool::named_job>& jobs) {
   soon(quick_, [this, jobs] {
     const bool fails = around_.goes_wrong();
     for (const auto& each : jobs)

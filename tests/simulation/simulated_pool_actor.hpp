@@ -16,7 +16,7 @@ public:
     std::function<void(std::function<void()>)> act;
   };
 
-  simulated_pool_actor(surroundings around, pooling::pool& decisions)
+  simulated_pool_actor(surroundings around, pool::pool& decisions)
       : around_{std::move(around)}, pool_{decisions} {}
 
   /// Leaves the orders about nannies where they are.
@@ -27,11 +27,11 @@ public:
 private:
   void submit(const std::string& name);
   void query();
-  void cancel(const std::vector<pooling::named_job>& jobs);
+  void cancel(const std::vector<pool::named_job>& jobs);
   [[nodiscard]] time_point now() const { return around_.time.now(); }
 
   surroundings around_;
-  pooling::pool& pool_;
+  pool::pool& pool_;
   nanoseconds quick_ = around_.site.pace;
   nanoseconds too_slow_ = pool_.wanted().waits.command;
   std::optional<time_point> asked_;

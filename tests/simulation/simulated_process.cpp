@@ -44,12 +44,13 @@ void simulated_process::later(nanoseconds delay, std::function<void()> event) {
 
 void simulated_process::offload(helper who, std::function<void()> work,
                                 std::function<void(const error&)> done) {
-  helpers_.try_emplace(who, time_).first->second.send([this, work = std::move(work), done = std::move(done)] {
-    act([=] {
-      work();
-      done({});
-    });
-  });
+  helpers_.try_emplace(who, time_)
+      .first->second.send([this, work = std::move(work), done = std::move(done)] {
+        act([=] {
+          work();
+          done({});
+        });
+      });
 }
 
 // The faults.

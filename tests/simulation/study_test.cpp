@@ -10,8 +10,8 @@ namespace roost::simulation {
 namespace {
 
 using namespace std::chrono_literals;
-using studying::run_id;
-using studying::trial_state;
+using study::run_id;
+using study::trial_state;
 
 /// The workload: what each trial does, and what has to be recorded of it.
 struct trial_script {
@@ -180,7 +180,7 @@ private:
   }
 
   /// Like the record, it takes only the rows that are said to have changed.
-  void write(const trial_state& trial, studying::change since) {
+  void write(const trial_state& trial, study::change since) {
     const auto splice = [](auto& rows, const auto& stored, std::size_t unchanged) {
       require(unchanged <= std::min(rows.size(), stored.size()), "a row was never written");
       std::copy_n(stored.begin(), unchanged, rows.begin());
@@ -202,7 +202,7 @@ private:
                          .metric = "loss",
                          .time_attribute = "epoch",
                          .trials = 30};
-  std::optional<studying::core> core_;
+  std::optional<study::core> core_;
   lifespan life_;
   std::map<std::uint64_t, task> tasks_;
   std::vector<std::function<void()>> replies_;

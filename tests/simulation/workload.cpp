@@ -1,6 +1,6 @@
 #include "tests/simulation/workload.hpp"
 
-#include "actors/scheduler/retry_policy.hpp"
+#include "actors/scheduler/graph/retry_policy.hpp"
 
 #include <algorithm>
 
@@ -92,7 +92,7 @@ bool workload::justified(const script& task, const error& failure, bool hosts_we
   if (failure.is<host_lost>() || failure.is<data_lost>())
     return hosts_were_lost;
   if (failure.is<worker_crashed>())
-    return task.does == conduct::crashes || task.blows > scheduling::outside_reruns_max ||
+    return task.does == conduct::crashes || task.blows > scheduler::outside_reruns_max ||
            (hosts_were_lost && task.blows > 0);
   return (task.does == conduct::throws && failure.is<task_failed>()) ||
          (task.does == conduct::hogs && failure.is<memory_budget_exceeded>()) ||

@@ -30,7 +30,7 @@ double decision_cost_us(peer_id hosts, long n) {
     peer_id nanny;
     wire::report result;
   };
-  scheduling::core core{{}};
+  scheduler::core core{{}};
   std::deque<running> runs;
   time_point clock{1h};
   long finished = 0;

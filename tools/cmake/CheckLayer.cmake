@@ -1,7 +1,8 @@
 # cmake -DLAYER=name -DTABLE=layers.cmake -P CheckLayer.cmake
-# Fails if a file of the layer includes a header of a layer that it does not use.
+# Fails if a file of the layer includes a header of a layer that it does not use, or of a later
+# folder of its own layer.
 cmake_minimum_required(VERSION 3.25)
-include("${TABLE}") # Sets root and layers, and folder_NAME and uses_NAME for each layer.
+include("${TABLE}") # Sets root and layers, and folder_NAME, uses_NAME and order_NAME for each layer.
 
 # The layer whose folder is the nearest above the path, if there is one.
 function(layer_of path out)
@@ -39,6 +40,18 @@ function(resolve file name out)
   endif()
 endfunction()
 
+# The place in the layer's order of the subfolder that holds the path; -1 if it has none.
+set(order include ${order_${LAYER}})
+function(place_of path out)
+  cmake_path(RELATIVE_PATH path BASE_DIRECTORY "${folder_${LAYER}}")
+  set(subfolder .)
+  if(path MATCHES "^([^/]+)/")
+    set(subfolder "${CMAKE_MATCH_1}")
+  endif()
+  list(FIND order "${subfolder}" place)
+  set(${out} ${place} PARENT_SCOPE)
+endfunction()
+
 set(allowed "")
 set(pending ${LAYER})
 while(pending)
@@ -57,6 +70,11 @@ foreach(file IN LISTS files)
   if(NOT owner STREQUAL LAYER)
     continue()
   endif()
+  place_of("${file}" own_place)
+  if(own_place LESS 0)
+    string(APPEND findings "  ${file} is in a folder that FOLDERS does not list\n")
+    continue()
+  endif()
   file(STRINGS "${root}/${file}" lines REGEX "^ *# *include *[<\"]")
   string(REGEX MATCHALL "include *[<\"][^>\"]+" includes "${lines}")
   list(TRANSFORM includes REPLACE "^include *[<\"]" "")
@@ -67,12 +85,18 @@ foreach(file IN LISTS files)
       string(APPEND findings "  ${file} includes ${name}, but messages/ is free of CAF\n")
     elseif(header AND NOT owner IN_LIST allowed)
       string(APPEND findings "  ${file} includes ${name}, of a layer that it does not use\n")
+    elseif(owner STREQUAL LAYER)
+      place_of("${header}" its_place)
+      if(its_place GREATER own_place)
+        string(APPEND findings "  ${file} includes ${name}, of a later folder\n")
+      endif()
     endif()
   endforeach()
 endforeach()
 
 if(findings)
   list(JOIN allowed ", " allowed)
-  message(FATAL_ERROR "${findings}The layer ${LAYER} may include: ${allowed}. Move the code, or name "
-    "a lower layer under USES in ${folder}/CMakeLists.txt.")
+  list(JOIN order " " order)
+  message(FATAL_ERROR "${findings}The layer ${LAYER} may include: ${allowed}. The order of its "
+    "folders is: ${order}. Move the code, or change USES or FOLDERS in ${folder}/CMakeLists.txt.")
 endif()

@@ -2,13 +2,13 @@
 
 set(ROOST_LAYER_TABLE "${PROJECT_BINARY_DIR}/layers.cmake")
 
-# roost_layer(NAME uses...)
+# roost_layer(NAME USES FOLDERS)
 # Declares the current folder a layer, checked before the library roost_NAME compiles.
-function(roost_layer name)
+function(roost_layer name uses folders)
   file(RELATIVE_PATH folder "${PROJECT_SOURCE_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}")
   set_property(GLOBAL APPEND PROPERTY ROOST_LAYERS ${name})
   set_property(GLOBAL APPEND_STRING PROPERTY ROOST_LAYER_FACTS
-    "set(folder_${name} ${folder})\nset(uses_${name} ${ARGN})\n")
+    "set(folder_${name} ${folder})\nset(uses_${name} ${uses})\nset(order_${name} ${folders})\n")
 
   file(GLOB_RECURSE files CONFIGURE_DEPENDS *.cpp *.hpp)
   set(script "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/CheckLayer.cmake")

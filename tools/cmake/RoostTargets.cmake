@@ -8,14 +8,20 @@ function(roost_warnings target)
     $<$<BOOL:${ROOST_WARNINGS_AS_ERRORS}>:-Werror>)
 endfunction()
 
-# roost_library(NAME [USES layers...] [LINKS libraries...])
+# roost_library(NAME [USES layers...] [FOLDERS folders...] [LINKS libraries...])
 # The static library roost_NAME, from the sources in the current folder. USES names the layers that
-# it may include; LINKS are other projects' libraries, which stay out of its headers.
+# it may include. FOLDERS lists its subfolders, and itself as `.`, each of which may include only
+# those before it. LINKS are other projects' libraries, which stay out of its headers.
 function(roost_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LINKS")
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;FOLDERS;LINKS")
+  if(NOT arg_FOLDERS)
+    set(arg_FOLDERS .)
+  endif()
+  list(TRANSFORM arg_FOLDERS APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  list(TRANSFORM patterns REPLACE "^\\./" "")
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
   add_library(roost_${name} STATIC ${sources})
-  roost_layer(${name} ${arg_USES})
+  roost_layer(${name} "${arg_USES}" "${arg_FOLDERS}")
   list(TRANSFORM arg_USES PREPEND roost_)
   target_compile_features(roost_${name} PUBLIC cxx_std_20)
   target_include_directories(roost_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)

@@ -1,6 +1,6 @@
 #include "tools/fault_proxy/fault_proxy.hpp"
 
-#include "actors/os/sockets.hpp"
+#include "actors/os/network/sockets.hpp"
 
 #include <algorithm>
 #include <array>

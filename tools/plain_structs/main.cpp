@@ -266,8 +266,8 @@ private:
     const std::string parameters = "(std::string_view bytes, " + name_ + "& x)";
     header_ << encode << ";\n[[nodiscard]] bool decode" << parameters << ";\n";
     source_ << encode << " { flat_writer::append(" << form_of(schema) << ", x, out); }\n"
-            << "bool decode" << parameters << " { return decode_root<"
-            << schema_name_ << ">(bytes, x); }\n";
+            << "bool decode" << parameters << " { return decode_root<" << schema_name_
+            << ">(bytes, x); }\n";
   }
 
   std::string name_;

@@ -2,7 +2,7 @@
 
 #include "actors/client/pacing.hpp"
 #include "messages/wire/limits.hpp"
-#include "runtime/submission.hpp"
+#include "runtime/tasks/submission.hpp"
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>

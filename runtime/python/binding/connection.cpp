@@ -1,11 +1,11 @@
 // Making a client, and its questions and orders to the cluster.
 
-#include "actors/os/host_limits.hpp"
-#include "runtime/client_parts.hpp"
-#include "runtime/cluster_file.hpp"
-#include "runtime/hosting.hpp"
-#include "runtime/local_cluster.hpp"
+#include "actors/os/memory/host_limits.hpp"
+#include "runtime/config/cluster_file.hpp"
+#include "runtime/hosting/hosting.hpp"
+#include "runtime/hosting/local_cluster.hpp"
 #include "runtime/python/binding/values.hpp"
+#include "runtime/tasks/client_parts.hpp"
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
@@ -33,7 +33,8 @@ void set_up(const std::string& roost_command, const std::string& version,
   init_as_guest({.roost_command = roost_command,
                  .environment =
                      [=](peer_id client) {
-                       return wire::environment{.python = {version, executable, package_root}, .client = client};
+                       return wire::environment{.python = {version, executable, package_root},
+                                                .client = client};
                      },
                  .print = &print_in_python});
 }

@@ -1,9 +1,9 @@
 // `roost.fl`: tensors, strategies, links and nodes. Tensors cross as lists of
 // `(name, dtype, shape, bytes)`, and results as JSON.
 
-#include "actors/federation/documents.hpp"
-#include "actors/federation/link_role.hpp"
-#include "runtime/fl_service.hpp"
+#include "actors/federation/link/documents.hpp"
+#include "actors/federation/link/link_role.hpp"
+#include "runtime/federation/fl_service.hpp"
 #include "runtime/python/binding/binding.hpp"
 
 #include <nanobind/ndarray.h>
@@ -214,19 +214,19 @@ fl::link_options link_options_from(const nb::dict& given) {
   return made;
 }
 
-/// Over a `roost.fl.apps.Crew`.
+/// Over a `roost.fl.apps.AppWorkers`.
 fl::job_runner runner_of(nb::handle workers) {
-  return [crew = shared(workers)](const std::string& job, const std::stop_token& cancel) {
+  return [app_workers = shared(workers)](const std::string& job, const std::stop_token& cancel) {
     shared_object future;
     const any_future task{in_python([&] {
-      future = shared(crew->attr("submit")(nb::bytes{job.data(), job.size()}));
+      future = shared(app_workers->attr("submit")(nb::bytes{job.data(), job.size()}));
       return state_of(*future);
     })};
     const std::stop_callback on_cancel{cancel, [&] { task.cancel(); }};
     const auto failure = task.error();
     return in_python([&] {
       if (failure.is<scheduler_lost>() || failure.is<host_lost>())
-        crew->attr("lost")(*future);
+        app_workers->attr("lost")(*future);
       if (failure)
         throw error{failure};
       const auto answer = nb::cast<nb::bytes>(future->attr("result")());
@@ -309,21 +309,21 @@ void bind_services(nb::module_& module) {
   });
   module.def("start_node",
              [](const std::string& invitation, const std::string& directory, nb::handle parameters,
-                double patience, bool share_errors, nb::handle crew) {
+                double patience, bool share_errors, nb::handle app_workers) {
                const fl::node_settings wishes{.invitation = invitation,
                                               .directory = directory,
                                               .parameters = settings_from(parameters),
                                               .patience = seconds{patience},
-                                              .run = runner_of(crew),
+                                              .run = runner_of(app_workers),
                                               .share_errors = share_errors};
                return new python_service{[&] { return fl::detail::start_node(wishes); }};
              });
   module.def("start_simulation",
              [](const nb::dict& given, std::size_t count, const fl::partition& parts,
-                nb::handle parameters, nb::handle crew) {
+                nb::handle parameters, nb::handle app_workers) {
                auto options = link_options_from(given);
                const fl::simulation_options nodes{count, parts, settings_from(parameters)};
-               const auto run = runner_of(crew);
+               const auto run = runner_of(app_workers);
                return new python_service{
                    [&] { return fl::detail::start_simulation(std::move(options), nodes, run); }};
              });

@@ -2,7 +2,7 @@
 
 #include "actors/worker/executor.hpp"
 #include "runtime/python/binding/values.hpp"
-#include "runtime/waiting.hpp"
+#include "runtime/tasks/waiting.hpp"
 
 #include <nanobind/stl/string.h>
 

@@ -1,8 +1,8 @@
 #include "runtime/python/binding/gangs.hpp"
 
 #include "actors/worker/membership.hpp"
-#include "runtime/gang_submission.hpp"
 #include "runtime/python/binding/calls.hpp"
+#include "runtime/tasks/gang_submission.hpp"
 
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/pair.h>

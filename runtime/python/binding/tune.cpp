@@ -3,7 +3,7 @@
 #include "actors/study/json.hpp"
 #include "actors/study/space.hpp"
 #include "runtime/python/binding/calls.hpp"
-#include "runtime/trial_command.hpp"
+#include "runtime/studies/trial_command.hpp"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -59,7 +59,7 @@ nb::tuple fields_of(const trial_record& trial) {
   }
   const bool failed = static_cast<bool>(trial.error);
   return nb::make_tuple(
-      trial.number, dict_of(trial.params), studying::name_of(trial.outcome), trial.value,
+      trial.number, dict_of(trial.params), study::name_of(trial.outcome), trial.value,
       failed ? nb::object{lenient_text(trial.error.kind())} : nb::none(),
       failed ? exception_for(trial.error) : nb::none(), reports, curve, trial.runs,
       trial.duration.count(), trial.peak_bytes, lenient_text(trial.output));
@@ -148,7 +148,7 @@ public:
     const auto write = [&](value_writer to, const trial_record& next) {
       const auto args = to.tuple(2)[0].tuple(2 + inputs.size());
       args[0].integer(static_cast<std::int64_t>(next.number));
-      args[1].copying().text(studying::to_json(next.params));
+      args[1].copying().text(study::to_json(next.params));
       for (std::size_t index = 0; index < inputs.size(); ++index)
         args[2 + index].input(inputs[index]->id());
     };
@@ -222,7 +222,7 @@ std::optional<std::string> take_constant(study_result& study, const std::string&
   const auto found = std::ranges::find_if(study.space, is_named);
   if (found == study.space.end())
     return std::nullopt;
-  auto text = studying::to_text(found->second.values.at(0));
+  auto text = study::to_text(found->second.values.at(0));
   study.space.erase(found);
   for (auto& each : study.trials)
     std::erase_if(each.params.items, is_named);

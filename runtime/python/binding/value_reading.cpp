@@ -1,5 +1,5 @@
 #include "runtime/python/binding/values.hpp"
-#include "runtime/result_context.hpp"
+#include "runtime/tasks/result_context.hpp"
 
 #include <array>
 

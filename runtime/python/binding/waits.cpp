@@ -1,10 +1,10 @@
 // Waits that let other threads run, and that Ctrl-C ends.
 
-#include "actors/channel/blocked_signals.hpp"
+#include "actors/base/blocked_signals.hpp"
 #include "actors/worker/executor.hpp"
 #include "runtime/python/binding/binding.hpp"
 #include "runtime/python/binding/unwind_trap.hpp"
-#include "runtime/waiting.hpp"
+#include "runtime/tasks/waiting.hpp"
 
 #include <cmath>
 #include <future>
@@ -74,7 +74,7 @@ void run_interruptibly(std::function<void()> work) {
   std::packaged_task<void()> task{std::move(work)};
   auto ended = task.get_future();
   {
-    const channel::blocked_signals for_the_new_thread;
+    const blocked_signals for_the_new_thread;
     std::thread{std::move(task)}.detach();
   }
   wait_in_slices({},

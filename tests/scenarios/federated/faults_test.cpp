@@ -1,7 +1,7 @@
 // Bad networks, killed processes, and peers that break the rules.
 
-#include "actors/federation/keys.hpp"
-#include "actors/federation/outflow.hpp"
+#include "actors/federation/link/keys.hpp"
+#include "actors/federation/storage/outflow.hpp"
 #include "tests/scenarios/federated/federation.hpp"
 #include "tests/scenarios/support/child_program.hpp"
 #include "tests/scenarios/support/eventually.hpp"

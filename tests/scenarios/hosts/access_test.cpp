@@ -2,7 +2,7 @@
 
 #include "actors/channel/hub.hpp"
 #include "actors/os/files.hpp"
-#include "actors/os/sockets.hpp"
+#include "actors/os/network/sockets.hpp"
 #include "tests/scenarios/hosts/tasks.hpp"
 #include "tests/scenarios/support/processes.hpp"
 

@@ -1,9 +1,9 @@
 // The limits of docs/limits.md that no feature's own tests reach. Those that would take thousands
 // of processes are tried on the state machines.
 
-#include "actors/nanny/core.hpp"
+#include "actors/nanny/core/core.hpp"
 #include "actors/scheduler/core.hpp"
-#include "runtime/submission.hpp"
+#include "runtime/tasks/submission.hpp"
 #include "tests/scenarios/support/outcomes.hpp"
 
 #include <roost/fl/tensors.hpp>
@@ -37,7 +37,7 @@ protected:
     return last;
   }
 
-  scheduling::core scheduler{{}};
+  scheduler::core scheduler{{}};
 };
 
 TEST_F(SchedulerLimits, TasksNestAHundredDeep) {
@@ -64,7 +64,7 @@ TEST_F(SchedulerLimits, AStalledClientHoldsBackWhatItsTasksPrint) {
   constexpr peer_id nanny = 9;
   scheduler.client_joined(client);
   scheduler.from_nanny(nanny, wire::offer{.name = "host", .slots = 1}, {});
-  scheduler.from_nanny(nanny, wire::output{.job = client, .worker = 1, .bytes = "text"}, {});
+  scheduler.from_nanny(nanny, wire::output{.tenant = client, .worker = 1, .bytes = "text"}, {});
   EXPECT_EQ(send<wire::output_credit>(wire::sync{}).bytes, 0U);
   EXPECT_EQ(send<wire::output_credit>(wire::output_taken{1}).bytes, 4U);
 }
@@ -80,14 +80,14 @@ TEST_F(SlowSchedulerLimits, TheProgramOfADetachedActorHasTwoGibibytes) {
 
 /// How many leases a host of two slots takes at once, and why it takes no more.
 std::pair<std::uint64_t, limit_exceeded> leases_taken(bool for_actors) {
-  tending::core nanny{{.slots = 2}};
+  nanny::core nanny{{.slots = 2}};
   for (std::uint64_t id = 1; id < 10'000; ++id) {
     const object_id task{1, id};
     nanny.from_scheduler(wire::assign{.lease = {.id = id, .actor = for_actors ? task : object_id{}},
                                       .tasks = {{task}}},
                          {});
     for (const auto& effect : std::exchange(nanny.out, {}))
-      if (const auto* told = std::get_if<tending::to_scheduler>(&effect))
+      if (const auto* told = std::get_if<nanny::to_scheduler>(&effect))
         return {id - 1, as<limit_exceeded>(std::get<wire::report>(told->message).outcome.error)};
   }
   return {};

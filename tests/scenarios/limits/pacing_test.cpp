@@ -51,7 +51,7 @@ public:
 
 private:
   std::recursive_mutex mutex_;
-  scheduling::core scheduler_{{.intake_bytes_max = room_for * scheduling::intake::bytes_each}};
+  scheduler::core scheduler_{{.intake_bytes_max = room_for * scheduler::intake::bytes_each}};
 };
 
 class Pacing : public Test {
@@ -102,7 +102,7 @@ TEST_F(Pacing, HoldsAProducerUntilATaskEndsThoughItKeepsNoFuture) {
 }
 
 TEST_F(Pacing, CountsTheBytesOfArguments) {
-  const auto heavy = submit(std::string(room_for * scheduling::intake::bytes_each, 'x'));
+  const auto heavy = submit(std::string(room_for * scheduler::intake::bytes_each, 'x'));
   EXPECT_EQ(state(), "full");
   session->send(wire::cancel{{heavy->id()}});
   EXPECT_EQ(state(), "open");
@@ -143,7 +143,7 @@ TEST_F(Pacing, RefusesAClientThatDoesNotWait) {
   fill(2 * room_for);
   EXPECT_FALSE(submit()->done());
   EXPECT_EQ(as<limit_exceeded>(submit()->outcome().error).limit,
-            2 * room_for * scheduling::intake::bytes_each);
+            2 * room_for * scheduler::intake::bytes_each);
   session->send(wire::cancel{ids});
   EXPECT_FALSE(submit()->done());
 }

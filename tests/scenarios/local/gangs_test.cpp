@@ -1,5 +1,5 @@
 #include "actors/client/future_state.hpp"
-#include "actors/os/sockets.hpp"
+#include "actors/os/network/sockets.hpp"
 #include "tests/scenarios/support/outcomes.hpp"
 #include "tests/scenarios/support/processes.hpp"
 #include "tests/scenarios/support/scratch.hpp"

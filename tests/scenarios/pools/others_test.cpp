@@ -3,7 +3,7 @@
 #include "tests/scenarios/pools/site.hpp"
 
 #include "actors/os/files.hpp"
-#include "runtime/pool_checks.hpp"
+#include "runtime/config/pool_checks.hpp"
 #include "tests/scenarios/support/processes.hpp"
 
 #include <roost/roost.hpp>

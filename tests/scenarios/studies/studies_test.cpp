@@ -1,5 +1,5 @@
 #include "actors/worker/executor.hpp"
-#include "runtime/trial_protocol.hpp"
+#include "runtime/studies/trial_protocol.hpp"
 #include "tests/scenarios/hosts/cluster.hpp"
 #include "tests/scenarios/support/processes.hpp"
 

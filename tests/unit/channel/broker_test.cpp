@@ -1,4 +1,4 @@
-#include "actors/channel/reasons.hpp"
+#include "actors/channel/session/reasons.hpp"
 #include "tests/unit/channel/peer.hpp"
 
 #include <gmock/gmock.h>
@@ -203,10 +203,12 @@ TEST(Helpers, OneThatIsStuckHoldsUpNoOtherAndShowsInTheStatus) {
   logic.on_start = [&](hub& host) {
     host.offload(helper::disk_writer, [&] { launched.get_future().wait(); }, {});
     host.offload(helper::disk_writer, [] {}, [&](const error&) { host.quit(); });
-    host.offload(helper::launcher, [] {}, [&](const error&) {
-      seen = host.helpers();
-      launched.set_value();
-    });
+    host.offload(
+        helper::launcher, [] {},
+        [&](const error&) {
+          seen = host.helpers();
+          launched.set_value();
+        });
   };
   run_broker(logic, as_nanny);
   EXPECT_THAT(seen, ElementsAre(::testing::FieldsAre("disk writer", 2, ::testing::_, 0),
@@ -220,11 +222,14 @@ TEST(Helpers, AFaultFailsOneJobAndTheNextLifeDoesTheRest) {
   logic.on_start = [&](hub& host) {
     host.offload(helper::launcher, [] { throw std::logic_error{"a bug"}; }, {});
     host.offload(helper::launcher, [&] { ran.push_back(1); }, {});
-    host.offload(helper::launcher, [] { throw std::system_error{EIO, std::generic_category()}; }, {});
-    host.offload(helper::launcher, [&] { ran.push_back(2); }, [&](const error&) {
-      seen = host.helpers();
-      host.quit();
-    });
+    host.offload(helper::launcher, [] { throw std::system_error{EIO, std::generic_category()}; },
+                 {});
+    host.offload(
+        helper::launcher, [&] { ran.push_back(2); },
+        [&](const error&) {
+          seen = host.helpers();
+          host.quit();
+        });
   };
   run_broker(logic, as_nanny);
   EXPECT_THAT(ran, ElementsAre(1, 2));
@@ -236,8 +241,9 @@ TEST(Helpers, TooManyFaultsEndTheBrokerWithTheLast) {
   script logic;
   logic.on_start = [&](hub& host) {
     for (int i = 0; i < 20; ++i)
-      host.offload(helper::launcher, [] { throw std::logic_error{"a bug"}; },
-                   [&](const error&) { ++faults; });
+      host.offload(
+          helper::launcher, [] { throw std::logic_error{"a bug"}; },
+          [&](const error&) { ++faults; });
   };
   const auto ending = channel::thrown_by([&] { run_broker(logic, as_nanny); });
   EXPECT_EQ(ending.kind(), "actor_died");

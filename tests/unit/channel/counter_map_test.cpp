@@ -1,4 +1,4 @@
-#include "actors/channel/counter_map.hpp"
+#include "actors/base/counter_map.hpp"
 
 #include <gtest/gtest.h>
 

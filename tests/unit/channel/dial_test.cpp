@@ -1,6 +1,6 @@
 // How a channel over TCP begins: addresses, keys, versions, and strangers on the port.
 
-#include "actors/channel/listener.hpp"
+#include "actors/channel/connection/listener.hpp"
 #include "tests/unit/channel/tcp_fixture.hpp"
 
 #include <gmock/gmock.h>

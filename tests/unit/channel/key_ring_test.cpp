@@ -1,6 +1,6 @@
 // A listener whose peers each have a key of their own.
 
-#include "actors/channel/admission.hpp"
+#include "actors/channel/session/admission.hpp"
 #include "tests/unit/channel/tcp_fixture.hpp"
 
 #include <gmock/gmock.h>

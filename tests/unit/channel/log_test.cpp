@@ -1,4 +1,4 @@
-#include "actors/channel/log.hpp"
+#include "actors/base/log.hpp"
 #include "actors/os/descriptor.hpp"
 
 #include <gmock/gmock.h>

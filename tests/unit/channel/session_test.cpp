@@ -1,6 +1,6 @@
-#include "actors/channel/admission.hpp"
-#include "actors/channel/pulse.hpp"
-#include "actors/channel/session.hpp"
+#include "actors/channel/connection/liveness_monitor.hpp"
+#include "actors/channel/session/admission.hpp"
+#include "actors/channel/session/session.hpp"
 #include "tests/unit/channel/peer.hpp"
 
 #include <gmock/gmock.h>
@@ -219,9 +219,9 @@ TEST(Lane, AllocatesForWhatArrivesAndNotForWhatIsClaimed) {
   EXPECT_LE(lane.room().size(), bytes.size());
 }
 
-TEST(Pulse, CallsASilentConnectionStalledLongBeforeItsPeerIsLost) {
-  using enum channel::pulse::verdict;
-  channel::pulse core{30s, time_point{}};
+TEST(LivenessMonitor, CallsASilentConnectionStalledLongBeforeItsPeerIsLost) {
+  using enum channel::liveness_monitor::verdict;
+  channel::liveness_monitor core{30s, time_point{}};
   core.heard(time_point{1s});
   for (auto now = core.deadline(); now < time_point{31s}; now = core.deadline())
     EXPECT_EQ(core.tick(now), now < time_point{11s} ? alive : stalled);
@@ -229,16 +229,17 @@ TEST(Pulse, CallsASilentConnectionStalledLongBeforeItsPeerIsLost) {
   EXPECT_EQ(core.tick(core.deadline()), lost);
 }
 
-TEST(Pulse, DoesNotBlameThePeerForOurOwnAbsence) {
-  channel::pulse core{30s, time_point{}};
-  EXPECT_EQ(core.tick(time_point{1h}), channel::pulse::verdict::alive);
-  EXPECT_EQ(core.tick(core.deadline()), channel::pulse::verdict::alive);
+TEST(LivenessMonitor, DoesNotBlameThePeerForOurOwnAbsence) {
+  channel::liveness_monitor core{30s, time_point{}};
+  EXPECT_EQ(core.tick(time_point{1h}), channel::liveness_monitor::verdict::alive);
+  EXPECT_EQ(core.tick(core.deadline()), channel::liveness_monitor::verdict::alive);
 }
 
-TEST(Pulse, ComesToAVerdictEvenIfItIsAlwaysLate) {
-  channel::pulse core{30s, time_point{}};
+TEST(LivenessMonitor, ComesToAVerdictEvenIfItIsAlwaysLate) {
+  channel::liveness_monitor core{30s, time_point{}};
   int ticks = 1;
-  while (core.tick(core.deadline() + 1min) != channel::pulse::verdict::lost && ticks < 100)
+  while (core.tick(core.deadline() + 1min) != channel::liveness_monitor::verdict::lost &&
+         ticks < 100)
     ++ticks;
   EXPECT_EQ(ticks, 10);
 }

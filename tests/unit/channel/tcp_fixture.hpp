@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/os/sockets.hpp"
+#include "actors/os/network/sockets.hpp"
 #include "tests/unit/channel/peer.hpp"
 
 namespace roost::testing {

@@ -1,2 +1,2 @@
 find_package(nlohmann_json CONFIG REQUIRED)
-roost_test(cli_parts LINKS roost_cli_parts nlohmann_json::nlohmann_json)
+roost_test(cli_parts LINKS roost_cli_input nlohmann_json::nlohmann_json)

@@ -1,7 +1,7 @@
-#include "apps/roost/parts/exit_status.hpp"
-#include "apps/roost/parts/flag_values.hpp"
-#include "apps/roost/parts/line_splitter.hpp"
-#include "apps/roost/parts/substitution.hpp"
+#include "apps/roost/input/flag_values.hpp"
+#include "apps/roost/input/line_splitter.hpp"
+#include "apps/roost/input/substitution.hpp"
+#include "apps/roost/text/exit_status.hpp"
 
 #include <gmock/gmock.h>
 

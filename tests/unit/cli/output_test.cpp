@@ -1,7 +1,7 @@
-#include "apps/roost/parts/error_json.hpp"
-#include "apps/roost/parts/failure_summary.hpp"
-#include "apps/roost/parts/json_writer.hpp"
-#include "apps/roost/parts/progress.hpp"
+#include "apps/roost/output/error_json.hpp"
+#include "apps/roost/output/failure_summary.hpp"
+#include "apps/roost/output/progress.hpp"
+#include "apps/roost/text/json_writer.hpp"
 
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>

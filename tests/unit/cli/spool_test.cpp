@@ -1,4 +1,4 @@
-#include "apps/roost/parts/backlog.hpp"
+#include "apps/roost/output/backlog.hpp"
 
 #include <gmock/gmock.h>
 

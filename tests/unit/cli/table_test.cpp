@@ -1,6 +1,6 @@
-#include "apps/roost/parts/exit_status.hpp"
-#include "apps/roost/parts/spelling.hpp"
-#include "apps/roost/parts/table.hpp"
+#include "apps/roost/input/table.hpp"
+#include "apps/roost/text/exit_status.hpp"
+#include "apps/roost/text/spelling.hpp"
 
 #include <gmock/gmock.h>
 

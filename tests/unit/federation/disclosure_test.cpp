@@ -1,6 +1,6 @@
 // What a node tells its link of an error, and what it keeps.
 
-#include "actors/federation/disclosure.hpp"
+#include "actors/federation/node/disclosure.hpp"
 #include "tests/scenarios/support/scratch.hpp"
 
 #include <gmock/gmock.h>

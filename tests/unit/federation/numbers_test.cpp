@@ -1,8 +1,8 @@
 // Strategies, rounding, compression and partitions, against cases worked out from the formulas.
 
-#include "actors/federation/deltas.hpp"
 #include "actors/federation/numbers.hpp"
-#include "actors/federation/sampling.hpp"
+#include "actors/federation/storage/deltas.hpp"
+#include "actors/federation/strategies/sampling.hpp"
 #include "tests/unit/federation/support.hpp"
 
 #include <cmath>

@@ -1,8 +1,8 @@
 // The decisions of link and node, and the files that they read.
 
-#include "actors/federation/keys.hpp"
-#include "actors/federation/node_core.hpp"
-#include "actors/federation/round_tracker.hpp"
+#include "actors/federation/link/keys.hpp"
+#include "actors/federation/link/round_tracker.hpp"
+#include "actors/federation/node/node_core.hpp"
 #include "tests/scenarios/support/scratch.hpp"
 #include "tests/unit/federation/support.hpp"
 
@@ -24,7 +24,7 @@ const wire::fl_task task{7, 2, false, model_hash};
 const wire::fl_work work{task, 100};
 const wire::fl_outcome trained{
     .task = task, .num_examples = 5, .update_hash = update_hash, .update_bytes = 100};
-constexpr round_tracker::time_point start{};
+constexpr time_point start{};
 
 std::string name_of(const wire::fl_message& message) {
   if (const auto* order = std::get_if<wire::fl_order>(&message))

@@ -1,14 +1,14 @@
-#include "actors/scheduler/failure_log.hpp"
-#include "actors/scheduler/logbook.hpp"
-#include "actors/scheduler/memory_history.hpp"
-#include "actors/scheduler/run_history.hpp"
-#include "actors/scheduler/study_board.hpp"
+#include "actors/scheduler/history/failure_log.hpp"
+#include "actors/scheduler/history/memory_history.hpp"
+#include "actors/scheduler/history/recent_logs.hpp"
+#include "actors/scheduler/history/run_history.hpp"
+#include "actors/scheduler/history/study_board.hpp"
 
 #include <roost/units.hpp>
 
 #include <gmock/gmock.h>
 
-namespace roost::scheduling {
+namespace roost::scheduler {
 namespace {
 
 using namespace literals;
@@ -109,16 +109,16 @@ TEST(FailureLog, KeepsBothEndsOfAHugeException) {
   EXPECT_TRUE(kept.starts_with("first") && kept.ends_with("last"));
 }
 
-TEST(Logbook, DropsItsOldestPiecesAndSaysHowMany) {
-  logbook log;
+TEST(RecentLogs, DropsItsOldestPiecesAndSaysHowMany) {
+  recent_logs log;
   for (std::uint64_t i = 0; i < 1000; ++i)
     log.add({.stream = "stdout", .task = {1, i}, .bytes = std::string(64_KiB, 'x')});
   const auto page = log.read({});
-  EXPECT_GE(page.missed, 1000 - logbook::bytes_max / 64_KiB);
+  EXPECT_GE(page.missed, 1000 - recent_logs::bytes_max / 64_KiB);
   EXPECT_EQ(page.pieces.front().task.number, page.missed);
   EXPECT_EQ(page.next, page.missed + page.pieces.size());
   EXPECT_EQ(log.read({.tail = 2}).pieces.front().task.number, 998);
-  EXPECT_EQ(log.tail_of({1, 999}, 10).at(0).bytes.size(), logbook::tail_bytes);
+  EXPECT_EQ(log.tail_of({1, 999}, 10).at(0).bytes.size(), recent_logs::tail_bytes);
 }
 
 TEST(MemoryHistory, IsBoundedAndShowsAWorkerWithAKillAmongThousands) {
@@ -151,4 +151,4 @@ TEST(StudyBoard, KeepsTheBestAndTheLatestTrialsWithThinnedCurves) {
 }
 
 } // namespace
-} // namespace roost::scheduling
+} // namespace roost::scheduler

@@ -30,7 +30,7 @@ private:
   void append(hub& host, std::uint64_t number) {
     changes next;
     next.put(table::objects, {1, number}, std::to_string(number));
-    next.put(table::oddments, {}, std::string(value_bytes, static_cast<char>(number)));
+    next.put(table::small_tables, {}, std::string(value_bytes, static_cast<char>(number)));
     disk_->append(host, next.seal(era_), [this, &host, number](const error& failure) {
       EXPECT_FALSE(failure) << failure;
       number < commits && !failure ? append(host, number + 1) : host.quit();
@@ -80,7 +80,7 @@ TEST(StateDirectory, CompactsItsJournalInUseAndLosesNothing) {
   EXPECT_EQ(found[table::objects].size(), scribbler::commits);
   for (const auto& [key, value] : found[table::objects])
     EXPECT_EQ(value, std::to_string(key.number));
-  EXPECT_TRUE(found[table::oddments].at({}) ==
+  EXPECT_TRUE(found[table::small_tables].at({}) ==
               std::string(scribbler::value_bytes, scribbler::commits));
   std::filesystem::remove_all(folder);
 }

@@ -70,7 +70,7 @@ TEST(JournalFile, NamesDamageThatOnlyATornCommitFollows) {
 TEST(JournalOfVersion1, OpensWhole) {
   const auto bytes = os::read_file(FIXTURE).value_or("");
   const auto saved = read(bytes, FIXTURE);
-  scheduling::core scheduler{{.lineage_bytes_max = 1 << 30}};
+  scheduler::core scheduler{{.lineage_bytes_max = 1 << 30}};
   scheduler.restore(saved, {});
   std::map<std::string, int> counts;
   for (const auto& [id, x] : scheduler.tasks().tasks())

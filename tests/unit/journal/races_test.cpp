@@ -1,6 +1,6 @@
 // Orders of events that chance seldom brings about, played to a real scheduler step by step.
 
-#include "actors/journal/keeper.hpp"
+#include "actors/journal/recorder.hpp"
 #include "actors/scheduler/scheduler_actor.hpp"
 
 #include <gtest/gtest.h>
@@ -70,7 +70,7 @@ private:
   time_point now_{std::chrono::hours{1}};
 
 public:
-  keeper logic{*scheduler_, *this, std::chrono::minutes{1}};
+  recorder logic{*scheduler_, *this, std::chrono::minutes{1}};
 
 private:
   std::string take_contents() override {

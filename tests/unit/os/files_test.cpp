@@ -1,5 +1,5 @@
-#include "actors/os/host_limits.hpp"
-#include "actors/os/shared_memory.hpp"
+#include "actors/os/memory/host_limits.hpp"
+#include "actors/os/memory/shared_memory.hpp"
 #include "tests/unit/os/support.hpp"
 
 #include <csignal>

@@ -1,5 +1,5 @@
-#include "actors/os/memory_probe.hpp"
-#include "actors/os/shared_memory.hpp"
+#include "actors/os/memory/memory_probe.hpp"
+#include "actors/os/memory/shared_memory.hpp"
 #include "tests/unit/os/support.hpp"
 
 #include <csignal>

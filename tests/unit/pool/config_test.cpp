@@ -1,13 +1,13 @@
 // From the user's file to job scripts, and from the batch systems' output to facts.
 
 #include "actors/os/files.hpp"
-#include "actors/pool/batch_system.hpp"
-#include "runtime/pool_checks.hpp"
+#include "actors/pool/backends/batch_system.hpp"
+#include "runtime/config/pool_checks.hpp"
 #include "tests/scenarios/support/scratch.hpp"
 
 #include <gmock/gmock.h>
 
-namespace roost::pooling {
+namespace roost::pool {
 namespace {
 
 using namespace literals;
@@ -195,4 +195,4 @@ TEST(Adapters, OnlyAKnownEndIsAnEnd) {
 }
 
 } // namespace
-} // namespace roost::pooling
+} // namespace roost::pool

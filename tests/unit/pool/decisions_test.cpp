@@ -4,7 +4,7 @@
 
 #include <gmock/gmock.h>
 
-namespace roost::pooling {
+namespace roost::pool {
 namespace {
 
 using namespace std::chrono_literals;
@@ -64,7 +64,7 @@ protected:
                     wire::offer{.name = queue.back().name,
                                 .slots = 2,
                                 .pool = "p",
-                                .job = queue.back().name,
+                                .batch_job = queue.back().name,
                                 .lifetime_ns = lifetime.count()},
                     now);
     return last_nanny;
@@ -83,7 +83,7 @@ protected:
   }
 
   time_point now = time_point{} + 1h;
-  scheduling::core core{{}};
+  scheduler::core core{{}};
   pool& it =
       core.supply().add({{.name = "p",
                           .system = batch_systems().at("slurm"),
@@ -229,8 +229,8 @@ TEST_F(PoolDecisions, ATaskThatEveryAllocationCutsShortDoesNotRunForEver) {
                     now);
   }
   EXPECT_TRUE(failure.is<limit_exceeded>());
-  EXPECT_THAT(assigned, SizeIs(scheduling::cuts_max));
+  EXPECT_THAT(assigned, SizeIs(scheduler::cuts_max));
 }
 
 } // namespace
-} // namespace roost::pooling
+} // namespace roost::pool

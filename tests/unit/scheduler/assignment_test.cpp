@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-namespace roost::scheduling {
+namespace roost::scheduler {
 namespace {
 
 using namespace testing;
@@ -20,11 +20,8 @@ wire::assignment assignment_with(std::uint64_t tiny_inputs) {
     scheduler.from_client(client, wire::put{{client, number}, {.value = value}}, {});
     call.inputs.push_back({client, number});
   }
-  scheduler.from_client(
-      client,
-      wire::submit{.spec = {.function = "f", .cpus = 1},
-                   .calls = {call}},
-      {});
+  scheduler.from_client(client, wire::submit{.spec = {.function = "f", .cpus = 1}, .calls = {call}},
+                        {});
   scheduler.settle({});
   for (const auto& [to, message] : scheduler.out.messages)
     if (const auto* batch = std::get_if<wire::assign>(&message))
@@ -41,4 +38,4 @@ TEST(Assignment, PacksTheTinyInputsOfATaskThatHasMany) {
 }
 
 } // namespace
-} // namespace roost::scheduling
+} // namespace roost::scheduler

@@ -1,7 +1,7 @@
 #include "tests/unit/store/fake_network.hpp"
 
 #include "actors/os/files.hpp"
-#include "actors/os/shared_memory.hpp"
+#include "actors/os/memory/shared_memory.hpp"
 
 #include <gtest/gtest.h>
 
@@ -150,7 +150,8 @@ void node::close(channel_id channel, const error& /*reason*/) {
     ended.mapped().listener->store.closed(channel);
 }
 
-void node::offload(helper /*who*/, std::function<void()> work, std::function<void(const error&)> done) {
+void node::offload(helper /*who*/, std::function<void()> work,
+                   std::function<void(const error&)> done) {
   offloads.emplace_back(std::move(work), std::move(done));
 }
 

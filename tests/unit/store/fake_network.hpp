@@ -58,7 +58,8 @@ public:
   void send(channel_id to, wire::message&& message) override;
   void send_bulk(channel_id to, wire::message message, bulk payload) override;
   void close(channel_id channel, const error& reason) override;
-  void offload(helper who, std::function<void()> work, std::function<void(const error&)> done) override;
+  void offload(helper who, std::function<void()> work,
+               std::function<void(const error&)> done) override;
   [[nodiscard]] time_point now() const override;
   channel_id adopt(os::descriptor socket) override;
   std::vector<std::string> listen(const std::string& address, const std::string& key) override;

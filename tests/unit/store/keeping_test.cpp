@@ -1,7 +1,7 @@
 #include "tests/unit/store/fake_network.hpp"
 
 #include "actors/os/files.hpp"
-#include "actors/os/shared_memory.hpp"
+#include "actors/os/memory/shared_memory.hpp"
 
 #include <gmock/gmock.h>
 

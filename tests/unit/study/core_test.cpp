@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-namespace roost::studying {
+namespace roost::study {
 namespace {
 
 using namespace testing;
@@ -245,4 +245,4 @@ TEST_P(Core, FailsATrialWhoseReportCannotBeJudged) {
 }
 
 } // namespace
-} // namespace roost::studying
+} // namespace roost::study

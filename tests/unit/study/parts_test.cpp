@@ -12,7 +12,7 @@
 #include <filesystem>
 #include <fstream>
 
-namespace roost::studying {
+namespace roost::study {
 namespace {
 
 using namespace testing;
@@ -245,4 +245,4 @@ TEST(Views, PlotAnyFiniteValuesAndNone) {
 }
 
 } // namespace
-} // namespace roost::studying
+} // namespace roost::study

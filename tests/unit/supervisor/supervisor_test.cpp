@@ -67,7 +67,7 @@ struct tree {
   }
 
   supervisor core;
-  supervisor::time_point now{};
+  time_point now{};
 };
 
 const std::vector three{permanent, permanent, permanent};
@@ -251,7 +251,7 @@ private:
 
   std::mt19937 random_;
   supervisor core_;
-  supervisor::time_point now_{};
+  time_point now_{};
   std::map<child_id, activity> children_;
   child_id next_id_ = 10;
   int endings_ = 0;

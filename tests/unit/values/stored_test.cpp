@@ -1,6 +1,6 @@
-// Journals and records hold encoded values and errors, so every release must read those of version 1.
-// version-1.hex has a line for each: a value of every kind, an error of every kind, and a Python
-// exception. Never write it again.
+// Journals and records hold encoded values and errors, so every release must read those of
+// version 1. version-1.hex has a line for each: a value of every kind, an error of every kind, and
+// a Python exception. Never write it again.
 
 #include <roost/codec.hpp>
 #include <roost/error.hpp>

@@ -98,7 +98,7 @@ def answer(app: Any, folder: File | None = None) -> None:
     _fl.answer(functools.partial(_call, _checked(app)), os.fspath(folder or sys.argv[-1]))
 
 
-class Crew:
+class AppWorkers:
     """A local cluster for an app. It is started again if it is lost, so that its node stays."""
 
     def __init__(self, app: Any, workers: int | None, limits: dict[str, Any]) -> None:

@@ -14,7 +14,7 @@ import roost.client  # noqa: F401 - so that at exit, clients close after their n
 from roost import _core, _options
 from roost._core import fl as _fl
 from roost.errors import InvalidRequest, WaitTimedOut
-from roost.fl.apps import Crew
+from roost.fl.apps import AppWorkers
 from roost.fl.history import Result, Round, round_of, status
 from roost.fl.strategies import Adapter, Strategy, for_link
 from roost.fl.tensors import File, Tensors, from_items, to_items, to_metrics, to_settings
@@ -37,7 +37,7 @@ def revoke(directory: File, node: str) -> None:
 
 class _Running:
     def __init__(self) -> None:
-        self._crew: Crew | None = None
+        self._workers: AppWorkers | None = None
         self._raised: list[BaseException] = []
 
     def _start(self, start: Callable[[], _fl.Service]) -> None:
@@ -50,8 +50,8 @@ class _Running:
 
     def _let_go(self) -> None:
         _running.discard(self)
-        if self._crew is not None:
-            self._crew.close()
+        if self._workers is not None:
+            self._workers.close()
 
     def wait(self, timeout: _options.Time | None = None) -> bool:
         """Tell whether it has ended in time."""
@@ -246,10 +246,10 @@ class Node(_Running):
             _options.time("patience", patience or 0),
             share_errors,
         )
-        crew = self._crew = Crew(
+        app_workers = self._workers = AppWorkers(
             app, 1, {"memory": memory, "time_limit": time_limit, "cpus": cpus, "gpus": gpus}
         )
-        self._start(lambda: _fl.start_node(*given, crew))
+        self._start(lambda: _fl.start_node(*given, app_workers))
 
     def result(self, timeout: _options.Time | None = None) -> None:
         """Wait until the run is complete. Raise what ended the node, such as AccessDenied."""
@@ -289,10 +289,10 @@ def simulate(
         [each.tolist() for each in arrays],
         to_settings(parameters),
     )
-    crew = whole._crew = Crew(
+    app_workers = whole._workers = AppWorkers(
         app, workers, {"memory": memory, "time_limit": time_limit, "cpus": cpus, "gpus": gpus}
     )
-    whole._start(lambda: _fl.start_simulation(*given, crew))
+    whole._start(lambda: _fl.start_simulation(*given, app_workers))
     with whole:
         return whole._finish(None, str)
 

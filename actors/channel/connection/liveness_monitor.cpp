@@ -1,0 +1,28 @@
+#include "actors/channel/connection/liveness_monitor.hpp"
+
+#include <algorithm>
+
+namespace roost::channel {
+
+liveness_monitor::verdict liveness_monitor::tick(time_point now) {
+  const auto lateness = now - deadline();
+  const bool away = lateness > beat_interval();
+  // While we were stopped or busy we could neither read nor reconnect: that is not the peer's
+  // silence. A process that is always late still comes to a verdict.
+  if (away)
+    heard_ = std::min(now, heard_ + lateness);
+  ticked_ = now;
+  if (!std::exchange(was_away_, away) && away)
+    return verdict::alive;
+  const auto silence = now - heard_;
+  if (silence >= liveness_)
+    return verdict::lost;
+  return silence >= stall_timeout() ? verdict::stalled : verdict::alive;
+}
+
+time_point liveness_monitor::deadline() const {
+  const auto next_beat = ticked_ + beat_interval();
+  return was_away_ ? next_beat : std::min(next_beat, heard_ + liveness_);
+}
+
+} // namespace roost::channel

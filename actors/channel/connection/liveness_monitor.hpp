@@ -1,0 +1,36 @@
+#pragma once
+
+#include "actors/channel/hub.hpp"
+
+namespace roost::channel {
+
+/// Decides when to send a heartbeat, when a connection has stalled, and when its peer is lost.
+/// Everything follows from the one liveness timeout, and any byte is life.
+class liveness_monitor {
+public:
+  enum class verdict : std::uint8_t {
+    alive,
+    stalled, ///< Give the connection up, so that a new one can be tried in time.
+    lost
+  };
+
+  liveness_monitor(std::chrono::nanoseconds liveness, time_point now)
+      : liveness_{liveness}, heard_{now}, ticked_{now} {}
+
+  void heard(time_point now) { heard_ = now; }
+  /// Once `deadline()` has come, call this and send a heartbeat. Between two calls, read.
+  [[nodiscard]] verdict tick(time_point now);
+  [[nodiscard]] time_point deadline() const;
+
+  [[nodiscard]] std::chrono::nanoseconds liveness() const { return liveness_; }
+  [[nodiscard]] std::chrono::nanoseconds beat_interval() const { return liveness_ / 10; }
+  [[nodiscard]] std::chrono::nanoseconds stall_timeout() const { return liveness_ / 3; }
+
+private:
+  std::chrono::nanoseconds liveness_;
+  time_point heard_;
+  time_point ticked_;
+  bool was_away_ = false;
+};
+
+} // namespace roost::channel

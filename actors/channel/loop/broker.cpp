@@ -1,0 +1,353 @@
+// A process's one CAF broker, on a multiplexer that the calling thread runs.
+
+#include "actors/base/blocked_signals.hpp"
+#include "actors/channel/loop/event_loop.hpp"
+#include "actors/channel/loop/helpers.hpp"
+#include "actors/channel/session/reasons.hpp"
+#include "actors/os/memory/library_pages.hpp"
+#include "actors/os/network/sockets.hpp"
+
+#include <caf/actor_system.hpp>
+#include <caf/actor_system_config.hpp>
+#include <caf/io/broker.hpp>
+#include <caf/io/middleman.hpp>
+#include <caf/io/network/default_multiplexer.hpp>
+#include <caf/send.hpp>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include <sys/socket.h>
+
+namespace roost::channel {
+
+namespace {
+
+namespace network = caf::io::network;
+
+// A scribe zeroes its buffer before each read, so the buffer follows the size of recent reads.
+constexpr std::size_t read_bytes_min = 4 << 10;
+constexpr std::size_t read_bytes_max = 256 << 10;
+
+/// Watches a descriptor that cannot be a scribe. The multiplexer lets go of a handler only between
+/// rounds, so this one has its own duplicate, and the caller's number is free at once.
+class watcher final : public network::event_handler {
+public:
+  // The base class would change the flags of a descriptor that it is given.
+  watcher(network::default_multiplexer& multiplexer, os::descriptor duplicate, readiness wanted,
+          std::function<void()> ready)
+      : event_handler{multiplexer, network::invalid_native_socket},
+        operation_{wanted == readiness::readable ? network::operation::read
+                                                 : network::operation::write},
+        ready_{std::move(ready)} {
+    fd_ = duplicate.release();
+    backend().add(operation_, fd_, this);
+  }
+
+  void handle_event(network::operation) override {
+    if (!cancelled_)
+      ready_();
+  }
+
+  void removed_from_loop(network::operation) override {
+    // The multiplexer drops a descriptor that has hung up, but its end is still to be reported.
+    if (!cancelled_)
+      backend().post([this, alive = std::weak_ptr{alive_}] {
+        if (!alive.expired() && !cancelled_)
+          backend().add(operation_, fd_, this);
+      });
+  }
+
+  void graceful_shutdown() override {
+    cancelled_ = true;
+    backend().del(operation_, fd_, this);
+  }
+
+private:
+  network::operation operation_;
+  std::function<void()> ready_;
+  bool cancelled_ = false;
+  std::shared_ptr<bool> alive_ = std::make_shared<bool>();
+};
+
+class broker final : public caf::io::broker, public event_loop {
+public:
+  broker(caf::actor_config& config, const char* name) : caf::io::broker{config}, name_{name} {}
+
+  const char* name() const override { return name_; }
+
+  caf::behavior make_behavior() override {
+    set_default_handler(caf::drop);
+    set_error_handler([](caf::error&) {});
+    set_down_handler([this](caf::down_msg& m) { from_helper([&] { helpers_.died(m.source); }); });
+    return {
+        [this](const caf::io::new_data_msg& m) { guarded([&] { on_data(m); }); },
+        [this](const caf::io::data_transferred_msg& m) { guarded([&] { on_written(m); }); },
+        [this](const caf::io::connection_closed_msg& m) { guarded([&] { on_closed(m.handle); }); },
+        [this](const work_done& m) { from_helper([&] { helpers_.answered(m); }); },
+    };
+  }
+
+  /// Returns what the client threw, if anything.
+  std::exception_ptr run(const client_factory& make_client) {
+    std::unique_ptr<loop_client> client;
+    guarded([&] {
+      timer_ = os::make_timer();
+      watch(timer_.get(), readiness::readable, [this] {
+        os::clear_event(timer_.get());
+        armed_.reset();
+      });
+      client = make_client(*this);
+    });
+    while (!thrown_) {
+      std::optional<time_point> deadline;
+      guarded([&] { deadline = client->settle(); });
+      if (thrown_ || client->finished())
+        break;
+      wait(deadline);
+    }
+    stopped_ = true;
+    client.reset();
+    let_go();
+    return std::exchange(thrown_, nullptr);
+  }
+
+  std::unique_ptr<connection> attach(os::descriptor socket, connection::reader& reader) override {
+    const auto handle = add_scribe(socket.release());
+    configure_read(handle, caf::io::receive_policy::at_most(read_bytes_min));
+    ack_writes(handle, true);
+    return std::make_unique<scribe_connection>(*this, handle, reader);
+  }
+
+  void watch(int descriptor, readiness wanted, std::function<void()> ready) override {
+    unwatch(descriptor);
+    auto made = std::make_unique<watcher>(multiplexer(), os::pollable_duplicate(descriptor), wanted,
+                                          [this, ready = std::move(ready)] { guarded(ready); });
+    watchers_.emplace(descriptor, std::move(made));
+  }
+
+  void unwatch(int descriptor) override {
+    if (auto entry = watchers_.extract(descriptor)) {
+      entry.mapped()->graceful_shutdown();
+      cancelled_.push_back(std::move(entry.mapped()));
+    }
+  }
+
+  void offload(helper who, std::function<void()> work,
+               std::function<void(const error&)> done) override {
+    helpers_.offload(who, std::move(work), std::move(done));
+  }
+
+  std::vector<wire::helper_status> helpers() const override { return helpers_.status(); }
+  time_point now() const override { return now_; }
+
+private:
+  class scribe_connection final : public connection {
+  public:
+    scribe_connection(broker& owner, caf::io::connection_handle handle, reader& first)
+        : connection{first}, owner_{owner}, handle_{handle} {
+      owner_.connections_[handle_] = this;
+    }
+
+    ~scribe_connection() override {
+      if (attached_) {
+        owner_.connections_.erase(handle_);
+        owner_.closing_.push_back(handle_);
+      }
+    }
+
+    void write(std::span<const std::string_view> pieces) override {
+      if (!attached_)
+        return;
+      // Going through the scribe would cost a round of the multiplexer and two more system calls.
+      auto sent = congested_ ? 0 : os::send_some(descriptor(), pieces);
+      for (auto piece : pieces) {
+        const auto skipped = std::min(sent, piece.size());
+        sent -= skipped;
+        piece.remove_prefix(skipped);
+        if (!piece.empty()) {
+          owner_.write(handle_, piece.size(), piece.data());
+          congested_ = true;
+        }
+      }
+      if (congested_)
+        owner_.flush(handle_);
+    }
+
+    bool congested() const override { return congested_ || !attached_; }
+    int descriptor() const override { return attached_ ? static_cast<int>(handle_.id()) : -1; }
+
+  private:
+    friend class broker;
+
+    broker& owner_;
+    caf::io::connection_handle handle_;
+    std::size_t read_bytes_ = read_bytes_min;
+    bool congested_ = false;
+    bool attached_ = true;
+  };
+
+  network::default_multiplexer& multiplexer() {
+    return static_cast<network::default_multiplexer&>(backend());
+  }
+
+  scribe_connection* find(caf::io::connection_handle handle) {
+    const auto found = connections_.find(handle);
+    return found == connections_.end() ? nullptr : found->second;
+  }
+
+  /// Nothing may be thrown through CAF, which would end the actor and lose the exception.
+  template <class Handler>
+  void guarded(const Handler& handler) {
+    if (thrown_ || stopped_)
+      return;
+    now_ = std::chrono::steady_clock::now();
+    try {
+      handler();
+    } catch (...) {
+      thrown_ = std::current_exception();
+    }
+  }
+
+  /// The ending waits for the helpers, so they are heard also once the client no longer is.
+  template <class Handler>
+  void from_helper(const Handler& handler) {
+    if (!thrown_ && !stopped_)
+      return guarded(handler);
+    helpers_.begin_ending();
+    handler();
+  }
+
+  void on_data(const caf::io::new_data_msg& message) {
+    auto* from = find(message.handle);
+    if (from == nullptr)
+      return;
+    const auto wanted = std::clamp(std::max(4 * message.buf.size(), from->read_bytes_ / 2),
+                                   read_bytes_min, read_bytes_max);
+    if (std::exchange(from->read_bytes_, wanted) != wanted)
+      configure_read(message.handle, caf::io::receive_policy::at_most(wanted));
+    from->current_reader().arrived({message.buf.data(), message.buf.size()});
+  }
+
+  void on_written(const caf::io::data_transferred_msg& message) {
+    if (auto* to = find(message.handle); to != nullptr && message.remaining == 0) {
+      to->congested_ = false;
+      to->current_reader().drained();
+    }
+  }
+
+  void on_closed(caf::io::connection_handle handle) {
+    // A failed write ends the scribe at once, when the socket may still hold the peer's last words.
+    std::vector<char> rest(read_bytes_min);
+    while (auto* from = find(handle)) {
+      const auto count = ::recv(from->descriptor(), rest.data(), rest.size(), MSG_DONTWAIT);
+      if (count > 0) {
+        from->current_reader().arrived({rest.data(), static_cast<std::size_t>(count)});
+      } else {
+        from->attached_ = false;
+        connections_.erase(handle);
+        from->current_reader().ended({});
+      }
+    }
+    std::erase(closing_, handle); // Its number is about to be reused.
+  }
+
+  void wait(std::optional<time_point> deadline) {
+    tidy();
+    const bool due = deadline && *deadline <= now_;
+    // A deadline that moves later leaves the timer alone: one early wake-up is cheaper.
+    if (deadline && !due && (!armed_ || *deadline < *armed_)) {
+      os::set_timer(timer_.get(), deadline);
+      armed_ = deadline;
+    }
+    multiplexer().poll_once(!due);
+  }
+
+  /// Applies what has changed. Inside a round this would free handlers that still have events.
+  void tidy() {
+    // A scribe that is closed before the multiplexer has registered it is never released.
+    multiplexer().handle_internal_events();
+    for (const auto& handle : closing_) {
+      // Without this, unsent bytes would hold the scribe for as long as the peer does not read.
+      ::shutdown(static_cast<int>(handle.id()), SHUT_RDWR);
+      close(handle);
+    }
+    closing_.clear();
+    multiplexer().handle_internal_events();
+    while (!cancelled_.empty()) {
+      // What a callback holds may unwatch others as it goes.
+      std::exchange(cancelled_, {}).clear();
+      multiplexer().handle_internal_events();
+    }
+  }
+
+  void let_go() {
+    while (!watchers_.empty())
+      unwatch(watchers_.begin()->first);
+    tidy();
+    // A helper's answer marks this broker as scheduled a moment before it wakes the multiplexer. An
+    // exit message that came in between would never be run, so every answer is heard first.
+    helpers_.begin_ending();
+    while (!helpers_.is_idle())
+      multiplexer().poll_once(true);
+    helpers_.stop();
+  }
+
+  const char* name_;
+  time_point now_;
+  std::exception_ptr thrown_;
+  bool stopped_ = false;
+  os::descriptor timer_;
+  std::optional<time_point> armed_;
+  std::unordered_map<caf::io::connection_handle, scribe_connection*> connections_;
+  std::vector<caf::io::connection_handle> closing_;
+  std::unordered_map<int, std::unique_ptr<watcher>> watchers_;
+  std::vector<std::unique_ptr<watcher>> cancelled_;
+  helper_supervisor helpers_{*this};
+};
+
+void configure(caf::actor_system_config& config, peer_kind kind) {
+  config.load<caf::io::middleman>();
+  config.set("scheduler.policy", caf::atom("sharing"));
+  config.set("scheduler.max-threads", helper_threads(kind));
+  config.set("scheduler.max-throughput", 64);
+  config.set("middleman.manual-multiplexing", true);
+  config.set("middleman.attach-utility-actors", true);
+  config.set("middleman.max-consecutive-reads", 1);
+  config.set("middleman.workers", 0);
+  config.set("logger.inline-output", true);
+  config.set("logger.file-verbosity", caf::atom("quiet"));
+  config.set("logger.console-verbosity", caf::atom("quiet"));
+}
+
+} // namespace
+
+void run_event_loop(peer_kind kind, const client_factory& make_client) {
+  caf::actor_system_config config;
+  configure(config, kind);
+  std::optional<caf::actor_system> system;
+  {
+    const blocked_signals blocked;
+    system.emplace(config);
+  }
+  auto& multiplexer = system->middleman().backend();
+  multiplexer.thread_id(std::this_thread::get_id());
+
+  caf::actor_config placement{&multiplexer};
+  auto actor = system->spawn_class<broker, caf::no_spawn_options>(placement, name_of(kind));
+  while (multiplexer.try_run_once()) {
+  }
+  os::release_library_pages(
+      {"libstdc++", "libm.", "libcaf_", "libcapnp", "libkj", "libspdlog", "libcrypto", "libssl"});
+  const auto thrown =
+      static_cast<broker*>(caf::actor_cast<caf::abstract_actor*>(actor))->run(make_client);
+
+  caf::anon_send_exit(std::exchange(actor, nullptr), caf::exit_reason::kill);
+  while (multiplexer.try_run_once()) {
+  }
+  system.reset();
+  if (thrown)
+    std::rethrow_exception(thrown);
+}
+
+} // namespace roost::channel

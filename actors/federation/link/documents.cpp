@@ -1,0 +1,243 @@
+#include "actors/federation/link/documents.hpp"
+
+#include <nlohmann/json.hpp>
+#include <openssl/crypto.h>
+
+#include <cmath>
+
+namespace roost::fl {
+
+namespace {
+
+using json = nlohmann::json;
+
+std::string to_hex(std::string_view bytes) {
+  std::string digits;
+  for (const auto each : bytes)
+    digits += fmt::format("{:02x}", static_cast<unsigned char>(each));
+  return digits;
+}
+
+/// Empty for anything but pairs of digits.
+std::string from_hex(const std::string& digits) {
+  std::string bytes(digits.size() / 2, '\0');
+  std::size_t count = 0;
+  const int done = OPENSSL_hexstr2buf_ex(reinterpret_cast<unsigned char*>(bytes.data()),
+                                         bytes.size(), &count, digits.c_str(), '\0');
+  return done == 1 ? bytes.substr(0, count) : "";
+}
+
+std::string printed(const json& document, int indent = -1) {
+  return document.dump(indent, ' ', false, json::error_handler_t::replace);
+}
+
+json object_in(const std::string& text) {
+  // The parser's own words would quote the text, which may hold a key.
+  auto document = json::parse(text, nullptr, false);
+  if (!document.is_object())
+    refuse("it is not a JSON object in UTF-8");
+  return document;
+}
+
+json versioned(const std::string& text, const path& file) {
+  auto document = object_in(text);
+  if (!document.contains("version") || !document["version"].is_number())
+    refuse("it has no version");
+  require_format(document["version"].dump(), file);
+  return document;
+}
+
+const json& member(const json& object, const char* name) {
+  const auto found = object.find(name);
+  if (found == object.end())
+    refuse("it has no '{}'", name);
+  return *found;
+}
+
+template <class T>
+T field(const json& object, const char* name) {
+  try {
+    return member(object, name).get<T>();
+  } catch (const json::exception&) {
+    refuse("its '{}' has the wrong type", name);
+  }
+}
+
+/// JSON has no NaN or infinity, so they are null.
+metric_map metrics_in(const json& object, const char* name) {
+  metric_map metrics;
+  if (!object.contains(name))
+    return metrics;
+  if (!object[name].is_object())
+    refuse("its '{}' is not an object", name);
+  for (const auto& [key, value] : object[name].items()) {
+    if (!value.is_number() && !value.is_null())
+      refuse("the metric '{}' is not a number", key);
+    metrics[key] = value.is_null() ? std::nan("") : value.get<double>();
+  }
+  return metrics;
+}
+
+json error_object(const error& failure) {
+  if (!failure)
+    return nullptr;
+  return {{"kind", failure.kind()},
+          {"message", failure.message()},
+          {"encoded", to_hex(encode_error(failure))}};
+}
+
+error error_in(const json& object) {
+  const auto& failure = member(object, "error");
+  return failure.is_null() ? error{}
+                           : decode_error(from_hex(field<std::string>(failure, "encoded")));
+}
+
+json phase_object(const phase_result& phase) {
+  auto nodes = json::array();
+  for (const auto& each : phase.nodes)
+    nodes.push_back({{"node", each.node},
+                     {"num_examples", each.num_examples},
+                     {"metrics", each.metrics},
+                     {"update_bytes", each.update_bytes},
+                     {"absence", each.absence},
+                     {"error", error_object(each.failure)}});
+  return {{"nodes", nodes}, {"metrics", phase.metrics}, {"seconds", phase.duration.count()}};
+}
+
+phase_result phase_in(const json& object) {
+  phase_result phase{.metrics = metrics_in(object, "metrics"),
+                     .duration = seconds{field<double>(object, "seconds")}};
+  for (const auto& each : member(object, "nodes"))
+    phase.nodes.push_back({field<std::string>(each, "node"),
+                           field<std::int64_t>(each, "num_examples"), metrics_in(each, "metrics"),
+                           field<std::uint64_t>(each, "update_bytes"),
+                           field<std::string>(each, "absence"), error_in(each)});
+  return phase;
+}
+
+json round_object(const round_result& result) {
+  return {{"version", format_version},
+          {"round", result.round},
+          {"model_hash", result.model_hash},
+          {"training", phase_object(result.training)},
+          {"evaluation", phase_object(result.evaluation)},
+          {"central", result.central},
+          {"complete", result.complete}};
+}
+
+json settings_object(const settings& values) {
+  auto object = json::object();
+  for (const auto& [name, value] : values)
+    object[name] = std::visit([](const auto& each) { return json(each); }, value);
+  return object;
+}
+
+settings settings_in(const json& object) {
+  settings values;
+  for (const auto& [name, value] : object.items())
+    if (value.is_boolean())
+      values[name] = value.get<bool>();
+    else if (value.is_number_integer())
+      values[name] = value.get<std::int64_t>();
+    else if (value.is_string())
+      values[name] = value.get<std::string>();
+    else
+      values[name] = value.is_number() ? value.get<double>() : std::nan("");
+  return values;
+}
+
+} // namespace
+
+std::string to_document(const invitation& what) {
+  return printed({{"version", format_version},
+                  {"addresses", what.addresses},
+                  {"key_name", what.key_name},
+                  {"key", to_hex(what.key)}},
+                 2) +
+         '\n';
+}
+
+invitation parse_invitation(const std::string& text, const path& file) {
+  const auto document = versioned(text, file);
+  const auto key_name = field<std::string>(document, "key_name");
+  return {node_of(key_name), key_name, from_hex(field<std::string>(document, "key")),
+          field<std::vector<std::string>>(document, "addresses")};
+}
+
+std::string to_json(const round_result& result) {
+  return printed(round_object(result));
+}
+
+round_result parse_round(const std::string& text, const path& file) {
+  const auto document = versioned(text, file);
+  return {field<std::uint32_t>(document, "round"), field<std::string>(document, "model_hash"),
+          phase_in(member(document, "training")),  phase_in(member(document, "evaluation")),
+          metrics_in(document, "central"),         field<bool>(document, "complete")};
+}
+
+std::string to_json(const run_status& status) {
+  auto nodes = json::array();
+  for (const auto& each : status.nodes)
+    nodes.push_back({{"node", each.node},
+                     {"connected", each.connected},
+                     {"stage", each.stage},
+                     {"bytes", each.bytes},
+                     {"bytes_total", each.bytes_total}});
+  auto history = json::array();
+  for (const auto& each : status.history)
+    history.push_back(round_object(each));
+  return printed({{"version", format_version},
+                  {"state", status.state},
+                  {"reason", status.reason},
+                  {"round", status.round},
+                  {"rounds", status.rounds},
+                  {"error", error_object(status.failure)},
+                  {"nodes", nodes},
+                  {"history", history}});
+}
+
+run_status parse_status(const std::string& text, const path& file) {
+  const auto document = versioned(text, file);
+  run_status status{field<std::string>(document, "state"), field<std::uint32_t>(document, "round"),
+                    field<std::uint32_t>(document, "rounds"), error_in(document)};
+  if (document.contains("reason"))
+    status.reason = field<std::string>(document, "reason");
+  for (const auto& each : member(document, "nodes"))
+    status.nodes.push_back({field<std::string>(each, "node"), field<bool>(each, "connected"),
+                            field<std::string>(each, "stage"), field<std::uint64_t>(each, "bytes"),
+                            field<std::uint64_t>(each, "bytes_total")});
+  return status;
+}
+
+std::string job_document(bool evaluate, const context& job) {
+  return printed({{"version", format_version},
+                  {"action", evaluate ? "evaluate" : "train"},
+                  {"node", job.node},
+                  {"round", job.round},
+                  {"config", settings_object(job.config)},
+                  {"parameters", settings_object(job.parameters)}},
+                 2) +
+         '\n';
+}
+
+std::pair<bool, context> parse_job(const std::string& text, const path& file) {
+  const auto document = versioned(text, file);
+  return {field<std::string>(document, "action") == "evaluate",
+          {field<std::string>(document, "node"), field<std::uint32_t>(document, "round"),
+           settings_in(member(document, "config")), settings_in(member(document, "parameters"))}};
+}
+
+std::string to_document(const evaluation& report) {
+  return printed({{"num_examples", report.num_examples}, {"metrics", report.metrics}}) + '\n';
+}
+
+evaluation parse_report(const std::string& text) {
+  const auto document = object_in(text);
+  const auto& count = member(document, "num_examples");
+  const auto weight = count.is_number() ? count.get<double>() : 0.5;
+  if (weight != std::floor(weight) || std::abs(weight) > 0x1p53)
+    refuse("its 'num_examples' is not a whole number under 2^53");
+  return {static_cast<std::int64_t>(weight), metrics_in(document, "metrics")};
+}
+
+} // namespace roost::fl

@@ -1,0 +1,134 @@
+#include "actors/federation/link/keys.hpp"
+
+#include "actors/federation/link/documents.hpp"
+#include "actors/federation/link/link_folder.hpp"
+#include "actors/os/network/sockets.hpp"
+#include "actors/os/process.hpp"
+
+#include <openssl/rand.h>
+
+#include <algorithm>
+
+namespace roost::fl {
+
+namespace {
+
+constexpr std::size_t key_bytes = 32;
+constexpr std::size_t name_bytes_max = 64;
+
+/// A name becomes part of paths, log lines and images.
+bool is_node_name(std::string_view name) {
+  const auto is_plain = [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+  };
+  return !name.empty() && name.size() <= name_bytes_max && is_plain(name.front()) &&
+         std::ranges::all_of(
+             name, [&](char c) { return is_plain(c) || c == '.' || c == '_' || c == '-'; });
+}
+
+path key_file(const path& directory, const std::string& node) {
+  if (directory.empty())
+    refuse("the name of the link's directory is empty");
+  if (!is_node_name(node))
+    refuse("a node's name has 1 to {} letters, digits, '.', '_' or '-', and begins with a letter "
+           "or a digit",
+           name_bytes_max);
+  return directory / "keys" / node;
+}
+
+void check_address(const std::string& address) {
+  try {
+    if (os::split_address(address).port == 0)
+      refuse("the address {} has no port that a node could dial", address);
+  } catch (const std::invalid_argument& fault) {
+    refuse("{}", fault.what());
+  }
+}
+
+bool may_replace(const path& file, const std::string& node) {
+  try {
+    return contents_of(file).value_or("").empty() || read_invitation(file).node == node;
+  } catch (const error&) {
+    return false;
+  }
+}
+
+} // namespace
+
+invitation read_invitation(const path& file) {
+  const auto text = contents_of(file);
+  if (!text)
+    refuse("there is no invitation {}; `roost fl invite` writes one", file.string());
+  try {
+    auto found = parse_invitation(*text, file);
+    if (!is_node_name(found.node))
+      refuse("its key's name does not begin with a node's");
+    if (found.key.size() != key_bytes)
+      refuse("its key is not 64 hexadecimal digits");
+    if (found.addresses.empty())
+      refuse("it has no addresses");
+    std::ranges::for_each(found.addresses, check_address);
+    return found;
+  } catch (const error& fault) {
+    if (!fault.is<invalid_request>())
+      throw;
+    refuse("{} is not an invitation: {}. `roost fl invite` writes one", file.string(),
+           fault.message());
+  }
+}
+
+std::vector<std::string> invited_nodes(const path& directory) {
+  auto names = names_in(directory / "keys");
+  std::erase_if(names, [](const auto& name) { return !is_node_name(name); });
+  return names;
+}
+
+std::string node_of(const std::string& key_name) {
+  return key_name.substr(0, key_name.find(':'));
+}
+
+std::optional<std::string> find_key(const path& directory, const std::string& key_name) {
+  const auto node = node_of(key_name);
+  if (!is_node_name(node))
+    return std::nullopt;
+  const auto stored = read_record_bytes(key_file(directory, node));
+  if (!stored || stored->size() != key_name.size() + key_bytes || !stored->starts_with(key_name))
+    return std::nullopt;
+  return stored->substr(key_name.size());
+}
+
+void invite(const std::string& directory, const std::string& node, const std::string& file,
+            const std::string& address) {
+  const auto kept = key_file(directory, node);
+  if (contents_of(kept))
+    refuse("the node {} is already invited; revoke its key to give it a new one", node);
+  if (file.empty() || !may_replace(file, node))
+    refuse("'{}' cannot take the invitation of {}: it holds something else", file, node);
+  invitation made{node, fmt::format("{}:{:016x}", node, os::random_number()),
+                  std::string(key_bytes, '\0')};
+  if (!address.empty()) {
+    check_address(address);
+    made.addresses = {address};
+  } else if (const auto run = link_folder{directory}.read_run()) {
+    made.addresses = run->addresses;
+  }
+  if (made.addresses.empty())
+    refuse("no link has listened in {} yet; start it first, or give the address that the node "
+           "will dial",
+           directory);
+  if (RAND_bytes(reinterpret_cast<unsigned char*>(made.key.data()), key_bytes) != 1)
+    throw error{access_denied{{}, "the system gave no random bytes for a key"}};
+  make_folder(directory);
+  make_folder(kept.parent_path());
+  write_durably(file, to_document(made));
+  write_record_bytes(kept, made.key_name + made.key);
+}
+
+void revoke(const std::string& directory, const std::string& node) {
+  const auto kept = key_file(directory, node);
+  if (!on_disk([&] { return std::filesystem::remove(kept); }))
+    refuse("no node {} is invited in {}", node, directory);
+  flush(kept.parent_path());
+}
+
+} // namespace roost::fl

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "actors/federation/link/round_tracker.hpp"
+
+namespace roost::fl {
+
+/// Where a link keeps what, and nothing in memory, so any thread may use it.
+///
+///     run                                  the run's id, and where it listens
+///     keys/NODE
+///     history/ROUND.json                   writing it commits the round
+///     checkpoints/round-ROUND.safetensors  and beside it .strategy.safetensors
+///     inbox/ROUND-PHASE/NODE@HASH          an update, as far as it has arrived
+///     inbox/ROUND-PHASE/NODE@receipt       writing it commits the update
+///     status.json, model.safetensors       for people; nothing is resumed from them
+class link_folder {
+public:
+  explicit link_folder(path root) : root_{std::move(root)} {}
+
+  [[nodiscard]] const path& root() const { return root_; }
+  /// Makes the folders, and clears away the drafts of a link that was killed.
+  void prepare() const;
+
+  [[nodiscard]] std::optional<wire::fl_run> read_run() const;
+  void write_run(const wire::fl_run& run) const;
+  [[nodiscard]] std::vector<round_result> read_history() const;
+  void write_round(const round_result& result) const;
+  void write_status(const run_status& status) const;
+
+  [[nodiscard]] path checkpoint(std::uint32_t round) const;
+  [[nodiscard]] path strategy_state(std::uint32_t round) const;
+  /// Points to the newest checkpoint, and removes what the run can no longer go back to.
+  void tidy(std::uint32_t newest, std::uint32_t checkpoints_kept) const;
+
+  /// Makes the task's inbox the only one, and adds what it holds to the plan.
+  void open_inbox(phase_plan& plan) const;
+  void clear_inboxes() const;
+  [[nodiscard]] path upload(const wire::fl_task& task, const std::string& node,
+                            const std::string& hash) const;
+  void discard(const wire::fl_task& task, const std::string& node) const;
+  /// Checks the outcome's update against the model, and stores it. False if its bytes are damaged.
+  /// Throws `invalid_request` to reject it.
+  [[nodiscard]] bool commit(const std::string& node, const wire::fl_outcome& outcome,
+                            const tensors& model) const;
+  [[nodiscard]] tensors stored_update(const wire::fl_task& task, const std::string& node) const;
+
+private:
+  [[nodiscard]] path inbox(const wire::fl_task& task) const;
+
+  path root_;
+};
+
+} // namespace roost::fl

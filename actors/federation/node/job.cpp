@@ -1,0 +1,139 @@
+#include "actors/federation/node/job.hpp"
+
+#include "actors/federation/checks.hpp"
+#include "actors/federation/conversions.hpp"
+#include "actors/federation/link/documents.hpp"
+#include "actors/federation/storage/deltas.hpp"
+#include "actors/federation/storage/safetensors.hpp"
+
+namespace roost::fl {
+
+namespace {
+
+// The files of a job that a command answers.
+constexpr const char* job_file = "job.json";
+constexpr const char* model_file = "model.safetensors";
+constexpr const char* state_file = "state.safetensors";
+constexpr const char* update_file = "update.safetensors";
+constexpr const char* result_file = "result.json";
+
+update call(const app_functions& app, bool evaluate, const tensors& model, context& facts) {
+  if (!evaluate && !app.train)
+    refuse("the app has no train function");
+  if (!evaluate)
+    return app.train(model, facts);
+  auto report = app.evaluate ? app.evaluate(model, facts) : evaluation{};
+  return {{}, report.num_examples, std::move(report.metrics)};
+}
+
+tensors load_if_any(const path& folder, const std::string& name) {
+  return name.empty() ? tensors{} : load(folder / name);
+}
+
+void write_update(const wire::fl_job& job, const tensors& model, const tensors& trained,
+                  wire::fl_held& after) {
+  const path folder = job.directory;
+  auto contents = conformed(model, trained);
+  metadata notes;
+  // An encoding that only a later version knows is answered with the whole model.
+  if (const auto how = static_cast<compression>(job.work.compression);
+      how == compression::float16 || how == compression::int8) {
+    auto residual = load_if_any(folder, after.residual_file);
+    contents = compress(model, contents, how, residual);
+    notes[deltas_note] = std::to_string(format_version);
+    after.residual_file = job.stem + ".residual";
+    write_tensors(folder / after.residual_file, residual);
+  }
+  after.update_file = job.stem + ".update";
+  const auto written = write_tensors(folder / after.update_file, contents, notes);
+  after.outcome.update_hash = written.hash;
+  after.outcome.update_bytes = written.bytes;
+}
+
+evaluation ask(const path& folder, const std::function<void()>& run, bool evaluate,
+               const tensors& model, context& facts) {
+  remove_if(folder, [](const auto&) { return true; });
+  make_folder(folder);
+  write_tensors(folder / model_file, model);
+  write_tensors(folder / state_file, facts.state);
+  write_durably(folder / job_file, job_document(evaluate, facts));
+  run();
+  const auto text = contents_of(folder / result_file);
+  if (!text && !evaluate)
+    refuse("the command wrote no {} into the folder that is its last argument", result_file);
+  facts.state = load(folder / state_file);
+  try {
+    return text ? parse_report(*text) : evaluation{};
+  } catch (const error& fault) {
+    refuse("the command's {} cannot be used: {}. It looks like {{\"num_examples\": 390, "
+           "\"metrics\": {{\"loss\": 0.3}}}}, with null for NaN",
+           result_file, fault.message());
+  }
+}
+
+} // namespace
+
+std::string perform(const app_functions& app, const std::string& encoded_job) {
+  wire::fl_job job;
+  if (!wire::decode(encoded_job, job))
+    refuse("the job cannot be decoded");
+  const path folder = job.directory;
+  const auto& task = job.work.task;
+  const auto model = load(folder / job.model_file);
+  const auto state = load_if_any(folder, job.before.state_file);
+  context facts{job.node,
+                task.round,
+                from_wire(job.work.config),
+                from_wire(job.parameters),
+                std::move(job.examples),
+                state};
+  const auto made = call(app, task.evaluate, model, facts);
+
+  // The link checks too. But quantising would hide a NaN, and a bad update is not worth sending.
+  auto fault = report_fault(made.num_examples, made.metrics);
+  if (fault.empty() && !task.evaluate)
+    fault = tensor_fault(model, made.model);
+  if (!fault.empty())
+    return wire::encoded(wire::fl_held{.outcome = {task, rejection(job.node, fault)}});
+
+  wire::fl_held after{.outcome = {task, {}, made.num_examples, to_wire(made.metrics)},
+                      .state_file = job.before.state_file,
+                      .residual_file = job.before.residual_file};
+  if (!task.evaluate)
+    write_update(job, model, made.model, after);
+  if (facts.state != state) {
+    after.state_file = job.stem + ".state";
+    write_tensors(folder / after.state_file, facts.state);
+  }
+  return wire::encoded(after);
+}
+
+app_functions app_in_folder(const std::string& folder, const std::function<void()>& run) {
+  return {.train =
+              [=](const tensors& model, context& facts) {
+                auto report = ask(folder, run, false, model, facts);
+                const auto file = path{folder} / update_file;
+                if (!on_disk([&] { return std::filesystem::exists(file); }))
+                  refuse("the command wrote no {} into the folder that is its last argument",
+                         update_file);
+                return update{load(file), report.num_examples, std::move(report.metrics)};
+              },
+          .evaluate = [=](const tensors& model,
+                          context& facts) { return ask(folder, run, true, model, facts); }};
+}
+
+void answer_in_folder(const app_functions& app, const std::string& folder) {
+  const auto in = [&](const char* name) { return path{folder} / name; };
+  const auto text = contents_of(in(job_file));
+  if (!text)
+    refuse("'{}' holds no job; `roost fl node` gives its command such a folder", folder);
+  auto [evaluate, facts] = parse_job(*text, in(job_file));
+  facts.state = load(in(state_file));
+  const auto made = call(app, evaluate, load(in(model_file)), facts);
+  if (!evaluate)
+    write_tensors(in(update_file), made.model);
+  write_tensors(in(state_file), facts.state);
+  write_durably(in(result_file), to_document(evaluation{made.num_examples, made.metrics}));
+}
+
+} // namespace roost::fl

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "actors/federation/node/job.hpp"
+
+#include <roost/seconds.hpp>
+
+namespace roost::fl {
+
+struct node_settings {
+  std::string invitation{};
+  std::string directory{};
+  settings parameters{};
+  std::vector<std::uint64_t> examples{};
+  seconds patience{0}; ///< For each search for the link; 0 for no end.
+  job_runner run{};
+  bool share_errors = false; ///< Whether the link gets their texts too.
+};
+
+/// Runs a node on this thread until the link's run is complete. Throws roost::error: `cancelled`
+/// once the descriptor `stop` is readable.
+void serve_node(const node_settings& wishes, int stop, const std::function<void()>& started);
+
+} // namespace roost::fl

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "actors/channel/hub.hpp"
+#include "actors/federation/storage/disk.hpp"
+#include "messages/wire/federation.hpp"
+
+namespace roost::fl {
+
+wire::message wrapped(const wire::fl_message& message);
+/// `std::monostate` for any other message.
+wire::fl_message unwrapped(const wire::message& message);
+
+/// Sends one file at a time over a channel, straight from its mapping. Only a window of it is
+/// queued, however often the peer asks, so that little goes to waste when the round moves on.
+class outflow {
+public:
+  void start(std::shared_ptr<const mapped_file> file, std::string hash, std::uint64_t offset);
+  void stop() { file_.reset(); }
+  /// Queues what the window has room for. True once, when the file's end has been queued.
+  bool pump(hub& host, channel_id to);
+  [[nodiscard]] const std::string& hash() const { return hash_; }
+
+private:
+  std::shared_ptr<const mapped_file> file_;
+  std::string hash_;
+  std::uint64_t offset_ = 0;
+  /// Each chunk holds a copy until the peer has acknowledged it.
+  std::shared_ptr<const int> ticket_ = std::make_shared<int>();
+};
+
+} // namespace roost::fl

@@ -1,0 +1,118 @@
+#pragma once
+
+#include "actors/journal/disk.hpp"
+#include "actors/journal/interposer.hpp"
+#include "actors/journal/recoverable.hpp"
+
+#include <deque>
+#include <set>
+#include <unordered_map>
+
+namespace roost::journal {
+
+/// Journals a scheduler. Each commit holds its state, how many of each peer's numbered messages led
+/// to that, and the numbered messages that follow from it, which leave only afterwards. So a
+/// scheduler that starts again and its peers can each send exactly what the other lacks.
+class recorder : public interposer {
+public:
+  /// Peers get `patience` to come back.
+  recorder(recoverable& inner, disk& medium, std::chrono::nanoseconds patience)
+      : inner_{inner}, disk_{medium}, patience_{patience} {}
+
+  void start(hub& host) override;
+  void opened(channel_id channel, const peer_info& who) override;
+  void received(channel_id channel, wire::message&& message,
+                std::span<const std::byte> payload) override;
+  void closed(channel_id channel, const error& reason) override;
+  std::optional<time_point> settle() override;
+
+  /// Why it has quit, if the journal could not be written.
+  [[nodiscard]] const error& failure() const { return failure_; }
+
+private:
+  /// Messages in a row. If they are numbered, they are one record of mail.
+  struct run {
+    wire::batch batch{};
+    bool is_numbered = false;
+    std::size_t weight = 0;
+  };
+
+  /// What waits for one commit.
+  struct parcel {
+    std::vector<run> runs{};
+    bool blocks = false; ///< Messages without numbers must not pass these.
+    error farewell{};
+    std::uint64_t received = 0;
+  };
+
+  struct peer {
+    peer_info info{};
+    channel_id channel = 0;
+    std::uint64_t era = 0; ///< Differs each time that it is admitted.
+    std::uint64_t received = 0;
+    std::uint64_t sent = 0;
+    std::deque<std::pair<std::uint64_t, std::uint64_t>> mail{}; ///< Each batch's first and end.
+    std::uint64_t acknowledged = 0;
+    std::uint64_t told = 0;
+    parcel next{};
+    parcel writing{};
+    bool gone = false; ///< The role knows that it has.
+  };
+
+  /// A peer of the last scheduler, until the recovery is over.
+  struct absentee {
+    std::vector<wire::message> mail{}; ///< The last that were sent to it.
+    std::optional<wire::resume> state{};
+    std::uint64_t known = 0; ///< How many of the messages still to come the journal has had.
+    std::uint64_t to_come = 0;
+    std::deque<wire::message> replay{};
+    bool awaited = true;
+  };
+
+  channel_id adopt(os::descriptor socket) override;
+  void send(channel_id to, wire::message&& message) override;
+  void send_bulk(channel_id to, wire::message message, bulk payload) override;
+  void close(channel_id to, const error& reason) override;
+  void quit() override { quitting_ = true; }
+
+  // recorder.cpp
+  void admit(channel_id channel, const peer_info& who);
+  void deliver(peer_id from, wire::message&& message, std::span<const std::byte> payload);
+  void lose(peer_id id, const error& reason);
+  void commit();
+  void save(peer& one);
+  void committed(const error& failure);
+
+  // recorder_recovery.cpp
+  void load(const image& saved);
+  /// False if the message is not part of the peer's return.
+  bool take_returning(peer& one, wire::message& message);
+  void begin_return(peer& one, absentee& its, wire::resume&& state);
+  [[nodiscard]] bool all_are_back() const;
+  void recover();
+  void replay();
+
+  recoverable& inner_;
+  disk& disk_;
+  std::chrono::nanoseconds patience_;
+  std::uint64_t era_ = 0;
+  std::uint64_t admissions_ = 0;
+  std::map<peer_id, peer> peers_;
+  std::unordered_map<channel_id, peer_id> channels_;
+  std::set<channel_id> adopted_; ///< To processes that end with this one, so nothing is kept.
+  std::set<peer_id> changed_;
+  std::vector<peer_id> in_commit_;
+  std::vector<std::pair<peer_id, std::uint64_t>> in_last_commit_;
+  changes changes_;
+  bool writing_ = false;
+  time_point not_before_{};
+  bool frozen_ = false;
+  bool quitting_ = false;
+  error failure_;
+
+  std::optional<time_point> recover_by_;
+  std::map<peer_id, absentee> absent_;
+  std::deque<std::function<void()>> deferred_;
+};
+
+} // namespace roost::journal

@@ -1,0 +1,90 @@
+#pragma once
+
+#include "actors/channel/hub.hpp"
+
+#include <compare>
+#include <variant>
+
+namespace roost::nanny {
+
+/// One life of one worker process.
+using worker_id = std::uint64_t;
+using store_ticket = std::uint64_t;
+
+/// What is fixed when a worker starts: libraries read their thread counts and devices as they load.
+struct worker_kind {
+  wire::environment environment{};
+  std::uint32_t cpus = 1;
+  std::vector<std::string> gpus{};
+  bool operator==(const worker_kind&) const = default;
+};
+
+struct to_scheduler {
+  wire::message message;
+};
+struct to_worker {
+  worker_id worker;
+  wire::message message;
+};
+/// Answered by `worker_launched` and later `worker_ready`; and in the end always by `worker_gone`.
+struct spawn_worker {
+  worker_id worker;
+  worker_kind kind;
+  peer_id tenant; ///< A client that has the environment.
+};
+/// With all its descendants.
+struct kill_worker {
+  worker_id worker;
+  std::optional<time_point> busy_since{}; ///< Shared memory that it has made since then is deleted.
+};
+/// Answered by `memory_measured`, unless the worker is gone.
+struct measure_worker {
+  worker_id worker;
+  std::uint64_t budget_bytes;
+  bool new_task;
+};
+
+/// The way back to a caller.
+struct reply_path {
+  channel_id channel = 0; ///< By which the call came; 0 from a worker of this nanny.
+  peer_id to = 0;
+  bool through_scheduler = false;
+};
+struct to_caller {
+  reply_path back;
+  wire::answer answer;
+};
+/// Calls that one of this nanny's workers makes.
+struct to_callee {
+  wire::invoke calls;
+};
+
+// The object store's calls of the same names.
+struct reserve_room {
+  store_ticket ticket;
+  std::uint64_t size;
+};
+struct commit_room {
+  store_ticket ticket;
+  object_id id;
+};
+struct abandon_room {
+  store_ticket ticket;
+};
+struct pin_objects {
+  store_ticket ticket;
+  std::vector<wire::source> sources;
+};
+struct unpin_objects {
+  store_ticket ticket;
+};
+struct free_object {
+  object_id id;
+};
+
+using effect = std::variant<to_scheduler, to_worker, to_caller, to_callee, spawn_worker,
+                            kill_worker, measure_worker, reserve_room, commit_room, abandon_room,
+                            pin_objects, unpin_objects, free_object>;
+using effects = std::vector<effect>;
+
+} // namespace roost::nanny

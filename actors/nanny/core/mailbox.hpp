@@ -1,0 +1,68 @@
+#pragma once
+
+#include "actors/nanny/core/effects.hpp"
+#include "actors/worker/board.hpp"
+
+#include <deque>
+
+namespace roost::nanny {
+
+/// The calls for one life of an actor. They go to its worker a few at a time, each with a ticket,
+/// so that after a death it is known which one was running. Each caller's window bounds the rest.
+class mailbox {
+public:
+  mailbox(effects& out, object_id actor, task_id life, worker_id worker, board& shared)
+      : out_{&out}, actor_{actor}, life_{life}, worker_{worker}, board_{&shared} {}
+
+  [[nodiscard]] task_id life() const { return life_; }
+  void add(reply_path back, std::vector<wire::invocation>&& calls);
+  void post();
+  void answered(wire::answer&& answer);
+  /// Answers all that is left. The call that was running gets `cause`.
+  void close(const error& cause);
+
+  /// It counts from the answer that follows it, so a call is in both or in neither. Only the latest
+  /// waits while the scheduler has not confirmed an earlier one.
+  void checkpoint(wire::checkpoint&& state);
+  void checkpoint_confirmed();
+
+  [[nodiscard]] std::size_t posted() const { return posted_.size(); }
+  /// When the call that is running began.
+  [[nodiscard]] std::optional<time_point> running_since() const;
+
+private:
+  /// Calls as they came, of which the first few may have been posted.
+  struct bundle {
+    reply_path back;
+    std::vector<wire::invocation> calls;
+    std::size_t next = 0;
+  };
+  /// What it takes to answer a call.
+  struct letter {
+    reply_path back;
+    object_id id;
+    bool holds = false;
+    board::ticket ticket = 0;
+    std::size_t bytes = 0;
+  };
+
+  void reply(const letter& to, wire::answer&& answer);
+
+  effects* out_;
+  object_id actor_;
+  task_id life_;
+  worker_id worker_;
+  board* board_;
+  std::deque<bundle> waiting_;
+  std::deque<letter> posted_;
+  std::size_t posted_bytes_ = 0;
+  std::uint64_t serial_ = 0;
+  bool checkpoint_unconfirmed_ = false;
+  std::optional<wire::checkpoint> staged_checkpoint_;
+  std::optional<wire::checkpoint> next_checkpoint_;
+};
+
+/// Tells the caller that this life will not run the calls.
+void return_calls(effects& out, reply_path back, const wire::invoke& calls);
+
+} // namespace roost::nanny

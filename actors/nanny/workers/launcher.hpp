@@ -1,0 +1,42 @@
+#pragma once
+
+#include "actors/nanny/environments/program_cache.hpp"
+#include "actors/nanny/workers/worker_processes.hpp"
+
+namespace roost::nanny {
+
+/// Finds what a worker is to be started from: the nanny's own program, a Python interpreter, a
+/// program in the cache, or one that must first be fetched from a client.
+class launcher {
+public:
+  launcher(hub& host, core& decisions, worker_processes& workers, object_store& store,
+           worker_program own, const std::string& local_directory);
+
+  void launch(const spawn_worker& order);
+  /// The worker is not wanted any more, if it has not been started yet.
+  void withdraw(worker_id worker);
+
+  [[nodiscard]] bool fetches(object_id id) const;
+  // The store's answers. False if the ticket is not the launcher's.
+  bool pinned(store_ticket ticket, const wire::location& place);
+  bool pin_failed(store_ticket ticket, const pin_failure& why);
+
+private:
+  void look_for_interpreter(const wire::environment& wanted);
+  void look_up(const wire::environment& wanted, std::function<void()> before, bool may_fetch);
+  void fetch(const wire::environment& wanted);
+  void conclude(const wire::environment& wanted, const result<worker_program>& program);
+
+  hub& hub_;
+  core& core_;
+  worker_processes& workers_;
+  object_store& store_;
+  worker_program own_;
+  program_cache cache_;
+  std::map<wire::environment, std::vector<spawn_worker>> waiting_;
+  std::map<store_ticket, wire::environment> fetches_;
+  /// Counts down, and the core's tickets count up.
+  store_ticket last_ticket_ = std::numeric_limits<store_ticket>::max();
+};
+
+} // namespace roost::nanny

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "actors/nanny/core/verdict.hpp"
+#include "actors/nanny/environments/worker_program.hpp"
+#include "actors/os/memory/memory_probe.hpp"
+#include "actors/os/memory/shared_memory.hpp"
+#include "actors/os/process.hpp"
+
+namespace roost::nanny {
+
+/// A worker as the operating system sees it, and the nanny's ends of everything that leads to it.
+class worker_process {
+public:
+  struct stream {
+    os::descriptor pipe{};
+    bool watched = false;
+  };
+
+  /// Throws std::system_error. `has_gpus` says whether the host has any to hide from it.
+  worker_process(const worker_program& program, const worker_kind& kind, bool has_gpus);
+
+  [[nodiscard]] pid_t pid() const { return child_.pid; }
+  [[nodiscard]] int exit_watch() const { return child_.exit_watch.get(); }
+  [[nodiscard]] int bell() const { return bell_.get(); }
+  [[nodiscard]] board& shared() const { return *reinterpret_cast<board*>(board_.bytes().data()); }
+  os::descriptor take_socket() { return std::move(socket_); }
+
+  /// What there is to read, at most a pipe's worth; nothing at the stream's end.
+  std::optional<std::string> read_output(bool is_stderr);
+  /// False once the ring has been damaged.
+  bool read_messages(const std::function<void(wire::message&&)>& deliver);
+  std::uint64_t measure(const measure_worker& order, time_point now);
+
+  void reap(time_point now);
+  [[nodiscard]] std::optional<time_point> reaped_at() const { return reaped_at_; }
+  [[nodiscard]] death how_it_ended() const;
+
+  std::array<stream, 2> streams; ///< Its standard output, and its standard error.
+  channel_id channel = 0;
+  std::vector<std::string> segments; ///< Of shared memory, to be deleted once it is gone.
+
+private:
+  os::descriptor socket_;
+  os::descriptor bell_ = os::make_event();
+  os::mapping board_;
+  os::child child_;
+  std::optional<os::memory_probe> probe_;
+  ring_reader ring_;
+  bool ring_intact_ = true;
+  std::string stderr_tail_;
+  std::uint64_t oom_kills_before_ = os::oom_kill_count();
+  os::exit_status status_;
+  std::optional<time_point> reaped_at_;
+};
+
+} // namespace roost::nanny

@@ -1,0 +1,209 @@
+#include "actors/nanny/workers/worker_processes.hpp"
+
+#include "actors/base/log.hpp"
+#include "actors/base/overloaded.hpp"
+#include "actors/os/process_tree.hpp"
+
+#include <algorithm>
+#include <system_error>
+
+namespace roost::nanny {
+
+using namespace std::chrono_literals;
+
+namespace {
+constexpr auto sweep_interval = 500us;
+/// A process can be stuck in the kernel, on a dead file server for one, where no signal ends it.
+constexpr auto sweep_patience = 10s;
+/// A pipe holds at most 1 MiB; whoever writes on after that is not the worker.
+constexpr int drain_reads_max = 17;
+} // namespace
+
+worker_processes::worker_processes(hub& host, core& decisions, bool has_gpus)
+    : hub_{host}, core_{decisions}, has_gpus_{has_gpus} {
+  if (segments_.events() >= 0)
+    hub_.watch(segments_.events(), [this] { segments_.read_events(hub_.now()); });
+}
+
+void worker_processes::spawn(const spawn_worker& order, const worker_program& program) {
+  const auto id = order.worker;
+  try {
+    workers_.try_emplace(id, program, order.kind, has_gpus_);
+  } catch (const std::system_error& failure) {
+    return core_.worker_gone(id, {.not_started = environment_failed{{}, failure.what()}},
+                             hub_.now());
+  }
+  auto& worker = workers_.at(id);
+  log::debug("nanny", "worker.started worker={} pid={}", id, worker.pid());
+  worker.channel = hub_.adopt(worker.take_socket());
+  hub_.watch(worker.bell(), [this, &worker] {
+    os::clear_event(worker.bell());
+    rings_due_ = {};
+  });
+  hub_.watch(worker.exit_watch(), [this, &worker] {
+    hub_.unwatch(worker.exit_watch());
+    worker.reap(hub_.now());
+  });
+  core_.worker_launched(id, worker.shared(), hub_.now());
+}
+
+void worker_processes::send(worker_id worker, wire::message&& message) {
+  if (const auto found = workers_.find(worker); found != workers_.end())
+    hub_.send(found->second.channel, std::move(message));
+}
+
+void worker_processes::kill(const kill_worker& order) {
+  const auto found = workers_.find(order.worker);
+  if (found == workers_.end())
+    return core_.worker_gone(order.worker, {}, hub_.now());
+  auto& worker = found->second;
+  if (worker.reaped_at())
+    return;
+  if (order.busy_since) {
+    os::stop_tree(worker.pid());
+    segments_.read_events(hub_.now());
+    worker.segments = segments_.mapped_by(worker.pid(), *order.busy_since);
+  }
+  os::kill_tree(worker.pid());
+}
+
+void worker_processes::measure(const measure_worker& order, const store_pressure& store) {
+  if (const auto found = workers_.find(order.worker); found != workers_.end())
+    core_.memory_measured(order.worker, found->second.measure(order, hub_.now()), store,
+                          hub_.now());
+}
+
+void worker_processes::opened(channel_id channel) {
+  for (auto& [id, worker] : workers_)
+    if (worker.channel == channel) {
+      drain_output(id, worker);
+      core_.worker_ready(id, hub_.now());
+    }
+}
+
+void worker_processes::closed(channel_id channel) {
+  for (const auto& [id, worker] : workers_)
+    if (worker.channel == channel)
+      core_.worker_unreachable(id, hub_.now());
+}
+
+void worker_processes::read_ring(worker_id id, worker_process& worker) {
+  const auto now = hub_.now();
+  bool drained = false;
+  const auto deliver = [&](wire::message&& message) {
+    // What a task printed goes ahead of its outcome, after which its client may leave at once.
+    if ((std::holds_alternative<wire::done>(message) ||
+         std::holds_alternative<wire::answer>(message)) &&
+        !std::exchange(drained, true))
+      drain_output(id, worker);
+    core_.from_worker(id, std::move(message), now);
+  };
+  if (!worker.read_messages(std::ref(deliver)))
+    core_.worker_unreachable(id, now);
+}
+
+bool worker_processes::read_output(worker_id id, worker_process& worker, bool is_stderr) {
+  auto& stream = worker.streams[is_stderr ? 1 : 0];
+  if (!stream.pipe)
+    return false;
+  auto bytes = worker.read_output(is_stderr);
+  if (!bytes) {
+    watch_output(id, worker, is_stderr, false);
+    stream.pipe.reset();
+  }
+  if (!bytes || bytes->empty())
+    return false;
+  core_.worker_printed(id, is_stderr, std::move(*bytes));
+  return true;
+}
+
+void worker_processes::drain_output(worker_id id, worker_process& worker) {
+  for (const bool is_stderr : {false, true})
+    for (int reads = 0; reads < drain_reads_max && read_output(id, worker, is_stderr);)
+      ++reads;
+}
+
+void worker_processes::watch_output(worker_id id, worker_process& worker, bool is_stderr,
+                                    bool wanted) {
+  auto& stream = worker.streams[is_stderr ? 1 : 0];
+  if (!stream.pipe || std::exchange(stream.watched, wanted) == wanted)
+    return;
+  if (wanted)
+    hub_.watch(stream.pipe.get(), [=, this, &worker] { read_output(id, worker, is_stderr); });
+  else
+    hub_.unwatch(stream.pipe.get());
+}
+
+void worker_processes::pace_output() {
+  for (auto& [id, worker] : workers_) {
+    const bool wanted = core_.may_read(id);
+    for (const bool is_stderr : {false, true})
+      watch_output(id, worker, is_stderr, wanted);
+  }
+}
+
+std::optional<time_point> worker_processes::poll() {
+  const auto next = read_rings();
+  return earliest(next, clear_up());
+}
+
+/// If each of the scheduler's messages were a reason to look, the outcome or two found there would
+/// bring its next message, and short tasks would be handled in rounds of a few.
+std::optional<time_point> worker_processes::read_rings() {
+  if (hub_.now() < rings_due_)
+    return rings_due_;
+  rings_due_ = hub_.now() + ring_interval;
+  for (auto& [id, worker] : workers_)
+    if (core_.may_read(id))
+      read_ring(id, worker);
+    else
+      rings_due_ = {}; // Its bell must still count when it may be read.
+  return std::nullopt;
+}
+
+std::optional<time_point> worker_processes::clear_up() {
+  if (std::ranges::none_of(workers_, [](const auto& x) { return !!x.second.reaped_at(); }))
+    return std::nullopt;
+
+  // The descendants of a dead worker have become ours.
+  std::vector<pid_t> alive;
+  auto fate = os::trackers::killed;
+  for (const auto& [id, worker] : workers_)
+    if (const auto reaped_at = worker.reaped_at(); !reaped_at)
+      alive.push_back(worker.pid());
+    else if (hub_.now() < *reaped_at + os::tracker_grace)
+      fate = os::trackers::spared;
+  const bool swept = os::sweep_children(alive, fate);
+  for (auto each = workers_.begin(); each != workers_.end();) {
+    const auto reaped_at = each->second.reaped_at();
+    if (!reaped_at || (!swept && hub_.now() < *reaped_at + sweep_patience)) {
+      ++each;
+      continue;
+    }
+    if (!swept)
+      log::warn("nanny", "worker.stuck worker={}: a process of its does not die", each->first);
+    bury(each->first, each->second);
+    each = workers_.erase(each);
+  }
+  return swept ? std::nullopt : std::optional{hub_.now() + sweep_interval};
+}
+
+void worker_processes::bury(worker_id id, worker_process& worker) {
+  drain_output(id, worker);
+  read_ring(id, worker);
+  for (const bool is_stderr : {false, true})
+    watch_output(id, worker, is_stderr, false);
+  hub_.unwatch(worker.bell());
+  hub_.close(worker.channel, cancelled{{}, "the worker has ended"});
+  for (const auto& path : worker.segments)
+    hub_.offload(
+        helper::disk_writer,
+        [file = std::make_shared<os::descriptor>(os::delete_if_unused(path))] { file->reset(); },
+        [](const error&) {});
+  const auto end = worker.how_it_ended();
+  log::debug("nanny", "worker.ended worker={} pid={}: {}", id, worker.pid(),
+             os::describe({.exit_code = end.exit_code, .signal = end.signal}));
+  core_.worker_gone(id, end, hub_.now());
+}
+
+} // namespace roost::nanny

@@ -1,0 +1,17 @@
+#include "actors/os/memory/allocator.hpp"
+
+#include <malloc.h>
+
+namespace roost::os {
+
+void tune_allocator_for_batches() {
+  // NOLINTBEGIN(concurrency-mt-unsafe): glibc takes the arena's lock.
+  ::mallopt(M_MMAP_THRESHOLD, 8 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 8 << 20);
+  ::mallopt(M_TOP_PAD, 2 << 20);
+  // Each large request would sweep the fast bins, when their blocks have long left the cache.
+  ::mallopt(M_MXFAST, 0);
+  // NOLINTEND(concurrency-mt-unsafe)
+}
+
+} // namespace roost::os

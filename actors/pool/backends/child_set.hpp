@@ -1,0 +1,46 @@
+#pragma once
+
+#include "actors/channel/hub.hpp"
+#include "actors/os/process.hpp"
+#include "actors/pool/backends/batch_system.hpp"
+
+#include <list>
+
+namespace roost::pool {
+
+/// Programs that run beside a broker, which hears of their ends. Each has a session of its own, so
+/// that Ctrl-C leaves them to be ended in order.
+class child_set {
+public:
+  /// Without a status, it was killed at its deadline.
+  using on_end = std::function<void(std::optional<os::exit_status>)>;
+
+  explicit child_set(hub& host) : hub_{host} {}
+  child_set(const child_set&) = delete;
+  child_set& operator=(const child_set&) = delete;
+  /// Kills what is left, and does not touch the hub.
+  ~child_set();
+
+  /// Throws std::system_error.
+  pid_t start(os::spawn_options options, on_end ended);
+  void set_deadline(pid_t child, time_point when);
+  /// Runs a command for at most `limit`. `done` is also called if it cannot start, and then at
+  /// once.
+  void run(const command_line& line, nanoseconds limit,
+           const std::function<void(const command_result&)>& done);
+
+  /// Kills those whose time is up, and returns the next deadline.
+  std::optional<time_point> enforce();
+
+private:
+  struct member {
+    os::child process;
+    on_end ended;
+    std::optional<time_point> deadline{};
+  };
+
+  hub& hub_;
+  std::list<member> members_;
+};
+
+} // namespace roost::pool

@@ -1,0 +1,180 @@
+#include "actors/pool/backends/batch_system.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace roost::pool {
+
+namespace {
+
+bool holds(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+standing standing_of(const std::string& state, const std::string& exit_reason) {
+  if (state == "PEND" || state == "PSUSP" || state == "WAIT")
+    return standing::queued;
+  if (state == "RUN")
+    return standing::running;
+  if (state == "USUSP" || state == "SSUSP")
+    return standing::suspended;
+  if (state != "DONE" && state != "EXIT")
+    return standing::unclear;
+  return holds(exit_reason, "TERM_PREEMPT") || holds(exit_reason, "preempt") ? standing::preempted
+                                                                             : standing::ended;
+}
+
+/// Whether one of the directives has a section of a resource requirement that names this.
+bool requires_in(const words& directives, const std::string& section, const std::string& name) {
+  return std::ranges::any_of(directives, [&](const std::string& text) {
+    const auto start = text.find(section + '[');
+    return start != std::string::npos &&
+           holds(text.substr(start, text.find(']', start) - start), name);
+  });
+}
+
+/// Many sites have their users ask for GPUs as `rusage[ngpus_physical=2]`, and not with -gpu.
+std::optional<std::uint32_t> reserved_gpus(const std::string& directive) {
+  const std::string name = "ngpus_physical=";
+  if (!requires_in({directive}, "rusage", name))
+    return std::nullopt;
+  const auto start = directive.find(name, directive.find("rusage[")) + name.size();
+  return whole_number(
+      directive.substr(start, directive.find_first_not_of("0123456789", start) - start));
+}
+
+class lsf_system : public batch_system {
+  /// [H:]M
+  std::optional<std::chrono::seconds> read_walltime(std::string_view text) const override {
+    const auto parts = split(text, ':');
+    const auto hours = parts.size() == 2 ? whole_number(parts.front()) : 0;
+    const auto minutes = whole_number(parts.back());
+    if (parts.size() > 2 || !hours || !minutes)
+      return std::nullopt;
+    return std::chrono::hours{*hours} + std::chrono::minutes{*minutes};
+  }
+
+  directive_meaning read_directive(const std::string& text) const override {
+    // LSF's options have several letters behind one dash, so only whole words count.
+    const auto all = split(text, ' ');
+    const auto has = [&](const char* option) { return std::ranges::count(all, option) > 0; };
+    const auto is_walltime = [](const std::string& word) {
+      return word.starts_with("-W") && (word.size() == 2 || whole_number(word.substr(2, 1)));
+    };
+    if (std::ranges::any_of(all, is_walltime))
+      return {.objection = "the nanny must know its walltime; set `walltime`"};
+    if (has("-J"))
+      return {.objection = "Roost finds its jobs by their names, which hold the pool's"};
+    if (has("-K") || has("-I") || has("-Is") || has("-Ip"))
+      return {.objection = "Roost cannot wait for bsub until the job has ended"};
+    directive_meaning meaning;
+    for (const auto& wish : values_of({text}, {"-gpu"})) {
+      meaning.gpus = 1;
+      for (const auto& item : split(wish, ':'))
+        if (item.starts_with("num="))
+          meaning.gpus = whole_number(split(item.substr(4), '/').front()).value_or(1);
+    }
+    if (const auto reserved = reserved_gpus(text))
+      meaning.gpus = reserved;
+    return meaning;
+  }
+
+  std::string marker() const override { return "#BSUB"; }
+
+  /// LSF ends its file with a long report, which would hide the end of the job's own output.
+  words identify(const std::string& name, const std::string& log) const override {
+    return {"-J " + name, fmt::format("-o \"{}\"", log.starts_with("/dev/") ? log : log + ".lsf")};
+  }
+
+  words ask_for(const request& wanted) const override {
+    const auto& extras = wanted.extra_directives;
+    const auto memory = mebibytes_for(wanted.memory);
+    // With a unit, the site's LSF_UNIT_FOR_LIMITS does not matter.
+    words out{fmt::format("-n {}", wanted.cores), fmt::format("-M {}MB", memory)};
+    // LSF refuses a second span, and a second reservation of one resource.
+    if (wanted.cores > 1 && !requires_in(extras, "span", ""))
+      out.emplace_back("-R \"span[hosts=1]\"");
+    if (!requires_in(extras, "rusage", "mem="))
+      out.push_back(fmt::format("-R \"rusage[mem={}MB]\"", memory));
+    if (wanted.gpus > 0U && std::ranges::none_of(extras, [&](const auto& each) {
+          return read_directive(each).gpus.has_value();
+        }))
+      out.push_back(fmt::format("-gpu \"num={}\"", *wanted.gpus));
+    if (wanted.walltime.count() > 0)
+      out.push_back(
+          fmt::format("-W {}", std::chrono::ceil<std::chrono::minutes>(wanted.walltime).count()));
+    if (!wanted.queue.empty())
+      out.push_back(fmt::format("-q \"{}\"", wanted.queue));
+    if (!wanted.account.empty())
+      out.push_back(fmt::format("-P \"{}\"", wanted.account));
+    return out;
+  }
+
+  /// At the limit of pending jobs, bsub would otherwise try for ever.
+  command_line submit(const request&) const override {
+    return {.arguments = {"bsub"}, .set = {"LSB_NTRIES=1"}};
+  }
+
+  receipt read_receipt(const command_result& result) const override {
+    constexpr std::string_view opening = "Job <";
+    for (const auto& line : split(result.out + '\n' + result.err, '\n'))
+      if (const auto end = line.find("> is submitted");
+          line.starts_with(opening) && end != std::string::npos)
+        if (auto number = line.substr(opening.size(), end - opening.size()); whole_number(number))
+          return {receipt::verdict::accepted, {std::move(number)}};
+    return {result.exit_code > 0 ? receipt::verdict::refused : receipt::verdict::doubtful,
+            {},
+            result.complaint()};
+  }
+
+  command_line query(const request&, const std::vector<named_job>&) const override {
+    const std::string fields =
+        "jobid job_name stat estimated_start_time exit_code exit_reason pend_reason";
+    return {.arguments = {"bjobs", "-a", "-noheader", "-o", fields + " delimiter='|'"}};
+  }
+
+  std::optional<std::vector<sighting>> read_listing(const command_result& result) const override {
+    std::vector<sighting> seen;
+    for (const auto& line : split(result.out, '\n')) {
+      auto fields = split(line, '|');
+      if (fields.size() < 7 || !whole_number(fields[0]))
+        continue;
+      std::ranges::replace(fields, std::string{"-"}, std::string{});
+      const auto state = standing_of(fields[2], fields[5]);
+      auto detail = state == standing::queued ? fields[6] : fields[5];
+      if (detail.empty() && !fields[4].empty())
+        detail = "exit code " + fields[4];
+      seen.push_back({.name = fields[1],
+                      .id = {fields[0]},
+                      .state = state,
+                      .reason = detail.empty() ? fields[2] : fields[2] + " (" + detail + ')',
+                      .estimate = fields[3]});
+    }
+    // bjobs says so when there is no job, and its exit status for that differs between versions.
+    if (seen.empty() ? holds(result.err + result.out, "job found") : result.exit_code == 0)
+      return seen;
+    if (result.exit_code == 0 && result.err.empty() && result.out.empty())
+      return seen;
+    return std::nullopt;
+  }
+
+  command_line cancel(const request&, const std::vector<named_job>& jobs) const override {
+    command_line line{.arguments = {"bkill"}};
+    for (const auto& [name, id] : jobs)
+      if (id.number.empty())
+        line.arguments.insert(line.arguments.end(), {"-J", name, "0"});
+      else
+        line.arguments.push_back(id.number);
+    return line;
+  }
+};
+
+} // namespace
+
+const batch_system& lsf() {
+  static const lsf_system it;
+  return it;
+}
+
+} // namespace roost::pool

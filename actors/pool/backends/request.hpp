@@ -1,0 +1,71 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace roost::pool {
+
+using std::chrono::nanoseconds;
+using words = std::vector<std::string>;
+
+class batch_system;
+
+/// How long a pool waits for things.
+struct patience {
+  nanoseconds idle{};    ///< Before it gives up a job that demand does not need.
+  nanoseconds start{};   ///< For the nanny of a job that runs.
+  nanoseconds command{}; ///< For one command of the batch system.
+  nanoseconds poll{};    ///< At most, between two status queries.
+};
+
+/// A pool's settings, checked. Both a job's directives and its nanny's flags are made from them.
+struct request {
+  std::string name{};
+  std::string kind{};
+  const batch_system* system = nullptr; ///< Without one, jobs are child processes.
+  std::uint32_t minimum = 0;
+  std::uint32_t maximum = 0;
+
+  // What a job asks for. Zero is whatever its host has, or no limit.
+  std::uint32_t cores = 0;
+  std::uint64_t memory = 0;
+  std::optional<std::uint32_t> gpus{};
+  std::chrono::seconds walltime{0};
+  std::string queue{};
+  std::string account{};
+  words extra_directives{};
+  words skipped_directives{};
+
+  // What its nanny offers.
+  std::uint32_t slots = 0;
+  std::uint64_t offered_memory = 0;
+  std::map<std::string, double> resources{};
+  std::chrono::seconds margin{0}; ///< Between the start of its drain and the end of the walltime.
+  nanoseconds lifetime{0};        ///< From the job's start to that drain.
+
+  words prologue{};
+  std::string program{};
+  bool program_may_be_on_path = false; ///< For a host that has none at that path.
+  std::string local_directory{};       ///< It may hold the compute node's variables.
+  words nanny_flags{};
+
+  words hosts{}; ///< With these, each job runs on one of them by way of `ssh`.
+  words ssh_options{};
+
+  std::string cluster_file{};
+  std::string log_directory{};
+  patience waits{};
+};
+
+/// What sets one job of a pool apart from the others.
+struct job_label {
+  std::string name{}; ///< Unique, and known before the batch system has given an id.
+  std::string nanny{};
+  std::string host{};
+};
+
+} // namespace roost::pool

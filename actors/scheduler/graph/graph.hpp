@@ -1,0 +1,102 @@
+#pragma once
+
+#include "actors/base/counter_map.hpp"
+#include "actors/scheduler/graph/effects.hpp"
+#include "actors/scheduler/graph/task.hpp"
+
+#include <functional>
+#include <vector>
+
+namespace roost::scheduler {
+
+/// Knows every task and object: what waits for what, who holds what, and what can be made again.
+/// It knows nothing of resources. A task's address is good until `collect`, and for as long as it
+/// is unfinished.
+class graph {
+public:
+  /// Descriptions and put inputs are kept for recomputation up to `lineage_bytes_max`.
+  graph(effects& out, std::uint64_t lineage_bytes_max);
+
+  /// A known id is ignored. With `refusal` the task fails at once.
+  void submit(wire::call&& call, const std::shared_ptr<const origin>& from, const error& refusal);
+  /// A large value starts as `placing` unless `on_nanny`.
+  task* put(wire::put&& request, bool on_nanny);
+
+  /// An object whose outcome a `put` will bring.
+  void promise(object_id id);
+
+  /// Records the outcome of an unfinished task or a `placing` object, and tells those who wait.
+  void finish(task& done, wire::outcome outcome, peer_id holder);
+  void fail(task& failed, const error& why);
+  /// Sends an assigned task back, to wait for its inputs or for resources.
+  void requeue(task& again);
+  /// False if an input has been lost since the task became ready; it then waits again, or fails.
+  bool confirm_ready(task& candidate);
+
+  void acquire(peer_id client, object_id id);
+  void release(peer_id client, object_id id);
+  void add_holder(object_id id, peer_id holder);
+  /// Recomputes the object if that was its last copy.
+  void remove_holder(task& object, peer_id holder, const std::string& why);
+  /// Frees what nobody needs any more.
+  void collect();
+
+  /// Something of it has changed that a journal keeps.
+  void touch(const task& x) { out_.note(persist::change::other, x.id); }
+
+  struct restored {
+    task object;
+    std::vector<object_id> uses;
+  };
+  /// Takes a journal's objects, and works out their counts. Stored ones have no holders yet.
+  void restore(std::vector<restored> all);
+  /// After `restore`: finds out what each unfinished task waits for.
+  void resume_waiting();
+  /// Recomputes each stored object that has found no holder.
+  void recompute_unheld(const std::string& why);
+
+  /// The tasks that have become ready since the last call.
+  std::vector<task_id> take_ready();
+  [[nodiscard]] bool has_ready() const { return !ready_.empty(); }
+  /// Sees each task once as it finishes.
+  std::function<void(const task&)> on_finished;
+  std::function<void(object_id)> on_forgotten;
+  /// Sees a value that was lost and is `placing` again.
+  std::function<void(object_id)> on_sent_again;
+
+  task* find(object_id id) { return tasks_.find(id); }
+  [[nodiscard]] const task* find(object_id id) const { return tasks_.find(id); }
+  /// In the order of submission.
+  std::vector<task*> select(const std::function<bool(const task&)>& wanted);
+  [[nodiscard]] const counter_map<object_id, task>& tasks() const { return tasks_; }
+  /// Throws std::logic_error if the counts disagree with the tables.
+  void validate() const;
+
+private:
+  task* define(object_id id);
+  void await_inputs(task& waiter);
+  void record(task& done, wire::outcome outcome, peer_id holder);
+  void propagate();
+  void end_uses(task& done);
+  void drop_hold(task& held);
+  void drop_value(task& object);
+  void drop_senders_copy(task& object);
+  void drop_description(task& done);
+  void lose(task& object, const std::string& why);
+  void send_again(task& lost);
+  void recompute(task& lost, const std::string& why);
+  static std::uint64_t lineage_bytes_of(const task& x);
+
+  effects& out_;
+  std::uint64_t lineage_bytes_max_;
+  std::uint64_t lineage_bytes_ = 0;
+  std::uint64_t next_order_ = 0;
+  std::uint32_t losses_ = 0;
+  counter_map<object_id, task> tasks_;
+  std::vector<task_id> ready_;
+  // Work lists, because a chain of a million tasks must not be walked on the stack.
+  std::vector<task*> finished_;
+  std::vector<object_id> unneeded_;
+};
+
+} // namespace roost::scheduler

@@ -1,0 +1,43 @@
+#include "actors/scheduler/graph/retry_policy.hpp"
+
+#include <algorithm>
+
+namespace roost::scheduler {
+
+std::optional<std::uint64_t> doubled_budget(const memory_budget_exceeded& breach,
+                                            const wire::task_spec& spec,
+                                            std::uint64_t memory_offered) {
+  const auto larger = std::min({2 * breach.budget_bytes, spec.memory_max, memory_offered});
+  return larger > breach.budget_bytes ? std::optional{larger} : std::nullopt;
+}
+
+bool run_again(retry_record& record, const wire::task_spec& spec, const error& failure,
+               wire::blame blame, std::uint64_t memory_offered) {
+  switch (blame) {
+  case wire::blame::none:
+    return false;
+  case wire::blame::drain:
+    return true;
+  case wire::blame::crowding:
+    record.alone = true;
+    [[fallthrough]];
+  case wire::blame::outside:
+    return ++record.outside_failures <= outside_reruns_max;
+  case wire::blame::leftover:
+    if (!std::exchange(record.fresh, true))
+      return true;
+    break;
+  case wire::blame::task:
+    break;
+  }
+  if (const auto* breach = failure.get_if<memory_budget_exceeded>()) {
+    const auto larger = doubled_budget(*breach, spec, memory_offered);
+    record.memory = larger.value_or(record.memory);
+    return larger.has_value();
+  }
+  const bool its_own = failure.is<task_failed>() || failure.is<worker_crashed>() ||
+                       failure.is<time_limit_exceeded>() || failure.is<dependency_failed>();
+  return its_own && ++record.own_failures <= spec.retries;
+}
+
+} // namespace roost::scheduler

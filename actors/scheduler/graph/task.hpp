@@ -1,0 +1,149 @@
+#pragma once
+
+#include "actors/channel/hub.hpp"
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace roost::scheduler {
+
+using std::chrono::nanoseconds;
+using lease_id = std::uint64_t;
+
+inline constexpr const char* asked_by_caller = "its caller asked for that";
+
+/// How long one function's tasks have lately taken.
+class duration_estimate {
+public:
+  void add(nanoseconds sample) { mean_ = mean_ ? (*mean_ * 3 + sample) / 4 : sample; }
+  [[nodiscard]] std::optional<nanoseconds> mean() const { return mean_; }
+
+private:
+  std::optional<nanoseconds> mean_;
+};
+
+/// What tasks that were submitted alike share.
+struct origin {
+  wire::task_spec spec{};
+  peer_id tenant = 0;      ///< The client whose work this is, also through nested tasks.
+  task_id parent{};        ///< The task that submitted them, if one did.
+  std::uint32_t depth = 0; ///< Of such nesting.
+  std::shared_ptr<duration_estimate> estimate{};
+  object_id actor{};                    ///< The actor of which the task is a life.
+  task_id gang{};                       ///< The gang of which it is a member,
+  std::string interface{};              ///< the address at which the others reach it,
+  std::vector<std::string> gang_gpus{}; ///< and the gang's GPUs on its host.
+
+  [[nodiscard]] bool is_gang() const {
+    return spec.gang.size > 0 || spec.gang.one_per_host || !spec.gang.partitions.empty();
+  }
+
+  [[nodiscard]] const std::string& name() const {
+    return spec.label.empty() ? spec.function : spec.label;
+  }
+};
+
+/// What earlier runs of a task mean for its next one.
+struct retry_record {
+  std::uint32_t own_failures = 0;
+  std::uint32_t outside_failures = 0;
+  std::uint32_t regroupings = 0; ///< Of a gang that could not form.
+  std::uint64_t memory = 0;      ///< A budget that has grown; 0 for the one asked for.
+  bool fresh = false;            ///< It runs in a worker that has run nothing else.
+  bool alone = false;            ///< It takes all of a host's slots.
+};
+
+/// What few tasks need, kept apart so that the many stay small.
+struct task_extras {
+  retry_record retry{};
+  std::vector<std::string> history{};
+  std::vector<task_id> children{};
+  std::vector<task_id> members{};       ///< Of a gang, while they run.
+  std::vector<peer_id> other_clients{}; ///< Besides its submitter, these hold it.
+  std::uint32_t losses = 0;
+  std::vector<peer_id> refused_by{}; ///< Nannies that had no room for it.
+  std::string cancel_reason{};
+};
+
+///            ┌────────────────────── lost, or needed again ──────────┬──────────┐
+///            v                                                       │          │
+/// submit ─> waiting <─> ready <─> assigned ─> stored ─────────────────┴─> released
+///            └───────────┴───────────┴──────> settled        put ─> placing ─> stored
+enum class task_state : std::uint8_t {
+  waiting,  ///< For its inputs.
+  ready,    ///< For resources.
+  assigned, ///< To a lease: running, or next in line.
+  placing,  ///< A large value that was put and that no nanny has yet.
+  promised, ///< The result of a call to an actor, which goes its own way.
+  settled,  ///< The scheduler holds its outcome: a small value or an error.
+  stored,   ///< Nannies hold its value.
+  released, ///< Nobody needs its value, but a stored result derives from it.
+};
+
+/// A task and the object that it yields; or, without an origin, an object that was put.
+struct task {
+  task_id id{};
+  task_state state = task_state::waiting;
+  bool submitter_holds = true;
+  bool cancel_requested = false;
+  bool sender_keeps = false;     ///< The client that put it can send it again.
+  bool described = false;        ///< It has finished, and can still be run again.
+  bool saved = false;            ///< A journal has it,
+  bool unsaved = false;          ///< and is to get it anew.
+  std::uint32_t holds = 0;       ///< Clients, unfinished tasks and values that need its value.
+  std::uint32_t descendants = 0; ///< Described tasks that would need it to run again.
+  std::uint32_t input_count = 0; ///< The first of `uses` are inputs; the rest it only holds.
+  std::uint32_t missing = 0;
+  std::uint32_t losses_seen = 0;  ///< The graph's count of losses when its inputs were last seen.
+  std::uint32_t intake_bytes = 0; ///< What its client is charged while it is unfinished.
+  std::uint64_t order = 0;
+  lease_id lease = 0;
+  std::shared_ptr<const origin> from{};
+  std::string arguments{};
+  std::vector<task*> uses{};
+  std::vector<task_id> dependents{};      ///< Those that count it as missing.
+  std::unique_ptr<wire::outcome> yield{}; ///< Apart, since most tasks of a large graph wait.
+  wire::usage usage{};
+  std::vector<peer_id> holders{};
+  std::unique_ptr<task_extras> extras{};
+
+  /// Empty while it has none.
+  [[nodiscard]] const wire::outcome& outcome() const {
+    static const wire::outcome none;
+    return yield ? *yield : none;
+  }
+  [[nodiscard]] bool available() const {
+    return state == task_state::settled || state == task_state::stored;
+  }
+  [[nodiscard]] bool unfinished() const { return state <= task_state::assigned; }
+  [[nodiscard]] bool is_running_gang() const {
+    return unfinished() && extras && !extras->members.empty();
+  }
+  [[nodiscard]] std::span<task* const> inputs() const { return {uses.data(), input_count}; }
+  [[nodiscard]] retry_record retry() const { return extras ? extras->retry : retry_record{}; }
+
+  /// What it ends with once it has been told to stop.
+  [[nodiscard]] cancelled cancellation() const {
+    return cancelled{
+        {}, extras && !extras->cancel_reason.empty() ? extras->cancel_reason : asked_by_caller};
+  }
+
+  task_extras& extra() {
+    if (!extras)
+      extras = std::make_unique<task_extras>();
+    return *extras;
+  }
+
+  void note(std::string event) {
+    constexpr std::size_t history_max = 32;
+    auto& history = extra().history;
+    if (history.size() == history_max)
+      history.erase(history.begin());
+    history.push_back(std::move(event));
+  }
+};
+
+} // namespace roost::scheduler

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "actors/scheduler/history/function_table.hpp"
+#include "actors/scheduler/placement/placement.hpp"
+
+namespace roost::scheduler {
+
+/// Whether users count it as a task. An actor's lives and a gang's members they do not.
+inline bool is_counted(const task& x) {
+  return x.from && !x.from->actor && !x.from->gang;
+}
+
+/// Counts each function's unfinished tasks, lists those that run, and says why the others wait. It
+/// looks at every record, which spares the task path from keeping counts.
+wire::progress take_census(const graph& tasks, const placement& hosts, function_table& functions,
+                           time_point now);
+
+} // namespace roost::scheduler

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "messages/wire/observation.hpp"
+
+#include <deque>
+#include <list>
+#include <map>
+#include <memory>
+
+namespace roost::scheduler {
+
+/// Remembers failures after the graph has forgotten their tasks: the latest of all, and the latest
+/// few of each cause, so that a flood of one does not hide another.
+class failure_log {
+public:
+  static constexpr std::size_t latest_max = 1000;
+  static constexpr std::size_t causes_max = 100;
+  static constexpr std::size_t examples_max = 10;
+
+  struct failure {
+    task_id task{};
+    error cause{};
+    std::vector<std::string> history{};
+    std::vector<wire::log_piece> output{};
+  };
+
+  /// These come by the thousand, in the wake of another failure or at their caller's wish.
+  static bool is_secondary(const error& cause) {
+    return cause.is<dependency_failed>() || cause.is<cancelled>();
+  }
+
+  void add(std::string_view function, failure failed, std::int64_t now_ns);
+
+  [[nodiscard]] const failure* find(task_id task) const;
+  /// Without the secondary ones; the newest last.
+  [[nodiscard]] std::vector<error> latest(std::size_t count) const;
+  /// The most recent first, and the secondary ones last.
+  [[nodiscard]] std::vector<wire::cause_seen> causes() const;
+  [[nodiscard]] std::vector<wire::kind_count> kinds() const;
+
+private:
+  struct cause {
+    wire::cause_seen seen{};
+    std::deque<std::shared_ptr<const failure>> examples{}; ///< The newest first.
+  };
+
+  std::deque<std::shared_ptr<const failure>> latest_;
+  std::list<cause> causes_; ///< The most recent first.
+  std::map<std::string, std::uint64_t, std::less<>> kinds_;
+};
+
+} // namespace roost::scheduler

@@ -1,0 +1,81 @@
+#include "actors/scheduler/history/observer_requests.hpp"
+
+#include "actors/base/log.hpp"
+#include "actors/base/log_capture.hpp"
+
+namespace roost::scheduler {
+
+namespace {
+constexpr std::size_t deaths_max = 3;
+constexpr auto death_period = std::chrono::minutes{1};
+} // namespace
+
+observer_requests::observer_requests(hub& host, overview& shown, dashboard_settings settings)
+    : hub_{host}, shown_{shown}, settings_{std::move(settings)} {
+  log::start_capture();
+  shown_.dashboard_link = [this](const auto& address) { return link(address); };
+  shown_.set_clock(std::chrono::steady_clock::now(), std::chrono::system_clock::now());
+  if (!settings_.address.empty())
+    link(settings_.address);
+}
+
+bool observer_requests::forbids(channel_id channel, const wire::message& message) const {
+  return is_dashboard(channel) && !std::holds_alternative<wire::inquiry>(message) &&
+         !std::holds_alternative<wire::ask_status>(message);
+}
+
+std::string observer_requests::link(const std::optional<std::string>& address) {
+  if (!dashboard_ && address) {
+    dashboard_.emplace(address->empty() ? settings_.address : *address, settings_.secret);
+    launch();
+    if (settings_.announce)
+      settings_.announce(dashboard_->link());
+  }
+  return dashboard_ ? dashboard_->link() : "";
+}
+
+void observer_requests::launch() {
+  try {
+    channels_.insert(hub_.adopt(dashboard_->launch()));
+  } catch (const error&) {
+    dashboard_.reset();
+    throw;
+  }
+  if (channels_.size() > deaths_max + 1)
+    channels_.erase(channels_.begin());
+  hub_.watch(dashboard_->exit_watch(), [this] { on_exit(); });
+}
+
+void observer_requests::on_exit() {
+  hub_.unwatch(dashboard_->exit_watch());
+  const auto ending = dashboard_->stop();
+  std::erase_if(deaths_, [&](time_point then) { return hub_.now() - then > death_period; });
+  deaths_.push_back(hub_.now());
+  if (deaths_.size() > deaths_max) {
+    log::error("scheduler", "dashboard.abandoned: it keeps ending, last with {}", ending);
+    return dashboard_.reset();
+  }
+  log::warn("scheduler", "dashboard.restarting: it ended with {}", ending);
+  try {
+    launch();
+  } catch (const error& failure) {
+    log::error("scheduler", "dashboard.abandoned: {}", failure.message());
+  }
+}
+
+void observer_requests::close() {
+  if (dashboard_)
+    hub_.unwatch(dashboard_->exit_watch());
+  dashboard_.reset();
+}
+
+void observer_requests::settle() {
+  const auto now = std::chrono::steady_clock::now();
+  shown_.set_clock(now, std::chrono::system_clock::now());
+  for (auto& line : log::take_captured()) {
+    line.source = "scheduler";
+    shown_.logged(std::move(line), now);
+  }
+}
+
+} // namespace roost::scheduler

@@ -1,0 +1,194 @@
+// How gangs wait and start. How they end is in gang_endings.cpp.
+
+#include "actors/scheduler/owners/gangs.hpp"
+
+#include "actors/base/overloaded.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace roost::scheduler {
+
+using namespace std::chrono_literals;
+
+namespace {
+
+/// A task that has run for this long may run for much longer.
+constexpr nanoseconds long_running = 100ms;
+
+/// The address at which the members on other hosts reach this one.
+std::string interface_of(const wire::offer& offer) {
+  if (offer.addresses.empty())
+    return offer.host;
+  auto address = offer.addresses.front();
+  address.erase(std::min(address.rfind(':'), address.size()));
+  return address.starts_with('[') ? address.substr(1, address.size() - 2) : address;
+}
+
+wire::call call_for(const task& gang, const planned_member& member) {
+  const auto& shape = gang.from->spec.gang;
+  wire::call call{.arguments = gang.arguments, .inputs = shape.shared_inputs};
+  for (const auto index : member.partitions)
+    call.inputs.push_back(shape.partitions[index]);
+  std::ranges::sort(call.inputs);
+  call.inputs.erase(std::ranges::unique(call.inputs).begin(), call.inputs.end());
+  for (const auto* held : std::span{gang.uses}.subspan(gang.input_count))
+    call.references.push_back(held->id);
+  return call;
+}
+
+} // namespace
+
+void gangs::enqueue(const task& gang, time_point now) {
+  waiting_.try_emplace({-std::int64_t{gang.from->spec.priority}, gang.order}, gang.id, now);
+}
+
+void gangs::dispatch(time_point now) {
+  for (const auto id : std::exchange(set_aside_on_, {}))
+    if (auto* where = hosts_.find_host(id))
+      where->set_aside({}, 0);
+  next_look_.reset();
+  for (auto next = waiting_.begin(); next != waiting_.end();) {
+    const auto [id, since] = next->second;
+    auto* gang = graph_.find(id);
+    if (gang == nullptr || gang->state != task_state::ready || runs_.contains(id) ||
+        !graph_.confirm_ready(*gang)) {
+      next = waiting_.erase(next);
+    } else if (auto plan = plan_gang(*gang, hosts_now(hosts_)); !plan.empty()) {
+      start(*gang, std::move(plan), now);
+      next = waiting_.erase(next);
+    } else if (plan_gang(*gang, hosts_with(hosts_, [&](auto& x) {
+                 return may_never_end(x);
+               })).empty()) {
+      ++next; // What it waits for may itself be waiting for a younger gang.
+    } else {
+      return set_aside_for(*gang, since, now);
+    }
+  }
+}
+
+/// An actor, a task that waits for other work, or a member of a gang in which one does.
+bool gangs::may_never_end(const lease& held) const {
+  const auto gang = held.need->gang;
+  return held.need->actor || held.held.lent ||
+         (gang && std::ranges::any_of(hosts_.leases(), [&](const auto& x) {
+            return x.second.need->gang == gang && x.second.held.lent;
+          }));
+}
+
+/// Tasks may use what the gang could not use anyway, because work that was there before it runs on.
+/// Those tasks are no such excuse for others, so the gang does not starve.
+void gangs::set_aside_for(const task& gang, time_point since, time_point now) {
+  next_look_ = now + long_running;
+  const auto lasting = [&](const lease& x) {
+    return may_never_end(x) ||
+           ((x.first_since <= since || x.need->gang) && now - x.first_since >= long_running);
+  };
+  std::map<peer_id, std::uint32_t> counts;
+  for (const auto& each : plan_gang(gang, hosts_with(hosts_, lasting)))
+    ++counts[each.host];
+  for (const auto& [id, count] : counts) {
+    hosts_.find_host(id)->set_aside(member_demand(gang), count);
+    set_aside_on_.push_back(id);
+  }
+}
+
+void gangs::start(task& gang, std::vector<planned_member> plan, time_point now) {
+  auto& begun = runs_[gang.id] = {.partitions = gang.from->spec.gang.partitions,
+                                  .attempt = gang.usage.runs + 1};
+  const bool one_host = plan.front().host == plan.back().host;
+  auto alike = *gang.from;
+  alike.spec.gang = {};
+  alike.gang = gang.id;
+  std::map<peer_id, std::vector<std::string>> gpus;
+  for (const auto& planned : plan)
+    for (std::uint32_t each = 0; each < alike.spec.gpus; ++each) {
+      auto& taken = gpus[planned.host];
+      taken.push_back(hosts_.find_host(planned.host)->free_gpus().at(taken.size()));
+    }
+  for (auto& planned : plan) {
+    auto& where = *hosts_.find_host(planned.host);
+    alike.gang_gpus = gpus[planned.host];
+    alike.interface = one_host ? "127.0.0.1" : interface_of(where.offer());
+    auto call = call_for(gang, planned);
+    const auto id = call.id = {gang_members, ++last_number_};
+    members_[id] = {gang.id, static_cast<std::uint32_t>(begun.members.size())};
+    begun.members.push_back({id, std::move(planned.partitions)});
+    gang.extra().members.push_back(id);
+    graph_.submit(std::move(call), std::make_shared<const origin>(alike), {});
+    auto& added = *graph_.find(id);
+    added.usage.runs = gang.usage.runs;
+    added.extra().retry = {.memory = gang.retry().memory, .fresh = gang.retry().fresh};
+    if (added.state == task_state::ready)
+      hosts_.place(added, where, now);
+  }
+}
+
+void gangs::join(peer_id client, wire::join&& request) {
+  const auto found = members_.find(request.member);
+  auto* forming = found == members_.end() ? nullptr : &runs_.at(found->second.gang);
+  if (forming == nullptr || forming->members[found->second.rank].client != 0)
+    return out_.send(client, wire::joined{.request = request.request,
+                                          .error = invalid_request{
+                                              {}, "a gang's function has one gang_member"}});
+  auto& joining = forming->members[found->second.rank];
+  joining.client = client;
+  joining.joining = std::move(request);
+  if (++forming->joined < forming->members.size() || forming->first)
+    return;
+
+  wire::joined roster{.attempt = forming->attempt,
+                      .token = forming->members.front().client,
+                      .gang = found->second.gang};
+  if (const auto* gang = graph_.find(roster.gang); gang != nullptr && gang->from) {
+    roster.restarts = forming->attempt - 1 - gang->retry().regroupings;
+    roster.retries = gang->from->spec.retries;
+  }
+  for (const auto& each : forming->members) {
+    roster.nannies.push_back(each.joining.nanny);
+    roster.addresses.push_back(each.joining.address);
+    roster.collective.push_back(each.joining.collective);
+    roster.spare_ports.push_back(each.joining.spare_port);
+  }
+  for (const auto& each : forming->members) {
+    roster.request = each.joining.request;
+    roster.partitions = each.partitions;
+    roster.objects.clear();
+    for (const auto index : each.partitions)
+      roster.objects.push_back(forming->partitions[index]);
+    out_.send(each.client, roster);
+    ++roster.rank;
+  }
+}
+
+void gangs::relabel(wire::output& piece) const {
+  if (piece.id.origin != gang_members)
+    return;
+  if (const auto found = members_.find(piece.id); found != members_.end())
+    piece.id = found->second.gang;
+}
+
+std::optional<time_point> gangs::deadline() const {
+  auto next = next_look_;
+  for (const auto& [id, each] : runs_)
+    next = earliest(next, each.stop_at);
+  return next;
+}
+
+std::vector<task_id> gangs::waiting() const {
+  std::vector<task_id> ids;
+  ids.reserve(waiting_.size());
+  for (const auto& [order, entry] : waiting_)
+    ids.push_back(entry.first);
+  return ids;
+}
+
+void gangs::validate() const {
+  for (const auto& [id, each] : runs_)
+    for (const auto& one : each.members)
+      if (const auto* x = graph_.find(one.id);
+          x == nullptr || (x->unfinished() && x->state != task_state::assigned))
+        throw std::logic_error{"gang " + to_string(id) + " has a member without a place"};
+}
+
+} // namespace roost::scheduler

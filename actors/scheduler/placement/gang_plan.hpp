@@ -1,0 +1,35 @@
+#pragma once
+
+#include "actors/scheduler/placement/placement.hpp"
+
+#include <functional>
+
+// Where a gang's members would run.
+
+namespace roost::scheduler {
+
+inline constexpr std::uint32_t gang_size_max = 4096;
+
+struct planned_member {
+  peer_id host = 0;
+  std::vector<std::uint32_t> partitions{};
+};
+
+/// What each member of the gang needs.
+demand member_demand(const task& gang);
+
+/// A copy of each host's accounts, with nothing set aside.
+std::vector<host> hosts_now(const placement& hosts);
+/// Likewise, as they would be if only these leases were left.
+std::vector<host> hosts_with(const placement& hosts,
+                             const std::function<bool(const lease&)>& stays = {});
+
+/// By rank; empty unless all members fit at once.
+std::vector<planned_member> plan_gang(const task& gang, std::vector<host> hosts);
+
+/// "3 members with 1 CPU each"
+std::string describe_gang(const task& gang);
+/// How many such members the hosts could hold at once.
+std::size_t room_for_members(const task& gang, std::vector<host> hosts);
+
+} // namespace roost::scheduler

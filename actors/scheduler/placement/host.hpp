@@ -1,0 +1,108 @@
+#pragma once
+
+#include "actors/scheduler/graph/task.hpp"
+
+#include <compare>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace roost::scheduler {
+
+/// What a task needs of a host. Tasks with equal demands can follow each other on one lease.
+struct demand {
+  peer_id tenant = 0;
+  peer_id home = 0; ///< The host that holds most of its inputs, if any does.
+  std::uint32_t cpus = 1;
+  std::uint32_t gpus = 0;
+  std::uint64_t memory = 0;
+  bool fresh = false;
+  bool alone = false;
+  bool allow_other_workers = false;
+  wire::environment environment{};
+  std::vector<std::string> workers{};
+  std::map<std::string, double> resources{};
+  object_id actor{};
+  task_id gang{};
+  nanoseconds time_limit{0};
+
+  static demand of(const origin& from, const retry_record& retry = {}, peer_id home = 0);
+  /// "2 CPUs, 1 GPU and 4 GiB of memory"
+  [[nodiscard]] std::string describe() const;
+  auto operator<=>(const demand&) const = default;
+};
+
+/// The part of a host that a lease holds.
+struct share {
+  std::vector<std::uint32_t> slots{};
+  std::uint32_t slot = 0; ///< The one that it is said to run on, even if it holds none.
+  std::vector<std::string> gpus{};
+  bool lent = false; ///< Its slots serve others while its task waits.
+};
+
+std::string slot_name(const std::string& nanny, std::uint32_t slot);
+
+/// The accounts of one nanny's resources.
+class host {
+public:
+  host(peer_id id, wire::offer offer);
+
+  [[nodiscard]] peer_id id() const { return id_; }
+  [[nodiscard]] const wire::offer& offer() const { return offer_; }
+  [[nodiscard]] std::string slot_name(std::uint32_t slot) const;
+  [[nodiscard]] std::uint32_t busy_slots() const { return busy_slots_; }
+  [[nodiscard]] std::uint32_t free_slots() const;
+  [[nodiscard]] std::uint32_t actors() const { return actors_; }
+  [[nodiscard]] std::uint64_t reserved_memory() const { return reserved_memory_; }
+  /// In the order in which `take` gives them out.
+  [[nodiscard]] const std::vector<std::string>& free_gpus() const { return free_gpus_; }
+  /// A task that resumes does not wait for its slot, so for a while two may share one.
+  [[nodiscard]] bool overbooked() const { return busy_slots_ > offer_.slots; }
+
+  /// Whether `workers` names this host or one of its slots, or is empty.
+  [[nodiscard]] bool named_by(const demand& need) const;
+  /// Whether it would fit if nothing else ran.
+  [[nodiscard]] bool could_fit(const demand& need) const;
+  [[nodiscard]] bool fits(const demand& need) const;
+  /// Whether running `other` keeps from `waiting` something that it lacks here.
+  [[nodiscard]] bool in_the_way(const demand& other, const demand& waiting) const;
+
+  /// Keeps free for a gang what that many members need, as it becomes free.
+  void set_aside(const demand& member, std::uint32_t count);
+  /// Whether the gang would lack something if `need` took it, or with `held` went on holding it.
+  [[nodiscard]] bool is_set_aside(const demand& need, bool held) const;
+
+  /// Slots that are gone stay busy until their leases end.
+  void resize(std::uint32_t slots);
+  share take(const demand& need);
+  /// Takes what an earlier scheduler had granted.
+  share take_again(const demand& need, const wire::lease& granted);
+  void give_back(const demand& need, share& held);
+  void lend(share& held, bool lent);
+
+  wire::load load{};
+  std::optional<time_point> drains_at{}; ///< If it has a walltime.
+  bool draining = false;
+  nanoseconds time_left = nanoseconds::max(); ///< Until then, as of this round of events.
+
+private:
+  void book(const demand& need, share& held);
+  [[nodiscard]] bool may_use(const demand& need, std::uint32_t slot) const;
+  [[nodiscard]] std::uint32_t slots_for(const demand& need) const;
+  [[nodiscard]] bool lacks(const std::string& resource, double amount) const;
+
+  // What each decision reads comes first, since with many hosts it is not in the cache.
+  peer_id id_;
+  std::vector<std::uint32_t> slot_users_;
+  std::uint32_t busy_slots_ = 0;
+  std::uint32_t actors_ = 0;
+  std::uint32_t members_awaited_ = 0;
+  std::uint64_t reserved_memory_ = 0;
+  std::vector<std::string> free_gpus_;
+  wire::offer offer_;
+  std::map<std::string, double> offered_;
+  std::map<std::string, double> taken_;
+  demand aside_{};
+};
+
+} // namespace roost::scheduler

@@ -1,0 +1,305 @@
+// The accounts of placement: hosts, classes of work and leases. The choices are in dispatch.cpp.
+
+#include "actors/scheduler/placement/placement.hpp"
+
+#include "messages/wire/limits.hpp"
+#include "messages/wire/packed_inputs.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace roost::scheduler {
+
+namespace {
+
+/// The one host that holds more of the task's inputs than any other.
+peer_id home_of(const task& x) {
+  std::map<peer_id, std::uint64_t> bytes;
+  for (const auto* input : x.inputs())
+    for (const auto holder : input->holders)
+      bytes[holder] += input->outcome().stored_bytes;
+  peer_id home = 0;
+  std::uint64_t most = 0;
+  for (const auto& [holder, held] : bytes) {
+    if (held >= most)
+      home = held > most ? holder : 0;
+    most = std::max(most, held);
+  }
+  return home;
+}
+
+} // namespace
+
+host& placement::add_host(peer_id id, const wire::offer& offer, time_point now) {
+  auto& added = hosts_.try_emplace(id, id, offer).first->second;
+  host_index_[id] = &added;
+  list_vacancy(added);
+  if (offer.lifetime_ns > 0) {
+    added.drains_at = now + nanoseconds{offer.lifetime_ns};
+    with_walltime_.push_back(&added);
+  }
+  return added;
+}
+
+void placement::remove_host(peer_id id) {
+  const auto gone = hosts_.extract(id);
+  host_index_.erase(id);
+  by_vacancy_.erase(vacancy_of(gone.mapped()));
+  std::erase(with_walltime_, &gone.mapped());
+}
+
+placement::vacancy placement::vacancy_of(const host& where) {
+  return {std::min<std::int64_t>(std::int64_t{where.busy_slots()} - where.offer().slots, 0),
+          where.id()};
+}
+
+template <class Change>
+void placement::change_slots(host& where, const Change& change) {
+  by_vacancy_.erase(vacancy_of(where));
+  change();
+  list_vacancy(where);
+}
+
+void placement::list_vacancy(host& where) {
+  if (const auto place = vacancy_of(where); place.first < 0)
+    by_vacancy_.emplace(place, &where);
+}
+
+void placement::resize(host& where, std::uint32_t slots) {
+  change_slots(where, [&] { where.resize(slots); });
+}
+
+void placement::lend(lease& waiting, bool lent) {
+  change_slots(*waiting.where, [&] { waiting.where->lend(waiting.held, lent); });
+}
+
+void placement::pass_time(time_point now) {
+  for (auto* where : with_walltime_)
+    where->time_left = std::max(*where->drains_at - now, nanoseconds{0});
+}
+
+std::vector<placement::waiting_class> placement::backlog() {
+  std::vector<waiting_class> all;
+  for (const auto& each : candidates())
+    all.push_back(
+        {&each.kind->first, each.kind->second.queue.size(), each.head->from->estimate->mean()});
+  return all;
+}
+
+host* placement::find_host(peer_id id) {
+  const auto found = host_index_.find(id);
+  return found == host_index_.end() ? nullptr : found->second;
+}
+
+std::uint64_t placement::most_memory_for(const origin& from) const {
+  const auto need = demand::of(from);
+  std::uint64_t most = 0;
+  for (const auto& [id, where] : hosts_)
+    if (where.could_fit(need))
+      most = std::max(most, where.offer().memory);
+  return most;
+}
+
+wire::source placement::source_of(const task& object) const {
+  wire::source out{.id = object.id, .size = object.outcome().stored_bytes};
+  // The latest copies first, so that a much wanted object spreads as a tree.
+  constexpr std::size_t holders_max = 4;
+  for (auto each = object.holders.rbegin();
+       each != object.holders.rend() && out.holders.size() < holders_max; ++each) {
+    out.holders.push_back({.peer = *each});
+    if (const auto found = hosts_.find(*each); found != hosts_.end())
+      out.holders.back().addresses = found->second.offer().addresses;
+  }
+  return out;
+}
+
+void placement::enqueue(const task& ready) {
+  class_of(ready, hosts_.size() > 1 ? home_of(ready) : 0).second.queue.push(ready);
+}
+
+placement::class_entry& placement::class_of(const task& ready, peer_id home) {
+  if (ready.from != last_origin_ || ready.extras || last_class_->first.home != home) {
+    const auto [place, added] = classes_.try_emplace(demand::of(*ready.from, ready.retry(), home));
+    if (added && !tenants_.contains(ready.from->tenant)) {
+      // A tenant that arrives has no claim to the time before it did.
+      const auto least = std::ranges::min_element(
+          tenants_, {}, [](const auto& tenant) { return tenant.second.served; });
+      tenants_[ready.from->tenant] = {.served =
+                                          tenants_.empty() ? nanoseconds{0} : least->second.served};
+    }
+    tenants_[ready.from->tenant].classes += added ? 1 : 0;
+    last_class_ = &*place;
+    last_origin_ = ready.extras ? nullptr : ready.from;
+  }
+  return *last_class_;
+}
+
+void placement::place(const task& ready, host& where, time_point now) {
+  enqueue(ready);
+  grant(*last_class_, where, now);
+}
+
+void placement::stop(task& unwanted) {
+  graph_.touch(unwanted);
+  if (!std::exchange(unwanted.cancel_requested, true))
+    out_.send(leases_.at(unwanted.lease).where->id(), wire::stop{unwanted.lease, unwanted.id});
+}
+
+void placement::adopt(task& running, host& where, const wire::lease& granted, time_point now) {
+  auto* held = find_lease(granted.id);
+  if (held == nullptr) {
+    auto& kind = class_of(running, 0);
+    change_slots(where, [&] {
+      held = &open_lease(granted.id, kind, where, where.take_again(kind.first, granted), now);
+    });
+  }
+  append(*held, running);
+}
+
+lease& placement::open_lease(lease_id id, class_entry& kind, host& where, share held,
+                             time_point now) {
+  ++kind.second.leases;
+  tenants_[kind.first.tenant].slots += kind.first.cpus;
+  return leases_[id] = {.id = id,
+                        .where = &where,
+                        .need = &kind.first,
+                        .held = std::move(held),
+                        .first_since = now};
+}
+
+void placement::grant(class_entry& kind, host& where, time_point now) {
+  auto& queue = kind.second.queue;
+  change_slots(where, [&] {
+    assign(open_lease(++last_lease_, kind, where, where.take(kind.first), now), queue,
+           *queue.head(graph_));
+  });
+}
+
+void placement::append(lease& to, task& next) {
+  next.state = task_state::assigned;
+  next.lease = to.id;
+  const auto expected = next.from->estimate->mean().value_or(std::chrono::seconds{1});
+  to.tasks.push_back({&next, expected});
+  to.expected += expected;
+  if (to.tasks.size() <= 2)
+    flowing_.insert(to.id);
+}
+
+wire::assignment placement::assignment_of(const task& x) const {
+  wire::assignment work{.id = x.id, .attempt = x.usage.runs + 1, .arguments = x.arguments};
+  const bool packs = x.input_count >= wire::packed_inputs_min;
+  std::vector<std::pair<object_id, std::string_view>> tiny;
+  if (packs)
+    tiny.reserve(x.input_count);
+  else
+    work.inputs.reserve(x.input_count);
+  for (const auto* input : x.inputs()) {
+    const auto& value = input->outcome().value;
+    if (packs && wire::is_packable(value)) {
+      tiny.emplace_back(input->id, value);
+      continue;
+    }
+    auto source = input->state == task_state::stored ? source_of(*input) : wire::source{};
+    work.inputs.push_back({input->id, value, source.size, std::move(source.holders)});
+  }
+  if (!tiny.empty())
+    work.packed.push_back(wire::pack(std::move(tiny)));
+  return work;
+}
+
+void placement::assign(lease& to, work_queue& from, task& next) {
+  from.pop();
+  append(to, next);
+  auto work = assignment_of(next);
+
+  auto* open =
+      out_.messages.empty() ? nullptr : std::get_if<wire::assign>(&out_.messages.back().message);
+  if (open == nullptr || open->lease.id != to.id || open_origin_ != next.from.get() ||
+      open_bytes_ > wire::message_bytes_target) {
+    const auto& need = *to.need;
+    out_.send(to.where->id(), wire::assign{.lease = {.id = to.id,
+                                                     .slot = to.held.slot,
+                                                     .cpus = need.cpus,
+                                                     .gpus = to.held.gpus,
+                                                     .memory = need.memory,
+                                                     .tenant = need.tenant,
+                                                     .environment = need.environment,
+                                                     .fresh = need.fresh,
+                                                     .actor = need.actor,
+                                                     .interface = next.from->interface,
+                                                     .gang_gpus = next.from->gang_gpus},
+                                           .function = next.from->spec.function,
+                                           .time_limit_ns = next.from->spec.time_limit_ns});
+    open = &std::get<wire::assign>(out_.messages.back().message);
+    open_origin_ = next.from.get();
+    open_bytes_ = 0;
+  }
+  open_bytes_ += wire::weight(work);
+  open->tasks.push_back(std::move(work));
+}
+
+void placement::remove(lease& from, const task& leaving, nanoseconds ran, time_point now) {
+  auto& tenant = tenants_[from.need->tenant];
+  tenant.served += ran * from.need->cpus;
+  const auto place = std::ranges::find(from.tasks, &leaving, &lease::entry::work);
+  from.expected -= place->expected;
+  if (place == from.tasks.begin())
+    from.first_since = now;
+  from.tasks.erase(place);
+  if (!from.tasks.empty())
+    return;
+  change_slots(*from.where, [&] { from.where->give_back(*from.need, from.held); });
+  flowing_.erase(from.id);
+  tenant.slots -= from.need->cpus;
+  --classes_.find(*from.need)->second.leases;
+  leases_.erase(from.id);
+}
+
+void placement::forget_idle_classes() {
+  std::erase_if(classes_, [&](const class_entry& kind) {
+    if (kind.second.leases > 0 || kind.second.queue.size() > 0)
+      return false;
+    if (--tenants_[kind.first.tenant].classes == 0)
+      tenants_.erase(kind.first.tenant);
+    last_origin_ = nullptr;
+    return true;
+  });
+}
+
+void placement::validate() const {
+  const auto require = [](bool holds, const char* what) {
+    if (!holds)
+      throw std::logic_error{what};
+  };
+  for (const auto& [id, where] : hosts_) {
+    std::uint64_t slots = 0;
+    std::uint64_t memory = 0;
+    std::vector<std::string> gpus;
+    for (const auto& [number, each] : leases_)
+      if (each.where == &where) {
+        slots += each.held.lent ? 0 : each.held.slots.size();
+        memory += each.need->memory;
+        gpus.insert(gpus.end(), each.held.gpus.begin(), each.held.gpus.end());
+      }
+    std::ranges::sort(gpus);
+    require(by_vacancy_.contains(vacancy_of(where)) == (vacancy_of(where).first < 0),
+            "a host is out of its order");
+    require(slots == where.busy_slots(), "a host's slots disagree with its leases");
+    require(memory == where.reserved_memory(), "a host's memory disagrees with its leases");
+    require(memory <= where.offer().memory, "a host's memory is overbooked");
+    require(std::ranges::adjacent_find(gpus) == gpus.end(), "a GPU is leased twice");
+  }
+  std::size_t leased = 0;
+  for (const auto& [id, each] : leases_) {
+    require(!each.tasks.empty(), "a lease has outlived its tasks");
+    require(each.tasks.size() == 1 || flowing_.contains(id), "a lease's queue is overlooked");
+    leased += each.tasks.size();
+    for (const auto& entry : each.tasks)
+      require(entry.work->lease == id, "a lease holds a task that is elsewhere");
+  }
+  const auto assigned = std::ranges::count(graph_.tasks(), task_state::assigned,
+                                           [](const auto& x) { return x.second.state; });
+  require(leased == static_cast<std::size_t>(assigned), "an assigned task is on no lease");
+}
+
+} // namespace roost::scheduler

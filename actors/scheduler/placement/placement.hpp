@@ -1,0 +1,166 @@
+#pragma once
+
+#include "actors/base/compact_queue.hpp"
+#include "actors/scheduler/placement/host.hpp"
+#include "actors/scheduler/placement/work_queue.hpp"
+
+#include <map>
+#include <optional>
+#include <set>
+#include <unordered_map>
+
+namespace roost::scheduler {
+
+/// Resources of one host, on which tasks of one demand run in turn. It ends with its last task.
+struct lease {
+  struct entry {
+    task* work;
+    nanoseconds expected;
+  };
+
+  lease_id id = 0;
+  host* where = nullptr;
+  const demand* need = nullptr;
+  share held{};
+  compact_queue<entry> tasks{}; ///< The first runs, as far as the scheduler can know.
+  nanoseconds expected{0};      ///< For all of them.
+  time_point first_since{};
+  task_id awaited{}; ///< What its task waits for without a time limit.
+  time_point awaited_since{};
+  bool recalling = false;
+
+  [[nodiscard]] std::string worker() const { return where->slot_name(held.slot); }
+};
+
+/// Decides which ready task runs where, and keeps each lease's queue just long enough.
+class placement {
+public:
+  placement(graph& tasks, effects& out) : graph_{tasks}, out_{out} {}
+
+  /// Ready tasks of one demand: at most this many, and how long the first is expected to take.
+  struct waiting_class {
+    const demand* need;
+    std::size_t count;
+    std::optional<nanoseconds> mean;
+  };
+
+  host& add_host(peer_id id, const wire::offer& offer, time_point now);
+  /// Brings each host's `time_left` up to date.
+  void pass_time(time_point now);
+  /// Its leases must have ended.
+  void remove_host(peer_id id);
+  void resize(host& where, std::uint32_t slots);
+  /// Its task waits, or has stopped waiting.
+  void lend(lease& waiting, bool lent);
+  host* find_host(peer_id id);
+  [[nodiscard]] const std::map<peer_id, host>& hosts() const { return hosts_; }
+  [[nodiscard]] const counter_map<lease_id, lease>& leases() const { return leases_; }
+  lease* find_lease(lease_id id) { return leases_.find(id); }
+  /// The most memory that a host offers which fits the rest of what such tasks need.
+  [[nodiscard]] std::uint64_t most_memory_for(const origin& from) const;
+  /// The object, with the addresses of its holders.
+  [[nodiscard]] wire::source source_of(const task& object) const;
+
+  void enqueue(const task& ready);
+  /// Grants a ready task a lease of its own on a host that it fits.
+  void place(const task& ready, host& where, time_point now);
+  /// Books an unfinished task that the host runs already, under an earlier scheduler's lease.
+  void adopt(task& running, host& where, const wire::lease& granted, time_point now);
+  void number_leases_from(lease_id first) { last_lease_ = first; }
+  /// Asks the nanny of an assigned task to end it, once.
+  void stop(task& unwanted);
+  /// Takes a task off its lease, which may end with that. `ran` is what its tenant is charged.
+  void remove(lease& from, const task& leaving, nanoseconds ran, time_point now);
+  /// Grants leases and sends tasks. Returns when to be called again if nothing else happens.
+  std::optional<time_point> dispatch(time_point now);
+
+  std::vector<waiting_class> backlog();
+  /// What the pools that could serve a demand are doing about it, if there are pools.
+  std::function<std::string(const demand&)> outlook;
+
+  /// Throws std::logic_error if the accounts disagree with the leases.
+  void validate() const;
+
+private:
+  struct work_class {
+    work_queue queue;
+    std::uint32_t leases = 0;
+  };
+  using class_entry = std::pair<const demand, work_class>;
+
+  struct tenant_account {
+    std::uint32_t classes = 0;
+    std::uint64_t slots = 0;
+    nanoseconds served{0};
+  };
+
+  /// The order of all waiting work: the tenant with the fewest slots, and then the least served,
+  /// first.
+  struct rank {
+    std::uint64_t slots;
+    nanoseconds served;
+    peer_id tenant;
+    urgency within_tenant;
+    auto operator<=>(const rank&) const = default;
+  };
+
+  struct candidate {
+    rank order;
+    class_entry* kind;
+    const task* head;
+    const host* claim; ///< Where it gathers what it lacks; others stay out of its way there.
+  };
+
+  /// A host's place among the others: the one with the most unused slots first.
+  using vacancy = std::pair<std::int64_t, peer_id>;
+
+  static vacancy vacancy_of(const host& where);
+  /// Every change of a host's slots is made through this, which keeps `by_vacancy_` in order.
+  template <class Change>
+  void change_slots(host& where, const Change& change);
+  void list_vacancy(host& where);
+  /// Offers the hosts, the most vacant first, until `take` says that it has enough. Those without
+  /// an unused slot are left out unless `full_too`.
+  template <class Take>
+  bool any_host(bool full_too, const Take& take);
+  [[nodiscard]] bool has_room_for(const demand& need);
+
+  std::vector<candidate> candidates();
+  bool grant_next(std::vector<candidate>& waiting, time_point now);
+  host* choose_host(std::span<const candidate> ahead, const candidate& next, bool preferred_only,
+                    time_point now);
+  [[nodiscard]] const host* claim_for(const demand& need);
+  [[nodiscard]] bool may_slip_past(const host& where, const task& small, time_point now) const;
+  class_entry& class_of(const task& ready, peer_id home);
+  lease& open_lease(lease_id id, class_entry& kind, host& where, share held, time_point now);
+  void append(lease& to, task& next);
+  void grant(class_entry& kind, host& where, time_point now);
+  void top_up(lease& open, std::span<const candidate> waiting, time_point now);
+  void recall_if_useful(lease& open, std::span<const candidate> waiting);
+  [[nodiscard]] wire::assignment assignment_of(const task& x) const;
+  void assign(lease& to, work_queue& from, task& next);
+  void forget_idle_classes();
+
+  graph& graph_;
+  effects& out_;
+  std::map<peer_id, host> hosts_;
+  std::unordered_map<peer_id, host*> host_index_;
+  /// Only those with an unused slot, of which a busy cluster has few.
+  std::map<vacancy, host*> by_vacancy_;
+  std::vector<host*> with_walltime_;
+  counter_map<lease_id, lease> leases_;
+  /// The leases that may take more tasks or give some back. One that runs a long task does neither.
+  std::set<lease_id> flowing_;
+  std::map<demand, work_class> classes_;
+  std::map<peer_id, tenant_account> tenants_;
+  lease_id last_lease_ = 0;
+  bool held_back_ = false;
+
+  // Tasks mostly come and go in runs from one submission.
+  std::shared_ptr<const origin> last_origin_;
+  class_entry* last_class_ = nullptr;
+  const origin* open_origin_ = nullptr;
+  std::size_t open_bytes_ = 0;
+};
+
+} // namespace roost::scheduler

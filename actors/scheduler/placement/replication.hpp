@@ -1,0 +1,55 @@
+#pragma once
+
+#include "actors/scheduler/placement/placement.hpp"
+
+#include <map>
+#include <set>
+
+namespace roost::scheduler {
+
+/// Decides where copies of stored objects go, apart from those that tasks pull in, and tells
+/// clients where they are.
+class replication {
+public:
+  replication(graph& tasks, const placement& hosts, effects& out)
+      : graph_{tasks}, hosts_{hosts}, out_{out} {}
+
+  /// Sees to it that a nanny that is not leaving gets a copy.
+  void secure(object_id id) { unplaced_.insert(id); }
+  /// Whether a value that was put waits for a nanny to come.
+  [[nodiscard]] bool has_unplaced() const { return !unplaced_.empty(); }
+  /// Copies it to every present host, as soon as it exists.
+  void broadcast(object_id id);
+  /// Answers as soon as the object exists, which after a loss is when it has been recomputed.
+  void locate(peer_id client, const wire::locate& request);
+
+  void finished(const task& done);
+  void stored(peer_id nanny, object_id id);
+  void not_stored(peer_id nanny, const wire::not_stored& report);
+  void host_lost(peer_id nanny);
+  void settle();
+
+  /// The objects that clients wait to locate, each with the client and its request.
+  [[nodiscard]] const auto& questions() const { return questions_; }
+
+  /// Has copies made of what only leaving nannies hold. False when this one holds nothing more that
+  /// could be saved.
+  bool rescue_from(peer_id nanny);
+
+private:
+  void answer(peer_id client, std::uint64_t request, const task* object);
+  /// The nannies that could take a copy; none if one that stays has it already.
+  [[nodiscard]] std::vector<peer_id> takers(const task& object) const;
+  void distrust(object_id id, const std::vector<peer_id>& holders);
+
+  graph& graph_;
+  const placement& hosts_;
+  effects& out_;
+  std::set<object_id> unplaced_;
+  std::map<object_id, peer_id> under_way_;
+  std::set<object_id> broadcasts_;
+  std::multimap<object_id, std::pair<peer_id, std::uint64_t>> questions_;
+  peer_id last_target_ = 0;
+};
+
+} // namespace roost::scheduler

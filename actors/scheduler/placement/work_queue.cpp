@@ -1,0 +1,58 @@
+#include "actors/scheduler/placement/work_queue.hpp"
+
+#include <algorithm>
+
+namespace roost::scheduler {
+
+urgency urgency::of(const task& x) {
+  return {.negated_priority = -std::int64_t{x.from->spec.priority},
+          .negated_depth = -static_cast<std::int32_t>(x.from->depth),
+          .is_root = std::ranges::none_of(x.inputs(), [](const task* in) { return !!in->from; }),
+          .order = x.order};
+}
+
+void work_queue::push(const task& x) {
+  const auto rank = urgency::of(x);
+  auto next_rank = latest_.rank;
+  next_rank.order += latest_.count;
+  if (rank != next_rank ||
+      x.id != task_id{latest_.first.origin, latest_.first.number + latest_.count}) {
+    if (latest_.count > 0) {
+      heap_.push_back(latest_);
+      std::push_heap(heap_.begin(), heap_.end());
+    }
+    latest_ = {rank, x.id};
+  }
+  ++latest_.count;
+  ++size_;
+}
+
+bool work_queue::latest_leads() const {
+  return heap_.empty() || (latest_.count > 0 && heap_.front() < latest_);
+}
+
+void work_queue::pop() {
+  --size_;
+  const bool in_heap = !latest_leads();
+  if (in_heap)
+    std::pop_heap(heap_.begin(), heap_.end());
+  auto& first = in_heap ? heap_.back() : latest_;
+  ++first.rank.order;
+  ++first.first.number;
+  --first.count;
+  if (in_heap && first.count == 0)
+    heap_.pop_back();
+  else if (in_heap)
+    std::push_heap(heap_.begin(), heap_.end());
+}
+
+task* work_queue::head(graph& tasks) {
+  for (; size_ > 0; pop()) {
+    auto* x = tasks.find((latest_leads() ? latest_ : heap_.front()).first);
+    if (x != nullptr && x->state == task_state::ready && tasks.confirm_ready(*x))
+      return x;
+  }
+  return nullptr;
+}
+
+} // namespace roost::scheduler

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "actors/scheduler/graph/graph.hpp"
+
+#include <compare>
+#include <vector>
+
+namespace roost::scheduler {
+
+/// The order of one tenant's tasks; less goes first. Nested tasks and tasks with inputs go before
+/// new roots, which keeps few workers waiting and few objects alive.
+struct urgency {
+  std::int64_t negated_priority = 0;
+  std::int32_t negated_depth = 0;
+  bool is_root = false;
+  std::uint64_t order = 0;
+
+  static urgency of(const task& x);
+  auto operator<=>(const urgency&) const = default;
+};
+
+/// Ready tasks of one demand, the most urgent first.
+class work_queue {
+public:
+  void push(const task& x);
+  /// Skips tasks that have been cancelled or have lost an input.
+  task* head(graph& tasks);
+  void pop();
+  /// At most this many.
+  [[nodiscard]] std::size_t size() const { return size_; }
+
+private:
+  /// Tasks that were submitted one after another, and are equally urgent but for that.
+  struct run {
+    urgency rank; ///< Of the first.
+    task_id first;
+    std::uint64_t count = 0;
+    bool operator<(const run& other) const { return other.rank < rank; }
+  };
+
+  /// Whether the most urgent task is in `latest_`.
+  [[nodiscard]] bool latest_leads() const;
+
+  std::vector<run> heap_;
+  run latest_{}; ///< It stays out of the heap while it may grow.
+  std::size_t size_ = 0;
+};
+
+} // namespace roost::scheduler

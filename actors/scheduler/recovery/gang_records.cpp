@@ -1,0 +1,43 @@
+// Running gangs in a journal. Those that wait are only tasks.
+
+#include "actors/scheduler/owners/gangs.hpp"
+
+#include "messages/wire/journal.hpp"
+
+namespace roost::scheduler {
+
+void gangs::save(wire::saved_small_tables& out) const {
+  for (const auto& [id, each] : runs_) {
+    auto& row = out.gangs.emplace_back(
+        wire::saved_gang{.id = id, .attempt = each.attempt, .partitions = each.partitions});
+    for (const auto& x : each.members)
+      row.members.push_back({x.id, x.partitions, x.client, x.joining, x.regroups, x.ended});
+    if (const auto& x = each.first)
+      row.first = {
+          {static_cast<std::uint32_t>(x->weight), x->rank, x->cause, x->blame, x->regroup}};
+  }
+}
+
+void gangs::restore(const wire::saved_small_tables& saved, std::uint64_t first_number) {
+  last_number_ = first_number;
+  for (const auto& row : saved.gangs) {
+    auto& each = runs_[row.id] = {.partitions = row.partitions, .attempt = row.attempt};
+    for (const auto& x : row.members) {
+      members_[x.id] = {row.id, static_cast<std::uint32_t>(each.members.size())};
+      each.members.push_back({x.id, x.partitions, x.client, x.joining, x.regroups, x.ended});
+      each.joined += x.client != 0 ? 1 : 0;
+      each.ended += x.ended ? 1 : 0;
+      if (auto* gang = graph_.find(row.id))
+        gang->extra().members.push_back(x.id);
+    }
+    for (const auto& x : row.first)
+      accuse(each, {static_cast<standing>(x.weight), x.rank, x.cause, x.blame, x.regroup}, {});
+  }
+}
+
+bool gangs::has_started(task_id id) const {
+  const auto& its = runs_.at(members_.at(id).gang);
+  return its.joined == its.members.size();
+}
+
+} // namespace roost::scheduler

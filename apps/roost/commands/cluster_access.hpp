@@ -1,0 +1,35 @@
+#pragma once
+
+#include "apps/roost/commands/subcommand.hpp"
+
+#include <roost/client.hpp>
+
+#include <functional>
+
+namespace roost::cli {
+
+/// `--cluster` and `--connect-timeout`; for some subcommands also `--dashboard`.
+struct cluster_access {
+  std::string file{};
+  seconds patience{5};
+  std::string dashboard{};
+};
+
+void add_cluster(subcommand& to, std::string& file, const char* help = "The cluster file");
+void add_access(subcommand& to, cluster_access& into, const char* help = "The cluster file");
+/// Throws usage_error if no file was given.
+void require_cluster(const std::string& file);
+
+/// Throws roost::error, or usage_error if no file was given.
+client connect(const cluster_access& access);
+
+/// The exit status for a cluster that could not be started or reached.
+int status_for(const error& failure);
+
+/// Prints a roost::error that `action` throws, and returns the exit status.
+int reporting_failure(const std::function<int()>& action);
+
+/// Likewise, for a role that runs until it is told to end.
+int serve(const std::function<void()>& role);
+
+} // namespace roost::cli

@@ -1,0 +1,213 @@
+#include "apps/roost/commands/cluster_access.hpp"
+#include "apps/roost/commands/observing.hpp"
+#include "apps/roost/commands/observing/pool_status.hpp"
+#include "apps/roost/commands/subcommands.hpp"
+#include "apps/roost/output/error_json.hpp"
+#include "apps/roost/text/exit_status.hpp"
+#include "apps/roost/text/json_writer.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace roost::cli {
+namespace {
+
+using row = std::vector<std::string>;
+using figures = std::initializer_list<std::pair<const char*, std::uint64_t>>;
+
+void print_table(const std::vector<row>& rows) {
+  std::vector<std::size_t> widths(rows.front().size());
+  for (const auto& cells : rows)
+    for (std::size_t column = 0; column < cells.size(); ++column)
+      widths[column] = std::max(widths[column], cells[column].size());
+  widths.back() = 0;
+  for (const auto& cells : rows)
+    for (std::size_t column = 0; column < cells.size(); ++column)
+      fmt::print("{:{}}{}", cells[column], widths[column], column + 1 < cells.size() ? "  " : "\n");
+}
+
+row describe(const host_status& x) {
+  auto offers = x.gpus > 0 ? fmt::format("gpus={} ", x.gpus) : "";
+  for (const auto& [name, amount] : x.resources)
+    offers += fmt::format("{}={} ", printable(name), amount);
+  return {printable(x.name) + (x.draining ? " (draining)" : ""),
+          printable(x.host),
+          fmt::format("{}/{}", x.busy_slots, x.slots),
+          std::to_string(x.workers),
+          std::to_string(x.worker_deaths),
+          format_size(x.used_bytes) + " of " + format_size(x.memory_bytes),
+          format_size(x.resident_bytes),
+          format_size(x.spilled_bytes),
+          offers.empty() ? "-" : offers.substr(0, offers.size() - 1)};
+}
+
+void print_actors(const std::vector<actor_status>& actors) {
+  if (!actors.empty())
+    fmt::print("\nActors:\n");
+  for (const auto& x : actors) {
+    const std::string indent(2 + 2 * std::size_t{x.depth}, ' ');
+    fmt::print("{}{} ({}{}) {}{}{}\n", indent, x.name.empty() ? to_string(x.id) : printable(x.name),
+               x.is_supervisor ? "supervisor, " : "", printable(x.type), x.state,
+               x.worker.empty() ? "" : " on " + printable(x.worker),
+               x.restarts == 0
+                   ? ""
+                   : fmt::format(", {} restart{}", x.restarts, x.restarts == 1 ? "" : "s"));
+    for (const auto& death : x.deaths)
+      fmt::print("{}  ! {}: {}\n", indent, death.kind(),
+                 printable_lines(death.message(), 300, indent + "    "));
+  }
+}
+
+void print_helpers(const cluster_status& cluster) {
+  bool is_first = true;
+  const auto print = [&](const std::string& process, const std::vector<helper_status>& helpers) {
+    for (const auto& x : helpers)
+      fmt::print("{}  {}: {}, {}{}\n", std::exchange(is_first, false) ? "\nHelpers:\n" : "",
+                 printable(process), printable(x.name),
+                 x.jobs == 0 ? "idle"
+                             : fmt::format("busy for {} s, {} waiting", x.busy_seconds, x.jobs - 1),
+                 x.restarts == 0 ? "" : fmt::format(", restarts: {}", x.restarts));
+  };
+  print("scheduler", cluster.helpers);
+  for (const auto& host : cluster.hosts)
+    print("nanny " + host.name, host.helpers);
+}
+
+void print_text(const cluster_status& cluster) {
+  std::vector<row> rows{
+      {"NANNY", "HOST", "BUSY", "WORKERS", "DEATHS", "MEMORY", "STORED", "SPILLED", "RESOURCES"}};
+  std::ranges::transform(cluster.hosts, std::back_inserter(rows), describe);
+  if (cluster.hosts.empty())
+    fmt::print("No nannies are connected.\n");
+  else
+    print_table(rows);
+  print_pools(cluster.pools);
+  fmt::print("\nTasks: {} running, {} queued, {} waiting for inputs, {} finished, {} failed\n",
+             cluster.running, cluster.queued, cluster.waiting, cluster.finished, cluster.failed);
+  for (const auto& task : cluster.oldest)
+    fmt::print("  {} ({}) {}: {}\n", to_string(task.id), printable(task.function), task.state,
+               printable_lines(task.reason, 400, "    "));
+  print_actors(cluster.actors);
+  print_helpers(cluster);
+  if (!cluster.recent_errors.empty())
+    fmt::print("\nRecent errors:\n");
+  for (const auto& failure : cluster.recent_errors)
+    fmt::print("  {}: {}\n", failure.kind(), printable_lines(failure.message(), 400, "    "));
+}
+
+void write_figures(json_writer& json, figures all) {
+  for (const auto& [name, figure] : all)
+    json.raw(name, std::to_string(figure));
+}
+
+void write_errors(json_writer& json, std::string_view key, const std::vector<error>& errors) {
+  json.open(key, '[');
+  for (const auto& failure : errors)
+    json.raw("", error_json(failure));
+  json.close(']');
+}
+
+void write_host(json_writer& json, const host_status& x) {
+  json.open("", '{');
+  json.text("name", x.name);
+  json.text("host", x.host);
+  json.open("addresses", '[');
+  for (const auto& address : x.addresses)
+    json.text("", address);
+  json.close(']');
+  json.raw("draining", x.draining ? "true" : "false");
+  write_figures(json, {{"slots", x.slots},
+                       {"busy_slots", x.busy_slots},
+                       {"gpus", x.gpus},
+                       {"workers", x.workers},
+                       {"worker_deaths", x.worker_deaths},
+                       {"memory_bytes", x.memory_bytes},
+                       {"reserved_bytes", x.reserved_bytes},
+                       {"used_bytes", x.used_bytes},
+                       {"objects", x.objects},
+                       {"resident_bytes", x.resident_bytes},
+                       {"spilled_bytes", x.spilled_bytes},
+                       {"received_bytes", x.received_bytes}});
+  json.open("resources", '[');
+  for (const auto& [name, amount] : x.resources) {
+    json.open("", '{');
+    json.text("name", name);
+    json.raw("amount", fmt::format("{}", amount));
+    json.close('}');
+  }
+  json.close(']');
+  json.close('}');
+}
+
+void write_actor(json_writer& json, const actor_status& x) {
+  json.open("", '{');
+  json.text("id", to_string(x.id));
+  json.text("name", x.name);
+  json.text("type", x.type);
+  json.raw("is_supervisor", x.is_supervisor ? "true" : "false");
+  json.text("state", x.state);
+  json.text("worker", x.worker);
+  write_figures(json, {{"depth", x.depth}, {"restarts", x.restarts}});
+  write_errors(json, "deaths", x.deaths);
+  json.close('}');
+}
+
+void print_json(const cluster_status& cluster) {
+  json_writer json{[](std::string_view piece) { fmt::print("{}", piece); }};
+  json.open("hosts", '[');
+  for (const auto& host : cluster.hosts)
+    write_host(json, host);
+  json.close(']');
+  json.open("tasks", '{');
+  write_figures(json, {{"running", cluster.running},
+                       {"queued", cluster.queued},
+                       {"waiting", cluster.waiting},
+                       {"finished", cluster.finished},
+                       {"failed", cluster.failed}});
+  json.close('}');
+  json.open("oldest", '[');
+  for (const auto& task : cluster.oldest) {
+    json.open("", '{');
+    json.text("task", to_string(task.id));
+    json.text("function", task.function);
+    json.text("state", task.state);
+    json.text("reason", task.reason);
+    json.close('}');
+  }
+  json.close(']');
+  json.open("actors", '[');
+  for (const auto& each : cluster.actors)
+    write_actor(json, each);
+  json.close(']');
+  write_pools(json, cluster.pools);
+  write_errors(json, "recent_errors", cluster.recent_errors);
+  json.finish("\n");
+}
+
+struct status_request {
+  cluster_access cluster{};
+  bool json = false;
+  watching watch{};
+};
+
+} // namespace
+
+subcommand status_subcommand() {
+  const auto request = std::make_shared<status_request>();
+  subcommand it{"status", "Show a cluster's hosts, tasks and recent errors",
+                "--cluster FILE [OPTIONS]"};
+  add_access(it, request->cluster);
+  it.add_switch("--json", request->json, "Print it as JSON");
+  request->watch.add_flags(it);
+  it.run = [request] {
+    return while_connected(request->cluster, [&](const client& cluster) {
+      request->watch.repeat(!request->json,
+                            [&] { (request->json ? print_json : print_text)(cluster.status()); });
+      return exit_success;
+    });
+  };
+  return it;
+}
+
+} // namespace roost::cli

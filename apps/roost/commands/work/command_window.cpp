@@ -1,0 +1,97 @@
+#include "apps/roost/commands/work/command_window.hpp"
+
+#include "apps/roost/output/error_json.hpp"
+
+namespace roost::cli {
+
+void note_outcome(task_result& result, const task_usage& usage, const error& failure) {
+  result.attempts = usage.attempts;
+  result.seconds = usage.duration.count();
+  result.peak_bytes = usage.peak_bytes;
+  if (failure) {
+    result.error_kind = failure.kind();
+    result.error_message = failure.message();
+    result.error_json = error_json(failure);
+  }
+}
+
+/// The client's thread calls `take`, and ours `finish`. Losing the cluster can make the two
+/// overlap.
+class command_window::task {
+public:
+  task(task_result start, output_store& outputs, console* live)
+      : result_{std::move(start)}, outputs_{outputs}, live_{live} {}
+
+  void take(const task_output& piece) {
+    const std::scoped_lock lock{mutex_};
+    // After a piece that was not kept, a later one would hide the gap.
+    if (finished_ || !spool_failure_.empty())
+      return;
+    if (piece.attempt > attempt_)
+      begin_attempt(piece.attempt);
+    try {
+      if (live_ != nullptr)
+        live_->write(piece.is_stderr ? stream::err : stream::out, piece.bytes);
+      else
+        outputs_.append(piece.is_stderr ? result_.err : result_.out, piece.bytes);
+    } catch (const spool_error& failure) {
+      spool_failure_ = failure.what();
+      throw;
+    } catch (const console_error&) {
+      console_failure_ = std::current_exception();
+      throw;
+    }
+  }
+
+  task_result finish(const any_future& done) {
+    const std::scoped_lock lock{mutex_};
+    finished_ = true;
+    if (console_failure_)
+      std::rethrow_exception(console_failure_);
+    const auto usage = done.usage();
+    if (usage.runs > attempt_)
+      begin_attempt(usage.runs); // The last one printed nothing.
+    note_outcome(result_, usage, spool_failure_.empty() ? done.error() : output_lost());
+    return std::move(result_);
+  }
+
+private:
+  void begin_attempt(std::uint32_t attempt) {
+    if (live_ != nullptr && attempt_ > 0)
+      live_->say("the command was interrupted and run again; the output above is from before");
+    attempt_ = attempt;
+    outputs_.release(result_.out);
+    outputs_.release(result_.err);
+  }
+
+  [[nodiscard]] error output_lost() const { return storage_failed{{}, spool_failure_}; }
+
+  std::mutex mutex_;
+  bool finished_ = false;
+  task_result result_;
+  output_store& outputs_;
+  console* live_;
+  std::uint32_t attempt_ = 0;
+  std::string spool_failure_;
+  std::exception_ptr console_failure_;
+};
+
+void command_window::start(const command& what, task_result about, console* live) {
+  about.index = started_;
+  auto added = std::make_shared<task>(std::move(about), outputs_, live);
+  const auto take = [added](const task_output& x) { added->take(x); };
+  const auto running = gang_size_ > 0 ? cluster_.run_gang({.size = gang_size_}, what, take)
+                                      : cluster_.run(what, take);
+  tasks_.emplace(running.id(), std::move(added));
+  finished_.add(running);
+  ++started_;
+}
+
+std::optional<task_result> command_window::next(seconds limit) {
+  const auto done = finished_.next(limit);
+  if (!done)
+    return std::nullopt;
+  return tasks_.extract(done->id()).mapped()->finish(*done);
+}
+
+} // namespace roost::cli

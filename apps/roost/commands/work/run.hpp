@@ -1,0 +1,39 @@
+#pragma once
+
+#include "apps/roost/commands/cluster_access.hpp"
+#include "apps/roost/input/table.hpp"
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace roost::cli {
+
+class console;
+
+/// `roost run`.
+struct run_request {
+  std::vector<std::string> command{};
+  std::optional<std::string> each{};
+  std::optional<std::string> table{};
+  table_options rows{};
+  std::optional<std::string> resume{};
+  bool allow_changed_command = false;
+  bool detach = false;
+  bool json = false;
+  int gang = 0;
+  task_options task{};
+  local_options cluster{};
+  cluster_access remote{.patience = seconds{20}}; ///< With a file, no local cluster is started.
+};
+
+/// Returns the exit status, or ends the process by the signal that stopped it. Throws usage_error.
+int execute(const run_request& request);
+
+/// Where its commands run. Empty if that has been deleted; they then run where the nanny does.
+std::string working_directory();
+
+/// Its part for `--detach`. Without `inputs`, the command runs once.
+int detach(const run_request& request, input_source* inputs, console& terminal);
+
+} // namespace roost::cli

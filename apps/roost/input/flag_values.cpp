@@ -1,0 +1,92 @@
+#include "apps/roost/input/flag_values.hpp"
+
+#include "apps/roost/text/exit_status.hpp"
+#include "apps/roost/text/text.hpp"
+
+#include <roost/units.hpp>
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <limits>
+
+namespace roost::cli {
+namespace {
+
+constexpr int count_max = 1'000'000;
+
+[[noreturn]] void refuse(std::string_view flag, std::string_view why) {
+  throw usage_error{fmt::format("{}: {}", flag, printable(why, 600))};
+}
+
+int read_count_from(int least, int most, std::string_view flag, std::string_view text) {
+  int count = 0;
+  const auto [end, failure] = std::from_chars(text.begin(), text.end(), count);
+  if (failure != std::errc{} || end != text.end() || count < least || count > most)
+    refuse(flag, fmt::format("'{}' is not a whole number from {} to {}", text, least, most));
+  return count;
+}
+
+/// The library reads zero as "the default", which is not what someone who types it means.
+template <class T>
+T above_zero(std::string_view flag, const result<T>& parsed) {
+  if (!parsed)
+    refuse(flag, parsed.error().message());
+  if (parsed.value() == T{0})
+    refuse(flag, "must be more than zero; leave it out for its default");
+  return parsed.value();
+}
+
+} // namespace
+
+int read_count(std::string_view flag, std::string_view text) {
+  return read_count_from(0, count_max, flag, text);
+}
+
+int read_positive_count(std::string_view flag, std::string_view text) {
+  return read_count_from(1, count_max, flag, text);
+}
+
+std::size_t read_line_number(std::string_view flag, std::string_view text) {
+  return static_cast<std::size_t>(read_count_from(1, std::numeric_limits<int>::max(), flag, text));
+}
+
+std::uint64_t read_size(std::string_view flag, std::string_view text) {
+  using namespace literals;
+  const auto bytes = above_zero(flag, parse_size(text));
+  // Slurm reads a bare number as megabytes, and no command lives in so few bytes.
+  if (bytes < 1_MiB && text.find_first_not_of("0123456789") == std::string_view::npos)
+    refuse(flag, fmt::format("'{0}' would be {0} bytes; give a unit, as in {0}MiB", text));
+  return bytes;
+}
+
+seconds read_time(std::string_view flag, std::string_view text) {
+  return above_zero(flag, parse_time(text));
+}
+
+std::map<std::string, double> read_amounts(std::string_view flag, std::string_view text) {
+  std::map<std::string, double> amounts;
+  while (!text.empty()) {
+    const auto item = text.substr(0, text.find_first_of(", "));
+    text.remove_prefix(std::min(text.size(), item.size() + 1));
+    if (item.empty())
+      continue;
+    const auto name = item.substr(0, item.find('='));
+    const auto digits = item.substr(std::min(item.size(), name.size() + 1));
+    double amount = 0;
+    const auto [end, fault] = std::from_chars(digits.begin(), digits.end(), amount);
+    if (name.empty() || fault != std::errc{} || end != digits.end())
+      throw usage_error{std::string{flag} + ": '" + printable(item) +
+                        "' is not NAME=AMOUNT, as in licence=2"};
+    amounts[std::string{name}] = amount;
+  }
+  return amounts;
+}
+
+std::string read_text(std::string_view flag, const std::string& text) {
+  if (text.empty())
+    throw usage_error{std::string{flag} + " is empty"};
+  return text;
+}
+
+} // namespace roost::cli

@@ -1,0 +1,1 @@
+roost_library(cli_output USES cli_text os)

@@ -1,0 +1,1 @@
+roost_library(cli_text USES values LINKS fmt::fmt)

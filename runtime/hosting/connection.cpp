@@ -1,0 +1,63 @@
+#include "runtime/hosting/connection.hpp"
+
+#include "actors/base/blocked_signals.hpp"
+#include "runtime/hosting/hosting.hpp"
+
+namespace roost {
+
+namespace {
+/// For calls that have not left yet, such as those told to a detached actor.
+constexpr auto last_calls_patience = std::chrono::seconds{5};
+} // namespace
+
+client::connection::connection(client_settings settings, std::unique_ptr<local_cluster> cluster) {
+  const auto self = settings.self;
+  if (guest().environment)
+    settings.environment = guest().environment(self);
+  settings.print = guest().print;
+  const auto actor = std::make_shared<client_actor>(std::move(settings));
+  session_ = std::make_shared<client_session>(self, actor);
+  carrier_ = std::make_unique<carrier>(carrier{actor, std::move(cluster)});
+  const blocked_signals for_the_new_thread;
+  carrier_->thread = std::thread{[actor, session = session_] { actor->run(*session); }};
+}
+
+void client::connection::await_welcome(deadline until) {
+  auto failure = carrier_->actor->await_welcome(until);
+  if (!failure)
+    return;
+  if (carrier_->cluster)
+    failure = carrier_->cluster->failure_to_start();
+  throw error{failure};
+}
+
+error client::connection::await_end(deadline until) {
+  std::unique_lock held{mutex_};
+  const auto actor = carrier_ ? carrier_->actor : nullptr;
+  held.unlock();
+  return actor ? actor->await_end(until)
+               : invalid_request{{}, "this client is closed, or is a task's"};
+}
+
+void client::connection::close() {
+  if (::getpid() != process_) {
+    // After a fork the thread and the cluster are the parent's.
+    [[maybe_unused]] const auto* abandoned = carrier_.release();
+    return;
+  }
+  const std::lock_guard held{mutex_};
+  if (!carrier_)
+    return;
+  auto finish = [session = session_, ending = std::move(carrier_)] {
+    session->flush_calls(std::chrono::steady_clock::now() + last_calls_patience);
+    ending->actor->stop();
+    ending->thread.join();
+  };
+  // A handler that held the last copy of the client cannot wait for its own thread to end.
+  if (client_actor::is_own_thread())
+    std::thread{std::move(finish)}.detach();
+  else
+    finish();
+}
+
+} // namespace roost

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "actors/client/client_actor.hpp"
+#include "runtime/hosting/local_cluster.hpp"
+
+#include <roost/client.hpp>
+
+#include <thread>
+#include <unistd.h>
+
+namespace roost {
+
+/// What the copies of a client share: a session and, outside a task, the thread that carries it and
+/// the local cluster that it started.
+class client::connection {
+public:
+  explicit connection(std::shared_ptr<client_session> session) : session_{std::move(session)} {}
+  connection(client_settings settings, std::unique_ptr<local_cluster> cluster);
+  connection(const connection&) = delete;
+  connection& operator=(const connection&) = delete;
+  ~connection() { close(); }
+
+  [[nodiscard]] client_session& session() const { return *session_; }
+  /// Throws why the cluster cannot be used.
+  void await_welcome(deadline until);
+  /// Waits for the scheduler to close the channel, and returns its reason, or an empty error.
+  error await_end(deadline until);
+  void close();
+
+private:
+  struct carrier {
+    std::shared_ptr<client_actor> actor;
+    std::unique_ptr<local_cluster> cluster;
+    std::thread thread{};
+  };
+
+  std::shared_ptr<client_session> session_;
+  std::mutex mutex_;
+  std::unique_ptr<carrier> carrier_;
+  pid_t process_ = ::getpid();
+};
+
+} // namespace roost

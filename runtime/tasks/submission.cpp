@@ -1,0 +1,162 @@
+#include "runtime/tasks/submission.hpp"
+
+#include "actors/client/pacing.hpp"
+#include "messages/wire/limits.hpp"
+#include "runtime/tasks/registry.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+namespace roost {
+
+namespace {
+
+constexpr std::size_t batch_calls_max = 256;
+constexpr std::size_t inputs_max = 2'000'000;
+constexpr seconds time_limit_max = std::chrono::years{100};
+
+error fault_in(const task_options& options) {
+  const auto invalid = [](std::string_view option, auto value, std::string_view rule) {
+    return invalid_request{{},
+                           fmt::format("the option {} is {}, and must be {}", option, value, rule)};
+  };
+  if (options.cpus < 0)
+    return invalid("cpus", options.cpus, "0 or more");
+  if (options.gpus < 0)
+    return invalid("gpus", options.gpus, "0 or more");
+  if (options.retries < 0)
+    return invalid("retries", options.retries, "0 or more");
+  if (const auto limit = options.time_limit;
+      limit && !(limit->count() > 0 && limit->count() <= time_limit_max.count()))
+    return invalid("time_limit", limit->count(),
+                   "more than 0 seconds and at most 100 years; for no limit, leave it out");
+  if (options.memory_max > 0 && options.memory_max < options.memory)
+    return invalid("memory_max", format_size(options.memory_max),
+                   "at least memory, which is " + format_size(options.memory));
+  for (const auto& [name, amount] : options.resources)
+    if (!std::isfinite(amount) || amount < 0)
+      return invalid("resources['" + name + "']", amount, "0 or more");
+  return {};
+}
+
+} // namespace
+
+wire::task_spec spec_for(std::string function, const task_options& options) {
+  if (const auto fault = fault_in(options))
+    throw error{fault};
+  wire::task_spec spec{.function = std::move(function),
+                       .cpus = static_cast<std::uint32_t>(options.cpus),
+                       .gpus = static_cast<std::uint32_t>(options.gpus),
+                       .memory = options.memory,
+                       .memory_max = options.memory_max,
+                       .time_limit_ns = std::chrono::ceil<std::chrono::nanoseconds>(
+                                            options.time_limit.value_or(seconds{0}))
+                                            .count(),
+                       .retries = static_cast<std::uint32_t>(options.retries),
+                       .priority = options.priority,
+                       .workers = options.workers,
+                       .allow_other_workers = options.allow_other_workers};
+  for (const auto& [name, amount] : options.resources)
+    spec.resources.push_back({name, amount});
+  return spec;
+}
+
+wire::task_spec spec_for(client_session& to, detail::erased_function function,
+                         const task_options& options) {
+  const auto* task = detail::find_task(function);
+  if (task == nullptr)
+    throw error{invalid_request{{},
+                                "this function is not registered as a task; write "
+                                "ROOST_TASK(name); after it, at namespace scope"}};
+  auto spec = spec_for(task->name, options);
+  spec.environment = to.port().environment();
+  return spec;
+}
+
+encoded_arguments encode_arguments(client_session& session,
+                                   const std::function<void(value_writer)>& write) {
+  value_encoder arguments;
+  write(arguments.root());
+  if (const auto count = arguments.inputs().size() + arguments.references().size();
+      count > inputs_max)
+    throw error{limit_exceeded{{}, "the futures in one task's arguments", inputs_max, count}};
+  encoded_arguments out{.call = {.inputs = arguments.inputs()}};
+  if (arguments.size() <= wire::inline_bytes_max) {
+    out.call.arguments = arguments.flatten();
+    out.call.references = arguments.references();
+    return out;
+  }
+  out.large = session.put(arguments);
+  if (out.large->outcome().error)
+    throw error{out.large->outcome().error};
+  value_encoder stand_in;
+  stand_in.root().input(out.large->id());
+  out.call.arguments = stand_in.flatten();
+  out.call.inputs.push_back(out.large->id());
+  return out;
+}
+
+call_batch::call_batch(client_session& to, std::string function, const task_options& options)
+    : call_batch{to, [&] { return spec_for(std::move(function), options); }} {}
+
+call_batch::call_batch(client_session& to, const std::function<wire::task_spec()>& spec)
+    : session_{to} {
+  try {
+    spec_ = spec();
+  } catch (const error& failure) {
+    refusal_ = failure;
+  }
+}
+
+future_handle call_batch::add(const std::function<void(value_writer)>& write_arguments,
+                              std::function<void(const wire::output&)> on_output,
+                              std::function<void(wire::event)> on_event) {
+  if (refusal_)
+    return session_.put(refusal_);
+  encoded_arguments arguments;
+  try {
+    arguments = encode_arguments(session_, write_arguments);
+  } catch (const error& failure) {
+    return session_.put(failure);
+  }
+  auto future = session_.mint();
+  future->handle_with({std::move(on_output), std::move(on_event)});
+  auto& call = arguments.call;
+  call.id = future->id();
+  // The futures that it names may be released as soon as this returns.
+  const bool urgent = !call.inputs.empty() || !call.references.empty();
+  if (calls_.size() == 4) // It is a map, then.
+    calls_.reserve(batch_calls_max);
+  calls_.push_back(std::move(call));
+  futures_.push_back(future);
+  if (urgent || calls_.size() == batch_calls_max)
+    flush();
+  return future;
+}
+
+void call_batch::flush() {
+  if (must_ask_for_room(session_, calls_))
+    await_room(session_);
+  if (!calls_.empty())
+    session_.submit(spec_, std::exchange(calls_, {}), futures_);
+  futures_.clear();
+}
+
+class detail::submission::parts : public call_batch {
+  using call_batch::call_batch;
+};
+
+detail::submission::submission(client_session& to, erased_function function,
+                               const task_options& options)
+    : parts_{std::make_unique<parts>(to, [&] { return spec_for(to, function, options); })} {}
+
+detail::submission::~submission() {
+  parts_->flush();
+}
+
+future_handle detail::submission::add(const std::function<void(value_writer)>& write_arguments) {
+  return parts_->add(write_arguments);
+}
+
+} // namespace roost

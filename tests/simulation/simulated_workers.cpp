@@ -1,0 +1,237 @@
+#include "tests/simulation/simulated_workers.hpp"
+
+#include "actors/os/files.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+namespace roost::simulation {
+
+using namespace std::chrono_literals;
+using namespace nanny;
+
+namespace {
+
+/// A large value is its number, over and over.
+using large_value = std::array<std::uint64_t, 400>;
+
+void write_value(const wire::location& place, std::uint64_t number) {
+  large_value words{};
+  words.fill(number);
+  os::write_at(os::open_file(place.path, O_RDWR).get(), place.offset,
+               std::as_bytes(std::span{words}));
+}
+
+std::uint64_t read_value(const wire::input& input) {
+  if (input.size == 0)
+    return std::stoull(input.value);
+  large_value words{};
+  os::read_at(os::open_file(input.path, O_RDONLY).get(), input.offset,
+              std::as_writable_bytes(std::span{words}));
+  require(words.front() != 0 && std::ranges::count(words, words.front()) == std::ssize(words),
+          "an input was freed or changed under its task");
+  return words.front();
+}
+
+} // namespace
+
+void simulated_workers::read_ring(worker_id id) {
+  auto& process = workers_.at(id);
+  require(process.reader.read(
+              *process.shared,
+              [&](wire::message&& m) { core_.from_worker(id, std::move(m), time_.now()); }),
+          "a ring is damaged");
+}
+
+void simulated_workers::read_rings() {
+  for (const auto& [id, process] : workers_)
+    read_ring(id);
+}
+
+void simulated_workers::measure(worker_id id) {
+  core_.memory_measured(id, workers_.at(id).memory_bytes,
+                        {.spill = [](std::uint64_t) { return false; }}, time_.now());
+}
+
+void simulated_workers::spawn(worker_id id) {
+  core_.worker_launched(id, *workers_[id].shared, time_.now());
+  host_.later(time_.up_to(15ms), [this, id] {
+    if (const auto found = workers_.find(id); found != workers_.end() && !found->second.dead) {
+      found->second.ready = true;
+      core_.worker_ready(id, time_.now());
+    }
+  });
+}
+
+void simulated_workers::hear(worker_id id, wire::message& message) {
+  const auto found = workers_.find(id);
+  if (found == workers_.end())
+    return;
+  if (auto* batch = std::get_if<wire::assign>(&message)) {
+    for (auto& task : batch->tasks)
+      found->second.inbox.emplace_back(batch->lease, std::move(task));
+    host_.later(time_.up_to(50us), [this, id] { start_next(id); });
+  } else if (auto* more = std::get_if<wire::invoke>(&message)) {
+    std::ranges::move(more->calls, std::back_inserter(found->second.calls));
+    host_.later(time_.up_to(50us), [this, id] { start_call(id); });
+  } else if (const auto* answer = std::get_if<wire::tunnel>(&message)) {
+    start_member(id, *answer);
+  } else if (std::holds_alternative<wire::peer_gone>(message)) {
+    return;
+  } else if (const auto done = std::exchange(found->second.awaiting_room, {})) {
+    write_value(std::get<wire::placed>(message).location, found->second.running->right_value);
+    host_.later(time_.up_to(50us), [this, id, done] { commit(id, *done); });
+  }
+}
+
+void simulated_workers::start_next(worker_id id) {
+  const auto found = workers_.find(id);
+  if (found == workers_.end() || found->second.dead)
+    return;
+  auto& process = found->second;
+  while (process.running == nullptr && !process.inbox.empty()) {
+    const auto next = process.inbox.front();
+    process.inbox.pop_front();
+    if (!process.shared->claim(next.second.ticket, {time_.now(), 0}))
+      continue;
+    if (next.first.actor) {
+      process.lease = next.first;
+      return host_.later(time_.up_to(5ms),
+                         [this, id, life = next.second.id] { commit(id, wire::actor_up{life}); });
+    }
+    const bool is_member = !next.first.interface.empty();
+    auto& plan = is_member ? work_.gangs.script_of(next.second) : work_.script_of(next.second.id);
+    process.running = &plan;
+    process.lease = next.first;
+    ++plan.runs;
+    if (is_member)
+      join(id, next.second);
+    else if (plan.does == conduct::hogs)
+      process.memory_bytes = process.lease.memory + mebibyte;
+    else if (plan.does != conduct::overruns)
+      host_.later(plan.takes, [this, id, task = next.second] { end_task(id, task); });
+  }
+  std::uint64_t cpus = 0;
+  std::uint64_t memory = 0;
+  for (const auto& [other, each] : workers_)
+    if (each.running != nullptr) {
+      cpus += each.lease.cpus;
+      memory += each.running->spec.memory;
+    }
+  require(cpus <= slots && memory <= host_memory, "a host runs more than it has room for");
+}
+
+void simulated_workers::join(worker_id id, const wire::assignment& member) {
+  auto& process = workers_.at(id);
+  process.joining = member;
+  const auto fresh = work_.gangs.joins(member);
+  process.client = process.client != 0 ? process.client : fresh;
+  commit(id, wire::tunnel{.client = process.client,
+                          .batch = wire::encoded(wire::batch{{wire::join{.member = member.id}}})});
+}
+
+void simulated_workers::start_member(worker_id id, const wire::tunnel& answer) {
+  auto& process = workers_.at(id);
+  wire::batch inner;
+  require(wire::decode(answer.batch, inner) && process.joining, "an answer that nobody awaits");
+  const auto member = std::exchange(process.joining, {}).value_or(wire::assignment{});
+  const auto& roster = std::get<wire::joined>(inner.messages.at(0));
+  work_.gangs.starts(member, roster);
+  const auto& plan = work_.gangs.script_of(member);
+  wire::done done{.ticket = member.ticket, .outcome = {.value = "member"}};
+  if (plan.does == conduct::throws && roster.rank == 0)
+    done.outcome = {.error = task_failed{}};
+  // The others would wait for it for ever.
+  if (plan.does == conduct::returns || roster.rank == 0)
+    host_.later(time_.up_to(plan.takes), [this, id, done] { commit(id, done); });
+}
+
+void simulated_workers::start_call(worker_id id) {
+  const auto found = workers_.find(id);
+  if (found == workers_.end() || found->second.dead || found->second.in_call ||
+      found->second.calls.empty())
+    return;
+  auto& process = found->second;
+  const auto call = process.calls.front();
+  process.calls.pop_front();
+  require(process.shared->claim(call.ticket, {time_.now(), 0}), "a call has no ticket");
+  work_.actors.began(process.lease.actor, call.id, is_cut_off);
+  process.in_call = true;
+  host_.later(time_.up_to(5ms), [this, id, call] {
+    if (!workers_.contains(id))
+      return;
+    commit(id, wire::answer{.id = call.id});
+    workers_.at(id).in_call = false;
+    start_call(id);
+  });
+}
+
+void simulated_workers::end_task(worker_id id, const wire::assignment& task) {
+  const auto found = workers_.find(id);
+  if (found == workers_.end() || found->second.dead)
+    return;
+  const auto& plan = *found->second.running;
+  if (plan.does == conduct::crashes)
+    return end_worker(id, SIGSEGV);
+  std::vector<std::uint64_t> values;
+  std::ranges::transform(task.inputs, std::back_inserter(values), read_value);
+  const auto value = compute(task.id, values);
+  require(value == plan.right_value, "a task got the wrong inputs");
+  wire::done done{.ticket = task.ticket, .duration_ns = plan.takes.count()};
+  if (plan.does == conduct::throws) {
+    done.outcome.error = task_failed{};
+  } else if (!plan.large) {
+    done.outcome.value = std::to_string(value);
+  } else {
+    done.outcome.stored_bytes = sizeof(large_value);
+    done.reservation = task.ticket;
+    found->second.awaiting_room = done;
+    return commit(id, wire::reserve{done.reservation, sizeof(large_value)});
+  }
+  commit(id, done);
+}
+
+void simulated_workers::commit(worker_id id, const wire::message& message) {
+  const auto found = workers_.find(id);
+  if (found == workers_.end() || found->second.dead)
+    return;
+  auto& process = found->second;
+  std::string frame;
+  append_ring_frame(message, frame);
+  require(process.shared->write(frame) == frame.size(), "a ring is full");
+  if (std::holds_alternative<wire::done>(message)) {
+    process.running = nullptr;
+    start_next(id);
+    if (process.running != nullptr)
+      return;
+  }
+  host_.later(time_.up_to(50us), [this, id] {
+    if (workers_.contains(id))
+      read_ring(id);
+  });
+}
+
+void simulated_workers::end_worker(worker_id id, int signal) {
+  const auto found = workers_.find(id);
+  if (found == workers_.end() || std::exchange(found->second.dead, true))
+    return;
+  host_.later(time_.up_to(5ms), [this, id, signal] {
+    read_ring(id);
+    core_.worker_gone(id, {.signal = signal}, time_.now());
+    workers_.erase(id);
+  });
+}
+
+void simulated_workers::kill_some_worker() {
+  if (!host_.alive() || workers_.empty())
+    return;
+  auto& [id, process] =
+      *std::next(workers_.begin(), static_cast<long>(time_.below(workers_.size())));
+  if (!process.ready || process.dead)
+    return;
+  if (process.running != nullptr)
+    ++process.running->blows;
+  end_worker(id, SIGKILL);
+}
+
+} // namespace roost::simulation

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "actors/nanny/core/core.hpp"
+#include "tests/simulation/actor_workload.hpp"
+#include "tests/simulation/gang_workload.hpp"
+#include "tests/simulation/simulated_process.hpp"
+
+namespace roost::simulation {
+
+/// What says how each piece of work behaves, and judges what is seen of it.
+struct workloads {
+  std::function<script&(task_id)> script_of;
+  actor_workload& actors;
+  gang_workload& gangs;
+};
+
+/// The make-believe workers of one nanny, on real boards. They follow the workloads' scripts.
+class simulated_workers {
+public:
+  static constexpr std::uint32_t slots = 2;
+
+  simulated_workers(timeline& time, simulated_process& host, nanny::core& nanny, workloads work)
+      : time_{time}, host_{host}, core_{nanny}, work_{std::move(work)} {}
+
+  void spawn(nanny::worker_id id);
+  void hear(nanny::worker_id id, wire::message& message);
+  void measure(nanny::worker_id id);
+  void end_worker(nanny::worker_id id, int signal);
+  void read_rings();
+  void kill_some_worker();
+  [[nodiscard]] std::size_t size() const { return workers_.size(); }
+
+  /// The scheduler may have given its work to others.
+  bool is_cut_off = false;
+
+private:
+  struct worker {
+    std::unique_ptr<board> shared = std::make_unique<board>();
+    ring_reader reader{};
+    std::deque<std::pair<wire::lease, wire::assignment>> inbox{};
+    script* running = nullptr;
+    wire::lease lease{};
+    std::uint64_t memory_bytes = mebibyte;
+    std::optional<wire::done> awaiting_room{};
+    std::deque<wire::invocation> calls{};
+    std::optional<wire::assignment> joining{};
+    peer_id client = 0;
+    bool in_call = false;
+    bool ready = false;
+    bool dead = false;
+  };
+
+  void read_ring(nanny::worker_id id);
+  void start_next(nanny::worker_id id);
+  void join(nanny::worker_id id, const wire::assignment& member);
+  void start_member(nanny::worker_id id, const wire::tunnel& answer);
+  void start_call(nanny::worker_id id);
+  void end_task(nanny::worker_id id, const wire::assignment& task);
+  void commit(nanny::worker_id id, const wire::message& message);
+
+  timeline& time_;
+  simulated_process& host_;
+  nanny::core& core_;
+  workloads work_;
+  std::map<nanny::worker_id, worker> workers_;
+};
+
+} // namespace roost::simulation
