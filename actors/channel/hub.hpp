@@ -25,6 +25,11 @@ using peer_id = std::uint64_t;
 
 enum class peer_kind : std::uint8_t { client, scheduler, nanny, worker, link, node };
 
+template <class... Kinds>
+bool is_one_of(const wire::message& message) {
+  return (std::holds_alternative<Kinds>(message) || ...);
+}
+
 /// What each side says of itself in the handshake.
 struct peer_info {
   peer_kind kind = peer_kind::client;
@@ -149,6 +154,9 @@ struct version_range {
   std::uint32_t newest = 2;
 };
 
+/// Whether a process of one kind may send that message to one of the other.
+bool is_expected(peer_kind from, peer_kind to, const wire::message& message);
+
 struct broker_options {
   peer_info self{};
   /// A TCP peer from which no byte has come for this long is lost. A dialler takes the listener's.
@@ -157,6 +165,8 @@ struct broker_options {
   /// A channel that holds more than this for its peer, unsent or unacknowledged, is closed with
   /// `limit_exceeded`.
   std::uint64_t backlog_bytes_max = std::uint64_t{4} << 30;
+  /// A message that it refuses breaks the protocol, and closes its channel.
+  bool (*expects)(peer_kind from, peer_kind to, const wire::message&) = is_expected;
 };
 
 /// Runs an actor system with one broker for the role on the calling thread, until the role quits.

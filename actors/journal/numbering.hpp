@@ -11,11 +11,6 @@ namespace roost::journal {
 /// Each side acknowledges after this many.
 inline constexpr std::uint64_t acknowledge_every = 64;
 
-template <class... Kinds>
-bool is_one_of(const wire::message& message) {
-  return (std::holds_alternative<Kinds>(message) || ...);
-}
-
 inline bool is_numbered_from_peer(const wire::message& message) {
   return !is_one_of<wire::pull, wire::chunk, wire::load, wire::notice, wire::recorded, wire::resume,
                     wire::shutdown>(message);

@@ -22,7 +22,8 @@ fuzzer(units)
 fuzzer(values)
 fuzzer(errors)
 fuzzer(messages LINKS roost_wire)
-fuzzer(frames LINKS roost_wire "${XXHASH_LIBRARY}" SOURCES actors/channel/session/session.cpp
+fuzzer(frames LINKS roost_wire "${XXHASH_LIBRARY}" SOURCES actors/channel/conversations.cpp
+  actors/channel/session/session.cpp
   actors/channel/session/lane.cpp actors/channel/session/greeting.cpp actors/channel/session/reasons.cpp)
 set(cli apps/roost)
 fuzzer(lines SOURCES ${cli}/input/line_splitter.cpp)

@@ -33,7 +33,8 @@ private:
     heard.append(reinterpret_cast<const char*>(payload.data()), payload.size());
   }
 
-  broker_options options_;
+  broker_options options_{
+      .expects = [](peer_kind, peer_kind, const wire::message&) { return true; }};
 
 public:
   session channel;

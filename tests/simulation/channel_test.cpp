@@ -39,7 +39,8 @@ struct correspondent final : session::events {
     require(text == letter(number, text.size()), "a message changed on its way");
   }
 
-  broker_options options;
+  broker_options options{
+      .expects = [](peer_kind, peer_kind, const wire::message&) { return true; }};
   std::array<std::uint64_t, 2> sent{};
   std::array<std::uint64_t, 2> got{};
   bool open = false;

@@ -245,9 +245,13 @@ void session::deliver(const incoming_lane& lane) {
     return;
   if (!wire::decode(lane.batch(), inbox_))
     return violated("sent a message that cannot be decoded");
-  for (auto& message : inbox_.messages)
+  for (auto& message : inbox_.messages) {
+    if (!reason_ && !options_.expects(peer_->kind, options_.self.kind, message))
+      violated(fmt::format("sent message number {}, which a {} does not send to a {}",
+                           message.index(), name_of(peer_->kind), name_of(options_.self.kind)));
     if (!reason_)
       sink_.received(std::move(message), lane.payload());
+  }
   inbox_.messages.clear();
 }
 

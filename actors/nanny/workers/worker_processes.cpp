@@ -96,7 +96,10 @@ void worker_processes::read_ring(worker_id id, worker_process& worker) {
          std::holds_alternative<wire::answer>(message)) &&
         !std::exchange(drained, true))
       drain_output(id, worker);
-    core_.from_worker(id, std::move(message), now);
+    if (is_expected(peer_kind::worker, peer_kind::nanny, message))
+      core_.from_worker(id, std::move(message), now);
+    else
+      core_.worker_unreachable(id, now);
   };
   if (!worker.read_messages(std::ref(deliver)))
     core_.worker_unreachable(id, now);

@@ -5,6 +5,11 @@
 
 namespace roost::testing {
 
+broker_options taking_anything(broker_options options) {
+  options.expects = [](peer_kind, peer_kind, const wire::message&) { return true; };
+  return options;
+}
+
 wire::message numbered(std::uint64_t number, std::size_t bytes) {
   return wire::tunnel{.client = number, .batch = std::string(bytes, 'x')};
 }
@@ -40,7 +45,8 @@ std::vector<std::uint64_t> sequence(std::size_t count) {
 }
 
 peer::peer(broker_options options)
-    : thread_{[this, options = std::move(options)] { run_broker(*this, options); }} {}
+    : thread_{
+          [this, options = std::move(options)] { run_broker(*this, taking_anything(options)); }} {}
 
 void peer::run(std::function<void(hub&)> action) {
   const auto task = std::make_shared<std::packaged_task<void(hub&)>>(std::move(action));

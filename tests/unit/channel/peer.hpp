@@ -8,6 +8,9 @@
 
 namespace roost::testing {
 
+/// These tests send one kind of message between any two kinds of process.
+broker_options taking_anything(broker_options options = {});
+
 /// A message that carries a number, and bytes of any length.
 wire::message numbered(std::uint64_t number, std::size_t bytes = 0);
 std::uint64_t number_of(const wire::message& message);

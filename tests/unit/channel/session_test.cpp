@@ -32,7 +32,7 @@ struct endpoint final : session::events {
     return bytes;
   }
 
-  broker_options options;
+  broker_options options = taking_anything();
   session core;
   int openings = 0;
   std::vector<std::uint64_t> numbers;
@@ -264,6 +264,35 @@ TEST(Admission, RemembersWhyAChannelClosedForABoundedWhile) {
     gate.remove(6, reason, start);
   }
   EXPECT_THAT(gate.judge(hello, start).refusal.message(), HasSubstr("no longer knows"));
+}
+
+TEST(Session, EndsWithAMessageThatItsSenderMayNotSend) {
+  endpoint client{session::side::adopted};
+  endpoint scheduler{session::side::adopted};
+  scheduler.options = {.self = {.kind = peer_kind::scheduler}};
+  client.core.send(numbered(1)); // Only nannies tunnel.
+  scheduler.core.read(client.frame());
+  EXPECT_TRUE(scheduler.numbers.empty());
+  EXPECT_THAT(scheduler.core.reason().message(),
+              HasSubstr("which a client does not send to a scheduler"));
+}
+
+template <std::size_t... Indices>
+std::vector<wire::message> one_of_each(std::index_sequence<Indices...> /*all*/) {
+  return {wire::message{std::in_place_index<Indices>}...};
+}
+
+TEST(Conversations, HoldEveryMessageOfTheSchemaAndNoUnknownOne) {
+  constexpr auto count = std::variant_size_v<wire::message::variant>;
+  constexpr std::array kinds{peer_kind::client, peer_kind::scheduler, peer_kind::nanny,
+                             peer_kind::worker, peer_kind::link,      peer_kind::node};
+  for (const auto& message : one_of_each(std::make_index_sequence<count>{})) {
+    bool is_listed = false;
+    for (const auto from : kinds)
+      for (const auto to : kinds)
+        is_listed = is_listed || is_expected(from, to, message);
+    EXPECT_EQ(is_listed, message.index() != 0) << message.index();
+  }
 }
 
 } // namespace
