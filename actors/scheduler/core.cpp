@@ -75,7 +75,7 @@ void core::client_left(peer_id client, time_point now) {
     if (x->state == task_state::promised && x->id.origin == client)
       graph_.fail(*x,
                   data_lost{{}, "it is the result of a call whose caller left before the answer"});
-    if (x->from && x->from->tenant == client && !x->from->actor)
+    if (x->from && x->from->tenant == client && owners_.of(*x).ends_with_client())
       cancel(*x, "its client has left");
   }
 }
@@ -224,7 +224,7 @@ void core::submit(peer_id client, wire::submit&& request) {
 void core::pass_event(wire::event&& news, time_point now) {
   auto* x = graph_.find(news.id);
   if (x != nullptr && recovery_)
-    adopt(*x, now);
+    recovery_->adopt(*x, now);
   const auto submitter = news.id.origin;
   if (x != nullptr && x->state == task_state::assigned && !x->cancel_requested &&
       news.attempt == x->usage.runs + 1 && x->submitter_holds)
@@ -246,7 +246,7 @@ error core::refusal(const demand& need) const {
 
 void core::cancel(task& unwanted, const std::string& why) {
   if (recovery_)
-    recovery_->cancellations.emplace_back(unwanted.id, why);
+    recovery_->cancel_later(unwanted.id, why);
   else
     cancel_now(unwanted, why);
 }
@@ -292,7 +292,7 @@ void core::enqueue_gang(task& gang, time_point now) {
 
 std::optional<time_point> core::settle(time_point now) {
   placement_.pass_time(now);
-  const auto deadlock_check = earliest(break_deadlock(now), settle_strays(now));
+  const auto deadlock_check = earliest(break_deadlock(now), strays_.settle(now));
   std::optional<time_point> next_dispatch;
   do {
     gangs_.conclude(now);

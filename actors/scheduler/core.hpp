@@ -3,11 +3,11 @@
 #include "actors/scheduler/graph/intake.hpp"
 #include "actors/scheduler/history/overview.hpp"
 #include "actors/scheduler/jobs/output_relay.hpp"
-#include "actors/scheduler/owners/actor_trees.hpp"
-#include "actors/scheduler/owners/gangs.hpp"
+#include "actors/scheduler/placement/nanny_orders.hpp"
 #include "actors/scheduler/placement/replication.hpp"
 #include "actors/scheduler/provision.hpp"
 #include "actors/scheduler/recovery/graph_records.hpp"
+#include "actors/scheduler/recovery/recovery.hpp"
 #include "actors/scheduler/waits/locks.hpp"
 
 #include <map>
@@ -50,8 +50,10 @@ public:
   void restore(const journal::image& saved, time_point now);
   void client_returned(peer_id client) { output_.add_client(client); }
   void host_returned(peer_id nanny, wire::resume&& state, time_point now);
-  void expect(const wire::message& message);
-  [[nodiscard]] bool is_premature(std::span<const wire::message> messages) const;
+  void expect(const wire::message& message) { recovery_->expect(message); }
+  [[nodiscard]] bool is_premature(std::span<const wire::message> messages) const {
+    return recovery_->is_premature(messages);
+  }
   void recovered(bool nannies_are_missing, time_point now);
   void save(journal::changes& to);
   [[nodiscard]] bool is_recovering() const { return recovery_.has_value(); }
@@ -95,37 +97,7 @@ private:
 
   void restart(peer_id client, const wire::restart& order, time_point now);
   void resize(peer_id client, const wire::resize& order);
-  void pass_order(peer_id client, std::uint64_t request, const wire::message& order);
-  /// The nanny has carried out the orders up to that number.
-  void confirm_orders(peer_id nanny, std::uint64_t up_to);
-
-  struct open_order {
-    peer_id client;
-    std::uint64_t request;
-    std::set<peer_id> nannies; ///< Those that have not confirmed it.
-  };
-  // core_recovery.cpp
-  struct recovery {
-    struct run {
-      peer_id nanny;
-      const wire::lease* lease;
-      std::uint32_t attempt;
-    };
-    std::map<peer_id, wire::resume> hosts;
-    std::multimap<task_id, run> running;
-    std::vector<std::pair<peer_id, wire::locate>> questions;
-    std::set<object_id> expected; ///< What the messages that were sent again define,
-    std::set<std::pair<task_id, std::uint32_t>> reports; ///< and the attempts that they end.
-    /// These wait until it is known what has ended and what runs.
-    std::vector<std::pair<task_id, std::string>> cancellations;
-  };
   void note_changes();
-  void adopt(task& x, time_point now, bool any_later_attempt = false);
-  /// Takes those of a nanny's messages that mean something else when they are sent again.
-  bool replays(peer_id nanny, wire::message& message, time_point now);
-  void recover_objects(time_point now);
-  void recover_unadopted(task& x, bool nannies_are_missing, time_point now);
-  std::optional<time_point> settle_strays(time_point now);
 
   settings config_;
   graph graph_;
@@ -136,6 +108,8 @@ private:
   overview overview_;
   actor_trees actors_;
   gangs gangs_{graph_, placement_, out};
+  task_owners owners_{placement_, actors_, gangs_};
+  nanny_orders orders_{placement_, out};
   locks locks_{graph_, out};
   provision provision_{graph_, placement_, gangs_, replication_};
   std::set<peer_id> callers_; ///< The clients that have had to do with actors.
@@ -147,14 +121,12 @@ private:
   std::map<std::pair<wire::environment, std::string>, std::shared_ptr<duration_estimate>>
       estimates_;
   std::optional<time_point> deadlock_check_;
-  std::map<std::uint64_t, open_order> orders_;
-  std::uint64_t last_order_ = 0;
 
   std::optional<graph_records> records_;
   std::string saved_small_tables_;
   std::optional<recovery> recovery_;
-  std::vector<std::pair<peer_id, object_id>> strays_;
-  time_point strays_due_{};
+  std::vector<std::pair<peer_id, wire::locate>> saved_questions_; ///< Asked again after recovery.
+  stray_objects strays_{graph_, placement_};
 };
 
 } // namespace roost::scheduler

@@ -3,7 +3,6 @@
 #include "actors/scheduler/core.hpp"
 
 #include "actors/base/overloaded.hpp"
-#include "actors/scheduler/graph/retry_policy.hpp"
 #include "actors/scheduler/waits/deadlock.hpp"
 #include "actors/scheduler/waits/reasons.hpp"
 
@@ -22,7 +21,7 @@ void core::from_nanny(peer_id nanny, wire::message&& message, time_point now) {
   if (auto* offer = std::get_if<wire::offer>(&message))
     return host_joined(nanny, *offer, now);
   auto* where = placement_.find_host(nanny);
-  if (where == nullptr || (recovery_ && replays(nanny, message, now)))
+  if (where == nullptr || (recovery_ && recovery_->replays(nanny, message, now)))
     return;
   std::visit(overloaded{
                  [&](wire::report& m) { report(nanny, std::move(m), now); },
@@ -40,7 +39,7 @@ void core::from_nanny(peer_id nanny, wire::message&& message, time_point now) {
                  [&](wire::actor_up& m) { actors_.came_up(m.incarnation, now); },
                  [&](wire::checkpoint& m) { actors_.keep_checkpoint(nanny, std::move(m)); },
                  [&](wire::answer& m) { pass_answer(nanny, std::move(m)); },
-                 [&](wire::confirmed& m) { confirm_orders(nanny, m.request); },
+                 [&](wire::confirmed& m) { orders_.confirm(nanny, m.request); },
                  [&](wire::drain&) { drain(*where); },
                  [&](wire::load& m) { where->load = m; },
                  [&](wire::not_stored& m) { replication_.not_stored(nanny, m); },
@@ -128,9 +127,8 @@ void core::returned(peer_id nanny, const wire::returned& tasks, time_point now) 
 
 void core::give_back(lease& held, task& unstarted, time_point now) {
   placement_.remove(held, unstarted, {}, now);
-  if (unstarted.from->gang)
-    gangs_.member_failed(unstarted.id, {}, wire::blame::none, now);
-  if (unstarted.cancel_requested || unstarted.from->gang)
+  if (owners_.of(unstarted).returned(unstarted, now) == task_owner::next::fail ||
+      unstarted.cancel_requested)
     graph_.fail(unstarted, unstarted.cancellation());
   else
     graph_.requeue(unstarted);
@@ -154,12 +152,10 @@ void core::end_run(const host& where, const std::string& worker, task& ran, wire
                .duration_ns = result.duration_ns,
                .peak_bytes = result.peak_bytes,
                .runs = ran.usage.runs + (started ? 1U : 0U)};
-  if (drained)
-    actors_.excuse(ran.id);
   locks_.run_ended(ran.id);
   auto failure = result.outcome.error;
-  // A member that was told to stop may have died first, of the cause that its gang must name.
-  if (ran.cancel_requested && !(failure && ran.from->gang)) {
+  auto& owner = owners_.of(ran);
+  if (ran.cancel_requested && !(failure && owner.fails_together())) {
     failure = ran.cancellation();
     if (result.outcome.stored_bytes > 0)
       out.free(nanny, ran.id);
@@ -182,11 +178,7 @@ void core::end_run(const host& where, const std::string& worker, task& ran, wire
   for (const auto id : std::exchange(ran.extra().children, {}))
     if (auto* child = graph_.find(id))
       cancel(*child, "the task that submitted it has failed");
-  if (ran.from->gang)
-    gangs_.member_failed(ran.id, failure, result.blame, now);
-  if (!ran.cancel_requested && !ran.from->actor && !ran.from->gang &&
-      run_again(ran.extra().retry, ran.from->spec, failure, result.blame,
-                placement_.most_memory_for(*ran.from)))
+  if (owner.failed(ran, failure, result.blame, now) == task_owner::next::run_again)
     graph_.requeue(ran);
   else
     graph_.fail(ran, failure);
@@ -210,7 +202,7 @@ void core::nanny_lost(peer_id nanny, const std::string& why, time_point now) {
             {.outcome = {.error = host_lost{{}, last_loss_}}, .blame = wire::blame::outside}, now);
   }
   placement_.remove_host(nanny);
-  confirm_orders(nanny, last_order_);
+  orders_.keep_only([&](peer_id each) { return each != nanny; });
   std::erase(leaving_, nanny);
   replication_.host_lost(nanny);
   for (auto* x : graph_.select([](const task& each) { return !each.holders.empty(); }))

@@ -1,4 +1,4 @@
-// Orders that the scheduler passes on to nannies, and confirms once they all have.
+// A client's orders to restart or resize the cluster.
 
 #include "actors/scheduler/core.hpp"
 
@@ -12,10 +12,11 @@ void core::restart(peer_id client, const wire::restart& order, time_point now) {
   for (const auto& each : actors_.status())
     if (each.depth == 0)
       actors_.stop(each.id, now);
-  const auto unfinished = graph_.select([](const task& x) { return x.from && !x.from->actor; });
+  const auto unfinished =
+      graph_.select([&](const task& x) { return x.from && owners_.of(x).ends_with_client(); });
   for (auto* x : unfinished)
     cancel(*x, "the cluster was restarted");
-  pass_order(client, order.request, wire::restart{++last_order_});
+  orders_.pass_on(client, order);
 }
 
 void core::resize(peer_id client, const wire::resize& order) {
@@ -33,27 +34,7 @@ void core::resize(peer_id client, const wire::resize& order) {
                                    ? gang_never_fits(*x, placement_)
                                    : refusal(demand::of(*x->from, x->retry())))
         graph_.fail(*x, refused);
-  pass_order(client, order.request, wire::resize{++last_order_, order.slots});
-}
-
-void core::pass_order(peer_id client, std::uint64_t request, const wire::message& order) {
-  auto& open = orders_[last_order_] = {client, request, {}};
-  for (const auto& [nanny, where] : placement_.hosts()) {
-    open.nannies.insert(nanny);
-    out.send(nanny, wire::message{order});
-  }
-  confirm_orders(0, 0);
-}
-
-void core::confirm_orders(peer_id nanny, std::uint64_t up_to) {
-  for (auto each = orders_.begin(); each != orders_.end();) {
-    auto& [number, open] = *each;
-    if (number <= up_to)
-      open.nannies.erase(nanny);
-    if (open.nannies.empty())
-      out.send(open.client, wire::confirmed{open.request});
-    each = open.nannies.empty() ? orders_.erase(each) : std::next(each);
-  }
+  orders_.pass_on(client, order);
 }
 
 } // namespace roost::scheduler

@@ -122,6 +122,8 @@ struct task {
   [[nodiscard]] bool is_running_gang() const {
     return unfinished() && extras && !extras->members.empty();
   }
+  /// The id that users know: for a gang's member, the gang's.
+  [[nodiscard]] task_id public_id() const { return from->gang ? from->gang : id; }
   [[nodiscard]] std::span<task* const> inputs() const { return {uses.data(), input_count}; }
   [[nodiscard]] retry_record retry() const { return extras ? extras->retry : retry_record{}; }
 

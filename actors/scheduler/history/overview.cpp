@@ -60,7 +60,7 @@ struct overview::records {
       if (const auto& x = *held.tasks.front().work;
           !x.from->actor && out.running.size() < running_shown)
         out.running.push_back(
-            {.id = x.from->gang ? x.from->gang : x.id,
+            {.id = x.public_id(),
              .function = std::string{clipped(x.from->name(), function_table::name_bytes_max)},
              .worker = held.worker(),
              .start_ns = time_of(held.first_since),
@@ -126,7 +126,7 @@ void overview::ran(const lease& held, const task& work, const wire::report& resu
                                ? (now - held.first_since).count()
                                : result.duration_ns;
   const auto end_ns = kept_->time_of(now) - result.age_ns;
-  const wire::run_seen figures{.id = work.from->gang ? work.from->gang : work.id,
+  const wire::run_seen figures{.id = work.public_id(),
                                .start_ns = end_ns - duration_ns,
                                .duration_ns = duration_ns,
                                .attempt = work.usage.runs + 1,
@@ -169,7 +169,7 @@ void overview::printed(const host& where, const task* by, const wire::output& pi
   kept_->log.add({.time_ns = kept_->time_of(now),
                   .source = runs ? hosts.leases().at(by->lease).worker() : where.offer().name,
                   .stream = piece.is_stderr ? "stderr" : "stdout",
-                  .task = runs && by->from->gang ? by->from->gang : piece.id,
+                  .task = runs ? by->public_id() : piece.id,
                   .bytes = piece.bytes});
 }
 
