@@ -218,7 +218,7 @@ void client_session::complete(future_state& future) {
     std::ranges::move(audience->callbacks, std::back_inserter(to_call_));
   }
   if (future.holds_back_calls_)
-    stir_all();
+    actors_.mark_all_due();
   if (future.handlers_)
     if (auto kept = handled_.extract(future.id()))
       to_drop_.push_back(std::move(kept.mapped()));
@@ -327,9 +327,7 @@ void client_session::close(const error& why) {
     const lock held{mutex_};
     if (!closed_)
       closed_ = why;
-    for (auto& [id, known] : actors_)
-      known.calls.fail_all(closed_);
-    stir_all();
+    actors_.fail_all(closed_);
     for (const auto& [id, future] : futures_)
       if (!future->done()) {
         arrive(*future, {.error = closed_.with_context({.task = id})});

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "actors/base/counter_map.hpp"
-#include "actors/client/actor_link.hpp"
-#include "actors/client/call_queue.hpp"
+#include "actors/client/known_actors.hpp"
 #include "actors/client/port.hpp"
 
 #include <roost/codec.hpp>
@@ -133,26 +132,11 @@ private:
   wire::located locate(const future_state& future, const std::vector<peer_id>& failed,
                        deadline until);
 
-  struct known_actor {
-    known_actor(call_queue::owner& session, object_id id, std::size_t window)
-        : calls{session, id, window} {}
-    call_queue calls;
-    future_handle tree;
-    std::weak_ptr<actor_link> link;
-    std::size_t links = 0; ///< Two, while one is being destroyed and another has been made.
-    bool is_stirred = false;
-    error ended;
-    std::deque<wire::actor_news> deaths;
-    std::uint64_t deaths_dropped = 0;
-  };
-
   // All but the first of these are called under the mutex.
   void unlink(object_id actor);
   void hear(wire::event&& news);
   bool receive_about_actors(wire::message& message);
   void advance_calls();
-  void stir(object_id actor);
-  void stir_all();
   void publish(future_state& future);
   void publish(const std::vector<object_id>& ids);
   void post(wire::invoke&& calls) override;
@@ -172,11 +156,7 @@ private:
   std::vector<future_handle> to_drop_; ///< Outside the lock, which their destructors take.
   std::vector<std::function<void()>> to_call_;
   std::map<std::uint64_t, std::optional<wire::message>> answers_;
-  std::map<object_id, known_actor> actors_;
-  /// For actors whose handles have all been dropped and that may be looked up again.
-  std::map<object_id, task_id> lives_used_;
-  std::vector<object_id> stirred_;
-  std::uint64_t synced_ = 0;
+  known_actors actors_{*this};
   std::size_t queue_waiters_ = 0;
   std::atomic<bool> has_called_ = false;
   std::vector<wire::message> outbox_;

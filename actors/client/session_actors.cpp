@@ -7,11 +7,6 @@
 
 namespace roost {
 
-namespace {
-constexpr std::size_t deaths_kept = 1024;
-constexpr std::size_t lives_used_max = 1 << 16;
-} // namespace
-
 actor_link::~actor_link() {
   session().unlink(id_);
 }
@@ -19,22 +14,18 @@ actor_link::~actor_link() {
 std::shared_ptr<actor_link> client_session::link(const future_handle& tree, object_id actor,
                                                  std::uint32_t mailbox) {
   lock held{mutex_};
-  const auto [found, is_new] = actors_.try_emplace(
-      actor, static_cast<call_queue::owner&>(*this), actor,
-      port_->is_local() ? call_queue::local_window_calls : call_queue::window_calls);
-  auto& known = found->second;
-  auto shared = known.link.lock();
-  if (!shared) {
-    known.link = shared = std::make_shared<actor_link>(tree, actor, mailbox);
-    ++known.links;
-  }
-  if (is_new) {
-    known.tree = tree;
-    if (const auto used = lives_used_.extract(actor))
-      known.calls.life_used = used.mapped();
+  auto* known = actors_.find(actor);
+  if (known == nullptr) {
+    known = &actors_.add(
+        actor, tree, port_->is_local() ? call_queue::local_window_calls : call_queue::window_calls);
     outbox_.emplace_back(wire::subscribe{actor, true});
     if (closed_)
-      known.calls.fail_all(closed_);
+      known->calls.fail_all(closed_);
+  }
+  auto shared = known->link.lock();
+  if (!shared) {
+    known->link = shared = std::make_shared<actor_link>(tree, actor, mailbox);
+    ++known->links;
   }
   unlock_and_wake(held);
   return shared;
@@ -44,7 +35,7 @@ void client_session::unlink(object_id actor) {
   {
     const lock held{mutex_};
     --actors_.at(actor).links;
-    stir(actor);
+    actors_.mark_due(actor);
   }
   notify();
 }
@@ -81,45 +72,19 @@ void client_session::call(const actor_link& to, queued_call call) {
   is_in_worker_ = !!caller.parent;
   if (may_linger)
     return;
-  stir(to.id());
+  actors_.mark_due(to.id());
   unlock_and_notify(held);
 }
 
-/// Moves the calls of the actors that something has happened to, and forgets those nobody needs.
 void client_session::advance_calls() {
-  while (!stirred_.empty()) {
-    const auto found = actors_.find(stirred_.back());
-    stirred_.pop_back();
-    if (found == actors_.end())
-      continue;
-    auto& known = found->second;
-    known.is_stirred = false;
-    known.calls.advance(synced_);
-    must_notify_ = must_notify_ || queue_waiters_ > 0;
-    if (known.links == 0 && known.calls.empty()) {
-      // In a worker, the next handle belongs to another task.
-      if (known.calls.life_used && !known.ended && !is_in_worker_) {
-        if (lives_used_.size() == lives_used_max)
-          lives_used_.erase(lives_used_.begin());
-        lives_used_[found->first] = known.calls.life_used;
-      }
-      outbox_.emplace_back(wire::subscribe{found->first, false});
-      to_drop_.push_back(std::move(known.tree));
-      actors_.erase(found);
-    }
+  if (!actors_.any_is_due())
+    return;
+  must_notify_ = must_notify_ || queue_waiters_ > 0;
+  // In a worker, the next handle to an actor belongs to another task.
+  for (auto& [id, tree] : actors_.advance(!is_in_worker_)) {
+    outbox_.emplace_back(wire::subscribe{id, false});
+    to_drop_.push_back(std::move(tree));
   }
-}
-
-void client_session::stir(object_id actor) {
-  if (const auto found = actors_.find(actor);
-      found != actors_.end() && !std::exchange(found->second.is_stirred, true))
-    stirred_.push_back(actor);
-}
-
-void client_session::stir_all() {
-  for (const auto& [id, known] : actors_)
-    if (!known.calls.empty())
-      stir(id);
 }
 
 void client_session::post(wire::invoke&& calls) {
@@ -191,31 +156,14 @@ bool client_session::receive_about_actors(wire::message& message) {
       else
         queue_release(answer->id);
     }
-    if (const auto known = actors_.find(answer->actor); known != actors_.end())
-      known->second.calls.answered(*answer);
-    stir(answer->actor);
+    actors_.answered(*answer);
   } else if (const auto* news = std::get_if<wire::actor_news>(&message)) {
-    const auto found = actors_.find(news->actor);
-    if (found == actors_.end())
-      return true;
-    auto& known = found->second;
-    known.calls.hear(*news);
-    known.ended = news->ended;
-    if (news->death)
-      known.deaths.push_back(*news);
-    for (; known.deaths.size() > deaths_kept; ++known.deaths_dropped)
-      known.deaths.pop_front();
-    stir(news->actor);
-    must_notify_ = true;
+    must_notify_ = actors_.hear(*news) || must_notify_;
   } else if (const auto* gone = std::get_if<wire::peer_gone>(&message)) {
-    for (auto& [id, known] : actors_)
-      known.calls.nanny_lost(*gone);
-    stir_all();
+    actors_.nanny_lost(*gone);
   } else {
-    if (const auto* echo = std::get_if<wire::sync>(&message)) {
-      synced_ = std::max(synced_, echo->request);
-      stir_all();
-    }
+    if (const auto* echo = std::get_if<wire::sync>(&message))
+      actors_.synced(echo->request);
     return false;
   }
   return true;
@@ -224,30 +172,27 @@ bool client_session::receive_about_actors(wire::message& message) {
 void client_session::withdraw(const future_state& call, const error& why) {
   {
     const lock held{mutex_};
-    if (const auto known = actors_.find(call.callee()); known != actors_.end())
-      known->second.calls.withdraw(call.id(), why);
-    stir(call.callee());
+    if (auto* known = actors_.find(call.callee()))
+      known->calls.withdraw(call.id(), why);
+    actors_.mark_due(call.callee());
   }
   notify();
 }
 
 std::string client_session::why_pending(const future_state& call) {
   const lock held{mutex_};
-  const auto known = actors_.find(call.callee());
-  return known != actors_.end() ? known->second.calls.why_pending(call.id()) : "";
+  const auto* known = actors_.find(call.callee());
+  return known != nullptr ? known->calls.why_pending(call.id()) : "";
 }
 
 bool client_session::flush_calls(deadline until) {
   if (!has_called_)
     return true;
   lock held{mutex_};
-  stir_all(); // Calls may linger for which there is room.
+  actors_.mark_all_due(); // Calls may linger for which there is room.
   unlock_and_notify(held);
   held.lock();
-  const auto flushed = [&] {
-    return std::ranges::none_of(actors_,
-                                [](const auto& x) { return x.second.calls.needs_its_caller(); });
-  };
+  const auto flushed = [&] { return !actors_.need_their_caller(); };
   if (flushed())
     return true;
   held.unlock();
@@ -262,8 +207,7 @@ bool client_session::flush_calls(deadline until) {
 
 std::uint64_t client_session::deaths_of(const actor_link& actor) {
   const lock held{mutex_};
-  const auto& known = actors_.at(actor.id());
-  return known.deaths_dropped + known.deaths.size();
+  return actors_.at(actor.id()).deaths.count();
 }
 
 std::optional<wire::actor_news> client_session::next_death(const actor_link& actor,
@@ -271,18 +215,12 @@ std::optional<wire::actor_news> client_session::next_death(const actor_link& act
   const waiting_scope scope{*port_, {}, until};
   lock held{mutex_};
   const auto& known = actors_.at(actor.id());
-  const auto has_news = [&] { return seen < known.deaths_dropped + known.deaths.size(); };
+  const auto has_news = [&] { return seen < known.deaths.count(); };
   if (!wait_until_true(changed_, held, until, [&] { return has_news() || known.ended || closed_; }))
     return std::nullopt;
-  if (seen < known.deaths_dropped)
-    throw error{limit_exceeded{{},
-                               "the deaths that a monitor has not read",
-                               deaths_kept,
-                               deaths_kept + known.deaths_dropped -
-                                   std::exchange(seen, known.deaths_dropped)}};
   if (!has_news())
     throw known.ended ? known.ended : closed_;
-  return known.deaths[seen++ - known.deaths_dropped];
+  return known.deaths.next(seen);
 }
 
 } // namespace roost

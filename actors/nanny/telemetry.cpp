@@ -26,7 +26,7 @@ telemetry::telemetry() {
 }
 
 void telemetry::measured(const core& nanny, const measure_worker& order) {
-  stirred_ = true;
+  has_readings_ = true;
   const auto* place = living(nanny, order.worker);
   if (place == nullptr || !place->worker.used)
     return;
@@ -57,11 +57,11 @@ std::vector<wire::worker_gauge> telemetry::take_gauges(const core& nanny) {
 }
 
 std::optional<time_point> telemetry::settle(const core& nanny, hub& host, channel_id scheduler) {
-  if (!stirred_ && !log::has_captured())
+  if (!has_readings_ && !log::has_captured())
     return std::nullopt;
   if (host.now() < due_)
     return due_;
-  stirred_ = false;
+  has_readings_ = false;
   due_ = host.now() + interval;
   wire::host_news news{take_gauges(nanny), log::take_captured()};
   if (std::exchange(told_, news.workers) != news.workers || !news.lines.empty())

@@ -27,7 +27,7 @@ private:
 
   std::map<worker_id, reading> readings_;
   std::vector<wire::worker_gauge> told_;
-  bool stirred_ = false;
+  bool has_readings_ = false;
   time_point due_;
 };
 
