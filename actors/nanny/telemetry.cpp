@@ -21,10 +21,6 @@ const worker_slot* living(const core& nanny, worker_id worker) {
 
 } // namespace
 
-telemetry::telemetry() {
-  log::start_capture();
-}
-
 void telemetry::measured(const core& nanny, const measure_worker& order) {
   has_readings_ = true;
   const auto* place = living(nanny, order.worker);

@@ -9,8 +9,6 @@ namespace roost::nanny {
 /// and only when there is something new.
 class telemetry {
 public:
-  telemetry();
-
   /// Call it right after the core has been told of the measurement.
   void measured(const core& nanny, const measure_worker& order);
   /// Returns when to be called again if nothing else happens.

@@ -157,7 +157,7 @@ void simulated_cluster::add_host(job* inside, peer_id previous) {
 void simulated_cluster::replace(peer_id gone, const error& reason) {
   const auto& host = hosts_.at(gone);
   auto* inside = jobs_.contains(gone) ? jobs_.at(gone) : nullptr;
-  require(!host.welcomed() || host.draining() || host.workers.is_cut_off ||
+  require(!host.welcomed() || host.draining() || host.is_cut_off() ||
               (inside != nullptr && site_.has_twin(*inside)),
           "a host was given up: " + reason.message());
   if (!host.draining() && !reason.is<cancelled>()) {
@@ -184,7 +184,7 @@ simulated_process& simulated_cluster::some_process() {
 
 void simulated_cluster::kill_some_worker() {
   if (auto* host = some_host())
-    host->workers.kill_some_worker();
+    host->kill_some_worker();
 }
 
 void simulated_cluster::lose_some_host() {
@@ -211,8 +211,8 @@ void simulated_cluster::drain_some_host() {
 
 void simulated_cluster::cut_off_some_host() {
   if (auto* host = some_host()) {
-    hosts_were_lost_ = host->workers.is_cut_off = true;
-    host->process.cut_off(time.up_to(500ms));
+    hosts_were_lost_ = true;
+    host->cut_off(time.up_to(500ms));
   }
 }
 

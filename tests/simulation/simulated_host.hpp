@@ -1,13 +1,13 @@
 #pragma once
 
 #include "actors/journal/resumer.hpp"
-#include "actors/store/object_store.hpp"
+#include "actors/nanny/nanny_role.hpp"
 #include "tests/simulation/simulated_workers.hpp"
 
 namespace roost::simulation {
 
-/// One life of a nanny: the real core, object store and resumer, with make-believe workers.
-class simulated_host : role, store_listener {
+/// One life of a nanny: the real role, core, object store and resumer, with make-believe workers.
+class simulated_host {
 public:
   struct surroundings {
     timeline& time;
@@ -24,48 +24,33 @@ public:
   /// Calls come by a direct route, which a partition from the scheduler need not touch.
   void invoke(const wire::invoke& calls);
   void drain();
-  [[nodiscard]] const wire::offer& offer() const { return offer_; }
+  void cut_off(nanoseconds span);
+  void kill_some_worker();
+  [[nodiscard]] const wire::offer& offer() const { return settings_.offer; }
   [[nodiscard]] bool welcomed() const { return welcomed_; }
   [[nodiscard]] bool draining() const { return draining_; }
-  [[nodiscard]] bool holds(object_id id) const { return process.alive() && store_->holds(id); }
+  [[nodiscard]] bool is_cut_off() const { return is_cut_off_; }
+  [[nodiscard]] bool holds(object_id id) const;
   [[nodiscard]] bool holds_nothing() const;
 
   simulated_process process;
 
 private:
-  nanny::core core_;
+  nanny_settings settings_for(wire::offer offered);
+  std::shared_ptr<simulated_workers> make_workers(nanny::core& decisions);
 
-public:
-  simulated_workers workers;
-
-private:
-  void start(hub& host) override;
-  void opened(channel_id channel, const peer_info& peer) override;
-  void received(channel_id channel, wire::message&& message,
-                std::span<const std::byte> payload) override;
-  void closed(channel_id channel, const error& reason) override;
-  std::optional<time_point> settle() override;
-
-  void reserved(ticket request, result<wire::location> place) override;
-  void pinned(ticket request, std::vector<wire::location> places) override;
-  void pin_failed(ticket request, const pin_failure& why) override;
-  void fetched(object_id id) override;
-
-  void describe(wire::resume& state);
-  void carry_out();
-
-  peer_id id_;
-  wire::offer offer_;
   surroundings around_;
-  journal::resumer resumer_{*this, peer_kind::nanny, [this](auto& state) { describe(state); }};
-  hub* hub_ = nullptr;
-  channel_id scheduler_ = 0;
-  std::unique_ptr<object_store> store_;
+  nanny_settings settings_;
+  std::unique_ptr<nanny::nanny_role> nanny_;
+  journal::resumer resumer_{*nanny_, peer_kind::nanny,
+                            [this](auto& state) { nanny_->describe(state); }};
+  std::shared_ptr<simulated_workers> workers_; ///< Once it has joined.
   ordered_link calls_{around_.time};
   ordered_link answers_{around_.time};
-  std::uint64_t objects_reported_ = 0;
+  channel_id caller_ = 0;
   bool welcomed_ = false;
   bool draining_ = false;
+  bool is_cut_off_ = false;
 };
 
 } // namespace roost::simulation

@@ -137,8 +137,10 @@ void simulated_process::channel_end::opened(const peer_info& who) {
 
 void simulated_process::channel_end::received(wire::message&& message,
                                               std::span<const std::byte> payload) {
-  if (!closed && process.alive())
-    process.role_->received(id, std::move(message), payload);
+  if (closed || !process.alive())
+    return;
+  process.heard(message);
+  process.role_->received(id, std::move(message), payload);
 }
 
 void simulated_process::channel_end::end(const error& reason) {
@@ -161,6 +163,12 @@ void simulated_process::channel_end::give_up_later() {
 simulated_process::channel_end& simulated_process::add_channel() {
   const auto id = channels_.size() + 1;
   return channels_.try_emplace(id, *this, id).first->second;
+}
+
+channel_id simulated_process::add_outlet(std::function<void(wire::message&&)> receive) {
+  auto& end = add_channel();
+  end.outlet = std::move(receive);
+  return end.id;
 }
 
 channel_id simulated_process::dial(dial_options options) {
@@ -199,6 +207,8 @@ void simulated_process::send(channel_id to, wire::message&& message) {
   if (found == channels_.end() || found->second.closed || !alive())
     return;
   auto& end = found->second;
+  if (end.outlet)
+    return end.outlet(std::move(message));
   if (!end.is_open)
     return end.early.push_back(std::move(message));
   sent(message);

@@ -34,6 +34,10 @@ public:
   std::function<void()> settled = [] {};
   std::function<void()> ended = [] {};
   std::function<void(const wire::message&)> sent = [](const wire::message&) {};
+  std::function<void(const wire::message&)> heard = [](const wire::message&) {};
+
+  /// A channel that no fault strikes: what the role sends on it goes straight to `receive`.
+  channel_id add_outlet(std::function<void(wire::message&&)> receive);
 
   channel_id dial(dial_options options) override;
   void send(channel_id to, wire::message&& message) override;
@@ -62,6 +66,7 @@ private:
     channel::session* session = nullptr;
     channel_end* other = nullptr;
     std::vector<wire::message> early{};
+    std::function<void(wire::message&&)> outlet{};
     bool dialled = false;
     peer_id sought = 0;
     time_point until = time_point::max();

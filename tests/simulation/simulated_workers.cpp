@@ -43,17 +43,25 @@ void simulated_workers::read_ring(worker_id id) {
           "a ring is damaged");
 }
 
-void simulated_workers::read_rings() {
-  for (const auto& [id, process] : workers_)
-    read_ring(id);
+std::optional<time_point> simulated_workers::poll(bool /*at_once*/) {
+  // Not always, since a real worker may write just after the nanny has looked.
+  if (!time_.one_in(4))
+    for (const auto& [id, process] : workers_)
+      read_ring(id);
+  return std::nullopt;
 }
 
-void simulated_workers::measure(worker_id id) {
-  core_.memory_measured(id, workers_.at(id).memory_bytes,
+void simulated_workers::kill(const kill_worker& order) {
+  host_.later(time_.up_to(100us), [this, id = order.worker] { end_worker(id, SIGKILL); });
+}
+
+void simulated_workers::measure(const measure_worker& order, const store_pressure& /*pressure*/) {
+  core_.memory_measured(order.worker, workers_.at(order.worker).memory_bytes,
                         {.spill = [](std::uint64_t) { return false; }}, time_.now());
 }
 
-void simulated_workers::spawn(worker_id id) {
+void simulated_workers::spawn(const spawn_worker& order) {
+  const auto id = order.worker;
   core_.worker_launched(id, *workers_[id].shared, time_.now());
   host_.later(time_.up_to(15ms), [this, id] {
     if (const auto found = workers_.find(id); found != workers_.end() && !found->second.dead) {
@@ -63,7 +71,7 @@ void simulated_workers::spawn(worker_id id) {
   });
 }
 
-void simulated_workers::hear(worker_id id, wire::message& message) {
+void simulated_workers::send(worker_id id, wire::message&& message) {
   const auto found = workers_.find(id);
   if (found == workers_.end())
     return;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/nanny/core/core.hpp"
+#include "actors/nanny/workers/worker_source.hpp"
 #include "tests/simulation/actor_workload.hpp"
 #include "tests/simulation/gang_workload.hpp"
 #include "tests/simulation/simulated_process.hpp"
@@ -15,18 +15,20 @@ struct workloads {
 };
 
 /// The make-believe workers of one nanny, on real boards. They follow the workloads' scripts.
-class simulated_workers {
+class simulated_workers final : public nanny::worker_source {
 public:
   static constexpr std::uint32_t slots = 2;
 
   simulated_workers(timeline& time, simulated_process& host, nanny::core& nanny, workloads work)
       : time_{time}, host_{host}, core_{nanny}, work_{std::move(work)} {}
 
-  void spawn(nanny::worker_id id);
-  void hear(nanny::worker_id id, wire::message& message);
-  void measure(nanny::worker_id id);
-  void end_worker(nanny::worker_id id, int signal);
-  void read_rings();
+  void spawn(const nanny::spawn_worker& order) override;
+  void send(nanny::worker_id id, wire::message&& message) override;
+  void kill(const nanny::kill_worker& order) override;
+  void measure(const nanny::measure_worker& order, const nanny::store_pressure& pressure) override;
+  std::optional<time_point> poll(bool at_once) override;
+  [[nodiscard]] bool empty() const override { return workers_.empty(); }
+
   void kill_some_worker();
   [[nodiscard]] std::size_t size() const { return workers_.size(); }
 
@@ -50,6 +52,7 @@ private:
     bool dead = false;
   };
 
+  void end_worker(nanny::worker_id id, int signal);
   void read_ring(nanny::worker_id id);
   void start_next(nanny::worker_id id);
   void join(nanny::worker_id id, const wire::assignment& member);

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "actors/nanny/core/core.hpp"
+#include "actors/store/object_store.hpp"
+
+namespace roost::nanny {
+
+/// Where a nanny's workers come from. It carries out the core's orders on them, and tells the core
+/// what they do.
+class worker_source {
+public:
+  virtual ~worker_source() = default;
+
+  virtual void spawn(const spawn_worker& order) = 0;
+  virtual void send(worker_id worker, wire::message&& message) = 0;
+  /// Also for one that has not been started yet.
+  virtual void kill(const kill_worker& order) = 0;
+  virtual void measure(const measure_worker& order, const store_pressure& store) = 0;
+
+  /// Reads what the workers have sent, and clears up after the dead. Unless `at_once`, it may leave
+  /// messages to be read in a batch. Returns when to be called again.
+  virtual std::optional<time_point> poll(bool at_once) = 0;
+  /// Holds back workers whose output is not being taken, and lets the others go on.
+  virtual void pace_output() {}
+  [[nodiscard]] virtual bool empty() const = 0;
+
+  // The nanny's channels, some of which lead to workers.
+  virtual void opened(channel_id /*channel*/) {}
+  virtual void closed(channel_id /*channel*/) {}
+
+  // For a source that fetches programs through the store. False for what is not its own.
+  [[nodiscard]] virtual bool fetches(object_id /*id*/) const { return false; }
+  virtual bool pinned(store_ticket /*ticket*/, const wire::location& /*place*/) { return false; }
+  virtual bool pin_failed(store_ticket /*ticket*/, const pin_failure& /*why*/) { return false; }
+};
+
+} // namespace roost::nanny
