@@ -22,7 +22,7 @@ simulated_host::simulated_host(peer_id id, wire::offer offer, surroundings aroun
     draining_ = draining_ || std::holds_alternative<wire::drain>(message);
   };
   process.ended = [this] {
-    if (nanny_->ending())
+    if (process.has_quit())
       around_.given_up(nanny_->ending());
   };
   process.run(resumer_);

@@ -20,6 +20,7 @@ public:
   void act(std::function<void()> event);
   void later(nanoseconds delay, std::function<void()> event);
   [[nodiscard]] bool alive() const { return role_ != nullptr; }
+  [[nodiscard]] bool has_quit() const { return quitting_; }
   /// Whether the role has settled since the last event. Only then do its invariants hold.
   [[nodiscard]] bool is_at_rest() const { return alive() && at_rest_; }
 
