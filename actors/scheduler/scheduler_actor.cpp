@@ -363,17 +363,17 @@ void run_scheduler(peer_id self, const scheduler_settings& settings) {
   os::tune_allocator_for_batches();
   scheduler_actor scheduler{settings};
   std::optional<scheduler::journal_after_output> disk;
-  std::optional<journal::host_to_keep> host_to_keep;
+  std::optional<journal::recorder> recorder;
   role* logic = &scheduler;
   if (settings.journal != nullptr)
-    logic = &host_to_keep.emplace(scheduler, disk.emplace(*settings.journal, scheduler.jobs()),
-                                  settings.liveness);
+    logic = &recorder.emplace(scheduler, disk.emplace(*settings.journal, scheduler.jobs()),
+                              settings.liveness);
   run_broker(*logic,
              {.self = {peer_kind::scheduler, self, "scheduler"}, .liveness = settings.liveness});
-  if (!host_to_keep && !settings.output_directory.empty())
+  if (!recorder && !settings.output_directory.empty())
     scheduler::output_files{settings.output_directory, false}.remove_jobs_except({});
   if (const auto& failure =
-          host_to_keep && host_to_keep->failure() ? host_to_keep->failure() : scheduler.leftovers())
+          recorder && recorder->failure() ? recorder->failure() : scheduler.leftovers())
     throw error{failure};
 }
 

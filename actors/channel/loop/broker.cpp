@@ -134,8 +134,8 @@ public:
   }
 
   void offload(helper who, std::function<void()> work,
-               std::function<void(const error&)> done) override {
-    helpers_.offload(who, std::move(work), std::move(done));
+               std::function<void(const error&)> then) override {
+    helpers_.offload(who, std::move(work), std::move(then));
   }
 
   std::vector<wire::helper_status> helpers() const override { return helpers_.status(); }

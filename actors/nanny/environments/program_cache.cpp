@@ -1,5 +1,7 @@
 #include "actors/nanny/environments/program_cache.hpp"
 
+#include "actors/os/process.hpp"
+
 #include "actors/store/program_bundle.hpp"
 
 #include <algorithm>

@@ -71,7 +71,7 @@ bool job_requests::take(peer_id client, const wire::message& message, bool is_re
 std::optional<command_run> job_requests::run_of(const wire::event& news) const {
   const auto* x = graph_.find(news.id);
   // Detached actors and the tasks that they submit belong to the scheduler too.
-  if (x == nullptr || !x->from || x->from->job != scheduler_itself || x->from->actor ||
+  if (x == nullptr || !x->from || x->from->tenant != scheduler_itself || x->from->actor ||
       x->from->parent)
     return std::nullopt;
   if (!x->from->gang)

@@ -10,7 +10,7 @@
 namespace roost::cli {
 namespace {
 
-void print_text(const std::vector<function_memory>& rows) {
+void print_memory_text(const std::vector<function_memory>& rows) {
   if (rows.empty())
     return fmt::print("No task has run yet.\n");
   constexpr auto line = "{:>9}  {:>6}  {:>11}  {:>11}  {:>20}  {}\n";
@@ -23,7 +23,7 @@ void print_text(const std::vector<function_memory>& rows) {
                printable(x.function));
 }
 
-void print_json(const std::vector<function_memory>& rows) {
+void print_memory_json(const std::vector<function_memory>& rows) {
   const auto unless_zero = [](std::uint64_t bytes) {
     return bytes > 0 ? std::to_string(bytes) : "null";
   };
@@ -57,7 +57,8 @@ subcommand memory_subcommand() {
   it.add_switch("--json", request->json, "Print a line of JSON for each function");
   it.run = [request] {
     return reporting_failure([&] {
-      (request->json ? print_json : print_text)(memory_report(connect(request->cluster)));
+      (request->json ? print_memory_json
+                     : print_memory_text)(memory_report(connect(request->cluster)));
       return exit_success;
     });
   };

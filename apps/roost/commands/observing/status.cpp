@@ -74,7 +74,7 @@ void print_helpers(const cluster_status& cluster) {
     print("nanny " + host.name, host.helpers);
 }
 
-void print_text(const cluster_status& cluster) {
+void print_status_text(const cluster_status& cluster) {
   std::vector<row> rows{
       {"NANNY", "HOST", "BUSY", "WORKERS", "DEATHS", "MEMORY", "STORED", "SPILLED", "RESOURCES"}};
   std::ranges::transform(cluster.hosts, std::back_inserter(rows), describe);
@@ -153,7 +153,7 @@ void write_actor(json_writer& json, const actor_status& x) {
   json.close('}');
 }
 
-void print_json(const cluster_status& cluster) {
+void print_status_json(const cluster_status& cluster) {
   json_writer json{[](std::string_view piece) { fmt::print("{}", piece); }};
   json.open("hosts", '[');
   for (const auto& host : cluster.hosts)
@@ -202,8 +202,9 @@ subcommand status_subcommand() {
   request->watch.add_flags(it);
   it.run = [request] {
     return while_connected(request->cluster, [&](const client& cluster) {
-      request->watch.repeat(!request->json,
-                            [&] { (request->json ? print_json : print_text)(cluster.status()); });
+      request->watch.repeat(!request->json, [&] {
+        (request->json ? print_status_json : print_status_text)(cluster.status());
+      });
       return exit_success;
     });
   };

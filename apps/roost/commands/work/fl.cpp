@@ -98,7 +98,7 @@ int run_link(link_flags& flags) {
     if (!flags.evaluator.arguments.empty())
       options.evaluate = fl::evaluate_with(flags.evaluator, options.directory + "/central-job");
     options.on_round = [json = flags.json](const fl::round_result& result) {
-      const auto line = (json ? fl::to_json(result) : describe(result)) + '\n';
+      const auto line = (json ? fl::to_json(result) : describe_round(result)) + '\n';
       std::fputs(line.c_str(), stdout);
       std::fflush(stdout);
     };

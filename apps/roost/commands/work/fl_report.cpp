@@ -28,7 +28,7 @@ std::string summary(const char* verb, const fl::phase_result& phase) {
 
 } // namespace
 
-std::string describe(const fl::round_result& result) {
+std::string describe_round(const fl::round_result& result) {
   auto text =
       fmt::format("round {}: {}", result.round,
                   result.round == 0 ? "the initial model" : summary("trained", result.training));
@@ -66,7 +66,7 @@ void print_status(const fl::run_status& run) {
   if (skipped > 0)
     fmt::print("\n({} earlier rounds are in --json)", skipped);
   for (auto round = skipped; round < run.history.size(); ++round)
-    fmt::print("{}{}\n", round == skipped ? "\n" : "", describe(run.history[round]));
+    fmt::print("{}{}\n", round == skipped ? "\n" : "", describe_round(run.history[round]));
 }
 
 void print_failure(std::FILE* to, const error& failure) {

@@ -8,7 +8,7 @@
 namespace roost::cli {
 
 /// One line, and one more for each node that was not counted.
-std::string describe(const fl::round_result& result);
+std::string describe_round(const fl::round_result& result);
 void print_status(const fl::run_status& run);
 void print_failure(std::FILE* to, const error& failure);
 
