@@ -38,7 +38,8 @@ void telemetry::measured(const core& nanny, const measure_worker& order) {
   its.leased = its.leased || place->leased;
 }
 
-/// Several workers may have served one slot. The one at work stands for it, or else the largest.
+/// One gauge for each slot. If several workers have served a slot, the busy one is shown, or else
+/// the largest.
 std::vector<wire::worker_gauge> telemetry::take_gauges(const core& nanny) {
   std::erase_if(readings_, [&](const auto& each) { return !living(nanny, each.first); });
   std::map<std::pair<object_id, std::uint32_t>, reading> by_slot;

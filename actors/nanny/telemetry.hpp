@@ -11,9 +11,9 @@ class telemetry {
 public:
   telemetry();
 
-  /// Call it right after the core has been told of the measurement.
+  /// Records a worker's memory use. Call it right after the core has been given the measurement.
   void measured(const core& nanny, const measure_worker& order);
-  /// Returns when to be called again if nothing else happens.
+  /// Sends the news if it is due. Returns when to be called again if nothing else happens.
   std::optional<time_point> settle(const core& nanny, hub& host, channel_id scheduler);
 
 private:

@@ -1,5 +1,5 @@
-// The way of a task through the nanny. Workers' lives are in core_workers.cpp, and memory and time
-// in core_limits.cpp.
+// A task's path through the nanny. Starting and stopping workers is in core_workers.cpp, and memory
+// and time limits are in core_limits.cpp.
 
 #include "actors/nanny/core/core.hpp"
 
@@ -249,7 +249,7 @@ void core::done(worker_slot& place, wire::done&& result, time_point now) {
 
 void core::worker_printed(worker_id worker, bool is_stderr, std::string bytes) {
   auto* place = slot_of_worker(worker);
-  // What a program prints before its first task, each of its workers would print again.
+  // Output from before the first task is dropped: every worker of the program would repeat it.
   if (place == nullptr || !place->worker.used)
     return;
   const auto* running = place->worker.running();

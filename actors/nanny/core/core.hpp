@@ -11,26 +11,27 @@ namespace roost::nanny {
 struct settings {
   std::uint32_t slots = 1;
   std::uint64_t host_memory = 0;
-  std::uint64_t default_budget = 0; ///< 0 for an equal share of the host's memory a slot.
+  std::uint64_t default_budget = 0; ///< 0 divides the host's memory equally among the slots.
   std::string name{};
-  wire::environment warm_environment{}; ///< Of the workers that are started ahead of any work.
+  wire::environment warm_environment{}; ///< For workers started before any work arrives.
 };
 
-/// What the store can do about a host that runs short.
+/// Lets the nanny free memory by spilling stored objects when the host runs short.
 struct store_pressure {
   std::uint64_t resident_bytes = 0;
-  /// Starts to move that much to disk; false if there is nothing to move.
+  /// Starts to spill that many bytes to disk. False if there is nothing to spill.
   std::function<bool(std::uint64_t)> spill{};
 };
 
 /// Workers that wait for other tasks lend their slots, so a host may have this many more workers.
 inline constexpr std::size_t extra_workers_max = 256;
 inline constexpr std::size_t actors_max = 2048;
-/// A worker with a queue does not ring for each outcome, so its ring is read at least this often.
+/// A worker with queued tasks does not wake the nanny for each outcome, so the nanny reads the ring
+/// buffer of its board at least this often.
 inline constexpr std::chrono::nanoseconds ring_interval = std::chrono::milliseconds{10};
 
-/// The nanny as a state machine. It binds the scheduler's leases to workers, holds each task to its
-/// limits, and says exactly what happened to it. `out` collects what follows from each event.
+/// The nanny as a state machine. It binds the scheduler's leases to workers, enforces each task's
+/// limits, and reports how each task ended. `out` collects the effects of each event.
 class core {
 public:
   explicit core(settings config) : config_{std::move(config)} {}
@@ -38,24 +39,27 @@ public:
   /// Starts a worker for each slot that has none, ahead of any work.
   void warm_up(time_point now);
   void from_scheduler(wire::message&& message, time_point now);
-  /// Calls for an actor here, from anywhere.
+  /// Takes calls to an actor on this nanny, from a local or a remote caller.
   void invoke(reply_path back, wire::invoke&& calls);
-  /// Answers to the calls of this nanny's workers, and news that some may have been lost.
+  /// Pass on to this nanny's workers the answers to their actor calls, and the news that a peer is
+  /// gone, so that some calls may have been lost.
   void answer(wire::answer&& reply);
   void peer_gone(const wire::peer_gone& gone);
   /// Kills every worker and reports nothing more.
   void shut_down(time_point now);
-  /// Stops the tasks that run, free of charge, because the nanny is leaving.
+  /// Stops the running tasks because the nanny is leaving. This uses up none of their retries.
   void evict_all(time_point now);
 
-  /// The board must stay until `worker_gone`.
+  /// `shared` must stay valid until `worker_gone`.
   void worker_launched(worker_id worker, board& shared, time_point now);
   void worker_ready(worker_id worker, time_point now);
   void from_worker(worker_id worker, wire::message&& message, time_point now);
   void worker_printed(worker_id worker, bool is_stderr, std::string bytes);
-  /// It can no longer be talked to; it is killed unless it ends by itself at once.
+  /// The worker's channel has closed or its ring is damaged. The worker is killed unless it exits
+  /// promptly by itself.
   void worker_unreachable(worker_id worker, time_point now);
-  /// Once its ring has been read to the end and its descendants are gone too.
+  /// Reports a worker's death. Call it only once its ring has been read to the end and its
+  /// descendants are gone too.
   void worker_gone(worker_id worker, const death& end, time_point now);
   void memory_measured(worker_id worker, std::uint64_t bytes, const store_pressure& store,
                        time_point now);
@@ -67,16 +71,18 @@ public:
   /// Acts on the events so far. Returns when to read the rings and call it again.
   std::optional<time_point> settle(time_point now);
 
-  /// False while too much of the worker's output has not reached its client.
+  /// Whether to go on reading from the worker. False while too much of its output has not reached
+  /// its client.
   [[nodiscard]] bool may_read(worker_id worker);
   [[nodiscard]] const std::list<worker_slot>& worker_slots() const { return slots_; }
-  /// Without the store's figures.
+  /// The workers' number, memory use and deaths. The caller fills in the store's figures.
   [[nodiscard]] wire::load load() const;
-  /// Says what it runs to a scheduler that has started again, which owes it no output credit.
+  /// Lists the leases, tasks and waits for a scheduler that has restarted. That scheduler will not
+  /// acknowledge earlier output, so the counts of unacknowledged output are reset.
   void describe(wire::resume& state);
-  /// Whether it has no task, and holds nothing in the store for one.
+  /// Whether the nanny has no task, and no reservation or pin in the store for one.
   [[nodiscard]] bool idle() const;
-  /// Throws std::logic_error if the tables disagree. It holds after `settle`.
+  /// Throws std::logic_error if the tables disagree. They are sure to agree only after `settle`.
   void validate() const;
 
   effects out;
@@ -99,7 +105,7 @@ private:
   void unpin(store_ticket pins);
   void end_lease_if_empty(worker_slot& place, time_point now);
 
-  // core_workers.cpp: their lives
+  // core_workers.cpp: starting and stopping workers
   result<worker_slot*> slot_for(const wire::lease& lease, time_point now);
   worker_slot& add_slot(worker_kind kind, peer_id tenant, time_point now);
   void apply(worker_slot& place, const supervisor_effects& orders, time_point now);
@@ -130,7 +136,8 @@ private:
   };
 
   settings config_;
-  /// How many share the host's memory by default. Resizing must not shrink a running task's budget.
+  /// The default budget for one CPU is the host's memory divided by this. It stays fixed, since
+  /// resizing must not shrink a running task's budget.
   std::uint32_t shares_ = config_.slots;
   bool is_warm_ = false;
   std::uint64_t unconfirmed_order_ = 0;

@@ -1,4 +1,4 @@
-// The way of actors' calls through the nanny.
+// How the nanny passes calls to actors, and their answers back.
 
 #include "actors/nanny/core/core.hpp"
 
@@ -54,7 +54,7 @@ bool core::from_actor(worker_slot& place, wire::message& message) {
   return true;
 }
 
-/// An actor's time limit is each call's.
+/// Sends an actor its waiting calls, and enforces its time limit, which applies to each call.
 std::optional<time_point> core::tend_actor(worker_slot& place, time_point now) {
   auto& worker = place.worker;
   if (!worker.calls || worker.posted.empty())

@@ -1,4 +1,4 @@
-// How the nanny holds tasks to their memory and their time.
+// How the nanny enforces tasks' memory budgets and time limits.
 
 #include "actors/nanny/core/core.hpp"
 
@@ -22,13 +22,14 @@ constexpr std::uint64_t growth_bytes_per_ns = 20;
 constexpr nanoseconds measure_interval_min = 1ms;
 constexpr nanoseconds measure_interval_max = 50ms;
 
-/// What a task left running can grow while its worker is idle.
+/// Idle workers are measured too, since threads or processes that a task left behind can grow.
 constexpr nanoseconds measure_interval_idle = 1s;
-/// A worker that is stopped or stuck between tasks is replaced.
+/// A worker that does not start its next task within this time is stopped or stuck, and is
+/// replaced.
 constexpr nanoseconds claim_patience = 5s;
 
-/// A queue is sized for 20 ms of work. Behind one that turns out long, or when it has not moved as
-/// expected, it goes back to the scheduler.
+/// A worker's queue is sized for 20 ms of work. The queued tasks go back to the scheduler when the
+/// running task turns out long, or the queue has not moved as expected.
 constexpr nanoseconds long_task = 25ms;
 constexpr nanoseconds stale_queue = 100ms;
 
@@ -57,7 +58,7 @@ worker_slot* choose_victim(std::vector<worker_slot*> tasks, const std::vector<wo
     return std::ranges::max(actors, {}, bytes_of);
   if (tasks.empty())
     return nullptr;
-  // Of those that free much, the newest has the least work to lose.
+  // Among the tasks that would free much memory, the newest has the least work to lose.
   const auto most = bytes_of(std::ranges::max(tasks, {}, bytes_of));
   std::erase_if(tasks, [&](const worker_slot* x) { return bytes_of(x) < most / 2; });
   return std::ranges::max(tasks, {}, [](worker_slot* x) { return x->worker.busy_since(); });
@@ -89,7 +90,7 @@ void core::memory_measured(worker_id worker, std::uint64_t bytes, const store_pr
   auto& measured = place->worker;
   measured.memory_bytes = bytes;
   store_bytes_ = store.resident_bytes;
-  // The figure is a task's only if that task was running both before and after it was taken.
+  // A measurement counts against a task only if the task was running both before and after it.
   if (auto* running = measured.running();
       running != nullptr && running->ticket == measured.measured_ticket) {
     running->peak_bytes = std::max(running->peak_bytes, bytes);
@@ -108,6 +109,7 @@ void core::memory_measured(worker_id worker, std::uint64_t bytes, const store_pr
     measured.measure_at = now + measure_interval_idle;
 }
 
+/// Frees memory when the host is over its limit, by spilling objects or else stopping a worker.
 /// Default budgets reserve nothing, so together they can outgrow the host.
 void core::relieve_host(const store_pressure& store, time_point now) {
   const auto used = workers_bytes(slots_) + store.resident_bytes;

@@ -17,14 +17,14 @@ void core::restart(const wire::restart& order, time_point now) {
   unconfirmed_order_ = order.request;
 }
 
-/// Workers that are now too many are retired as any surplus is.
+/// `retire_surplus` later stops any workers beyond the new number.
 void core::resize(const wire::resize& order, time_point now) {
   config_.slots = order.slots;
   warm_up(now);
   unconfirmed_order_ = order.request;
 }
 
-/// One answer stands for all earlier orders too.
+/// Confirms the latest order once no worker is still retiring. That confirms all earlier ones too.
 void core::confirm_orders() {
   if (unconfirmed_order_ != 0 && std::ranges::none_of(slots_, &worker_slot::retiring))
     tell(wire::confirmed{std::exchange(unconfirmed_order_, 0)});

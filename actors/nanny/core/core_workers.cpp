@@ -1,4 +1,4 @@
-// The lives of a nanny's workers.
+// How the nanny starts, restarts and stops its workers.
 
 #include "actors/nanny/core/core.hpp"
 
@@ -19,8 +19,8 @@ constexpr restart_policy worker_restarts{
     .restarts_max = 3, .period = 10min, .backoff_first = 50ms, .backoff_max = 1s};
 constexpr auto start_patience = 60s;
 constexpr auto exit_patience = 2s;
-/// For this long after a slot has given up, tasks get its error and do not each wait to find it
-/// out.
+/// After a slot gives up starting a worker, tasks of the same environment fail at once with its
+/// error for this long, instead of each waiting for another failed start.
 constexpr auto broken_for = 5s;
 /// A surplus worker stays this long, since nested tasks come in waves.
 constexpr auto surplus_linger = 2s;
@@ -85,7 +85,8 @@ void core::apply(worker_slot& place, const supervisor_effects& orders, time_poin
                    },
                    [&](const stop_child&) { kill(place, {cancelled{}, wire::blame::outside}); },
                    [&](const escalate&) {
-                     // Without a lease, it may only be that the client with the program has left.
+                     // A slot without a lease does not mark the environment as broken: its start
+                     // may have failed only because the client that had the program has left.
                      if (place.leased)
                        broken_[place.kind.environment] = {place.start_failure, now + broken_for};
                      refuse_pending(place, place.start_failure, now);
@@ -126,8 +127,9 @@ void core::kill(worker_slot& place, verdict why) {
   out.emplace_back(kill_worker{place.worker.id, place.worker.busy_since()});
 }
 
-/// The worker may finish the accused task and start another at any moment. Once its queue has been
-/// taken back it cannot, so the blow falls on the accused or on nobody.
+/// Kills the worker if it is still running the task `accused`, and says whether it did. The worker
+/// could finish that task and start another at any moment, so its queue is taken back first: no
+/// other task can then be killed by mistake.
 bool core::kill_running(worker_slot& place, board::ticket accused, verdict why, time_point now) {
   auto& posted = place.worker.posted;
   const auto found = std::ranges::find(posted, accused, &posted_task::ticket);
@@ -151,7 +153,8 @@ void core::worker_gone(worker_id worker, const death& end, time_point now) {
   if (dead.calls)
     dead.calls->close(verdict.cause.with_context(
         {.worker = config_.name + '/' + std::to_string(place->lease.slot)}));
-  // Its last task is to blame. There are others only if it destroyed the ring with their outcomes.
+  // The last task that the worker started is to blame. Earlier ones are still listed only if it
+  // damaged the ring that held their outcomes.
   for (const auto& ran : dead.posted) {
     const auto start = dead.shared->started(ran.ticket);
     unpin(ran.pins);
@@ -235,7 +238,7 @@ void core::shut_down(time_point now) {
   for (auto& place : slots_) {
     if (place.leased)
       hand_back(place, 0, false, now);
-    // An actor's callers may still hear from this nanny, though its scheduler does not.
+    // The scheduler gets no more reports, but an actor's callers can still be told the cause.
     if (place.worker.calls)
       kill(place,
            {host_lost{{}, "its nanny has ended or lost the scheduler"}, wire::blame::outside});

@@ -7,7 +7,7 @@
 
 namespace roost::nanny {
 
-/// One life of one worker process.
+/// Identifies one incarnation of a worker process.
 using worker_id = std::uint64_t;
 using store_ticket = std::uint64_t;
 
@@ -32,10 +32,10 @@ struct spawn_worker {
   worker_kind kind;
   peer_id tenant; ///< A client that has the environment.
 };
-/// With all its descendants.
+/// Kills a worker and all its descendants.
 struct kill_worker {
   worker_id worker;
-  std::optional<time_point> busy_since{}; ///< Shared memory that it has made since then is deleted.
+  std::optional<time_point> busy_since{}; ///< Shared memory that it created since then is deleted.
 };
 /// Answered by `memory_measured`, unless the worker is gone.
 struct measure_worker {
@@ -44,9 +44,9 @@ struct measure_worker {
   bool new_task;
 };
 
-/// The way back to a caller.
+/// Where to send the answer to an actor call.
 struct reply_path {
-  channel_id channel = 0; ///< By which the call came; 0 from a worker of this nanny.
+  channel_id channel = 0; ///< The channel that the call came by; 0 for a local worker.
   peer_id to = 0;
   bool through_scheduler = false;
 };
@@ -54,12 +54,12 @@ struct to_caller {
   reply_path back;
   wire::answer answer;
 };
-/// Calls that one of this nanny's workers makes.
+/// Actor calls made by one of this nanny's workers, to be routed to the actor's nanny.
 struct to_callee {
   wire::invoke calls;
 };
 
-// The object store's calls of the same names.
+// Requests to the object store: `reserve`, `commit`, `abandon`, `pin`, `unpin` and `free`.
 struct reserve_room {
   store_ticket ticket;
   std::uint64_t size;

@@ -8,9 +8,9 @@
 namespace roost::nanny {
 
 namespace {
-/// The first cell holds the ticket of the life itself.
+/// Calls use all cells of the board but the first, which is for the task that runs the actor.
 constexpr std::size_t cells = board::cell_count - 1;
-/// What waits in the worker counts against the actor's budget.
+/// Calls queued inside the worker count against the actor's memory budget, so they are limited.
 constexpr std::size_t posted_bytes_max = 1 << 20;
 } // namespace
 

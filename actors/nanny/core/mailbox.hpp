@@ -7,8 +7,9 @@
 
 namespace roost::nanny {
 
-/// The calls for one life of an actor. They go to its worker a few at a time, each with a ticket,
-/// so that after a death it is known which one was running. Each caller's window bounds the rest.
+/// Queues the calls to one incarnation of an actor. They go to its worker a few at a time, each
+/// with a ticket, so that after a death it is known which one was running. The queue is bounded by
+/// each caller's limit on unanswered calls.
 class mailbox {
 public:
   mailbox(effects& out, object_id actor, task_id life, worker_id worker, board& shared)
@@ -18,11 +19,13 @@ public:
   void add(reply_path back, std::vector<wire::invocation>&& calls);
   void post();
   void answered(wire::answer&& answer);
-  /// Answers all that is left. The call that was running gets `cause`.
+  /// Answers every remaining call: the running one fails with `cause`, and the others are returned
+  /// as not started.
   void close(const error& cause);
 
-  /// It counts from the answer that follows it, so a call is in both or in neither. Only the latest
-  /// waits while the scheduler has not confirmed an earlier one.
+  /// Takes the actor's saved state. It is passed to the scheduler only once the call's answer has
+  /// come too, so a call is either both saved and answered, or neither. While the scheduler has not
+  /// confirmed an earlier checkpoint, only the latest one is kept.
   void checkpoint(wire::checkpoint&& state);
   void checkpoint_confirmed();
 
@@ -31,13 +34,13 @@ public:
   [[nodiscard]] std::optional<time_point> running_since() const;
 
 private:
-  /// Calls as they came, of which the first few may have been posted.
+  /// Calls that arrived together. Those before `next` have been sent to the worker.
   struct bundle {
     reply_path back;
     std::vector<wire::invocation> calls;
     std::size_t next = 0;
   };
-  /// What it takes to answer a call.
+  /// What is kept of a call that was sent to the worker, in order to answer it.
   struct letter {
     reply_path back;
     object_id id;
@@ -62,7 +65,7 @@ private:
   std::optional<wire::checkpoint> next_checkpoint_;
 };
 
-/// Tells the caller that this life will not run the calls.
+/// Tells the caller that this incarnation of the actor will not run the calls.
 void return_calls(effects& out, reply_path back, const wire::invoke& calls);
 
 } // namespace roost::nanny

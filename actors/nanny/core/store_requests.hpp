@@ -16,14 +16,15 @@ public:
   store_ticket next_ticket() { return ++last_ticket_; }
 
   void reserve(worker_id worker, const wire::reserve& request);
-  /// Without an id, the room is given back. False if there is no such reservation.
+  /// Stores the reserved space as object `id`, or frees it if `id` is empty. False if there is no
+  /// such reservation.
   bool keep(worker_id worker, std::uint64_t request, object_id id);
   void pin(worker_id worker, wire::pin&& request);
   void unpin(worker_id worker, std::uint64_t request);
   void replicate(wire::source source);
   void worker_gone(worker_id worker);
 
-  // The store's answers. False if the ticket is not one of these requests'.
+  // Take the store's answers. The last two return false if the ticket was not for a request here.
   void reserved(store_ticket ticket, const result<wire::location>& place);
   bool pinned(store_ticket ticket, const std::vector<wire::location>& places);
   bool pin_failed(store_ticket ticket, const pin_failure& why);

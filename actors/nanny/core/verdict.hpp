@@ -10,16 +10,17 @@ struct death {
   std::optional<int> signal{};
   std::string stderr_tail{};
   bool kernel_was_short = false; ///< The OOM killer struck while it lived.
-  error not_started{};           ///< Why there never was a process.
+  error not_started{};           ///< Set if the process could not be started at all.
 };
 
-/// Whether the signal is one that somebody sends, and not one that a fault raises.
+/// Whether the worker died of a signal that another process sends, and not one that a fault raises.
 bool came_from_outside(const death& end);
-/// For the task that was running in a worker that the nanny did not kill.
+/// The error and blame for the running task of a worker that died without the nanny killing it.
 verdict verdict_on(const death& end);
-/// For a worker that died before it was of any use.
+/// The error for a worker that died before it could run a task.
 error start_failure(const death& end);
-/// For a task whose worker was measured above its budget.
+/// The error and blame for a task whose worker was measured above its budget. `left_bytes` is the
+/// memory that earlier tasks left in the worker; if that is much, the blame is theirs.
 verdict verdict_on_breach(std::uint64_t budget_bytes, std::uint64_t peak_bytes,
                           std::uint64_t left_bytes);
 

@@ -9,7 +9,7 @@
 
 namespace roost::nanny {
 
-/// A task that the nanny has and its worker has not: its inputs or the worker are on their way.
+/// A task not yet sent to its worker, because its inputs or the worker are not ready.
 struct pending_task {
   wire::assignment work;
   std::string function;
@@ -29,7 +29,7 @@ struct posted_task {
   std::uint64_t peak_bytes = 0;
 };
 
-/// Why the nanny killed a worker, which is what the task that it was running is told.
+/// Why a worker died and who is to blame, as reported for the task that it was running.
 struct verdict {
   error cause{};
   wire::blame blame = wire::blame::task;
@@ -38,7 +38,7 @@ struct verdict {
 ///  down ─> starting ─> up ─> dying ─> down, and then the supervisor decides
 enum class life : std::uint8_t { down, starting, up, dying };
 
-/// One life of a slot's worker.
+/// The state of a slot's current worker process.
 struct incarnation {
   worker_id id = 0;
   life state = life::down;
@@ -55,11 +55,11 @@ struct incarnation {
 
   std::uint64_t memory_bytes = 0;
   std::optional<time_point> measure_at{};
-  board::ticket measured_ticket = 0; ///< What ran when the measurement was asked for.
+  board::ticket measured_ticket = 0; ///< The task that ran when a measurement was ordered.
   bool active = false;               ///< It has had a task since the last measurement.
 
-  std::optional<mailbox> calls{}; ///< Once it is an actor that has come up.
-  peer_id client = 0;             ///< Of the client inside it, once that has spoken.
+  std::optional<mailbox> calls{}; ///< Set once the worker's actor is up.
+  peer_id client = 0;             ///< The client inside the worker, once it has sent a message.
   std::uint64_t output_owed_bytes = 0;
   task_id last_task{};
   time_point last_done{};
@@ -70,7 +70,7 @@ struct incarnation {
   std::optional<time_point> busy_since();
   /// Takes back unclaimed tasks, the last first, until `keep` are left or one is claimed.
   std::vector<posted_task> take_back(std::size_t keep);
-  /// Nothing if the board is full.
+  /// A ticket for a free cell of the board; nothing if the board is full.
   std::optional<board::ticket> next_ticket(std::uint64_t serial);
   void retire_ticket(board::ticket ticket) { free_cells.push_back(board::cell_of(ticket)); }
 };
@@ -81,7 +81,7 @@ struct worker_slot {
   worker_kind kind;
   supervisor restarts;
   incarnation worker{};
-  wire::lease lease{}; ///< The one that it serves, or last served.
+  wire::lease lease{}; ///< The current lease, or else the latest.
   bool leased = false;
   bool retiring = false;
   std::deque<pending_task> pending{};

@@ -13,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Up to the check of the version, any Python can run this.
+/// The script that starts a Python worker. Any version can run it as far as the version check.
 constexpr const char* bootstrap = R"(import os, sys
 wanted, here = sys.argv[1], "%d.%d" % sys.version_info[:2]
 if here != wanted:

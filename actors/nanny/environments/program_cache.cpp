@@ -17,7 +17,7 @@ constexpr std::size_t programs_max = 32;
 program_cache::program_cache(const fs::path& local_directory)
     : root_{fs::absolute(local_directory) / ("roost-programs-v1-" + std::to_string(::geteuid()))} {}
 
-/// What is found here gets run, so nobody else may have been able to put it there.
+/// Programs found here are run, so the directory must be one that no other user can write to.
 void program_cache::make_root() const {
   if (::mkdir(root_.c_str(), 0700) != 0 && errno != EEXIST)
     throw std::system_error{errno, std::generic_category(), "creating " + root_.string()};
@@ -45,7 +45,7 @@ std::optional<worker_program> program_cache::find(const std::string& name) const
 
 void program_cache::add(const std::string& name, std::span<const std::byte> bundle) const {
   make_root();
-  std::error_code ignored; // Another nanny may be doing the same.
+  std::error_code ignored; // Another nanny may be changing the cache at the same time.
   std::vector<std::pair<fs::file_time_type, fs::path>> present;
   for (const auto& entry : fs::directory_iterator{root_})
     present.emplace_back(entry.last_write_time(ignored), entry.path());
@@ -61,7 +61,7 @@ void program_cache::add(const std::string& name, std::span<const std::byte> bund
     throw;
   }
   if (!find(name)) {
-    fs::remove_all(root_ / name, ignored); // What a cleaner of old files has left of it.
+    fs::remove_all(root_ / name, ignored); // A cleaner of old files may have left part of it.
     fs::rename(unfinished, root_ / name, ignored);
   }
   fs::remove_all(unfinished, ignored);

@@ -15,7 +15,7 @@ public:
   explicit program_cache(const std::filesystem::path& local_directory);
 
   [[nodiscard]] std::optional<worker_program> find(const std::string& name) const;
-  /// Makes room by removing the programs that have been unused for longest.
+  /// Unpacks a program into the cache, removing the least recently used ones to make room.
   void add(const std::string& name, std::span<const std::byte> bundle) const;
 
 private:

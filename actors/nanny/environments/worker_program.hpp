@@ -9,7 +9,7 @@ namespace roost::nanny {
 struct worker_program {
   std::string path{};
   std::vector<std::string> arguments{};
-  std::string library_directory{}; ///< Searched before the system's, if there is one.
+  std::string library_directory{}; ///< Searched for libraries before the system's, if set.
 };
 
 } // namespace roost::nanny

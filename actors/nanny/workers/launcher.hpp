@@ -13,7 +13,7 @@ public:
            worker_program own, const std::string& local_directory);
 
   void launch(const spawn_worker& order);
-  /// The worker is not wanted any more, if it has not been started yet.
+  /// Cancels the launch of a worker that has not been started yet.
   void withdraw(worker_id worker);
 
   [[nodiscard]] bool fetches(object_id id) const;
@@ -35,7 +35,7 @@ private:
   program_cache cache_;
   std::map<wire::environment, std::vector<spawn_worker>> waiting_;
   std::map<store_ticket, wire::environment> fetches_;
-  /// Counts down, and the core's tickets count up.
+  /// Counts down, so that these tickets never collide with the core's, which count up.
   store_ticket last_ticket_ = std::numeric_limits<store_ticket>::max();
 };
 

@@ -18,7 +18,7 @@ std::vector<std::string> environment_for(const worker_program& program, const wo
   os::set_variable(environment, role_variable, "worker", true);
   for (const auto* name : {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"})
     os::set_variable(environment, name, std::to_string(kind.cpus), false);
-  // Tasks that share out data by the hash of a text must all agree on it.
+  // Tasks that partition data by the hash of a string must all compute the same hash.
   if (!kind.environment.python.version.empty())
     os::set_variable(environment, "PYTHONHASHSEED", "1", false);
   if (has_gpus)
@@ -51,7 +51,8 @@ worker_process::worker_process(const worker_program& program, const worker_kind&
                                       {worker_channel, theirs.get()},
                                       {worker_board, board_file.get()},
                                       {worker_bell, bell_.get()}},
-                      // Or a task's `kill 0`, or the terminal's Ctrl-C, would reach the others.
+                      // Otherwise a task's `kill 0`, or the terminal's Ctrl-C, would reach other
+                      // workers.
                       .new_session = true});
   socket_ = std::move(ours);
   streams[0].pipe = std::move(out.read);

@@ -8,7 +8,7 @@
 
 namespace roost::nanny {
 
-/// A worker as the operating system sees it, and the nanny's ends of everything that leads to it.
+/// A worker's process, with the nanny's ends of its socket, its pipes and its shared memory.
 class worker_process {
 public:
   struct stream {
@@ -16,7 +16,8 @@ public:
     bool watched = false;
   };
 
-  /// Throws std::system_error. `has_gpus` says whether the host has any to hide from it.
+  /// Starts the process, or throws std::system_error. If the host `has_gpus`, the worker sees only
+  /// those of `kind`.
   worker_process(const worker_program& program, const worker_kind& kind, bool has_gpus);
 
   [[nodiscard]] pid_t pid() const { return child_.pid; }
@@ -25,9 +26,9 @@ public:
   [[nodiscard]] board& shared() const { return *reinterpret_cast<board*>(board_.bytes().data()); }
   os::descriptor take_socket() { return std::move(socket_); }
 
-  /// What there is to read, at most a pipe's worth; nothing at the stream's end.
+  /// Reads the output that is ready, at most a pipe's worth. Nothing at the stream's end.
   std::optional<std::string> read_output(bool is_stderr);
-  /// False once the ring has been damaged.
+  /// Delivers the messages in the worker's ring. False once the ring has been damaged.
   bool read_messages(const std::function<void(wire::message&&)>& deliver);
   std::uint64_t measure(const measure_worker& order, time_point now);
 
@@ -37,7 +38,7 @@ public:
 
   std::array<stream, 2> streams; ///< Its standard output, and its standard error.
   channel_id channel = 0;
-  std::vector<std::string> segments; ///< Of shared memory, to be deleted once it is gone.
+  std::vector<std::string> segments; ///< Shared memory to delete once the worker is gone.
 
 private:
   os::descriptor socket_;

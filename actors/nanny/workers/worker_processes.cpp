@@ -13,9 +13,10 @@ using namespace std::chrono_literals;
 
 namespace {
 constexpr auto sweep_interval = 500us;
-/// A process can be stuck in the kernel, on a dead file server for one, where no signal ends it.
+/// How long to wait for a dead worker's descendants to die. A process can be stuck in the kernel,
+/// for example on a dead file server, where no signal ends it.
 constexpr auto sweep_patience = 10s;
-/// A pipe holds at most 1 MiB; whoever writes on after that is not the worker.
+/// Enough reads to empty a pipe, which holds at most 1 MiB. Any more comes from another process.
 constexpr int drain_reads_max = 17;
 } // namespace
 
@@ -91,7 +92,7 @@ void worker_processes::read_ring(worker_id id, worker_process& worker) {
   const auto now = hub_.now();
   bool drained = false;
   const auto deliver = [&](wire::message&& message) {
-    // What a task printed goes ahead of its outcome, after which its client may leave at once.
+    // A task's output is sent before its outcome, since its client may exit as soon as it has that.
     if ((std::holds_alternative<wire::done>(message) ||
          std::holds_alternative<wire::answer>(message)) &&
         !std::exchange(drained, true))
@@ -147,8 +148,9 @@ std::optional<time_point> worker_processes::poll() {
   return earliest(next, clear_up());
 }
 
-/// If each of the scheduler's messages were a reason to look, the outcome or two found there would
-/// bring its next message, and short tasks would be handled in rounds of a few.
+/// The rings are read only on a signal or when due. Reading them on every message from the
+/// scheduler would find an outcome or two, which would prompt its next message, and so short tasks
+/// would be handled in small batches.
 std::optional<time_point> worker_processes::read_rings() {
   if (hub_.now() < rings_due_)
     return rings_due_;
@@ -157,7 +159,7 @@ std::optional<time_point> worker_processes::read_rings() {
     if (core_.may_read(id))
       read_ring(id, worker);
     else
-      rings_due_ = {}; // Its bell must still count when it may be read.
+      rings_due_ = {}; // Do not lose its signal: read its ring as soon as that is allowed.
   return std::nullopt;
 }
 
@@ -165,7 +167,7 @@ std::optional<time_point> worker_processes::clear_up() {
   if (std::ranges::none_of(workers_, [](const auto& x) { return !!x.second.reaped_at(); }))
     return std::nullopt;
 
-  // The descendants of a dead worker have become ours.
+  // The nanny is a subreaper, so a dead worker's descendants have become its children.
   std::vector<pid_t> alive;
   auto fate = os::trackers::killed;
   for (const auto& [id, worker] : workers_)

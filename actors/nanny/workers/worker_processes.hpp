@@ -8,7 +8,8 @@
 
 namespace roost::nanny {
 
-/// A nanny's worker processes. It carries out the core's orders on them, and tells it what they do.
+/// All of a nanny's worker processes. It starts, measures and kills them as the core orders, and
+/// tells the core what they do.
 class worker_processes {
 public:
   worker_processes(hub& host, core& decisions, bool has_gpus);
@@ -20,12 +21,13 @@ public:
 
   void opened(channel_id channel);
   void closed(channel_id channel);
-  /// Reads the rings if a worker has rung or it is time, and clears up after the dead. Returns when
-  /// to be called again for that.
+  /// Reads the workers' rings if one has signalled or a read is due, and cleans up after dead
+  /// workers. Returns when to be called again.
   std::optional<time_point> poll();
   /// Has the next `poll` read the rings.
   void hasten() { rings_due_ = {}; }
-  /// Holds back workers whose output is not being taken, and lets the others go on.
+  /// Stops reading the pipes of workers whose client is behind with their output, and resumes
+  /// reading the others.
   void pace_output();
 
   [[nodiscard]] bool empty() const { return workers_.empty(); }
