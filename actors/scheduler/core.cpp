@@ -1,4 +1,4 @@
-// The scheduler's dealings with clients. Those with nannies are in core_nannies.cpp.
+// How the scheduler handles clients' messages. Nannies' messages are in core_nannies.cpp.
 
 #include "actors/scheduler/core.hpp"
 
@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t estimates_max = 10'000;
 
-/// Small inputs travel with the task, and together must fit one message.
+/// An error if the task's small inputs, which are sent with it, do not fit in one message.
 error too_heavy(const task& x) {
   constexpr std::size_t bytes_each = 512;
   std::uint64_t bytes = x.arguments.size();
@@ -67,7 +67,7 @@ void core::client_left(peer_id client, time_point now) {
            (x.extras && !x.extras->other_clients.empty());
   });
   for (auto* x : concerned) {
-    // Twice, since a submitter may also have found its own future again inside a value.
+    // Twice, since a submitter holds a second reference if it found its own future inside a value.
     graph_.release(client, x->id);
     graph_.release(client, x->id);
     x->sender_keeps = x->sender_keeps && x->id.origin != client;
@@ -174,7 +174,8 @@ std::shared_ptr<const origin> core::origin_for(peer_id client, wire::submit& req
                       : request.parent ? request.tenant
                                        : client;
   const auto* parent = graph_.find(request.parent);
-  // Or every slot that a parent lends would go to another parent.
+  // A nested task has at least its parent's priority. Otherwise every slot that a waiting parent
+  // lends would go to another parent.
   if (parent != nullptr && parent->from)
     request.spec.priority = std::max(request.spec.priority, parent->from->spec.priority);
   if (last_origin_ && last_origin_->tenant == tenant && last_origin_->parent == request.parent &&
@@ -207,7 +208,7 @@ void core::submit(peer_id client, wire::submit&& request) {
   for (auto& call : request.calls) {
     if (parent != nullptr && (parent->state == task_state::assigned || recovery_)) {
       auto& children = parent->extra().children;
-      // An actor may submit for ever.
+      // Drop finished children before the list grows, since an actor may submit tasks for ever.
       if (children.size() == children.capacity()) {
         std::erase_if(children,
                       [&](auto id) { return !graph_.find(id) || !graph_.find(id)->unfinished(); });
@@ -238,7 +239,7 @@ error core::refusal(const demand& need) const {
     return {};
   if (placement_.hosts().empty())
     return host_lost{{}, last_loss_};
-  // A cluster that has been resized to nothing is about to be resized again.
+  // With no slots at all, tasks wait: the cluster is expected to be resized again.
   if (placement_.hosts().begin()->second.offer().slots == 0)
     return {};
   return never_fits(need, placement_);
@@ -255,7 +256,7 @@ void core::cancel_now(task& unwanted, const std::string& why) {
   if ((unwanted.state == task_state::assigned || unwanted.is_running_gang()) &&
       !unwanted.cancel_requested)
     unwanted.extra().cancel_reason = why;
-  // The outcome of what runs waits for the nanny's word, so that its processes are gone by then.
+  // A running task ends only when its nanny reports it, so that its processes are gone by then.
   if (unwanted.state == task_state::assigned)
     placement_.stop(unwanted);
   else if (unwanted.is_running_gang())

@@ -16,37 +16,39 @@
 namespace roost::scheduler {
 
 struct settings {
-  /// No host will come but the first, so what that cannot fit fails at once.
+  /// The first host is the only one, so a task that it cannot fit fails at once.
   bool single_host = false;
   std::uint64_t lineage_bytes_max = 0;
-  /// Of one client's unfinished tasks: nearly four million small ones.
+  /// The memory allowed for one client's unfinished tasks: enough for nearly four million small
+  /// ones.
   std::uint64_t intake_bytes_max = std::uint64_t{2} << 30;
-  /// Sees each change of an object's record.
+  /// If set, it is called for each change to an object's record.
   std::function<void(const persist&)> audit{};
 };
 
 /// Tasks may submit tasks, down to this depth.
 inline constexpr std::uint32_t nesting_max = 100;
-/// Of one nanny.
+/// The most slots that one nanny may be resized to.
 inline constexpr int slots_max = 4096;
 
-/// The scheduler as a state machine: peers come, speak and go, and `out` collects what follows.
+/// The scheduler as a state machine. Its events are peers joining, sending messages and leaving,
+/// and `out` collects their effects.
 class core {
 public:
   explicit core(settings config);
 
-  /// A client inside a worker joins with its first message.
+  /// Not called for a client inside a worker, which joins by sending its first message.
   void client_joined(peer_id client);
   void client_left(peer_id client, time_point now);
   void from_client(peer_id client, wire::message&& message, time_point now);
-  /// A nanny joins with its offer.
+  /// A nanny joins by sending its offer.
   void from_nanny(peer_id nanny, wire::message&& message, time_point now);
   void nanny_lost(peer_id nanny, const std::string& why, time_point now);
 
   /// Acts on the events so far. Returns when to be called again if nothing else happens.
   std::optional<time_point> settle(time_point now);
 
-  // With a journal: journal::recoverable gives the order of these.
+  // Recovery from a journal. journal::recoverable says in which order these are called.
   void restore(const journal::image& saved, time_point now);
   void client_returned(peer_id client) { output_.add_client(client); }
   void host_returned(peer_id nanny, wire::resume&& state, time_point now);
@@ -61,7 +63,7 @@ public:
   [[nodiscard]] const actor_trees& actors() const { return actors_; }
   [[nodiscard]] overview& shown() { return overview_; }
   provision& supply() { return provision_; }
-  /// Throws std::logic_error if the tables disagree. It holds after `settle`.
+  /// Throws std::logic_error if the tables disagree. They are sure to agree only after `settle`.
   void validate() const;
 
   effects out;
@@ -87,7 +89,7 @@ private:
   void report(peer_id nanny, wire::report&& result, time_point now);
   void returned(peer_id nanny, const wire::returned& tasks, time_point now);
   void end_run(lease& held, task& ran, wire::report&& result, time_point now);
-  /// For a task that is on no lease.
+  /// Ends the attempt of a task that is not, or no longer, on a lease.
   void end_run(const host& where, const std::string& worker, task& ran, wire::report&& result,
                time_point now);
   void give_back(lease& held, task& unstarted, time_point now);
@@ -96,7 +98,7 @@ private:
   void restart(peer_id client, const wire::restart& order, time_point now);
   void resize(peer_id client, const wire::resize& order);
   void pass_order(peer_id client, std::uint64_t request, const wire::message& order);
-  /// The nanny has carried out the orders up to that number.
+  /// Records that the nanny has carried out the orders up to that number.
   void confirm_orders(peer_id nanny, std::uint64_t up_to);
 
   struct open_order {
@@ -114,14 +116,15 @@ private:
     std::map<peer_id, wire::resume> hosts;
     std::multimap<task_id, run> running;
     std::vector<std::pair<peer_id, wire::locate>> questions;
-    std::set<object_id> expected; ///< What the messages that were sent again define,
-    std::set<std::pair<task_id, std::uint32_t>> reports; ///< and the attempts that they end.
-    /// These wait until it is known what has ended and what runs.
+    std::set<object_id> expected; ///< The objects that the resent messages define.
+    std::set<std::pair<task_id, std::uint32_t>> reports; ///< Attempts that they report as ended.
+    /// Cancellations are put off until it is known which tasks have ended and which still run.
     std::vector<std::pair<task_id, std::string>> cancellations;
   };
   void note_changes();
   void adopt(task& x, time_point now, bool any_later_attempt = false);
-  /// Takes those of a nanny's messages that mean something else when they are sent again.
+  /// Handles a nanny's message that needs special treatment when it is resent during recovery.
+  /// False for any other.
   bool replays(peer_id nanny, wire::message& message, time_point now);
   void recover_objects(time_point now);
   void recover_unadopted(task& x, bool nannies_are_missing, time_point now);
@@ -138,7 +141,7 @@ private:
   gangs gangs_{graph_, placement_, out};
   locks locks_{graph_, out};
   provision provision_{graph_, placement_, gangs_, replication_};
-  std::set<peer_id> callers_; ///< The clients that have had to do with actors.
+  std::set<peer_id> callers_; ///< The clients that have subscribed to an actor.
   std::vector<peer_id> leaving_;
   std::vector<peer_id> unwelcomed_;
   bool has_had_host_ = false;

@@ -1,4 +1,4 @@
-// The scheduler's dealings with nannies.
+// How the scheduler handles nannies' messages.
 
 #include "actors/scheduler/core.hpp"
 
@@ -14,7 +14,8 @@
 namespace roost::scheduler {
 
 namespace {
-/// Long enough for an outcome that is on its way to have woken a waiting task.
+/// How long a task must have waited before it can count as deadlocked: long enough for an outcome
+/// that is on its way to have woken it.
 constexpr auto deadlock_patience = std::chrono::milliseconds{500};
 } // namespace
 
@@ -88,7 +89,8 @@ void core::drain(host& leaving) {
   replication_.rescue_from(leaving.id());
 }
 
-/// A nanny may go when it runs nothing, and its objects are safe or have nowhere to go.
+/// Dismisses a draining nanny that runs nothing, and whose objects have been copied or have nowhere
+/// to go. True if it dismissed one.
 bool core::dismiss_drained(time_point now) {
   for (const auto nanny : leaving_)
     if (std::ranges::none_of(placement_.leases(),
@@ -158,7 +160,8 @@ void core::end_run(const host& where, const std::string& worker, task& ran, wire
     actors_.excuse(ran.id);
   locks_.run_ended(ran.id);
   auto failure = result.outcome.error;
-  // A member that was told to stop may have died first, of the cause that its gang must name.
+  // A gang member that was told to stop may have failed first. It keeps that error, which may be
+  // the cause that its gang must report.
   if (ran.cancel_requested && !(failure && ran.from->gang)) {
     failure = ran.cancellation();
     if (result.outcome.stored_bytes > 0)
@@ -233,7 +236,8 @@ std::optional<time_point> core::break_deadlock(time_point now) {
   return deadlock_check_;
 }
 
-/// The answer becomes an object if the scheduler has to count it, or what it refers to.
+/// Forwards the answer to an actor call. The answer also becomes an object if it is stored or
+/// refers to other objects, since the scheduler must then count references.
 void core::pass_answer(peer_id nanny, wire::answer&& reply) {
   reply.published = reply.outcome.stored_bytes > 0 || !reply.outcome.references.empty();
   if (reply.published) {

@@ -1,4 +1,5 @@
-// The scheduler's state in a journal, and how it is joined again with what the nannies run.
+// How the scheduler saves its state in a journal, and after a restart reconciles that state with
+// what the nannies run.
 
 #include "actors/scheduler/core.hpp"
 
@@ -13,7 +14,8 @@ using journal::table;
 
 namespace {
 
-/// A nanny may hold what a task has put before the scheduler hears of it.
+/// How long a nanny may keep an object that the restarted scheduler does not know. A task may have
+/// put it, and the message that says so may still be on its way.
 constexpr auto stray_patience = std::chrono::seconds{10};
 
 } // namespace
@@ -78,7 +80,8 @@ void core::host_returned(peer_id nanny, wire::resume&& state, time_point now) {
     }
 }
 
-/// A later attempt is adopted only once the end of the one before it has been heard of again.
+/// Records the task as assigned if a nanny says that it runs there. A later attempt is adopted only
+/// after the report of the one before it has been resent, unless `any_later_attempt`.
 void core::adopt(task& x, time_point now, bool any_later_attempt) {
   const auto [first, last] = recovery_->running.equal_range(x.id);
   for (auto each = first; each != last; ++each) {
@@ -113,7 +116,7 @@ void core::expect(const wire::message& message) {
 }
 
 bool core::is_premature(std::span<const wire::message> messages) const {
-  std::set<object_id> defined; // By those before.
+  std::set<object_id> defined; // By earlier ones among `messages`.
   const auto unknown = [&](const std::vector<object_id>& ids) {
     return std::ranges::any_of(ids, [&](auto id) {
       return !graph_.find(id) && !defined.contains(id) && recovery_->expected.contains(id);
@@ -163,12 +166,13 @@ bool core::replays(peer_id nanny, wire::message& message, time_point now) {
         result->outcome.error = again != asked.end() && !ran->cancel_requested
                                     ? cancelled{{}, again->second}
                                     : ran->cancellation();
-        // The cause for which a member was stopped may have gone with the last scheduler. Unless
-        // one turns up, its gang starts again free of charge.
+        // The reason why a member was stopped may have been lost with the previous scheduler.
+        // Unless another turns up, its gang restarts without using up a retry.
         if (ran->from->gang)
           result->blame = wire::blame::drain;
       }
-      // The last scheduler heard of the cancellation first, if it had the nanny drop the value.
+      // If the nanny no longer has the value, the previous scheduler got the cancellation first and
+      // had the value freed.
       if (result->outcome.stored_bytes > 0 &&
           std::ranges::any_of(recovery_->cancellations,
                               [&](const auto& x) { return x.first == ran->id; }) &&
@@ -178,7 +182,7 @@ bool core::replays(peer_id nanny, wire::message& message, time_point now) {
     }
     return true;
   }
-  // What these say is out of date beside what the nanny has said on its return.
+  // Ignore these: the state that the nanny sent when it reconnected is more recent.
   return std::holds_alternative<wire::returned>(message) ||
          std::holds_alternative<wire::stored>(message) ||
          std::holds_alternative<wire::not_stored>(message) ||
@@ -204,7 +208,8 @@ void core::recover_objects(time_point now) {
     replication_.secure(x->id);
 }
 
-/// What no nanny runs is simply placed again, unless others have come to rely on its run.
+/// Handles an unfinished task that no nanny runs. It is placed again, unless others rely on the
+/// lost attempt, as with a gang member or an actor that was up.
 void core::recover_unadopted(task& x, bool nannies_are_missing, time_point now) {
   const error lost = host_lost{{}, "its nanny did not come back when the scheduler started again"};
   if (x.from->gang)
@@ -213,13 +218,14 @@ void core::recover_unadopted(task& x, bool nannies_are_missing, time_point now) 
   if (x.from->gang || (x.from->actor && actors_.has_come_up(x.id)))
     graph_.fail(x, lost);
   else if (nannies_are_missing && x.state == task_state::ready && !x.from->is_gang()) {
-    ++x.usage.runs; // It may have printed there, which must not pass for the next run's output.
+    ++x.usage.runs; // Its output on a missing nanny must not pass for the next attempt's.
     graph_.touch(x);
   }
 }
 
 void core::recovered(bool nannies_are_missing, time_point now) {
-  // What was cancelled may have been the last to need an object that a nanny has since freed.
+  // Cancel first: a cancelled task may have been the last to need an object that a nanny has since
+  // freed.
   for (const auto* x : graph_.select([](const task& each) { return each.cancel_requested; }))
     recovery_->cancellations.emplace_back(x->id, x->cancellation().reason);
   for (const auto& [id, why] : std::exchange(recovery_->cancellations, {}))

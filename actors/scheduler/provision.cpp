@@ -16,9 +16,9 @@ namespace {
 
 constexpr nanoseconds review_interval_min = 100ms;
 constexpr nanoseconds review_interval_max = 1s;
-/// Short tasks ask for a slot for each such stretch of work, and not for one each.
+/// Short tasks ask for one slot for each such amount of work, and not for a slot each.
 constexpr std::chrono::duration<double> worth_a_slot = 5s;
-/// A nanny counts down from a moment before the scheduler does.
+/// A nanny starts to count down its walltime a moment before the scheduler does.
 constexpr nanoseconds clock_slack = 2s;
 /// What a host of unknown size may turn out to have.
 constexpr std::uint32_t unknown_slots = 4096;
@@ -40,7 +40,7 @@ host prospect(const pool::pool& from, const pool::place& where) {
   return made;
 }
 
-/// How many of them the host could run at once, given that it fits one.
+/// How many such tasks or gang members the host could run at once, given that it fits one.
 double room(const host& where, const demand& need, const task* gang) {
   if (need.alone || (gang != nullptr && gang->from->spec.gang.one_per_host))
     return 1;
@@ -63,7 +63,7 @@ std::string describe_need(const demand& need) {
   return need.describe() + (need.time_limit > 0s ? " for " + format_time(need.time_limit) : "");
 }
 
-/// It leaves out what is not known.
+/// What the host offers, in words, leaving out the amounts that are not known yet.
 std::string describe_offer(const host& where) {
   const auto& offer = where.offer();
   demand all{.cpus = offer.slots,
@@ -189,7 +189,7 @@ bool provision::review(time_point now) {
     share_out(work, all);
   for (const auto& each : all) {
     const auto in_use = std::ranges::count_if(each.nannies, [](auto& x) { return x.second.busy; });
-    // Ten tenths must not come to two jobs.
+    // Allow for rounding: ten tenths must not come to two batch jobs.
     const auto more = static_cast<std::uint32_t>(std::ceil(each.more * (1 - 1e-9)));
     each.pool->follow(more > 0 ? each.occupied + more : static_cast<std::uint32_t>(in_use),
                       each.nannies, now);
@@ -246,7 +246,8 @@ error provision::verdict(const want& work, const std::vector<source>& all) const
   return unschedulable{{}, describe_need(work.need), fmt::format("{}", fmt::join(offers, ", or "))};
 }
 
-/// Each member fits somewhere, but all must at once.
+/// An error if the pools can never hold all of a gang's members at once, though each fits
+/// somewhere.
 error provision::gang_verdict(const want& work, const std::vector<source>& all) const {
   if (work.gang == nullptr)
     return {};
@@ -297,7 +298,8 @@ void provision::fail(const std::vector<std::pair<want, error>>& doomed) {
         graph_.fail(*x, why);
 }
 
-/// The nanny that must stay for the objects' sake, if no other stays anyway.
+/// The nanny that must stay to hold the stored objects. Null if there are none, or another nanny
+/// stays anyway.
 const host* provision::host_to_keep() const {
   const host* best = nullptr;
   bool has_objects = false;
@@ -339,8 +341,8 @@ void provision::count_nannies(source& from, const std::vector<want>& waiting, ti
   }
 }
 
-/// Pools fill in their order, but one with GPUs is not grown for work that another could do
-/// without.
+/// Divides waiting work among the pools, filling them in order. A pool with GPUs is not grown for
+/// work that needs none, if another pool can serve it.
 void provision::share_out(const want& work, std::vector<source>& all) {
   const auto wastes_gpus = [&](const source& x) {
     return work.need.gpus == 0 && x.pool->wanted().gpus > 0U;

@@ -8,17 +8,18 @@
 
 namespace roost::scheduler {
 
-/// A task is run again, free, until the ends of this many allocations have cut it short.
+/// A task that is cut short by the end of a batch job is rerun without using up `retries`, until
+/// that has happened this many times.
 inline constexpr std::uint32_t cuts_max = 20;
 
-/// Tells a scheduler's pools how many jobs its work could use, and fails the work that none of them
-/// will ever serve. Without pools it does nothing.
+/// Tells a scheduler's pools how many batch jobs its work could use, and fails the work that none
+/// of them will ever serve. Without pools it does nothing.
 class provision {
 public:
   provision(graph& tasks, placement& hosts, const gangs& groups, const replication& copies)
       : graph_{tasks}, hosts_{hosts}, gangs_{groups}, copies_{copies} {}
 
-  /// The pool keeps its address.
+  /// Adds a pool. The reference stays valid when more are added.
   pool::pool& add(pool::pool added);
   std::deque<pool::pool>& pools() { return pools_; }
 
@@ -27,12 +28,13 @@ public:
   [[nodiscard]] error scale(const wire::scale& request);
   [[nodiscard]] std::vector<wire::pool_status> status() const;
 
-  /// Why a task that has become ready is not to run again, if it is not.
+  /// An error if the task has been cut short `cuts_max` times; otherwise empty.
   [[nodiscard]] error refusal(const task& ready) const;
   /// Whether a drained nanny should wait for its successor, which can take over its objects.
   [[nodiscard]] bool keeps(const host& drained) const;
 
-  /// Looks at the work that waits, but not at every call. True if it did.
+  /// Adjusts the pools to the waiting work, if enough time has passed since it last did. True if
+  /// so.
   bool review(time_point now);
   [[nodiscard]] std::optional<time_point> deadline() const { return deadline_; }
 
@@ -48,12 +50,13 @@ private:
   /// A pool as the review sees it.
   struct source {
     pool::pool* pool = nullptr;
-    std::vector<host> prospects{}; ///< What a new nanny at each place would be.
+    std::vector<host> prospects{}; ///< The host that a new nanny at each place would be.
     std::map<peer_id, pool::nanny_use> nannies{};
     std::uint32_t occupied = 0; ///< Nannies that are of no use to the work that waits.
-    double more = 0;            ///< Jobs that this work could fill.
+    double more = 0;            ///< How many more batch jobs the waiting work could fill.
 
-    /// A place's prospect that fits; with `usable`, only of one that is not paused.
+    /// The first of `prospects` that fits the demand, or null. With `usable`, paused places are
+    /// skipped.
     [[nodiscard]] const host* fitting(const demand& need, bool usable) const;
   };
 

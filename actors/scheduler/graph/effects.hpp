@@ -16,7 +16,7 @@ struct persist {
   enum class change : std::uint8_t { defined, finished, lost, forgotten, other };
   change what = change::defined;
   object_id id{};
-  bool was_saved = false; ///< If it is forgotten.
+  bool was_saved = false; ///< For `forgotten`: whether the journal has a record to erase.
 };
 
 /// The nanny's channel is to be closed. The core has already forgotten it.

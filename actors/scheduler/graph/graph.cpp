@@ -14,7 +14,7 @@ std::uint64_t description_bytes(const task& x) {
   return sizeof(task) + x.arguments.size() + x.uses.size() * sizeof(void*);
 }
 
-/// What is kept of an object only because a result derives from it.
+/// The bytes of an object that count as lineage while a stored result derives from it.
 std::uint64_t kept_bytes(const task& x) {
   return x.outcome().value.size() + (x.from ? 0 : x.outcome().stored_bytes);
 }
@@ -201,14 +201,15 @@ void graph::propagate() {
       if (done.outcome().error) {
         record(*waiter, failure_after(*waiter, done.outcome().error), 0);
       } else if (--waiter->missing == 0) {
-        // One that was adopted while it waited may be listed twice, so the count is not trusted.
+        // `missing` is counted afresh: a task that was adopted while it waited may be listed twice.
         await_inputs(*waiter);
       }
     }
   }
 }
 
-/// Only a stored result can be lost, so only that keeps its description.
+/// Releases a finished task's inputs. Only a stored result can be lost, so only its task keeps its
+/// description (arguments and inputs) for recomputation.
 void graph::end_uses(task& done) {
   if (done.from && !done.from->gang && done.state == task_state::stored) {
     auto cost = description_bytes(done);
@@ -311,7 +312,7 @@ void graph::release(peer_id client, object_id id) {
 void graph::add_holder(object_id id, peer_id holder) {
   auto* x = find(id);
   if (x != nullptr && x->state == task_state::placing) {
-    if (x->sender_keeps) { // Or it would be told to free its copy.
+    if (x->sender_keeps) { // Otherwise the sender would be told to free its copy.
       x->holders.clear();
       out_.send(id.origin, wire::stored{id});
     }

@@ -17,12 +17,12 @@ public:
   /// Descriptions and put inputs are kept for recomputation up to `lineage_bytes_max`.
   graph(effects& out, std::uint64_t lineage_bytes_max);
 
-  /// A known id is ignored. With `refusal` the task fails at once.
+  /// Adds a task, unless its id is known already. With `refusal` the task fails at once.
   void submit(wire::call&& call, const std::shared_ptr<const origin>& from, const error& refusal);
-  /// A large value starts as `placing` unless `on_nanny`.
+  /// Adds a value that a client gave. A large one starts as `placing` unless `on_nanny`.
   task* put(wire::put&& request, bool on_nanny);
 
-  /// An object whose outcome a `put` will bring.
+  /// Declares an object whose outcome a later `put` will bring.
   void promise(object_id id);
 
   /// Records the outcome of an unfinished task or a `placing` object, and tells those who wait.
@@ -41,7 +41,7 @@ public:
   /// Frees what nobody needs any more.
   void collect();
 
-  /// Something of it has changed that a journal keeps.
+  /// Marks the task as changed, so that the journal saves it again.
   void touch(const task& x) { out_.note(persist::change::other, x.id); }
 
   struct restored {
@@ -58,15 +58,15 @@ public:
   /// The tasks that have become ready since the last call.
   std::vector<task_id> take_ready();
   [[nodiscard]] bool has_ready() const { return !ready_.empty(); }
-  /// Sees each task once as it finishes.
+  /// Called once for each task as it finishes.
   std::function<void(const task&)> on_finished;
   std::function<void(object_id)> on_forgotten;
-  /// Sees a value that was lost and is `placing` again.
+  /// Called when a put value was lost and is `placing` again, to be fetched from its client.
   std::function<void(object_id)> on_sent_again;
 
   task* find(object_id id) { return tasks_.find(id); }
   [[nodiscard]] const task* find(object_id id) const { return tasks_.find(id); }
-  /// In the order of submission.
+  /// The tasks and objects that match, in the order of submission.
   std::vector<task*> select(const std::function<bool(const task&)>& wanted);
   [[nodiscard]] const counter_map<object_id, task>& tasks() const { return tasks_; }
   /// Throws std::logic_error if the counts disagree with the tables.

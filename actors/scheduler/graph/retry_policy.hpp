@@ -4,7 +4,7 @@
 
 namespace roost::scheduler {
 
-/// How often a task is rerun free of charge for what was done to it.
+/// How often a task is rerun, without using up `retries`, after failures that it did not cause.
 inline constexpr std::uint32_t outside_reruns_max = 3;
 
 /// The next budget after a breach, if `memory_max` and the hosts allow a larger one.
@@ -12,8 +12,8 @@ std::optional<std::uint64_t> doubled_budget(const memory_budget_exceeded& breach
                                             const wire::task_spec& spec,
                                             std::uint64_t memory_offered);
 
-/// Decides whether a failed run is followed by another, and changes the record to say how.
-/// `memory_offered` is the most that a host which fits the task has.
+/// Decides whether a failed attempt is retried, and updates `record` to say how. `memory_offered`
+/// is the most memory of any host that fits the task.
 bool run_again(retry_record& record, const wire::task_spec& spec, const error& failure,
                wire::blame blame, std::uint64_t memory_offered);
 

@@ -25,17 +25,17 @@ private:
   std::optional<nanoseconds> mean_;
 };
 
-/// What tasks that were submitted alike share.
+/// What tasks share that were submitted with the same spec, tenant and parent.
 struct origin {
   wire::task_spec spec{};
   peer_id tenant = 0;      ///< The client whose work this is, also through nested tasks.
   task_id parent{};        ///< The task that submitted them, if one did.
-  std::uint32_t depth = 0; ///< Of such nesting.
+  std::uint32_t depth = 0; ///< How many levels deep they are nested.
   std::shared_ptr<duration_estimate> estimate{};
-  object_id actor{};                    ///< The actor of which the task is a life.
-  task_id gang{};                       ///< The gang of which it is a member,
-  std::string interface{};              ///< the address at which the others reach it,
-  std::vector<std::string> gang_gpus{}; ///< and the gang's GPUs on its host.
+  object_id actor{};                    ///< Set if the task is an incarnation of this actor.
+  task_id gang{};                       ///< Set if the task is a member of this gang.
+  std::string interface{};              ///< The address at which the other members reach it.
+  std::vector<std::string> gang_gpus{}; ///< The gang's GPUs on this member's host.
 
   [[nodiscard]] bool is_gang() const {
     return spec.gang.size > 0 || spec.gang.one_per_host || !spec.gang.partitions.empty();
@@ -46,23 +46,23 @@ struct origin {
   }
 };
 
-/// What earlier runs of a task mean for its next one.
+/// What earlier attempts at a task mean for its next one.
 struct retry_record {
   std::uint32_t own_failures = 0;
   std::uint32_t outside_failures = 0;
-  std::uint32_t regroupings = 0; ///< Of a gang that could not form.
+  std::uint32_t regroupings = 0; ///< Restarts of a gang that could not form.
   std::uint64_t memory = 0;      ///< A budget that has grown; 0 for the one asked for.
   bool fresh = false;            ///< It runs in a worker that has run nothing else.
   bool alone = false;            ///< It takes all of a host's slots.
 };
 
-/// What few tasks need, kept apart so that the many stay small.
+/// Fields that few tasks need, allocated separately to keep `task` small.
 struct task_extras {
   retry_record retry{};
   std::vector<std::string> history{};
   std::vector<task_id> children{};
-  std::vector<task_id> members{};       ///< Of a gang, while they run.
-  std::vector<peer_id> other_clients{}; ///< Besides its submitter, these hold it.
+  std::vector<task_id> members{};       ///< A gang's members, while they run.
+  std::vector<peer_id> other_clients{}; ///< Clients besides the submitter that hold it.
   std::uint32_t losses = 0;
   std::vector<peer_id> refused_by{}; ///< Nannies that had no room for it.
   std::string cancel_reason{};
@@ -77,7 +77,7 @@ enum class task_state : std::uint8_t {
   ready,    ///< For resources.
   assigned, ///< To a lease: running, or next in line.
   placing,  ///< A large value that was put and that no nanny has yet.
-  promised, ///< The result of a call to an actor, which goes its own way.
+  promised, ///< The result of an actor call that has not been answered yet.
   settled,  ///< The scheduler holds its outcome: a small value or an error.
   stored,   ///< Nannies hold its value.
   released, ///< Nobody needs its value, but a stored result derives from it.
@@ -91,26 +91,26 @@ struct task {
   bool cancel_requested = false;
   bool sender_keeps = false;     ///< The client that put it can send it again.
   bool described = false;        ///< It has finished, and can still be run again.
-  bool saved = false;            ///< A journal has it,
-  bool unsaved = false;          ///< and is to get it anew.
+  bool saved = false;            ///< The journal has a record of it.
+  bool unsaved = false;          ///< It has changed since the journal's last commit.
   std::uint32_t holds = 0;       ///< Clients, unfinished tasks and values that need its value.
   std::uint32_t descendants = 0; ///< Described tasks that would need it to run again.
   std::uint32_t input_count = 0; ///< The first of `uses` are inputs; the rest it only holds.
   std::uint32_t missing = 0;
-  std::uint32_t losses_seen = 0;  ///< The graph's count of losses when its inputs were last seen.
+  std::uint32_t losses_seen = 0;  ///< The graph's loss count when its inputs were last checked.
   std::uint32_t intake_bytes = 0; ///< What its client is charged while it is unfinished.
   std::uint64_t order = 0;
   lease_id lease = 0;
   std::shared_ptr<const origin> from{};
   std::string arguments{};
   std::vector<task*> uses{};
-  std::vector<task_id> dependents{};      ///< Those that count it as missing.
-  std::unique_ptr<wire::outcome> yield{}; ///< Apart, since most tasks of a large graph wait.
+  std::vector<task_id> dependents{};      ///< Tasks that wait for it as an input.
+  std::unique_ptr<wire::outcome> yield{}; ///< A pointer: most tasks of a large graph have none yet.
   wire::usage usage{};
   std::vector<peer_id> holders{};
   std::unique_ptr<task_extras> extras{};
 
-  /// Empty while it has none.
+  /// Empty while there is no outcome yet.
   [[nodiscard]] const wire::outcome& outcome() const {
     static const wire::outcome none;
     return yield ? *yield : none;
@@ -125,7 +125,7 @@ struct task {
   [[nodiscard]] std::span<task* const> inputs() const { return {uses.data(), input_count}; }
   [[nodiscard]] retry_record retry() const { return extras ? extras->retry : retry_record{}; }
 
-  /// What it ends with once it has been told to stop.
+  /// The error that the task ends with once it has been cancelled.
   [[nodiscard]] cancelled cancellation() const {
     return cancelled{
         {}, extras && !extras->cancel_reason.empty() ? extras->cancel_reason : asked_by_caller};

@@ -49,7 +49,7 @@ void add_held(std::vector<group>& groups, const task& x) {
 
 std::vector<wire::work_seen> oldest_of(std::vector<group> groups, const placement& hosts,
                                        time_point now) {
-  // What waits for inputs is held up by what is queued.
+  // Queued tasks come first, since they are what holds up the tasks that wait for inputs.
   std::ranges::sort(groups, {}, [](const group& each) {
     return std::pair{each.oldest->state == task_state::waiting, each.oldest->order};
   });

@@ -5,7 +5,7 @@
 
 namespace roost::scheduler {
 
-/// Whether users count it as a task. An actor's lives and a gang's members they do not.
+/// Whether it is shown to users as a task. Actors' incarnations and gangs' members are not.
 inline bool is_counted(const task& x) {
   return x.from && !x.from->actor && !x.from->gang;
 }

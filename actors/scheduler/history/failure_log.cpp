@@ -26,7 +26,7 @@ std::string detail_of(const error& cause) {
   return root.kind() == cause.kind() ? "" : std::string{root.kind()};
 }
 
-/// An exception may carry megabytes, and thousands are kept.
+/// Shortens an exception's texts: one may carry megabytes, and thousands are kept.
 error abridged(const error& cause) {
   const auto* thrown = cause.get_if<task_failed>();
   if (thrown == nullptr || std::max({thrown->text.size(), thrown->traceback.size(),

@@ -24,7 +24,8 @@ public:
     std::vector<wire::log_piece> output{};
   };
 
-  /// These come by the thousand, in the wake of another failure or at their caller's wish.
+  /// Whether a failure only follows from another, or from a cancellation. These come by the
+  /// thousand.
   static bool is_secondary(const error& cause) {
     return cause.is<dependency_failed>() || cause.is<cancelled>();
   }
@@ -32,9 +33,9 @@ public:
   void add(std::string_view function, failure failed, std::int64_t now_ns);
 
   [[nodiscard]] const failure* find(task_id task) const;
-  /// Without the secondary ones; the newest last.
+  /// The latest failures, without the secondary ones; the newest last.
   [[nodiscard]] std::vector<error> latest(std::size_t count) const;
-  /// The most recent first, and the secondary ones last.
+  /// Failures grouped by cause: the most recent first, and the secondary ones last.
   [[nodiscard]] std::vector<wire::cause_seen> causes() const;
   [[nodiscard]] std::vector<wire::kind_count> kinds() const;
 

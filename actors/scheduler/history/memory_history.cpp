@@ -20,7 +20,7 @@ void memory_history::curve::drop_to_zero(std::int64_t now_ns) {
 
 memory_history::curve& memory_history::curve_of(const host& where,
                                                 const wire::worker_gauge& worker) {
-  // Actors share slots with tasks and with each other.
+  // An actor gets its own curve, since actors share slots with tasks and with each other.
   const auto name = worker.actor ? where.offer().name + " actor " + to_string(worker.actor)
                                  : where.slot_name(worker.slot);
   if (curves_.size() == workers_max && !curves_.contains(name))

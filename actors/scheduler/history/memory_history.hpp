@@ -7,7 +7,7 @@
 
 namespace roost::scheduler {
 
-/// Each worker's memory and budget over time, and the kills among them.
+/// Each worker's memory and budget over time, and when it was killed for exceeding the budget.
 class memory_history {
 public:
   static constexpr std::size_t workers_max = 1024;
@@ -15,7 +15,7 @@ public:
   static constexpr std::size_t kills_max = 20;
   static constexpr std::size_t workers_shown = 36;
 
-  /// A worker of that host that is not among them has no memory any more.
+  /// Records a host's measurements. Any of its workers that is not listed drops to zero.
   void measured(const host& where, const std::vector<wire::worker_gauge>& workers,
                 std::int64_t now_ns);
   void killed(const host& where, const wire::worker_gauge& worker, task_id task,
@@ -23,7 +23,8 @@ public:
   /// Ends the curves of the hosts that have left.
   void keep_only(const std::map<peer_id, host>& present, std::int64_t now_ns);
 
-  /// If there are too many: those with kills, and then those that are nearest to their budgets.
+  /// The curves to show. If there are too many, those with kills are chosen first, and then those
+  /// nearest to their budgets.
   [[nodiscard]] wire::memory_seen seen() const;
 
 private:

@@ -16,9 +16,9 @@ public:
   observer_requests(hub& host, overview& shown, dashboard_settings settings);
 
   [[nodiscard]] bool is_dashboard(channel_id channel) const { return channels_.contains(channel); }
-  /// The dashboard faces a browser, so it may ask but not order.
+  /// Whether to drop the message. The dashboard faces a browser, so it may only ask questions.
   [[nodiscard]] bool forbids(channel_id channel, const wire::message& message) const;
-  /// Call it after each run of events.
+  /// Updates the overview's clock and log. Call it after each batch of events.
   void settle();
   /// Ends the dashboard for good.
   void close();
@@ -32,7 +32,7 @@ private:
   overview& shown_;
   dashboard_settings settings_;
   std::optional<dashboard_process> dashboard_;
-  std::set<channel_id> channels_; ///< The end of an earlier life's may be yet to come.
+  std::set<channel_id> channels_; ///< Several, since a dead dashboard's may not have closed yet.
   std::deque<time_point> deaths_;
 };
 

@@ -71,7 +71,8 @@ struct overview::records {
     return out;
   }
 
-  /// From the graph while it has the task, then from its failure, and at last from its runs.
+  /// All that is known of a task: from the graph if it is still there, else from the failure log,
+  /// else from the history of attempts.
   [[nodiscard]] wire::task_seen story(task_id id, const graph& tasks, const placement& hosts,
                                       time_point now) const {
     wire::task_seen out{.known = true,

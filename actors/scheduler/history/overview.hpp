@@ -17,17 +17,17 @@ public:
   overview& operator=(const overview&) = delete;
   ~overview();
 
-  /// A run has ended; its task is still on the lease.
+  /// Records an attempt that has ended. Call it while the task is still on the lease.
   void ran(const lease& held, const task& work, const wire::report& result, time_point now);
-  /// A task has its outcome.
+  /// Records a task's final outcome.
   void record(const task& done);
   void printed(const host& where, const task* by, const wire::output& piece, const placement& hosts,
                time_point now);
-  /// From a nanny, or without one from a client.
+  /// Takes a notice from the nanny `where`, or from a client if that is null.
   void noticed(const host* where, const wire::notice& notice, time_point now);
-  /// A line of the scheduler's own, whose time is its age.
+  /// Adds a log line. Its `time_ns` holds its age, which is turned into a time of day.
   void logged(wire::log_piece line, time_point now);
-  /// Says what time of day it is. It also dates the failures that come without a run.
+  /// Sets the time of day at `now`. Failures that come without an attempt are dated by it too.
   void set_clock(time_point now, std::chrono::system_clock::time_point time_of_day);
 
   [[nodiscard]] wire::status status(const graph& tasks, const placement& hosts,
@@ -36,7 +36,7 @@ public:
   [[nodiscard]] wire::findings answer(const wire::inquiry& asked, const graph& tasks,
                                       const placement& hosts, time_point now);
 
-  /// Gives the dashboard's link, having started it at the address if there is one. Throws.
+  /// Returns the dashboard's link, first starting the dashboard if an address is given. Throws.
   std::function<std::string(const std::optional<std::string>& address)> dashboard_link;
 
 private:

@@ -13,7 +13,7 @@ public:
   static constexpr std::size_t tail_bytes = 8 << 10;
 
   void add(wire::log_piece piece);
-  /// One page. The pieces of a task include Roost's lines about it.
+  /// One page of the log. Asking for a task also gives Roost's own lines about it.
   [[nodiscard]] wire::log_seen read(const wire::ask_log& wanted) const;
   /// The last `tail_bytes` that the task printed, if that was among the latest `pieces_max`.
   [[nodiscard]] std::vector<wire::log_piece> tail_of(task_id task, std::size_t pieces_max) const;

@@ -21,7 +21,7 @@ constexpr std::size_t task_runs_max = 32;
 } // namespace
 
 const std::shared_ptr<run_history::track>& run_history::track_of(const lease& held) {
-  if (tracks_.size() > tracks_max) // Nannies come and go for ever.
+  if (tracks_.size() > tracks_max) // Bounds the table, since new nannies may keep coming.
     tracks_.clear();
   auto& found = tracks_[held.where->id()];
   if (!found)
@@ -57,7 +57,7 @@ void run_history::add(const lease& held, function_table::index function,
              .attempt = figures.attempt,
              .outcome = outcome_of(failure)};
   count(latest);
-  if (held.need->actor) // It shares its slot with tasks, and would cover them in the stream.
+  if (held.need->actor) // An actor shares its slot with tasks, and would hide them in the stream.
     return runs_.push(std::move(latest));
   auto& where = its->lanes[latest.slot];
   // Reports are delayed unevenly, but the tasks of one lease cannot have overlapped.

@@ -9,8 +9,8 @@
 
 namespace roost::scheduler {
 
-/// The latest runs: each by itself for traces, and with short ones joined for the task stream,
-/// which so reaches back minutes at any rate of tasks.
+/// The latest attempts, kept twice: one by one for traces, and with short ones merged into spans
+/// for the task stream, which thus reaches back minutes at any rate of tasks.
 class run_history {
 public:
   static constexpr std::size_t runs_max = 100'000;
@@ -19,7 +19,7 @@ public:
 
   explicit run_history(const function_table& functions) : functions_{functions} {}
 
-  /// `figures` has no texts, which would have to be allocated.
+  /// Records an attempt. The strings in `figures` are ignored, so callers need not allocate them.
   void add(const lease& held, function_table::index function, const wire::run_seen& figures,
            const error& failure);
 

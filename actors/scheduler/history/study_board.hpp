@@ -11,15 +11,15 @@ namespace roost::scheduler {
 class study_board {
 public:
   static constexpr std::size_t studies_max = 8;
-  /// Past this the earliest are dropped, except for the best.
+  /// Past this many trials the earliest are dropped, except for the best.
   static constexpr std::size_t trials_max = 200;
   static constexpr std::size_t points_max = 100;
 
-  /// Cuts its texts and thins its curve.
+  /// Shortens a trial's parameters and reduces its curve to `points_max` points.
   static void abridge(wire::trial_seen& trial);
 
   void update(wire::study_seen news);
-  /// The one that was last heard of first.
+  /// The studies, the most recently updated first.
   [[nodiscard]] wire::studies_seen seen() const;
 
 private:

@@ -9,7 +9,8 @@ namespace roost::scheduler {
 
 namespace {
 
-/// The scheduler holds the roots of detached actors too, but those have no value.
+/// Whether the object is the record of a detached job. The scheduler also holds the roots of
+/// detached actors, but those have no value.
 bool is_job(const task& x) {
   return !x.from && !x.outcome().value.empty() && x.extras &&
          std::ranges::count(x.extras->other_clients, scheduler_itself) > 0;
@@ -44,8 +45,9 @@ bool job_requests::take(peer_id client, const wire::message& message, bool is_re
   wire::job_request request;
   if ((news->id && !run) || !wire::decode(news->bytes, request))
     return false;
-  // A forgotten job's commands print until they have been stopped. After a restart, a worker's
-  // messages may come ahead of the one that made the job.
+  // Output is kept only for known jobs, since a forgotten job's commands print until they are
+  // stopped. During recovery all is kept: a worker's messages may come before the one that made the
+  // job.
   const bool is_wanted = run && (is_recovering || has_job(run->task.origin));
   const auto answer = [&](std::function<wire::job_reply(const output_files&)> work) {
     offload(std::move(work), client, news->request);
@@ -70,7 +72,7 @@ bool job_requests::take(peer_id client, const wire::message& message, bool is_re
 
 std::optional<command_run> job_requests::run_of(const wire::event& news) const {
   const auto* x = graph_.find(news.id);
-  // Detached actors and the tasks that they submit belong to the scheduler too.
+  // Only detached commands count, though detached actors and their tasks have this tenant too.
   if (x == nullptr || !x->from || x->from->job != scheduler_itself || x->from->actor ||
       x->from->parent)
     return std::nullopt;

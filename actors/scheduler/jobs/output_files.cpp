@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 
 constexpr std::uint64_t read_bytes = 256 << 10;
 constexpr std::uint64_t reserve_bytes_max = std::uint64_t{1} << 30;
-/// Of the file that says why a run's output stops short.
+/// The extension of the file that says why an attempt's output is incomplete.
 constexpr const char* failure_extension = "failed";
 
 const char* extension_of(bool is_stderr) {

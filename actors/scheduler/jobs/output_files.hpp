@@ -18,7 +18,7 @@ struct command_run {
 /// known by the origin that its tasks' ids share. Every call waits for the disk.
 class output_files {
 public:
-  /// If it is `durable`, output that has ended outlasts a power cut.
+  /// If `durable`, a command's output survives a power cut once the command has ended.
   output_files(std::filesystem::path directory, bool durable)
       : directory_{std::move(directory)}, durable_{durable} {}
 
@@ -26,7 +26,7 @@ public:
   /// disk free, since the journal may be on it too.
   [[nodiscard]] error write(const command_run& run, const wire::write_output& piece) const;
   void end(const command_run& run, bool keep) const;
-  /// A stream without a file is empty.
+  /// Reads a piece of a command's output. A stream without a file reads as empty.
   [[nodiscard]] wire::job_reply read(const wire::read_output& wanted) const;
 
   void remove_job(std::uint64_t origin) const;

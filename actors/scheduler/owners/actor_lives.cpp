@@ -1,4 +1,5 @@
-// How supervisors' orders become tasks, and those tasks' ends become supervisors' events.
+// Runs actors under their supervisors: an order to start an actor becomes a task, and the end of
+// that task becomes an event for the supervisor.
 
 #include "actors/scheduler/owners/actor_trees.hpp"
 
@@ -119,7 +120,7 @@ void actor_trees::stop(object_id id, time_point now) {
 
 void actor_trees::excuse(task_id life) {
   if (const auto found = lives_.find(life); found != lives_.end())
-    found->second->excused = true; // Its end follows in the same step.
+    found->second->excused = true; // The incarnation's end follows in the same step.
 }
 
 void actor_trees::finished(const task& done) {
@@ -164,7 +165,8 @@ void actor_trees::died(node& x, exit_kind kind, const error& cause, time_point n
   }
   auto& engine = *x.parent->engine;
   const bool was_supervising = engine.supervising();
-  // A start that fails slowly would never pass a limit that counts within a period.
+  // Failed starts in a row are counted separately: slow ones would never reach a limit on restarts
+  // within a period.
   const bool hopeless = failed_to_start && ++x.failed_starts > x.parent->plan.policy.restarts_max;
   const auto orders = hopeless ? engine.give_up(x.place, now) : engine.exited(x.place, kind, now);
   order(*x.parent, orders);
@@ -172,7 +174,7 @@ void actor_trees::died(node& x, exit_kind kind, const error& cause, time_point n
   if (was_supervising && !engine.supervising())
     x.parent->last_straw = cause;
 
-  // Monitors hear with the death whether it is the last.
+  // Decide first whether it will restart, since monitors are told that along with the death.
   const bool comes_back = std::ranges::none_of(
       orders, [&](const auto& each) { return each == supervisor_effect{child_removed{x.place}}; });
   const auto* above = x.parent;
@@ -182,7 +184,7 @@ void actor_trees::died(node& x, exit_kind kind, const error& cause, time_point n
   tell(x, cause);
 }
 
-/// For good, unless a supervisor above it is started again.
+/// Ends a node and its children for good, unless a supervisor above it is restarted.
 void actor_trees::end(node& x, const error& cause) {
   if (x.state == phase::ended)
     return;

@@ -14,8 +14,9 @@ namespace roost::scheduler {
 /// identity is this small.
 inline constexpr peer_id scheduler_itself = 0xac;
 
-/// Users' actors and their supervisors. Each life of an actor is a task, so placement, budgets and
-/// blame are a task's; this decides when one starts and stops, and tells callers where it is.
+/// Users' actors and their supervisors. Each incarnation ("life") of an actor is a task, so it is
+/// placed, budgeted and blamed as one. This class decides when one starts and stops, and tells
+/// callers where it is.
 class actor_trees {
 public:
   /// What it needs of the scheduler besides the graph.
@@ -39,20 +40,21 @@ public:
   // From nannies.
   void came_up(task_id life, time_point now);
   void keep_checkpoint(peer_id nanny, wire::checkpoint&& state);
-  /// Its end is no fault of its own.
+  /// Marks the coming end of this incarnation as not its fault, so that it does not count towards
+  /// its supervisor's restart limit.
   void excuse(task_id life);
 
-  // From the graph, in the middle of its work. `settle` acts on them.
+  // Called by the graph in the middle of an update, so they only take note. `settle` acts later.
   void finished(const task& done);
   void forgotten(object_id id);
 
   void restore(const journal::image& saved, std::uint64_t first_number, time_point now);
-  /// What has changed since the last call.
+  /// Writes to the journal what has changed since the last call.
   void save(journal::changes& out);
-  /// Whether callers may know of this life.
+  /// Whether this incarnation has finished starting, so that callers may know of it.
   [[nodiscard]] bool has_come_up(task_id life) const;
 
-  /// Whether it changed anything.
+  /// Carries out pending orders and due restarts. Returns whether it changed anything.
   bool settle(time_point now);
   [[nodiscard]] std::optional<time_point> deadline() const;
 
@@ -61,30 +63,30 @@ public:
   [[nodiscard]] std::vector<wire::actor_status> status() const;
 
 private:
-  // Journals hold it as a number.
+  // Journals store it as a number, so keep the order.
   enum class phase : std::uint8_t { restarting, starting, running, stopping, ended };
 
   struct node {
     wire::tree_node plan{};
     node* parent = nullptr;
-    child_id place = 0; ///< Among its parent's children.
+    child_id place = 0; ///< Its index among its parent's children.
     std::vector<node*> children{};
     phase state = phase::restarting;
     std::uint32_t starts = 0;
-    std::uint32_t failed_starts = 0; ///< In a row.
-    bool removed = false; ///< By a user, so not even its supervisor's restart revives it.
+    std::uint32_t failed_starts = 0; ///< How many starts in a row have failed.
+    bool removed = false; ///< A user stopped it, so not even its supervisor's restart revives it.
     std::deque<error> deaths{};
     error ending{};
     std::set<peer_id> subscribers{};
 
-    std::optional<supervisor> engine{}; // A supervisor's.
-    error last_straw{};                 ///< The death for which it is escalating.
+    std::optional<supervisor> engine{}; // Set while it is a running supervisor.
+    error last_straw{};                 ///< The child's death that made this supervisor give up.
 
-    task_id life{}; // An actor's.
+    task_id life{}; // For an actor: the task of its current incarnation.
     bool excused = false;
     object_id checkpoint{};
 
-    peer_id tenant = 0; // A root's.
+    peer_id tenant = 0; // For a root: the client whose tree it is.
     bool wanted = true;
     bool saved = false;
     bool kept = false; ///< The scheduler holds it, because it is detached.
@@ -122,7 +124,7 @@ private:
   void carry_out(node& x, const supervisor_effect& effect, time_point now);
 
   // actor_records.cpp: the journal
-  /// Something in its tree is about to change.
+  /// Marks the node's tree as changed, so that the journal saves it again.
   void touch(const node& x);
   void save_tree(node& root, journal::changes& out);
   void restore_tree(object_id id, const journal::image& saved, time_point now);

@@ -15,7 +15,8 @@ using namespace std::chrono_literals;
 
 namespace {
 
-/// After a failure that may be a consequence, the others get this long to report its cause.
+/// After a failure that may only be a consequence, the other members get this long to report the
+/// real cause.
 constexpr nanoseconds grace = 250ms;
 constexpr std::uint32_t regroupings_max = 10;
 
@@ -36,7 +37,7 @@ void gangs::member_failed(task_id id, const error& failure, wire::blame blame, t
   const auto [gang, rank] = members_.at(id);
   auto& failing = runs_.at(gang);
   const bool regroup = failing.members[rank].regroups || !failure;
-  // A member that was given back because it had been told to stop says nothing new.
+  // A member that was returned unstarted because it was told to stop is no cause of failure.
   if (!failure && graph_.find(id)->cancel_requested)
     return;
   accuse(failing,
@@ -63,7 +64,7 @@ void gangs::finished(const task& done) {
     return;
   const auto [gang, rank] = found->second;
   auto& its = runs_.at(gang);
-  // A result that is lost with its host finishes a second time.
+  // Count each member once: it finishes a second time if its result is lost with its host.
   its.ended += std::exchange(its.members[rank].ended, true) ? 0 : 1;
   if (done.outcome().error && !its.first)
     accuse(its, {.rank = rank, .cause = done.outcome().error}, {});
@@ -80,7 +81,7 @@ void gangs::conclude(time_point now) {
   for (auto next = runs_.begin(); next != runs_.end();) {
     auto& [id, each] = *next;
     if (each.ended < each.members.size()) {
-      // Before the start no member can have harmed another.
+      // Until all have joined, no member can have made another fail, so there is no need to wait.
       if (each.stop_at && (*each.stop_at <= now || each.joined < each.members.size()))
         stop_members(each);
       ++next;
@@ -127,7 +128,7 @@ bool gangs::restarts(task& gang, const suspect& first) {
     record.fresh = record.fresh || first.regroup;
     return !first.regroup || ++record.regroupings <= regroupings_max;
   }
-  // Unlike a task, a gang is not rerun unasked for what was done to one member: all would pay.
+  // Unlike a task, a gang uses up a retry for an outside failure, since every member must rerun.
   if (first.blame == wire::blame::outside)
     return ++record.own_failures <= gang.from->spec.retries;
   return run_again(record, gang.from->spec, first.cause, first.blame,

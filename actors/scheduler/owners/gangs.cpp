@@ -60,14 +60,15 @@ void gangs::dispatch(time_point now) {
     } else if (plan_gang(*gang, hosts_with(hosts_, [&](auto& x) {
                  return may_never_end(x);
                })).empty()) {
-      ++next; // What it waits for may itself be waiting for a younger gang.
+      ++next; // Reserve nothing: the work in its way may itself be waiting for a younger gang.
     } else {
       return set_aside_for(*gang, since, now);
     }
   }
 }
 
-/// An actor, a task that waits for other work, or a member of a gang in which one does.
+/// Whether the lease may be held indefinitely: by an actor, a task that waits for other work, or a
+/// member of a gang in which one waits.
 bool gangs::may_never_end(const lease& held) const {
   const auto gang = held.need->gang;
   return held.need->actor || held.held.lent ||
@@ -76,8 +77,9 @@ bool gangs::may_never_end(const lease& held) const {
           }));
 }
 
-/// Tasks may use what the gang could not use anyway, because work that was there before it runs on.
-/// Those tasks are no such excuse for others, so the gang does not starve.
+/// Reserves resources for a waiting gang, planning around the long-running work that was there
+/// before it. Tasks may use what the gang could not use anyway because of that work. Tasks that
+/// started later are not planned around, so the gang does not starve.
 void gangs::set_aside_for(const task& gang, time_point since, time_point now) {
   next_look_ = now + long_running;
   const auto lasting = [&](const lease& x) {

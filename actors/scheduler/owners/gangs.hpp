@@ -20,21 +20,21 @@ class gangs {
 public:
   gangs(graph& tasks, placement& hosts, effects& out) : graph_{tasks}, hosts_{hosts}, out_{out} {}
 
-  /// Its inputs exist.
+  /// Queues a gang whose inputs are ready.
   void enqueue(const task& gang, time_point now);
   /// Stops the members of a running gang, which is cancelled when they are gone.
   void cancel(task& gang);
 
-  // From members.
+  // Requests from members.
   void join(peer_id client, wire::join&& request);
   void regroup(task_id id);
-  /// Output counts as the gang's, so that its caller's handler gets it.
+  /// Labels a member's output as the gang's, so that the handler of the gang's caller gets it.
   void relabel(wire::output& piece) const;
 
-  /// Before the member's task is failed. A member that never started has `blame::none` and no
-  /// error.
+  /// Records a member's failure. Call it before failing the member's task. A member that never
+  /// started has `blame::none` and no error.
   void member_failed(task_id id, const error& failure, wire::blame blame, time_point now);
-  /// From the graph, in the middle of its work.
+  /// Counts a member as ended. Called by the graph in the middle of an update.
   void finished(const task& done);
 
   /// Concludes gangs whose members have ended, and stops those that have failed.
@@ -42,7 +42,7 @@ public:
   /// Starts the gangs that fit, oldest first, and sets resources aside for the next.
   void dispatch(time_point now);
   [[nodiscard]] std::optional<time_point> deadline() const;
-  /// Those that have not started, and some that have been cancelled.
+  /// The gangs that have not started. Cancelled ones may still be among them.
   [[nodiscard]] std::vector<task_id> waiting() const;
 
   void save(wire::saved_small_tables& out) const;
@@ -57,7 +57,7 @@ private:
   struct member {
     task_id id{};
     std::vector<std::uint32_t> partitions{};
-    peer_id client = 0; ///< Once it has joined.
+    peer_id client = 0; ///< The member's own client, once it has joined.
     wire::join joining{};
     bool regroups = false;
     bool ended = false;

@@ -14,9 +14,9 @@ namespace {
 /// enough that a wrong choice costs nothing.
 constexpr nanoseconds queue_target = 20ms;
 constexpr std::size_t queue_length_max = 1000;
-/// Less than this is done before a recall could move it.
+/// A queue with less work than this would be done before a recall could move it.
 constexpr nanoseconds worth_recalling = 1ms;
-/// How far a tenant may get ahead of another before its lease is left to run out.
+/// How far a tenant may get ahead of another before its lease gets no more tasks.
 constexpr nanoseconds fair_share_slack = 20ms;
 constexpr nanoseconds unknown_duration = 25ms;
 constexpr nanoseconds held_back_poll = 25ms;
@@ -139,8 +139,9 @@ bool placement::has_room_for(const demand& need) {
   return any_host(need.cpus == 0, [&](const host& where) { return where.fits(need); });
 }
 
-/// A large task must not starve, nor a slot idle behind a long task. So a small task goes first if
-/// it is short beside the time that the longest task there has already run.
+/// Whether a small task may use a host that a larger task is waiting for. The large one must not
+/// starve, nor a slot idle behind a long task. So the small one goes first if it is short compared
+/// with the time that the longest task there has already run.
 bool placement::may_slip_past(const host& where, const task& small, time_point now) const {
   const auto expected = small.from->estimate->mean().value_or(unknown_duration);
   // With nothing running there, only a task that is let through can free anything.

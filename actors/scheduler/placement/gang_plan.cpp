@@ -10,7 +10,7 @@ namespace {
 
 using holder_lists = std::vector<std::span<const peer_id>>;
 
-/// None for a small partition, which the scheduler sends along.
+/// The nannies that hold each partition. None for a small one, which is sent with the task.
 holder_lists holders_of_partitions(const task& gang) {
   const auto& partitions = gang.from->spec.gang.partitions;
   if (partitions.empty())

@@ -20,16 +20,16 @@ demand member_demand(const task& gang);
 
 /// A copy of each host's accounts, with nothing set aside.
 std::vector<host> hosts_now(const placement& hosts);
-/// Likewise, as they would be if only these leases were left.
+/// A copy of each host's accounts as they would be with only the leases that `stays` accepts.
 std::vector<host> hosts_with(const placement& hosts,
                              const std::function<bool(const lease&)>& stays = {});
 
-/// By rank; empty unless all members fit at once.
+/// Chooses a host and partitions for each member, by rank. Empty unless all members fit at once.
 std::vector<planned_member> plan_gang(const task& gang, std::vector<host> hosts);
 
-/// "3 members with 1 CPU each"
+/// The gang's needs in words, such as "3 members at once, each with 1 CPU".
 std::string describe_gang(const task& gang);
-/// How many such members the hosts could hold at once.
+/// How many of the gang's members the hosts could hold at once.
 std::size_t room_for_members(const task& gang, std::vector<host> hosts);
 
 } // namespace roost::scheduler

@@ -10,7 +10,7 @@
 namespace roost::scheduler {
 
 namespace {
-/// Ten tenths of a resource must add up to one.
+/// A tolerance for floating-point sums: ten tenths of a resource must add up to one.
 constexpr double rounding = 1e-9;
 } // namespace
 
@@ -128,7 +128,7 @@ bool host::in_the_way(const demand& other, const demand& waiting) const {
   for (const auto& [name, amount] : waiting.resources)
     if (contested(lacks(name, amount), other.resources.contains(name)))
       return true;
-  // With slots free, it waits for one particular slot, and the others are of no use to it.
+  // If enough slots are free, `waiting` wants one particular slot, so using the others is harmless.
   return lacks_only_slots && other.cpus > 0 && slots_for(waiting) > free_slots();
 }
 
@@ -159,7 +159,7 @@ void host::resize(std::uint32_t slots) {
 
 share host::take(const demand& need) {
   share held{.lent = true};
-  // A slot that the task names comes first, since the first is the one it is said to run on.
+  // A slot that the task names comes first, since the first slot gives the worker its name.
   for (const bool named : {true, false})
     for (std::uint32_t slot = 0; slot < offer_.slots && held.slots.size() < slots_for(need); ++slot)
       if (slot_users_[slot] == 0 && may_use(need, slot) == named)

@@ -27,7 +27,7 @@ struct demand {
   nanoseconds time_limit{0};
 
   static demand of(const origin& from, const retry_record& retry = {}, peer_id home = 0);
-  /// "2 CPUs, 1 GPU and 4 GiB of memory"
+  /// The demand in words, such as "2 CPUs, 1 GPU and 4 GiB of memory".
   [[nodiscard]] std::string describe() const;
   auto operator<=>(const demand&) const = default;
 };
@@ -35,7 +35,7 @@ struct demand {
 /// The part of a host that a lease holds.
 struct share {
   std::vector<std::uint32_t> slots{};
-  std::uint32_t slot = 0; ///< The one that it is said to run on, even if it holds none.
+  std::uint32_t slot = 0; ///< The slot that names its worker, even if it holds no slots.
   std::vector<std::string> gpus{};
   bool lent = false; ///< Its slots serve others while its task waits.
 };
@@ -54,28 +54,29 @@ public:
   [[nodiscard]] std::uint32_t free_slots() const;
   [[nodiscard]] std::uint32_t actors() const { return actors_; }
   [[nodiscard]] std::uint64_t reserved_memory() const { return reserved_memory_; }
-  /// In the order in which `take` gives them out.
+  /// The unused GPUs, in the order in which `take` gives them out.
   [[nodiscard]] const std::vector<std::string>& free_gpus() const { return free_gpus_; }
-  /// A task that resumes does not wait for its slot, so for a while two may share one.
+  /// Whether more slots are in use than the host has. A task that resumes does not wait for the
+  /// slot that it lent, so for a while two may share one.
   [[nodiscard]] bool overbooked() const { return busy_slots_ > offer_.slots; }
 
   /// Whether `workers` names this host or one of its slots, or is empty.
   [[nodiscard]] bool named_by(const demand& need) const;
-  /// Whether it would fit if nothing else ran.
+  /// Whether the demand would fit if nothing else ran here.
   [[nodiscard]] bool could_fit(const demand& need) const;
   [[nodiscard]] bool fits(const demand& need) const;
-  /// Whether running `other` keeps from `waiting` something that it lacks here.
+  /// Whether `other` would use a resource that `waiting` is short of on this host.
   [[nodiscard]] bool in_the_way(const demand& other, const demand& waiting) const;
 
-  /// Keeps free for a gang what that many members need, as it becomes free.
+  /// Reserves the resources of `count` gang members, as they become free.
   void set_aside(const demand& member, std::uint32_t count);
-  /// Whether the gang would lack something if `need` took it, or with `held` went on holding it.
+  /// Whether the waiting gang would be short if `need` took its resources or, if `held`, kept them.
   [[nodiscard]] bool is_set_aside(const demand& need, bool held) const;
 
-  /// Slots that are gone stay busy until their leases end.
+  /// Changes the number of slots. Removed slots stay busy until their leases end.
   void resize(std::uint32_t slots);
   share take(const demand& need);
-  /// Takes what an earlier scheduler had granted.
+  /// Books the resources of a lease that was granted before the scheduler restarted.
   share take_again(const demand& need, const wire::lease& granted);
   void give_back(const demand& need, share& held);
   void lend(share& held, bool lent);
@@ -83,7 +84,7 @@ public:
   wire::load load{};
   std::optional<time_point> drains_at{}; ///< If it has a walltime.
   bool draining = false;
-  nanoseconds time_left = nanoseconds::max(); ///< Until then, as of this round of events.
+  nanoseconds time_left = nanoseconds::max(); ///< Until `drains_at`, as of this round of events.
 
 private:
   void book(const demand& need, share& held);
@@ -91,7 +92,7 @@ private:
   [[nodiscard]] std::uint32_t slots_for(const demand& need) const;
   [[nodiscard]] bool lacks(const std::string& resource, double amount) const;
 
-  // What each decision reads comes first, since with many hosts it is not in the cache.
+  // The fields that every decision reads come first, since with many hosts each is a cache miss.
   peer_id id_;
   std::vector<std::uint32_t> slot_users_;
   std::uint32_t busy_slots_ = 0;

@@ -121,7 +121,7 @@ placement::class_entry& placement::class_of(const task& ready, peer_id home) {
   if (ready.from != last_origin_ || ready.extras || last_class_->first.home != home) {
     const auto [place, added] = classes_.try_emplace(demand::of(*ready.from, ready.retry(), home));
     if (added && !tenants_.contains(ready.from->tenant)) {
-      // A tenant that arrives has no claim to the time before it did.
+      // A new tenant starts level with the least served, and gets no credit for earlier time.
       const auto least = std::ranges::min_element(
           tenants_, {}, [](const auto& tenant) { return tenant.second.served; });
       tenants_[ready.from->tenant] = {.served =

@@ -23,7 +23,7 @@ struct lease {
   const demand* need = nullptr;
   share held{};
   compact_queue<entry> tasks{}; ///< The first runs, as far as the scheduler can know.
-  nanoseconds expected{0};      ///< For all of them.
+  nanoseconds expected{0};      ///< The expected duration of all its tasks.
   time_point first_since{};
   task_id awaited{}; ///< What its task waits for without a time limit.
   time_point awaited_since{};
@@ -47,16 +47,16 @@ public:
   host& add_host(peer_id id, const wire::offer& offer, time_point now);
   /// Brings each host's `time_left` up to date.
   void pass_time(time_point now);
-  /// Its leases must have ended.
+  /// Forgets a host. Its leases must have ended.
   void remove_host(peer_id id);
   void resize(host& where, std::uint32_t slots);
-  /// Its task waits, or has stopped waiting.
+  /// Lends a lease's slots to other tasks while its task waits, or takes them back.
   void lend(lease& waiting, bool lent);
   host* find_host(peer_id id);
   [[nodiscard]] const std::map<peer_id, host>& hosts() const { return hosts_; }
   [[nodiscard]] const counter_map<lease_id, lease>& leases() const { return leases_; }
   lease* find_lease(lease_id id) { return leases_.find(id); }
-  /// The most memory that a host offers which fits the rest of what such tasks need.
+  /// The most memory offered by any host that could run such tasks.
   [[nodiscard]] std::uint64_t most_memory_for(const origin& from) const;
   /// The object, with the addresses of its holders.
   [[nodiscard]] wire::source source_of(const task& object) const;
@@ -69,13 +69,14 @@ public:
   void number_leases_from(lease_id first) { last_lease_ = first; }
   /// Asks the nanny of an assigned task to end it, once.
   void stop(task& unwanted);
-  /// Takes a task off its lease, which may end with that. `ran` is what its tenant is charged.
+  /// Takes a task off its lease, and ends the lease if that was its last. `ran` is the time charged
+  /// to its tenant.
   void remove(lease& from, const task& leaving, nanoseconds ran, time_point now);
   /// Grants leases and sends tasks. Returns when to be called again if nothing else happens.
   std::optional<time_point> dispatch(time_point now);
 
   std::vector<waiting_class> backlog();
-  /// What the pools that could serve a demand are doing about it, if there are pools.
+  /// Says in words what the pools that could serve a demand are doing. Unset without pools.
   std::function<std::string(const demand&)> outlook;
 
   /// Throws std::logic_error if the accounts disagree with the leases.
@@ -108,10 +109,10 @@ private:
     rank order;
     class_entry* kind;
     const task* head;
-    const host* claim; ///< Where it gathers what it lacks; others stay out of its way there.
+    const host* claim; ///< The host that it waits for; later work must not be in its way there.
   };
 
-  /// A host's place among the others: the one with the most unused slots first.
+  /// The sort key of hosts: the one with the most unused slots comes first.
   using vacancy = std::pair<std::int64_t, peer_id>;
 
   static vacancy vacancy_of(const host& where);
@@ -119,8 +120,8 @@ private:
   template <class Change>
   void change_slots(host& where, const Change& change);
   void list_vacancy(host& where);
-  /// Offers the hosts, the most vacant first, until `take` says that it has enough. Those without
-  /// an unused slot are left out unless `full_too`.
+  /// Calls `take` on each host, the most vacant first, until it returns true. Hosts without an
+  /// unused slot are left out unless `full_too`.
   template <class Take>
   bool any_host(bool full_too, const Take& take);
   [[nodiscard]] bool has_room_for(const demand& need);
@@ -145,7 +146,7 @@ private:
   effects& out_;
   std::map<peer_id, host> hosts_;
   std::unordered_map<peer_id, host*> host_index_;
-  /// Only those with an unused slot, of which a busy cluster has few.
+  /// The hosts that have an unused slot, of which a busy cluster has few.
   std::map<vacancy, host*> by_vacancy_;
   std::vector<host*> with_walltime_;
   counter_map<lease_id, lease> leases_;
@@ -156,7 +157,7 @@ private:
   lease_id last_lease_ = 0;
   bool held_back_ = false;
 
-  // Tasks mostly come and go in runs from one submission.
+  // Caches of the latest look-ups, since consecutive tasks mostly come from one submission.
   std::shared_ptr<const origin> last_origin_;
   class_entry* last_class_ = nullptr;
   const origin* open_origin_ = nullptr;

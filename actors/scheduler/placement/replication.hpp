@@ -14,13 +14,14 @@ public:
   replication(graph& tasks, const placement& hosts, effects& out)
       : graph_{tasks}, hosts_{hosts}, out_{out} {}
 
-  /// Sees to it that a nanny that is not leaving gets a copy.
+  /// Has the object copied to a nanny that is not draining.
   void secure(object_id id) { unplaced_.insert(id); }
   /// Whether a value that was put waits for a nanny to come.
   [[nodiscard]] bool has_unplaced() const { return !unplaced_.empty(); }
-  /// Copies it to every present host, as soon as it exists.
+  /// Copies the object to every present host, as soon as the object exists.
   void broadcast(object_id id);
-  /// Answers as soon as the object exists, which after a loss is when it has been recomputed.
+  /// Tells a client where an object is, as soon as it exists. After a loss, that is when it has
+  /// been recomputed.
   void locate(peer_id client, const wire::locate& request);
 
   void finished(const task& done);
@@ -32,8 +33,8 @@ public:
   /// The objects that clients wait to locate, each with the client and its request.
   [[nodiscard]] const auto& questions() const { return questions_; }
 
-  /// Has copies made of what only leaving nannies hold. False when this one holds nothing more that
-  /// could be saved.
+  /// Starts to copy the objects that this nanny holds and no staying nanny does. False when none is
+  /// left that could be saved.
   bool rescue_from(peer_id nanny);
 
 private:

@@ -23,16 +23,16 @@ struct urgency {
 class work_queue {
 public:
   void push(const task& x);
-  /// Skips tasks that have been cancelled or have lost an input.
+  /// The most urgent task, or null. Drops tasks that have been cancelled or have lost an input.
   task* head(graph& tasks);
   void pop();
-  /// At most this many.
+  /// An upper bound, since it counts tasks that `head` has yet to drop.
   [[nodiscard]] std::size_t size() const { return size_; }
 
 private:
-  /// Tasks that were submitted one after another, and are equally urgent but for that.
+  /// Tasks that were submitted one after another, and differ in urgency only by that order.
   struct run {
-    urgency rank; ///< Of the first.
+    urgency rank; ///< That of the first task.
     task_id first;
     std::uint64_t count = 0;
     bool operator<(const run& other) const { return other.rank < rank; }

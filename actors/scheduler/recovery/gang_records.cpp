@@ -1,4 +1,4 @@
-// Running gangs in a journal. Those that wait are only tasks.
+// Saves running gangs in a journal, and restores them. A waiting gang is saved as a plain task.
 
 #include "actors/scheduler/owners/gangs.hpp"
 

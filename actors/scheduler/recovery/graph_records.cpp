@@ -12,7 +12,7 @@ using journal::table;
 
 namespace {
 
-/// By wire::saved_state.
+/// The task state for each value of wire::saved_state.
 constexpr std::array states{task_state::waiting, task_state::placing, task_state::promised,
                             task_state::settled, task_state::stored,  task_state::released};
 

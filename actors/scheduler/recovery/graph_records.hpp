@@ -13,7 +13,8 @@ class graph_records {
 public:
   explicit graph_records(graph& tasks) : graph_{tasks} {}
 
-  /// `estimate_for` gives tasks of one function a common estimate.
+  /// Rebuilds the graph from a journal. `estimate_for` gives tasks of one function a shared
+  /// estimate of their duration.
   void restore(const journal::image& saved, const std::function<void(origin&)>& estimate_for);
   void note(const std::vector<persist>& changes);
   void save(journal::changes& out);

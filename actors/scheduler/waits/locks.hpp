@@ -15,11 +15,11 @@ public:
   locks(graph& tasks, effects& out) : graph_{tasks}, out_{out} {}
 
   void claim(wire::claim_lock&& request, time_point now);
-  /// Every grant that is due has been sent before this answer.
+  /// The lock's number of claims, and how long it has been held. A grant that is due is sent first.
   wire::lock_status status(const wire::ask_lock& question, time_point now);
-  /// Ends the claims that the task has made, however its run has ended.
+  /// Releases the claims that the task has made, however its attempt has ended.
   void run_ended(task_id task);
-  /// From the graph, in the middle of its work.
+  /// Notes that a claim's object is gone. Called by the graph in the middle of an update.
   void forgotten(object_id id);
   /// Passes on the locks whose holders have let go. Returns whether there were any.
   bool settle(time_point now);
@@ -27,13 +27,13 @@ public:
   /// What the claim waits for; empty for any other object.
   [[nodiscard]] std::string why_waiting(object_id id, time_point now) const;
 
-  /// For a journal.
+  /// All claims, to be saved in a journal and restored from it.
   [[nodiscard]] std::vector<wire::claim_lock> claims() const;
   void restore(const std::vector<wire::claim_lock>& claims, time_point now);
 
 private:
   struct lock {
-    std::deque<wire::claim_lock> claims; ///< The holder's first.
+    std::deque<wire::claim_lock> claims; ///< The first one holds the lock.
     time_point held_since;
   };
 
@@ -42,7 +42,7 @@ private:
   graph& graph_;
   effects& out_;
   std::map<std::string, lock> locks_;
-  std::map<object_id, std::string> names_; ///< Of the lock that each claim is on.
+  std::map<object_id, std::string> names_; ///< The name of the lock that each claim is on.
   std::vector<std::string> changed_;
 };
 

@@ -120,7 +120,7 @@ std::string why_ready(const task& x, const placement& hosts) {
                      listed(std::move(holders)));
 }
 
-/// If no present host will do, only the pools' news matters.
+/// Adds to `reason` what the pools are doing. If no present host fits, that replaces the reason.
 std::string with_outlook(std::string reason, const demand& need, const placement& hosts) {
   if (!hosts.outlook)
     return reason;

@@ -9,7 +9,7 @@ namespace roost::scheduler {
 /// `unschedulable`, with the most that any host offers, if no present host could ever fit it.
 error never_fits(const demand& need, const placement& hosts);
 
-/// Likewise, if all hosts together could not hold its members.
+/// `unschedulable` if all hosts together could not hold the gang's members.
 error gang_never_fits(const task& gang, const placement& hosts);
 
 /// `unschedulable`, naming the tasks that hold resources while they wait.
