@@ -178,7 +178,8 @@ bool call_queue::prepare(queued_call& next) {
   return true;
 }
 
-/// A caller that has seen no error would take the new life's answers for the old one's. Nobody
+/// Fails the call with `state_lost` if the actor has restarted without its state and this caller
+/// has seen no error, since it would take the new incarnation's answers for the old one's. Nobody
 /// waits for a tell, so the error is kept for a call.
 bool call_queue::fails_for_lost_state(queued_call& next) {
   if (!life_used || life_used.number >= empty_life_.number || next.is_tell)
@@ -190,8 +191,9 @@ bool call_queue::fails_for_lost_state(queued_call& next) {
   return true;
 }
 
-/// A route mostly fails because its host has, and calls that went there by way of the scheduler
-/// would be lost too. So a call to no life goes first, which a nanny that lives sends back.
+/// Checks that the actor's nanny is alive before sending it more calls. A route mostly fails
+/// because its host has, and calls sent by way of the scheduler would be lost too. The probe is a
+/// call to an incarnation that does not exist, which a live nanny sends back.
 void call_queue::probe(object_id call) {
   if (std::exchange(probed_, true))
     return;

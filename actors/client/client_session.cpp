@@ -11,11 +11,12 @@ namespace roost {
 namespace {
 
 constexpr std::size_t released_ids_max = 1 << 16;
-/// Each failure strikes a holder off or has the object recomputed, and the scheduler bounds that.
+/// Each failed load removes a holder or has the object recomputed, and the scheduler bounds that.
 constexpr int load_attempts_max = 32;
 constexpr std::uint64_t recent_futures = 16;
 constexpr auto prompt_answer = std::chrono::milliseconds{100};
-/// A finished task's value is fetched even if the wait for it has used up its time.
+/// The least time allowed to locate a finished task's value, even if the wait's deadline has
+/// passed.
 constexpr auto slowest_answer = std::chrono::seconds{3};
 
 template <class Message>
@@ -100,7 +101,7 @@ future_handle client_session::put(value_encoder& value, put_by who) {
     if (value.size() <= wire::inline_bytes_max)
       return define(future, {.value = value.flatten(), .references = value.references()}, 0);
     const auto holder = port_->store(future->id(), value.pieces());
-    // A local cluster ends with its one host.
+    // A local cluster ends with its one host, so its client never has to send a value again.
     const bool kept = who == put_by::roost && holder == self_ && !port_->is_local();
     return define(future, {.stored_bytes = value.size(), .references = value.references()}, holder,
                   kept);
@@ -162,7 +163,7 @@ future_handle client_session::adopt(object_id id) {
       unlock_and_wake(held);
       return alive;
     }
-    queue_release(id); // For the one that another thread is destroying.
+    queue_release(id); // Releases the old future, which another thread is destroying.
   }
   auto future = std::make_shared<future_state>(shared_from_this(), id);
   known = future.get();
@@ -354,7 +355,7 @@ bool client_session::wait(future_state& future, deadline until) {
     withdraw(future, future.outcome().error);
     return true;
   }
-  // With much work behind it, the processor is better left to the workers.
+  // Spin briefly, unless many futures were made after this one: then the workers need the CPU more.
   if (future.id().origin != self_ || future.id().number + recent_futures >= last_number_)
     os::yield_briefly([&] { return future.done(); });
   if (future.done())

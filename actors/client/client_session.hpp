@@ -15,17 +15,17 @@ namespace roost {
 /// A random identity for a process that starts.
 peer_id new_identity();
 
-/// No value means none.
+/// When to give up waiting. Empty to wait for ever.
 using deadline = std::optional<time_point>;
 
-/// Who put a large value. What Roost put for a program, such as an argument, its client keeps for
-/// as long as the cluster needs it, and sends again if a host is lost with it.
+/// Who put a large value. If Roost put it for a program, as with an argument, the client keeps a
+/// copy for as long as the cluster needs it, and sends it again if a host is lost with it.
 enum class put_by : bool { roost, user };
 
-/// The encoded value of a future, for as long as this lives.
+/// The encoded value of a future. Its bytes stay valid for as long as this object lives.
 struct opened_value {
   future_handle future{};
-  std::string recomputed{}; ///< If a stored value was lost, and came out small the second time.
+  std::string recomputed{}; ///< The value, if it was lost and came out small when recomputed.
   loaded_object stored{};
 
   [[nodiscard]] std::span<const std::byte> bytes() const;
@@ -42,14 +42,14 @@ public:
   [[nodiscard]] peer_id id() const { return self_; }
   [[nodiscard]] client_port& port() const { return *port_; }
 
-  // The program's side.
+  // Called by the program's threads.
 
-  /// A future that the scheduler does not know yet. `submit` or `put` must follow.
+  /// Makes a future that the scheduler does not know yet. `submit` or `put` must follow.
   future_handle mint();
-  /// One future for each call.
+  /// Submits tasks. `futures` has one future from `mint` for each call.
   void submit(const wire::task_spec& spec, std::vector<wire::call> calls,
               std::span<const future_handle> futures);
-  /// What cannot be stored gives a future with that error.
+  /// Makes a value an object. If it cannot be stored, the future has that error.
   future_handle put(value_encoder& value, put_by who = put_by::roost);
   future_handle put(const error& failure);
   /// The future of an object that a value refers to.
@@ -78,33 +78,35 @@ public:
   std::optional<std::string> tell_submitter(task_id task, std::uint32_t attempt, std::string bytes);
   void reply(const wire::event& heard, std::string bytes);
 
-  // The program's side, for actors.
+  // Called by the program's threads, to use actors.
 
   object_id mint_id() { return {self_, ++last_number_}; }
   /// The future of an object that the scheduler has made for this client.
   future_handle claim(object_id id);
-  /// One of this client's own futures; throws for any other.
+  /// Looks up a future that this client holds; throws for any other id.
   future_handle held(object_id id);
-  /// Before a message that names these futures is sent.
+  /// Makes sure that the scheduler knows these futures. Call it before sending a message that names
+  /// them.
   void announce(const std::vector<object_id>& ids);
   std::shared_ptr<actor_link> link(const future_handle& tree, object_id actor,
                                    std::uint32_t mailbox);
-  /// Waits for room in the mailbox.
+  /// Queues a call to an actor, first waiting for room in its mailbox.
   void call(const actor_link& to, queued_call call);
   void withdraw(const future_state& call, const error& why);
-  /// Empty if only the scheduler knows.
+  /// Why an actor call has no answer yet. Empty if only the scheduler knows.
   std::string why_pending(const future_state& call);
-  /// Waits until no call would be lost with this session. False if the deadline came first.
+  /// Waits until closing this session would lose no actor call. False if the deadline came first.
   bool flush_calls(deadline until);
   std::uint64_t deaths_of(const actor_link& actor);
-  /// The death after the `seen` ones; nothing at the deadline. Throws if there will be none.
+  /// Waits for the actor's next death after the `seen` ones. Nothing at the deadline. Throws if
+  /// there will be none.
   std::optional<wire::actor_news> next_death(const actor_link& actor, std::uint64_t& seen,
                                              deadline until);
 
-  // The port's side.
+  // Called by the port's thread.
 
   std::vector<wire::message> take_messages();
-  /// False if it is not a message for the session. Call `notify` after a run of them.
+  /// Handles a message; false if it is not for the session. Call `notify` after a batch of them.
   bool receive(wire::message& message);
   void notify();
   /// Keeps the task's future, if there is one, from being done until `output_ended`.
@@ -146,7 +148,7 @@ private:
     std::uint64_t deaths_dropped = 0;
   };
 
-  // All but the first of these are called under the mutex.
+  // All of these but `unlink` are called with the mutex held.
   void unlink(object_id actor);
   void hear(wire::event&& news);
   bool receive_about_actors(wire::message& message);
@@ -169,11 +171,11 @@ private:
   counter_map<object_id, future_state*> futures_;
   /// Futures with handlers, which get output and events whether or not anybody holds them.
   std::unordered_map<object_id, future_handle> handled_;
-  std::vector<future_handle> to_drop_; ///< Outside the lock, which their destructors take.
+  std::vector<future_handle> to_drop_; ///< Dropped outside the mutex, which their destructors take.
   std::vector<std::function<void()>> to_call_;
   std::map<std::uint64_t, std::optional<wire::message>> answers_;
   std::map<object_id, known_actor> actors_;
-  /// For actors whose handles have all been dropped and that may be looked up again.
+  /// Keeps `call_queue::life_used` for actors that have no handles left but may be looked up again.
   std::map<object_id, task_id> lives_used_;
   std::vector<object_id> stirred_;
   std::uint64_t synced_ = 0;
@@ -196,7 +198,7 @@ public:
   client_session& session;
 };
 
-/// Tells the port that this thread waits, for as long as it lives.
+/// Tells the port that this thread is waiting, for as long as this object lives.
 class waiting_scope {
 public:
   waiting_scope(client_port& port, task_id awaited, deadline until)
@@ -212,7 +214,7 @@ private:
   task_id awaited_;
 };
 
-/// False if the deadline came first.
+/// Waits until the predicate holds. False if the deadline came first.
 template <class Predicate>
 bool wait_until_true(std::condition_variable& changed, std::unique_lock<std::mutex>& held,
                      deadline until, Predicate holds) {

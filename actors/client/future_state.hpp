@@ -23,8 +23,8 @@ struct completion_list {
 struct task_handlers {
   /// Takes what the task prints, in place of this process's own streams.
   std::function<void(const wire::output&)> on_output{};
-  /// Takes the task's events on the port's thread, all before it is done, so it must be quick. The
-  /// task waits until the session's `reply`.
+  /// Takes the task's events, all before its future is done. It runs on the port's thread, so it
+  /// must be quick. The task waits until the session's `reply`.
   std::function<void(wire::event)> on_event{};
 };
 
@@ -40,15 +40,15 @@ public:
   [[nodiscard]] client_session& session() const { return *session_; }
   [[nodiscard]] object_id id() const { return id_; }
   [[nodiscard]] bool done() const { return done_.load(std::memory_order_acquire); }
-  /// The actor, if it is the result of a call.
+  /// The actor that was called, if this is the result of a call.
   [[nodiscard]] object_id callee() const { return callee_; }
-  /// Whether the scheduler knows it. Only under the session's mutex.
+  /// Whether the scheduler knows this future. Call it only with the session's mutex held.
   [[nodiscard]] bool published() const { return published_; }
-  /// Only once it is done; they never change after that.
+  /// Read these only once the future is done; they never change after that.
   [[nodiscard]] const wire::outcome& outcome() const { return outcome_; }
   [[nodiscard]] const wire::usage& usage() const { return usage_; }
 
-  /// Give them before submitting.
+  /// Sets the task's handlers. Call it before submitting the task.
   void handle_with(task_handlers handlers) {
     if (handlers.on_output || handlers.on_event)
       handlers_ = std::make_unique<task_handlers>(std::move(handlers));
@@ -70,13 +70,13 @@ private:
   }
 
   std::shared_ptr<client_session> session_;
-  std::unique_ptr<task_handlers> handlers_; ///< Apart, like the audience, since few have any.
+  std::unique_ptr<task_handlers> handlers_; ///< A pointer, like `audience_`: few have any.
   object_id id_;
   object_id callee_{};
   std::atomic<bool> done_ = false;
 
   // Guarded by the session's mutex.
-  bool arrived_ = false; ///< It is done once its output has been dealt with too.
+  bool arrived_ = false; ///< The outcome is in; `done_` also waits for the output to be handled.
   bool awaited_ = false;
   bool published_ = true;
   bool holds_back_calls_ = false;

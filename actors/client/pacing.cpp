@@ -18,7 +18,8 @@ using std::chrono::steady_clock;
 constexpr std::uint64_t unasked_bytes_max = 16 << 20;
 constexpr auto ask_interval = std::chrono::milliseconds{20};
 
-/// Sessions that share a counter only ask a little sooner or later.
+/// Counts submitted bytes, by session id. Sessions that share a counter merely ask a little sooner
+/// or later.
 std::array<std::atomic<std::uint64_t>, 64> unasked_bytes;
 
 /// Why there is no room; nothing if there is, or if waiting cannot help.

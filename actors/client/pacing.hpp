@@ -10,8 +10,8 @@ namespace roost {
 bool must_ask_for_room(const client_session& session, std::span<const wire::call> calls);
 
 /// Returns once the scheduler has room for more of this client's tasks, the client is closed, or
-/// `interrupted` says so. A task lends its slot meanwhile. Since it may hold what its own tasks
-/// wait for, it goes on when none of them has ended for `patience`.
+/// `interrupted` says so. A calling task lends its slot meanwhile. It may hold resources that its
+/// own tasks wait for, so it also returns when none of them has ended for `patience`.
 void await_room(client_session& session, const std::function<bool()>& interrupted = {},
                 std::chrono::nanoseconds patience = std::chrono::seconds{10});
 

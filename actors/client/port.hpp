@@ -17,14 +17,14 @@ struct loaded_object {
 
 struct load_failure {
   error cause{};
-  std::vector<peer_id> failed{}; ///< Holders that the scheduler should hear of.
+  std::vector<peer_id> failed{}; ///< Holders that did not deliver, to report to the scheduler.
 };
 
 /// On whose behalf a client submits.
 struct submitter {
   task_id parent{};
   peer_id tenant = 0;
-  object_id actor{}; ///< If that task is an actor's life.
+  object_id actor{}; ///< Set if `parent` is an incarnation of this actor.
 };
 
 /// How a client's session reaches the cluster: through its own broker, or through the nanny of the
@@ -33,7 +33,7 @@ class client_port {
 public:
   virtual ~client_port() = default;
 
-  /// The session has messages to be taken.
+  /// Signals that the session has messages for `take_messages`.
   virtual void wake() = 0;
   /// Copies a large value to where the cluster can get it, and returns who holds it. Throws.
   virtual peer_id store(object_id id, std::span<const std::span<const std::byte>> pieces) = 0;
@@ -41,13 +41,13 @@ public:
   [[nodiscard]] virtual submitter on_behalf_of() const = 0;
   /// Whether the cluster is this client's own, on one host.
   [[nodiscard]] virtual bool is_local() const { return false; }
-  /// What is to run this client's functions. Throws.
+  /// The environment of the workers that are to run this client's functions. Throws.
   virtual wire::environment environment() = 0;
   /// A thread begins or ends a wait for `awaited`. That is empty if the wait has a time limit.
   virtual void waiting(bool waits, task_id awaited) = 0;
 };
 
-/// Throw `storage_failed`.
+/// Map a stored object, and write one to a file. Both throw `storage_failed`.
 os::mapping map_object(const wire::location& place);
 void write_object(int file, std::uint64_t offset,
                   std::span<const std::span<const std::byte>> pieces);

@@ -73,7 +73,8 @@ void client_session::call(const actor_link& to, queued_call call) {
   future.callee_ = to.id();
   future.published_ = false;
   futures_[future.id()] = &future;
-  // A worker may be killed as soon as its work has returned, and nobody would miss a tell.
+  // Only a call from outside a worker may wait for the next batch, and never a tell: a worker may
+  // be killed as soon as its work has returned, and nobody would notice a lost tell.
   const bool may_linger = queue.is_busy() && !caller.parent && !call.is_tell &&
                           call.inputs.empty() && call.references.empty();
   queue.add(std::move(call));
@@ -85,7 +86,7 @@ void client_session::call(const actor_link& to, queued_call call) {
   unlock_and_notify(held);
 }
 
-/// Moves the calls of the actors that something has happened to, and forgets those nobody needs.
+/// Sends the calls of each actor that `stir` has marked, and forgets the actors that nobody needs.
 void client_session::advance_calls() {
   while (!stirred_.empty()) {
     const auto found = actors_.find(stirred_.back());
@@ -97,7 +98,7 @@ void client_session::advance_calls() {
     known.calls.advance(synced_);
     must_notify_ = must_notify_ || queue_waiters_ > 0;
     if (known.links == 0 && known.calls.empty()) {
-      // In a worker, the next handle belongs to another task.
+      // Not remembered in a worker, where the next handle belongs to another task.
       if (known.calls.life_used && !known.ended && !is_in_worker_) {
         if (lives_used_.size() == lives_used_max)
           lives_used_.erase(lives_used_.begin());
@@ -241,7 +242,7 @@ bool client_session::flush_calls(deadline until) {
   if (!has_called_)
     return true;
   lock held{mutex_};
-  stir_all(); // Calls may linger for which there is room.
+  stir_all(); // Sends the calls that were waiting for the next batch.
   unlock_and_notify(held);
   held.lock();
   const auto flushed = [&] {
