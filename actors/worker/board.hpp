@@ -12,11 +12,11 @@
 namespace roost {
 
 /// The memory that a nanny shares with one worker. It outlives the worker, so the nanny knows
-/// exactly which task was running and loses no outcome. All zeros is its first state.
+/// exactly which task was running and loses no outcome. Zeroed memory is a valid empty board.
 ///
 /// The nanny posts a ticket for each task that it sends. The worker claims it to start the task,
 /// and the nanny takes it back to give the task to another: one compare-and-swap decides which. The
-/// worker's messages go through a ring of bytes, without a system call.
+/// worker's messages go through a ring buffer, without a system call.
 class board {
 public:
   static constexpr std::size_t cell_count = 1024;
@@ -24,7 +24,7 @@ public:
 
   struct start {
     time_point at;
-    std::uint64_t left_bytes; ///< What earlier tasks had left in the worker.
+    std::uint64_t left_bytes; ///< Memory that earlier tasks had left in the worker.
   };
 
   /// Tickets differ by their serial number, so a cell can be used again at once.

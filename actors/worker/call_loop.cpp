@@ -52,7 +52,8 @@ void call_loop::restore(actor_executor& object) {
   object.restore(state.root());
 }
 
-/// A checkpoint that cannot be taken ends this life, which would otherwise go on unprotected.
+/// A checkpoint that cannot be taken ends this incarnation, which would otherwise go on
+/// unprotected.
 void call_loop::save(actor_executor& object) {
   unsaved_calls_ = 0;
   auto written = writer_.run(

@@ -5,8 +5,9 @@
 
 namespace roost {
 
-/// The inside of an actor's life: it claims a call, runs it, takes a checkpoint if one is due, and
-/// commits the answer. The checkpoint comes first, so no answered call is lost with the worker.
+/// The main loop of an actor's incarnation: it claims a call, runs it, takes a checkpoint if one is
+/// due, and commits the answer. The checkpoint comes first, so no answered call is lost with the
+/// worker.
 class call_loop : public actor_services {
 public:
   call_loop(worker_actor& actor, client_session& session, uplink& nanny, outcome_writer& writer)

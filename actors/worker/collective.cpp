@@ -25,8 +25,8 @@ std::string words_for(int code) {
   return std::generic_category().message(code);
 }
 
-/// A lost host ends the gang by way of the scheduler. This notices a route that is lost between
-/// members alone.
+/// Turns on keep-alives, to notice a route that is lost only between members. A lost host ends the
+/// gang by way of the scheduler anyway.
 void tune(int socket) {
   const auto set = [&](int level, int name, int value) {
     ::setsockopt(socket, level, name, &value, sizeof value);
@@ -151,7 +151,7 @@ void collective::barrier() {
   if (size() == 1)
     return;
   begin("barrier");
-  // Each step brings word from one more member.
+  // Each step proves that one more member has reached the barrier.
   for (std::size_t step = 2; step < size(); ++step) {
     std::byte word{};
     std::byte heard{};

@@ -40,30 +40,30 @@ public:
   virtual void restore(value_reader state) = 0;
 };
 
-/// What a worker does for a task that is an actor's life. They throw `invalid_request` in any
-/// other.
+/// What a worker offers to a task that runs an actor. In any other task these throw
+/// `invalid_request`.
 class actor_services {
 public:
   virtual ~actor_services() = default;
   /// Restores the actor, and runs its calls until it is stopped.
   virtual void serve(actor_executor& object, const running_task& life) = 0;
-  // After the call that is running:
+  // Stop the actor, or take a checkpoint, once the running call has returned.
   virtual void stop() = 0;
   virtual void checkpoint() = 0;
 };
 
-/// What a worker does for the task that it runs.
+/// What a worker offers to the task that it runs.
 class task_services {
 public:
   virtual ~task_services() = default;
-  /// Without an id between tasks.
+  /// The running task. Between tasks its id is empty.
   [[nodiscard]] virtual running_task current() const = 0;
   /// The client with which the task submits others.
   [[nodiscard]] virtual std::shared_ptr<client_session> session() const = 0;
-  /// Output that is surely this task's, and reaches its client before its outcome does.
+  /// Sends output that is attributed to this task, and reaches its client before its outcome does.
   virtual void print(bool is_stderr, std::string_view bytes) = 0;
   virtual void report_peak(std::uint64_t bytes) = 0;
-  /// The running task is this worker's last.
+  /// Has this worker replaced once the running task has ended.
   virtual void retire() = 0;
   virtual actor_services& as_actor() = 0;
 };

@@ -82,7 +82,7 @@ std::vector<std::pair<std::string, std::string>> membership::variables() const {
       {"ROLE_RANK", rank},
       {"ROLE_WORLD_SIZE", size},
       {"MASTER_ADDR", host_of(roster_.addresses.front())},
-      // By this one, Lightning knows to believe the others and not a batch job's.
+      // This one makes Lightning trust the other variables instead of a batch system's.
       {"TORCHELASTIC_RUN_ID", roost::to_string(roster_.gang)},
       {"TORCHELASTIC_RESTART_COUNT", to_string(roster_.restarts)},
       {"TORCHELASTIC_MAX_RESTARTS", to_string(roster_.retries)},

@@ -11,22 +11,23 @@ namespace roost {
 /// The running task's place in its gang.
 class membership {
 public:
-  /// Binds its sockets, and returns when every member has. Throws `invalid_request` in any task but
-  /// a gang's member.
+  /// Joins the gang: binds this member's sockets, and returns when every member has done so. Throws
+  /// `invalid_request` in any task but a gang's member.
   membership();
 
   [[nodiscard]] const wire::joined& roster() const { return roster_; }
-  /// Blocking, bound and listening at this member's address.
+  /// A blocking socket that listens at this member's address.
   [[nodiscard]] int listener() const { return listener_.get(); }
-  /// By rank: a port that is locked but not bound. Throws if a host has none.
+  /// An address for each rank, with a port that is reserved but not bound. Throws if a host has
+  /// none.
   [[nodiscard]] std::vector<std::string> spare_addresses() const;
   /// Its rank among the members on its nanny.
   [[nodiscard]] std::size_t local_rank() const;
   /// The environment variables that torchrun would set. Without a spare port, all but MASTER_PORT.
   [[nodiscard]] std::vector<std::pair<std::string, std::string>> variables() const;
   [[nodiscard]] collective& all() { return *all_; }
-  /// If this member now fails, the gang starts again, in fresh workers and with other ports, and is
-  /// not charged.
+  /// Asks that, if this member now fails, the gang restart in fresh workers and with other ports,
+  /// without using up a retry.
   void regroup() const;
 
 private:

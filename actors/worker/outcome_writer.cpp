@@ -35,7 +35,7 @@ error current_exception_as_error(task_id id, std::uint64_t budget_bytes) {
   try {
     throw;
   } catch (const error& failure) {
-    // Another task's error, let through by `get`, must not pass for this one's.
+    // Another task's error, rethrown by `get`, must not pass for this task's own.
     if (const auto other = failure.context().task; other && other != id)
       return dependency_failed{{},
                                failure.is<dependency_failed>() ? failure.root_cause() : failure};

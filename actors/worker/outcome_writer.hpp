@@ -6,11 +6,11 @@ namespace roost {
 
 using value_sink = std::function<void(value_encoder&)>;
 
-/// What running a task or a call came to. Keep it until it has been committed.
+/// The outcome of a task or an actor call. Keep it alive until it has been committed.
 struct written_outcome {
   wire::outcome outcome{};
-  std::uint64_t reservation = 0;         ///< Under which a large value was stored.
-  std::vector<future_handle> referred{}; ///< The result's own futures are gone by then.
+  std::uint64_t reservation = 0;         ///< The store reservation that holds a large value.
+  std::vector<future_handle> referred{}; ///< Keeps the objects that the result refers to alive.
 };
 
 /// Runs users' code, and turns what it gives or throws into an outcome.

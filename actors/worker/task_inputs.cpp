@@ -15,8 +15,8 @@ task_inputs::task_inputs(client_session& owner, std::vector<wire::input>& inputs
 }
 
 task_inputs::~task_inputs() {
-  // The nanny's own pins end with the task, and the store may then use the pages for another
-  // object.
+  // Pin again the inputs that the task has kept. The nanny's own pins end with the task, and the
+  // store may then use the pages for another object.
   for (const auto& [id, object] : mappings_) {
     if (object.use_count() == 1 || object->pin.use_count() > 0)
       continue;

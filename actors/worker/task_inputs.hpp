@@ -7,8 +7,9 @@
 
 namespace roost {
 
-/// The values that a task's arguments stand for. Stored ones are mapped when first read, and stay
-/// so for as long as this lives. One that did not come along, as with a call, is fetched.
+/// The values of the futures among a task's arguments. Stored ones are mapped when first read, and
+/// stay mapped for as long as this lives. One that was not sent along, as in an actor call, is
+/// fetched.
 class task_inputs : public session_context {
 public:
   task_inputs(client_session& owner, std::vector<wire::input>& inputs,
@@ -27,7 +28,7 @@ private:
 
   const std::vector<wire::input>& inputs_;
   wire::packed_reader packed_;
-  std::size_t next_ = 0; ///< Many inputs are mostly read in the order of their ids.
+  std::size_t next_ = 0; ///< Where to look first, since inputs are mostly read in order of id.
   std::map<object_id, std::shared_ptr<loaded_object>> mappings_;
   std::map<object_id, opened_value> fetched_;
 };

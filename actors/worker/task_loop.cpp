@@ -25,19 +25,20 @@ using std::chrono::steady_clock;
 
 namespace {
 
-/// No task can leave much behind in less time, so short tasks are not each measured.
+/// Leftover memory is measured at most this often. No task can leave much behind in less time.
 constexpr auto leftover_interval = 1ms;
-/// What short tasks give back is noticed within this time.
+/// Memory that short tasks free is noticed within this time.
 constexpr auto shrinkage_interval = 20ms;
-/// Less is not worth watching shrink.
+/// Smaller leftovers are not measured again just to see whether they have shrunk.
 constexpr std::uint64_t negligible_bytes = 1 << 20;
 /// No task can start a process in less than this.
 constexpr auto spawn_time_min = 20us;
-/// An actor that ends cannot wait for ever: its last calls may be to itself.
+/// How long an actor that ends waits for its outgoing calls. Not for ever: they may be to itself.
 constexpr auto last_calls_patience = 5s;
 
 /// A child that has ended is left unreaped, since a later task may ask for its exit status. Nothing
-/// tells such a child from an orphan that the worker has inherited, so past this many it retires.
+/// tells such a child from an orphan that the worker has inherited, so past this many zombies the
+/// worker retires.
 constexpr std::size_t zombies_max = 256;
 constexpr auto zombie_count_interval = 100ms;
 
@@ -116,7 +117,7 @@ private:
       return bytes - std::min(bytes, *baseline_bytes_);
     };
     left_bytes_ = left();
-    // What the allocator merely keeps is given back, and not held against anybody.
+    // Return the allocator's free memory to the system, so that it is not counted as leftovers.
     if (left_bytes_ > trimmed_to_bytes_ + current_.budget_bytes / 20) {
       malloc_trim(0);
       left_bytes_ = left();
@@ -153,7 +154,7 @@ private:
     return os::count_zombie_children() > zombies_max;
   }
 
-  /// Returns how long it took.
+  /// Runs a task, commits its outcome, and returns how long it took.
   std::chrono::nanoseconds run_one(const wire::assign& batch, wire::assignment& task) {
     set_current(task.id, task.attempt);
     actor_->work_for(batch.lease, task.id);
@@ -165,7 +166,7 @@ private:
     };
     auto written =
         writer_.run(task.id, current_.budget_bytes, wire::inline_bytes_max, std::ref(body));
-    // The worker may be retired once the task is over, and its calls would go with it.
+    // Send the task's actor calls first: the worker may be retired once the task is over.
     session_->flush_calls(batch.lease.actor ? deadline{steady_clock::now() + last_calls_patience}
                                             : deadline{});
     const auto ended = steady_clock::now();
@@ -189,7 +190,7 @@ private:
   outcome_writer writer_{*actor_, *session_, uplink_};
   call_loop calls_{*actor_, *session_, uplink_, writer_};
 
-  mutable std::mutex mutex_; ///< For the task's other threads, which may ask what runs.
+  mutable std::mutex mutex_; ///< Guards `current_`, which the task's other threads may read.
   running_task current_;
 
   time_point started_{};
