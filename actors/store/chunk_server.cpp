@@ -3,7 +3,8 @@
 namespace roost::store {
 namespace {
 
-/// Many times what a puller's window lets it ask for. One that gets here asks without reading.
+/// Many times what a puller's window lets it ask for, so only one that asks without reading hits
+/// it.
 constexpr std::uint64_t backlog_bytes_max = 256 << 20;
 
 bool lies_inside(const wire::pull& request, const extent& place) {

@@ -13,7 +13,7 @@ public:
   void serve(channel_id channel, const wire::pull& request);
 
 private:
-  /// The bytes of one puller's chunks that have not left yet.
+  /// The bytes of the chunks that are queued for one puller and not sent yet.
   using backlog = std::atomic<std::uint64_t>;
   class queued_chunk;
 

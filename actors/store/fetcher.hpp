@@ -7,8 +7,8 @@
 
 namespace roost::store {
 
-/// Brings objects from other stores into this one: finds them room, sends the planner's pulls and
-/// writes what comes.
+/// Brings objects from other stores into this one: reserves room for them, sends the planner's
+/// pulls and writes the chunks that arrive.
 class fetcher {
 public:
   struct outcomes {
@@ -20,7 +20,7 @@ public:
 
   /// Starts a fetch, or adds holders to the one under way.
   void want(wire::source source);
-  /// No outcome follows.
+  /// Abandons a fetch. Neither `arrived` nor `failed` is called for it.
   void cancel(object_id id);
 
   void relay_through(channel_id scheduler) { routes_.relay_through(scheduler); }
@@ -41,7 +41,7 @@ private:
     std::uint64_t written = 0;
   };
 
-  /// The fetch, if it is still that one and the failure, if any, has not just ended it.
+  /// The fetch that offloaded work was for, or null if it has ended since. A `failure` ends it now.
   fetch* survivor(object_id id, std::uint64_t serial, const error& failure);
   void complete(object_id id);
   void fail(const pin_failure& why);

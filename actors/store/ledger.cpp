@@ -92,7 +92,7 @@ void ledger::spilled(spill_id spill) {
 room_id ledger::spill_failed(spill_id spill) {
   const room_id room = spills_.at(spill).wanted_by;
   end_spill(spill, false);
-  // What was freed meanwhile may have made the spill needless.
+  // The room is not stuck if enough has been freed meanwhile.
   const bool stuck = waiting_.contains(room) &&
                      rooms_.at(room).size + resident_bytes_ > memory_limit_ + leaving_bytes();
   return stuck ? room : 0;

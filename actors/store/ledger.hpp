@@ -12,7 +12,8 @@
 
 namespace roost::store {
 
-/// Names space that is being filled and is not an object yet. Never 0 and never reused.
+/// Identifies a "room": reserved space that is being filled and is not an object yet. Never 0 and
+/// never reused.
 using room_id = std::uint64_t;
 using spill_id = std::uint64_t;
 
@@ -43,32 +44,36 @@ public:
   };
   using effect = std::variant<grant, copy_out, wipe>;
 
-  /// A limit of 0 is none.
+  /// A `memory_limit` of 0 means no limit.
   ledger(std::uint64_t memory_limit, space_limits limits)
       : memory_limit_{memory_limit}, space_{limits} {}
 
-  /// Rooms are granted in order. One waits for spills and wipes, and never for an unpin.
+  /// Asks for a room. Rooms are granted in order; one may wait for spills and wipes, but never for
+  /// an unpin.
   room_id ask(std::uint64_t size);
   void release(room_id room);
-  /// If the object is here already, the room is released.
+  /// Turns a granted room into an object. If the object is here already, the room is released.
   void commit(room_id room, object_id id);
-  /// Records an object that is in memory already, and spills what that puts over the limit. None if
-  /// it is here already. Its extent is whole if the file is to be kept, as `keep_file` demands.
+  /// Records an object that is in memory already, and spills whatever that puts over the limit.
+  /// Returns its extent, or none if the store has it already. The extent is `whole` if the object
+  /// is to stay in its own file, which `keep_file` forces.
   std::optional<extent> adopt(object_id id, std::uint64_t size, bool keep_file);
 
-  /// The object must have a `place_of`. One that was freed and is still pinned is held again.
+  /// Keeps an object in its place. It must have a `place_of`. One that was freed but is still
+  /// pinned counts as held again.
   void pin(object_id id);
   void unpin(object_id id);
   void free(object_id id);
 
-  /// Starts spills until this much is on its way out of memory. False if nothing is.
+  /// Starts spills until this many bytes are on their way out of memory. False if none are.
   bool spill(std::uint64_t bytes);
   void spilled(spill_id spill);
   /// Returns the room that waited for this spill, if one does. Its owner has to release it.
   room_id spill_failed(spill_id spill);
-  /// True if that ends the segment.
+  /// Records that a wipe is done. True if its segment is now unused.
   bool wiped(const extent& place);
-  /// A forked child reads the extent. It stays resident, and no room waits for it to leave.
+  /// Records that a wipe was put off because a forked child still maps the extent. It stays
+  /// resident, and no room waits for it to leave.
   void still_mapped(const extent& place);
   /// Tries again to wipe all that was still mapped.
   void wipe_again();
@@ -78,15 +83,15 @@ public:
 
   [[nodiscard]] bool holds(object_id id) const;
   [[nodiscard]] std::vector<object_id> held() const;
-  /// Also of an object that is freed and still pinned.
+  /// Where an object lies, even one that is freed but still pinned. Null if it is not here.
   [[nodiscard]] const extent* place_of(object_id id) const;
   [[nodiscard]] const extent& place_of(room_id room) const { return *rooms_.at(room).place; }
   [[nodiscard]] std::size_t objects() const { return objects_.size(); }
   [[nodiscard]] std::size_t segments() const { return space_.segments(); }
-  /// With rooms, and with what is being wiped.
+  /// The bytes in memory, including rooms and extents that are being wiped.
   [[nodiscard]] std::uint64_t resident_bytes() const { return resident_bytes_; }
   [[nodiscard]] std::uint64_t spilled_bytes() const { return spilled_bytes_; }
-  /// What will leave memory with no further decision.
+  /// The bytes that spills and wipes under way will take out of memory.
   [[nodiscard]] std::uint64_t leaving_bytes() const { return wiping_bytes_ + spilling_bytes_; }
 
   /// Cross-checks the tables, and throws std::logic_error if they disagree.
@@ -96,7 +101,7 @@ private:
   struct room_entry {
     std::uint64_t size = 0;
     std::optional<extent> place{};
-    unsigned setbacks = 0; ///< How often a pin has kept an object that was leaving for it.
+    unsigned setbacks = 0; ///< How often an object being spilled for it was pinned, and so stayed.
   };
   struct object_entry {
     extent place;

@@ -7,8 +7,8 @@
 
 namespace roost {
 
-/// Keeps the tickets. What the listener is told is read from their state at the time of `settle`,
-/// so a ticket that has ended meanwhile gets no answer.
+/// The store's components, and its open tickets. Answers are made from a ticket's state at the time
+/// of `settle`, so a ticket that has ended meanwhile gets none.
 class object_store::parts {
 public:
   parts(hub& host, store_listener& listener, store_options options)
@@ -61,7 +61,7 @@ public:
         waiters_[source.id].insert(request);
         fetches.want(std::move(source));
       } else if (asked.held.insert(source.id).second) {
-        // To the listener, an object that it has freed is gone, however long pins keep it.
+        // The listener takes a freed object for gone, even while pins keep it, so report it as new.
         if (!files.books().holds(source.id))
           due_.emplace_back(arrival{source.id});
         files.books().pin(source.id);
@@ -76,7 +76,7 @@ public:
       let_go(request, ended.mapped());
   }
 
-  /// The object is here now, by whatever way.
+  /// Completes the pins that wait for an object which is now here, whether fetched or written.
   void appeared(object_id id) {
     const auto waiting = waiters_.extract(id);
     if (!waiting)

@@ -14,17 +14,17 @@ namespace roost {
 
 struct store_options {
   peer_id self = 0;
-  std::uint64_t site = 0;         ///< See wire::pull.
-  std::uint64_t memory_limit = 0; ///< Past it objects go to the directory; 0 for no limit.
+  std::uint64_t site = 0;         ///< Stores of one site can share memory files; see wire::pull.
+  std::uint64_t memory_limit = 0; ///< Past it objects spill to `directory`; 0 for no limit.
   std::string directory{};
-  std::string key{}; ///< With it the store dials holders that listen; without, all is relayed.
+  std::string key{}; ///< For dialling other stores. Without it the scheduler relays everything.
 };
 
 struct store_usage {
   std::uint64_t objects = 0;
   std::uint64_t resident_bytes = 0;
   std::uint64_t spilled_bytes = 0;
-  std::uint64_t received_bytes = 0; ///< In chunks, since the start.
+  std::uint64_t received_bytes = 0; ///< Total bytes received in chunks from other stores.
 };
 
 /// Why a pin failed: the holders did not deliver the object, or this store has no room for it.
@@ -34,15 +34,15 @@ struct pin_failure {
   error cause{};                 ///< `data_lost` or `storage_failed`.
 };
 
-/// The store answers from `settle` only, never from inside the call that asked.
+/// Gets the store's answers. They come only from `settle`, never from inside the call that asked.
 class store_listener {
 public:
   using ticket = std::uint64_t;
   virtual ~store_listener() = default;
   virtual void reserved(ticket request, result<wire::location> place) = 0;
-  /// One place for each source, in their order.
+  /// The objects are pinned: one location for each source, in the same order.
   virtual void pinned(ticket request, std::vector<wire::location> places) = 0;
-  /// Nothing stays pinned under the ticket.
+  /// The pin has failed, and nothing stays pinned under the ticket.
   virtual void pin_failed(ticket request, const pin_failure& why) = 0;
   /// A copy has arrived from another store, and stays until it is freed.
   virtual void fetched(object_id id) = 0;
@@ -57,23 +57,25 @@ public:
   object_store(hub& host, store_listener& listener, store_options options);
   ~object_store();
 
-  /// The channel to the scheduler, which relays for holders that cannot be dialled.
+  /// Sets the channel to the scheduler, which relays for holders that cannot be dialled.
   void relay_through(channel_id scheduler);
 
-  /// Room that another process then writes to. `commit` or `abandon` ends the ticket.
+  /// Reserves room for another process to write an object to. `commit` or `abandon` ends the
+  /// ticket.
   void reserve(ticket request, std::uint64_t size);
-  /// If the object is here already, that copy stays and the room is given back.
+  /// Turns a reservation into an object. If the object is here already, that copy stays and the
+  /// room is given back.
   void commit(ticket request, object_id id);
-  /// Also before the answer, which then never comes.
+  /// Gives a reservation back. If it has not been answered yet, it never will be.
   void abandon(ticket request);
-  /// Takes a file that holds the object and nothing else.
+  /// Stores an object from a file that holds it and nothing else.
   void adopt(object_id id, os::descriptor file, std::uint64_t size);
 
-  /// Fetches what is not here, and keeps all of them in their places until `unpin`.
+  /// Fetches the objects that are not here, and keeps all of them in their places until `unpin`.
   void pin(ticket request, std::vector<wire::source> sources);
-  /// Also before the answer, which then never comes.
+  /// Releases a ticket's pins. If it has not been answered yet, it never will be.
   void unpin(ticket request);
-  /// The object goes once nothing pins it. An unknown one is ignored.
+  /// Deletes the object once nothing pins it. An unknown one is ignored.
   void free(object_id id);
   /// Moves at least this much from memory to disk, as far as it can. False if nothing can be moved
   /// and nothing is on its way.
@@ -83,7 +85,8 @@ public:
   [[nodiscard]] std::vector<object_id> held() const;
   [[nodiscard]] store_usage usage() const;
 
-  /// The role hands on its events. True if the message (pull, chunk, peer_gone) was the store's.
+  /// The role passes its channels' events on to these. `received` returns true if the message was
+  /// for the store (pull, chunk, peer_gone).
   bool received(channel_id channel, const wire::message& message,
                 std::span<const std::byte> payload);
   void opened(channel_id channel, const peer_info& peer);

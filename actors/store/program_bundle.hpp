@@ -17,14 +17,15 @@ struct packed_program {
   os::descriptor file;
 };
 
-/// Throws `environment_failed`.
+/// Packs the running program. Throws `environment_failed`.
 packed_program pack_own_program();
 
-/// Without holders. Nothing if the name is not a program's.
+/// The object id and size that a program's name stands for, with no holders. Nothing if the name is
+/// not a program's.
 std::optional<wire::source> source_of_program(std::string_view name);
 
 /// Writes `bin/EXECUTABLE` and `lib/` into a new directory. Throws `environment_failed` if the
-/// bytes are not those of the name, or are for another architecture.
+/// bytes do not match the name's hash and size, or are for another architecture.
 void unpack_program(std::string_view name, std::span<const std::byte> bytes,
                     const std::filesystem::path& directory);
 

@@ -6,21 +6,21 @@
 
 namespace roost::store {
 
-/// Gives up soon, since the scheduler can relay instead.
+/// Opens a channel to another store. Gives up soon, since the scheduler can relay instead.
 channel_id dial_holder(hub& host, const wire::holder& holder, const std::string& key);
 
 /// Knows the channel on which to ask each holder: one to the holder itself, or the scheduler's.
 class routes {
 public:
-  /// Without a key it dials nobody.
+  /// Without a key it opens no direct channels.
   routes(hub& host, std::string key) : host_{host}, key_{std::move(key)} {}
 
   void relay_through(channel_id scheduler);
-  /// Dials if that is worth trying. 0 if there is no way.
+  /// The channel on which to ask this holder, dialled if that is worth trying. 0 if there is none.
   channel_id to(const wire::holder& holder);
 
   void opened(channel_id channel, const peer_info& peer);
-  /// False if the channel was no route.
+  /// Forgets a closed channel. False if it was not one of the routes.
   bool closed(channel_id channel);
   void gone(peer_id peer);
 

@@ -78,7 +78,8 @@ os::descriptor open_shared(const wire::location& place, std::uint64_t inode, std
     return S_ISREG(file.st_mode) && file.st_ino == inode &&
            static_cast<std::uint64_t>(file.st_size) == size;
   };
-  // The number may name anything by now, and merely opening a device or a pipe has effects.
+  // Check before opening: the path's descriptor may have been reused for anything by now, and
+  // merely opening a device or a pipe has effects.
   struct stat file{};
   if (!place.path.starts_with("/proc/") || place.offset != 0 || place.size != size ||
       ::stat(place.path.c_str(), &file) != 0 || !is_it(file))

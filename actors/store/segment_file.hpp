@@ -15,8 +15,8 @@ public:
   segment_file() = default;
   explicit segment_file(os::descriptor file) : file_{std::move(file)} {}
 
-  /// Makes the file if need be, and lets the extent be written: on disk without running out of
-  /// space. Throws std::system_error.
+  /// Creates the file if need be, and makes the extent writable. On disk it allocates the space, so
+  /// that writing cannot run out of it. Throws std::system_error.
   void prepare(const extent& place, const std::string& directory);
   /// Returns the extent's memory or disk space to the system. False, with nothing done, if a
   /// process that has no pin still maps it, as a forked child does.

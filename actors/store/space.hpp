@@ -7,7 +7,7 @@
 
 namespace roost::store {
 
-/// Names one file. Never reused.
+/// Identifies a segment, which is one of the store's files. Never reused.
 using segment_id = std::uint64_t;
 
 enum class medium : std::uint8_t { memory, disk };
@@ -26,8 +26,9 @@ struct space_limits {
   /// From this size on, an extent is a whole segment while there are fewer than `segments_max`.
   std::uint64_t whole_bytes_min = 4 << 20;
   std::size_t segments_max = 256;
-  /// Arenas are sparse, so a large one costs nothing and saves descriptors. An extent of more than
-  /// a sixteenth of it is always a whole segment.
+  /// The size of an arena, a segment that many extents share. Arenas are sparse, so a large one
+  /// costs nothing and saves descriptors. An extent of more than a sixteenth of it is always a
+  /// whole segment.
   std::uint64_t arena_bytes = std::uint64_t{16} << 30;
 };
 
@@ -41,10 +42,11 @@ public:
 
   [[nodiscard]] extent take(medium where, std::uint64_t size);
   [[nodiscard]] extent take_whole(medium where, std::uint64_t size);
-  /// True if that ends its segment.
+  /// Frees an extent. True if its segment is now unused.
   bool give_back(const extent& place);
 
-  /// Whether a file of this size that exists already is worth its descriptor.
+  /// Whether an existing file of this size should stay a segment of its own, at the cost of a
+  /// descriptor, instead of being copied into an arena.
   [[nodiscard]] bool keeps_file(std::uint64_t size) const;
   [[nodiscard]] std::size_t segments() const { return whole_.size() + arenas_.size(); }
   [[nodiscard]] std::size_t extents() const;

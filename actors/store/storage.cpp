@@ -130,7 +130,8 @@ bool storage::spill(std::uint64_t bytes) {
 
 void storage::read(const extent& place, std::uint64_t offset, std::uint64_t size,
                    std::function<void(bulk)> done) {
-  // A mapping outlives a file that is closed, but not a hole; and reading it may wait for a disk.
+  // Only a whole memory file is mapped. A mapping survives the closing of its file but not a hole
+  // punched in it, and reading one of a disk file may block.
   const auto get = place.whole && place.where == medium::memory ? mapped_range : copied_range;
   const auto bytes = std::make_shared<bulk>();
   run(

@@ -8,8 +8,9 @@
 
 namespace roost::store {
 
-/// Does to the files what the ledger decides. All that touches a disk or takes long is offloaded.
-/// A callback may run inside the call that takes it, and never runs after the storage has gone.
+/// Carries out the ledger's decisions on the store's files. All that touches a disk or takes long
+/// is offloaded. A callback may run inside the call that takes it, and never runs after the storage
+/// has been destroyed.
 class storage {
 public:
   /// Gets `storage_failed`, or no error.
@@ -20,12 +21,12 @@ public:
   storage& operator=(const storage&) = delete;
   ~storage();
 
-  /// For pinning, freeing and looking up. Rooms and spills go through the calls below.
+  /// The ledger, for pinning, freeing and looking up. Rooms and spills go through the calls below.
   [[nodiscard]] ledger& books() { return ledger_; }
   [[nodiscard]] const ledger& books() const { return ledger_; }
 
-  /// `ready` runs from a later `step` or offload, unless the room is released first. A room is
-  /// committed or released also after a failure.
+  /// Asks for a room. `ready` runs from a later `step` or offload, unless the room is released
+  /// first. The caller must commit or release the room, even after a failure.
   room_id ask(std::uint64_t size, callback ready);
   void release(room_id room);
   void write(room_id room, std::uint64_t offset, std::span<const std::byte> bytes, callback done);
@@ -35,7 +36,8 @@ public:
   void adopt(object_id id, os::descriptor file, std::uint64_t size);
   bool spill(std::uint64_t bytes);
 
-  /// The bytes outlive the object. None come if they cannot be read.
+  /// Reads part of an extent. The bytes stay valid after the object is freed, and are empty if they
+  /// cannot be read.
   void read(const extent& place, std::uint64_t offset, std::uint64_t size,
             std::function<void(bulk)> done);
   [[nodiscard]] wire::location locate(const extent& place) const;
@@ -43,8 +45,8 @@ public:
 
   /// Carries out one of the ledger's effects. False if there is none.
   bool step();
-  /// Now and then looks whether forked children have let go of freed objects. Returns when to be
-  /// called again.
+  /// Periodically retries wiping the freed objects that forked children still mapped. Returns when
+  /// to be called again.
   std::optional<time_point> wipe_again_if_due();
 
 private:
@@ -68,7 +70,8 @@ private:
   std::size_t offloads_ = 0;
   std::optional<time_point> spill_failed_at_;
   time_point wipe_again_at_{};
-  /// Also cuts short the copies under way, so that they do not hold up the end of the process.
+  /// Set on destruction. It also cuts short the copies under way, so that they do not hold up the
+  /// end of the process.
   std::shared_ptr<std::atomic<bool>> ended_ = std::make_shared<std::atomic<bool>>(false);
 };
 

@@ -11,10 +11,12 @@ namespace roost::store {
 
 struct transfer_limits {
   std::uint64_t chunk_bytes = 256 << 10;
-  /// A holder may owe as much as is still unused of the window. So one alone gets half, which is
-  /// 220 Mbit/s at 600 ms, and one that stalls leaves as much to the others as it holds.
+  /// Limits the bytes asked for and not yet written. A holder may owe as much as is still unused of
+  /// the window. So one alone gets half, which is 220 Mbit/s at 600 ms, and one that stalls leaves
+  /// as much to the others as it holds.
   std::uint64_t window_bytes = 32 << 20;
-  /// Up to here, a holder that owes nothing is asked for one chunk even if the window is full.
+  /// Up to this total, a holder that owes nothing is asked for one chunk even if the window is
+  /// full.
   std::uint64_t owed_bytes_max = 40 << 20;
 };
 
@@ -29,7 +31,7 @@ public:
     channel_id channel;
     wire::pull message;
   };
-  /// No holder is left. The fetch has ended.
+  /// The fetch has failed, since no holder is left to try.
   struct give_up {
     object_id id;
     std::vector<peer_id> failed;
@@ -52,21 +54,21 @@ public:
 
   /// Starts a fetch, or adds holders to the one under way.
   void want(wire::source source);
-  /// There is room for the object, so bytes may come.
+  /// Starts pulling, now that there is room for the object.
   void begin(object_id id);
-  /// The object is complete, or nobody wants it.
+  /// Ends a fetch, because the object is complete or nobody wants it.
   void end(object_id id);
 
   [[nodiscard]] verdict chunk(channel_id channel, const wire::chunk& message, std::size_t bytes);
   void written(peer_id holder, std::uint64_t bytes);
   void cannot_open(object_id id);
-  /// The router must have stopped naming the channel.
+  /// Restarts the transfers of a closed channel. The router must have stopped returning it.
   void closed(channel_id channel);
   void gone(peer_id peer);
 
   [[nodiscard]] std::optional<effect> next_effect();
 
-  /// Asked for, and not yet written.
+  /// The bytes that have been asked for and not yet written.
   [[nodiscard]] std::uint64_t owed_bytes() const { return owed_bytes_; }
   [[nodiscard]] bool idle() const {
     return fetches_.empty() && transfers_.empty() && lanes_.empty();
@@ -85,7 +87,8 @@ private:
     transfer_id transfer = 0;
     bool may_share = true;
   };
-  /// It outlives its fetch until the holder has sent what it owes, which keeps the window true.
+  /// One try at one holder. It outlives its fetch until the holder has sent what it owes, so that
+  /// those bytes still count against the window.
   struct transfer {
     std::optional<object_id> id;
     peer_id holder = 0;
@@ -93,7 +96,7 @@ private:
     std::uint64_t asked = 0;
     std::uint64_t received = 0;
   };
-  /// All that concerns one holder.
+  /// One holder's outstanding bytes, and its transfers in the order of their turns.
   struct lane {
     std::uint64_t owed_bytes = 0;
     std::deque<transfer_id> turns;
