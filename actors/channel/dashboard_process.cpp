@@ -39,8 +39,8 @@ os::host_port place_of(const std::string& address) {
   return os::split_address(address.starts_with(':') ? "127.0.0.1" + address : address);
 }
 
-/// Beside this program, where the roost command has it; in bin/ beside the library that holds this
-/// code, where the Python package has it; and else by the PATH.
+/// Finds roost-dashboard: beside this program, where the roost command has it; in bin/ beside the
+/// library that holds this code, where the Python package has it; or else on the PATH.
 std::string program() {
   namespace fs = std::filesystem;
   std::error_code ignored;
@@ -110,7 +110,7 @@ std::string dashboard_process::stop() {
     ::kill(child_.pid, SIGKILL);
     return os::describe(os::reap(child_.pid));
   } catch (const std::system_error&) {
-    return "an unknown status"; // The program reaps its children itself.
+    return "an unknown status"; // The host program has reaped the child itself.
   }
 }
 

@@ -6,17 +6,18 @@
 
 namespace roost {
 
-// What roost-dashboard is started with.
+// The descriptors and the variable that roost-dashboard is started with.
 inline constexpr int dashboard_listener = 3;
-inline constexpr int dashboard_parent = 4; ///< A socket. The dashboard ends with it.
+inline constexpr int dashboard_parent = 4; ///< A socket whose closing ends the dashboard.
 inline constexpr const char* dashboard_token_variable = "ROOST_DASHBOARD_TOKEN";
 
-/// On standard output, and not in the log, which has more readers than should have the token.
+/// Prints the link on standard output and not in the log, whose readers should not all get its
+/// token.
 void print_dashboard_link(const std::string& link);
 
 struct dashboard_settings {
   std::string address{}; ///< `HOST:PORT`, if it is to be served from the start.
-  std::string secret{}; ///< The token derives from this, and so outlasts a restart; else at random.
+  std::string secret{};  ///< The token derives from this, to outlast a restart. Random if empty.
   std::function<void(const std::string& link)> announce{};
 };
 
@@ -33,11 +34,12 @@ public:
   ~dashboard_process() { stop(); }
 
   [[nodiscard]] const std::string& link() const { return link_; }
-  /// Returns the other end of its `dashboard_parent`, over which it opens a channel to a scheduler
-  /// unless it is given the directory of a federated link to show. Throws roost::error.
+  /// Starts the process, and returns our end of its `dashboard_parent` socket. Over that it opens a
+  /// channel to a scheduler, unless it is given the directory of a federated link to show. Throws
+  /// roost::error.
   [[nodiscard]] os::descriptor launch(const std::string& link_directory = {});
   [[nodiscard]] int exit_watch() const { return child_.exit_watch.get(); }
-  /// Ends it if it still runs, and says how it ended.
+  /// Kills the process if it still runs, and says how it ended.
   std::string stop();
 
 private:

@@ -18,7 +18,7 @@ public:
   public:
     virtual void progressed() = 0;
     virtual void failed(const std::string& address, const error& cause) = 0;
-    /// `rest` came behind the hello.
+    /// The peer has sent its hello. `rest` holds the bytes that came after it.
     virtual void answered(const std::string& address, std::shared_ptr<connection> secured,
                           const wire::hello& theirs, std::string_view rest) = 0;
 
@@ -26,7 +26,8 @@ public:
     ~owner() = default;
   };
 
-  /// Throws if the system refuses at once. `timeout` bounds each wait for the peer.
+  /// Starts to connect, and throws if the system refuses at once. `timeout` bounds each wait for
+  /// the peer.
   attempt(event_loop& loop, const os::endpoint& to, tls_keys keys, std::chrono::nanoseconds timeout,
           owner& parent);
   attempt(const attempt&) = delete;
@@ -35,7 +36,7 @@ public:
 
   void greet(const wire::hello& ours);
   void time_out();
-  /// Ends it without a word to its owner.
+  /// Ends the attempt without telling its owner.
   void cancel();
 
   [[nodiscard]] const std::string& address() const { return address_; }

@@ -33,7 +33,7 @@ void channel_end::send_bulk(wire::message&& message, bulk payload) {
 void channel_end::close(const error& reason) {
   noticed_ = true;
   session_.close(reason);
-  // A dial that has brought no peer, and has nothing for one, can simply stop.
+  // A dial that has not reached a peer, and has nothing queued for one, can simply stop.
   if (side_ == session::side::dialler && !session_.peer() && session_.retained_bytes() == 0)
     finished_ = true;
   touch();
@@ -109,8 +109,8 @@ void channel_end::advance() {
   flush();
   if (!reason())
     return;
-  // Over TCP the liveness monitor bounds this, and a slow link may take its time for what is
-  // queued.
+  // Bound the wait for the farewell to leave. Over TCP the liveness monitor does that, which lets a
+  // slow connection take its time for what is queued.
   if (!give_up_ && (!monitor_ || session_.over()))
     give_up_ = loop_.now() + options_.liveness;
   const bool delivered = session_.over() && !touched_ && !(connection_ && connection_->congested());

@@ -26,13 +26,13 @@ public:
 
   void send(wire::message&& message);
   void send_bulk(wire::message&& message, bulk payload);
-  /// The role's own wish, of which it needs no notice.
+  /// Closes the channel at the role's request, so the role is not told of it.
   void close(const error& reason);
-  /// Ends the channel without a word to the peer.
+  /// Ends the channel without telling the peer.
   void fail(const error& reason);
 
   void adopt(os::descriptor socket);
-  /// Replaces the connection with one whose hello has been read, and then `rest`.
+  /// Switches to a connection whose hello has been read. `rest` holds the bytes after the hello.
   void connect(std::shared_ptr<connection> secured, const wire::hello& theirs,
                std::string_view rest);
 
@@ -42,7 +42,7 @@ public:
   void advance();
   /// When `advance` is next due, if nothing happens before.
   [[nodiscard]] std::optional<time_point> deadline() const;
-  /// The reason, once, when the role is to be told that the channel has closed.
+  /// Why the channel has closed, if the role has yet to be told. Returns it only once.
   error take_notice();
 
   [[nodiscard]] bool owes_notice() const { return !noticed_ && reason(); }
@@ -52,7 +52,7 @@ public:
   [[nodiscard]] session& protocol() { return session_; }
   [[nodiscard]] const std::optional<liveness_monitor>& liveness() const { return monitor_; }
   [[nodiscard]] const std::optional<std::string>& local_host() const { return local_host_; }
-  /// Adds to the reason, should the peer stay silent.
+  /// Sets a detail for the error that is reported if the peer stays silent.
   void note(std::string observation) { observation_ = std::move(observation); }
 
 private:
@@ -76,7 +76,7 @@ private:
   session session_;
   std::shared_ptr<connection> connection_;
   std::optional<liveness_monitor> monitor_;
-  std::optional<time_point> give_up_; ///< On saying farewell.
+  std::optional<time_point> give_up_; ///< When to stop trying to deliver the farewell.
   std::optional<std::string> local_host_;
   std::string observation_;
   error failure_;

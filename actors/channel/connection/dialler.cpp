@@ -20,7 +20,7 @@ constexpr nanoseconds back_off_min = 10ms;
 constexpr nanoseconds back_off_max = 1s;
 /// The head start of each address over the next.
 constexpr nanoseconds stagger = 100ms;
-/// Before the listener's liveness timeout is known, attempts get ever longer between these.
+/// The timeout of attempts doubles between these, until the listener's liveness timeout is known.
 constexpr nanoseconds first_timeout_min = 2s;
 constexpr nanoseconds first_timeout_max = 16s;
 /// Once one address has proved wrong, the others are tried for this much longer.
@@ -123,7 +123,7 @@ void dialler::begin_round(const error& thrown, route found) {
     if (!peer())
       return end_.fail(no_route_);
   }
-  // Without a new route the last one serves, so a deleted cluster file breaks no resume.
+  // If no new route was found the last one is used, so a deleted cluster file prevents no resume.
   if (!no_route_ && !same(found, route_)) {
     route_ = std::move(found);
     attempts_.clear();
@@ -132,7 +132,7 @@ void dialler::begin_round(const error& thrown, route found) {
     answers_.clear();
     wrong_since_.reset();
   }
-  // Judged only now, in case the route was about to change.
+  // Give up only now, after the look-up, in case the route was about to change.
   if (const auto reason = verdict())
     return end_.fail(reason);
   if (!grace_is_over())

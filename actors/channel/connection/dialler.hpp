@@ -9,7 +9,7 @@
 
 namespace roost::channel {
 
-/// Finds a channel a connection whenever it has none. Each round asks for the route, and starts an
+/// Connects a channel whenever it has no connection. Each round asks for the route, and starts an
 /// attempt at every address that has none under way; they overlap, and the first to succeed wins.
 class dialler final : attempt::owner {
 public:

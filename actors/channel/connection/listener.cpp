@@ -95,7 +95,7 @@ void listener::bind(const std::string& address) {
       socket_ = os::listen_on(each);
       break;
     } catch (const std::system_error& thrown) {
-      // A name's next address helps only if this host lacks the first; a port in use is in use.
+      // Try the name's next address if this host lacks this one, but not if the port is in use.
       if (&each == &candidates.back() || thrown.code() == std::errc::address_in_use)
         throw;
     }

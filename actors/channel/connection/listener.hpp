@@ -7,14 +7,16 @@
 
 namespace roost::channel {
 
-/// Accepts TCP connections, and sees each through TLS as far as its hello. Until then it is a
-/// stranger, of which there are few, for a short time, and the quietest make way for new ones.
+/// Accepts TCP connections, and takes each through TLS as far as its hello. Until then it is a
+/// "stranger". Strangers are limited in number and in time, and those that have got least far are
+/// dropped to make way for new ones.
 class listener {
 public:
   static constexpr std::size_t strangers_max = 256;
   static constexpr std::chrono::seconds handshake_timeout{20};
 
-  /// Takes the connection, or returns the refusal to answer with; with neither, it is dropped.
+  /// Decides on a connection whose hello has been read: takes it, or returns the refusal to answer
+  /// with. If it does neither, the connection is dropped.
   using gate = std::function<error(const std::shared_ptr<connection>&, const wire::hello&)>;
 
   /// Throws `invalid_request` if it cannot listen.
@@ -25,7 +27,7 @@ public:
   ~listener();
 
   [[nodiscard]] const std::vector<std::string>& addresses() const { return addresses_; }
-  /// Call it after each round. Returns when it is next due.
+  /// Drops strangers whose time is up. Call it after each round. Returns when it is next due.
   std::optional<time_point> advance();
 
 private:

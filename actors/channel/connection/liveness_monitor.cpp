@@ -7,8 +7,8 @@ namespace roost::channel {
 liveness_monitor::verdict liveness_monitor::tick(time_point now) {
   const auto lateness = now - deadline();
   const bool away = lateness > beat_interval();
-  // While we were stopped or busy we could neither read nor reconnect: that is not the peer's
-  // silence. A process that is always late still comes to a verdict.
+  // Time in which this process was stopped or busy does not count as the peer's silence, since we
+  // could neither read nor reconnect. A process that is always late still comes to a verdict.
   if (away)
     heard_ = std::min(now, heard_ + lateness);
   ticked_ = now;

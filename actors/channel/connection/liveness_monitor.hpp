@@ -4,8 +4,8 @@
 
 namespace roost::channel {
 
-/// Decides when to send a heartbeat, when a connection has stalled, and when its peer is lost.
-/// Everything follows from the one liveness timeout, and any byte is life.
+/// Decides when to send a heartbeat, when a connection has stalled, and when its peer is lost. All
+/// times follow from the one liveness timeout, and any byte received is a sign of life.
 class liveness_monitor {
 public:
   enum class verdict : std::uint8_t {
@@ -18,7 +18,8 @@ public:
       : liveness_{liveness}, heard_{now}, ticked_{now} {}
 
   void heard(time_point now) { heard_ = now; }
-  /// Once `deadline()` has come, call this and send a heartbeat. Between two calls, read.
+  /// Judges the peer. Once `deadline()` has come, call this and send a heartbeat. Read from the
+  /// connection between two calls.
   [[nodiscard]] verdict tick(time_point now);
   [[nodiscard]] time_point deadline() const;
 

@@ -1,4 +1,5 @@
-// The hub that a role sees: its channels by number, and the order of things after each round.
+// The implementation of `hub`: it keeps a role's channels by id, and orders the work that follows
+// each round of events.
 
 #include "actors/channel/connection/channel_end.hpp"
 #include "actors/channel/connection/dialler.hpp"
@@ -138,7 +139,7 @@ private:
   };
 
   void opened(channel_id id, const peer_info& peer) override {
-    // A cluster has one setting, so a nanny's own listener goes by its scheduler's.
+    // A cluster has one liveness timeout, so a nanny's own listener uses its scheduler's.
     if (const auto& liveness_monitor = channels_.at(id).end.liveness();
         liveness_monitor && peer.kind == peer_kind::scheduler)
       options_.liveness = liveness_monitor->liveness();

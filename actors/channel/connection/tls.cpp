@@ -14,11 +14,11 @@ namespace roost::channel {
 
 namespace {
 
-/// On the wire, a key goes by this and then its name.
+/// A key's identity in the TLS handshake is this prefix followed by its name.
 constexpr std::string_view identity_prefix = "roost";
 constexpr std::size_t record_bytes_max = SSL3_RT_MAX_PLAIN_LENGTH;
 
-/// Filled and emptied within one call, so all connections of a thread share them.
+/// Buffers that are filled and emptied within one call, so all connections of a thread share them.
 struct scratch_space {
   std::string gathered; ///< Small pieces, on their way into one record.
   std::string encrypted;
@@ -33,7 +33,7 @@ scratch_space& scratch() {
 /// What OpenSSL's callbacks need of a connection.
 struct tls_state {
   key_ring ring;
-  std::string identity; ///< On a server, that of the key whose proof is checked.
+  std::string identity; ///< On a server, the identity of the key that is being verified.
   std::string_view unread{};
   bool key_unknown = false;
 
@@ -179,7 +179,7 @@ public:
       : connection{first}, side_{side},
         state_{.ring = std::move(keys.ring), .identity = std::string{identity_prefix} + keys.name},
         socket_{loop.attach(std::move(socket), *this)} {
-    // A server waits, so that a silent connection costs it no TLS state.
+    // A server sets up TLS only when bytes arrive, so a silent connection costs it no TLS state.
     if (side_ == tls_side::client) {
       set_up();
       SSL_do_handshake(ssl_.get());
@@ -261,7 +261,7 @@ private:
     }
   }
 
-  /// False when nothing more can be had.
+  /// Decrypts and delivers the next piece. False when nothing more can be read.
   bool decrypt() {
     if (state_.unread.empty() && SSL_pending(ssl_.get()) == 0)
       return false;
@@ -280,7 +280,8 @@ private:
 
   void encrypt(std::string_view bytes) {
     std::size_t count = 0;
-    // The stream must not go on with a hole in it. The reader hears of the end from the socket.
+    // After a failed write the stream has a gap, so end it. The reader hears of that from the
+    // socket.
     if (!bytes.empty() && SSL_write_ex(ssl_.get(), bytes.data(), bytes.size(), &count) != 1)
       ::shutdown(descriptor(), SHUT_RDWR);
   }

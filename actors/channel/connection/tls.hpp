@@ -8,13 +8,14 @@ inline constexpr std::size_t key_bytes = 32;
 
 enum class tls_side : std::uint8_t { client, server };
 
-/// A client offers the key of this name; a server takes any of the ring. A cluster's has no name.
+/// A client offers the key called `name`; a server accepts any key of the ring. A cluster's key has
+/// an empty name.
 struct tls_keys {
   key_ring ring{};
   std::string name{};
 };
 
-/// The ring of one key.
+/// A key ring that holds just this key.
 key_ring ring_of(std::string key, std::string name = {});
 
 /// TLS 1.3 over a connected socket, in which each side proves that it holds a key. The reader gets

@@ -6,17 +6,18 @@
 
 namespace roost::channel {
 
-/// One blocking call on a thread of its own. A resolver cannot be interrupted, so on an actor it
-/// would hold up offloaded work, other names, and the end of the actor system.
+/// Runs one blocking call, such as a name look-up, on a thread of its own. A resolver cannot be
+/// interrupted, so on an actor it would hold up offloaded work, other look-ups, and the end of the
+/// actor system.
 class background_call {
 public:
   enum class when_dropped : std::uint8_t {
-    wait,   ///< The work uses what may be gone afterwards.
-    abandon ///< The work owns all that it uses.
+    wait,   ///< The destructor waits, since the work uses things that may then be gone.
+    abandon ///< The destructor leaves it running, since the work owns all that it uses.
   };
 
-  /// Calls `done` on the loop's thread with what the work threw, unless the call is gone by then.
-  /// `done` may destroy it.
+  /// Starts the work. Later calls `done` on the loop's thread with what the work threw, unless this
+  /// object has been destroyed by then. `done` may destroy it.
   background_call(event_loop& loop, when_dropped policy, std::function<void()> work,
                   std::function<void(const error&)> done);
   background_call(const background_call&) = delete;

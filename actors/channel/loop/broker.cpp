@@ -25,7 +25,8 @@ namespace {
 
 namespace network = caf::io::network;
 
-// A scribe zeroes its buffer before each read, so the buffer follows the size of recent reads.
+// A scribe (CAF's handler of a connection) zeroes its buffer before each read, so the buffer
+// follows the size of recent reads.
 constexpr std::size_t read_bytes_min = 4 << 10;
 constexpr std::size_t read_bytes_max = 256 << 10;
 
@@ -33,7 +34,7 @@ constexpr std::size_t read_bytes_max = 256 << 10;
 /// rounds, so this one has its own duplicate, and the caller's number is free at once.
 class watcher final : public network::event_handler {
 public:
-  // The base class would change the flags of a descriptor that it is given.
+  // `fd_` is set afterwards, since the base class would change the flags of one that it is given.
   watcher(network::default_multiplexer& multiplexer, os::descriptor duplicate, readiness wanted,
           std::function<void()> ready)
       : event_handler{multiplexer, network::invalid_native_socket},
@@ -88,7 +89,7 @@ public:
     };
   }
 
-  /// Returns what the client threw, if anything.
+  /// Runs the loop until the client has finished. Returns what the client threw, if anything.
   std::exception_ptr run(const client_factory& make_client) {
     std::unique_ptr<loop_client> client;
     guarded([&] {
@@ -209,7 +210,8 @@ private:
     }
   }
 
-  /// The ending waits for the helpers, so they are heard also once the client no longer is.
+  /// Handles a helper's message. The broker's end waits for the helpers, so their messages are
+  /// handled even after the client has stopped.
   template <class Handler>
   void from_helper(const Handler& handler) {
     if (!thrown_ && !stopped_)
@@ -237,7 +239,8 @@ private:
   }
 
   void on_closed(caf::io::connection_handle handle) {
-    // A failed write ends the scribe at once, when the socket may still hold the peer's last words.
+    // Read what is left: a failed write ends the scribe at once, when the socket may still hold the
+    // peer's last bytes.
     std::vector<char> rest(read_bytes_min);
     while (auto* from = find(handle)) {
       const auto count = ::recv(from->descriptor(), rest.data(), rest.size(), MSG_DONTWAIT);
@@ -263,7 +266,8 @@ private:
     multiplexer().poll_once(!due);
   }
 
-  /// Applies what has changed. Inside a round this would free handlers that still have events.
+  /// Closes the connections and watchers that were dropped. Inside a round this would free handlers
+  /// that still have events.
   void tidy() {
     // A scribe that is closed before the multiplexer has registered it is never released.
     multiplexer().handle_internal_events();
@@ -275,7 +279,7 @@ private:
     closing_.clear();
     multiplexer().handle_internal_events();
     while (!cancelled_.empty()) {
-      // What a callback holds may unwatch others as it goes.
+      // Destroying a callback may unwatch other descriptors.
       std::exchange(cancelled_, {}).clear();
       multiplexer().handle_internal_events();
     }

@@ -6,22 +6,23 @@
 
 namespace roost::channel {
 
-/// A stream of bytes to a peer. Letting go of it ends it, also from inside one of its callbacks.
+/// A stream of bytes to a peer. Destroying it closes it, which is allowed inside its own callbacks.
 class connection {
 public:
   class reader {
   public:
     virtual void arrived(std::string_view bytes) = 0;
-    /// Comes after everything that the peer sent. The cause is set if there is more to say than
-    /// that the connection was closed.
+    /// The connection has ended, after everything that the peer sent. The cause is set if there is
+    /// more to say than that it was closed.
     virtual void ended(const error& cause) = 0;
     /// The connection is no longer congested.
     virtual void drained() {}
     /// The peer has proved that it holds the key.
     virtual void secured() {}
-    /// Something came, though perhaps too little to decrypt.
+    /// Bytes have arrived, though perhaps too few to decrypt.
     virtual void heard() {}
-    /// Where the next bytes would be copied to. Those that arrive there need no copy.
+    /// The buffer that the reader would copy the next bytes to. Reading straight into it saves a
+    /// copy.
     virtual std::span<char> room() { return {}; }
 
   protected:
@@ -50,7 +51,7 @@ private:
 
 enum class readiness : std::uint8_t { readable, writable };
 
-/// The broker as the rest of this folder sees it, which keeps CAF's headers out of it.
+/// The broker's interface to the rest of the channel code, which keeps CAF's headers out of that.
 class event_loop {
 public:
   [[nodiscard]] virtual std::unique_ptr<connection> attach(os::descriptor socket,

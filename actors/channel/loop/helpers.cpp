@@ -37,7 +37,7 @@ private:
     bool is_fault = false;
     const auto thrown = thrown_by([&] {
       try {
-        std::exchange(work, nullptr)(); // What it holds is let go before its `done` is called.
+        std::exchange(work, nullptr)(); // Frees its captures before its `done` is called.
       } catch (const error&) {
         throw;
       } catch (const std::system_error&) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Only the broker includes this, since it brings CAF's headers.
+// Only the broker includes this file, since it brings in CAF's headers.
 
 #include "actors/channel/hub.hpp"
 #include "actors/supervisor/supervisor.hpp"
@@ -15,7 +15,7 @@ namespace roost::channel {
 
 struct blocking_work {
   helper who;
-  /// Shared with the broker, which sends it again if the helper dies before it gets there.
+  /// Shared with the broker, which sends it again if the helper dies before starting it.
   std::shared_ptr<std::function<void()>> run;
 };
 
@@ -37,19 +37,21 @@ using helper_handle = caf::typed_actor<caf::replies_to<blocking_work>::with<work
 /// How many threads the helpers of such a process need, if all block at once.
 std::size_t helper_threads(peer_kind kind);
 
-/// A broker's helpers. Each is started when it is first given work, and monitored. The supervisor
-/// engine restarts one that dies, and its next life gets the work that the last had not begun.
+/// Supervises a broker's helpers, the actors that do its blocking work. Each is started when it is
+/// first given work, and monitored. One that dies is restarted, and its next incarnation gets the
+/// work that the last had not begun.
 class helper_supervisor {
 public:
   explicit helper_supervisor(caf::io::broker& parent) : parent_{parent} {}
 
   void offload(helper who, std::function<void()> work, std::function<void(const error&)> done);
   void answered(const work_done& answer);
-  /// Throws once the helpers have died too often.
+  /// Restarts a helper that has died. Throws once the helpers have died too often.
   void died(const caf::actor_addr& address);
   [[nodiscard]] std::vector<wire::helper_status> status() const;
 
-  /// The work that is left still runs, but no `done` is called and no death is one too many.
+  /// Begins the shutdown. The remaining work still runs, but no `done` is called and deaths no
+  /// longer count towards the limit.
   void begin_ending();
   [[nodiscard]] bool is_idle() const;
   /// Ends the helpers, which must be idle.
@@ -64,7 +66,7 @@ private:
     helper_handle handle;
     std::deque<job> jobs;
     time_point busy_since;
-    error fault; ///< From its last answer until the news of its death.
+    error fault; ///< Set from the answer that reports a fault until the helper is restarted.
   };
 
   void carry_out(const supervisor_effects& orders);

@@ -8,7 +8,8 @@
 
 namespace roost::channel {
 
-/// What a listener makes of a dialler's hello: a new channel, one that it has, or a refusal.
+/// Decides what a listener does with a dialler's hello: open a new channel, resume a known one, or
+/// refuse.
 class admission {
 public:
   static constexpr std::chrono::minutes memory_span{30};
@@ -25,11 +26,13 @@ public:
   [[nodiscard]] verdict judge(const wire::hello& theirs, time_point now,
                               const std::string& key_name = {});
   void add(const wire::hello& theirs, channel_id id, const std::string& key_name = {});
-  /// Keeps the reason for a while, for a dialler that comes back. Ignores a channel not added.
+  /// Forgets a closed channel, but keeps the reason for a while, to tell a dialler that comes back.
+  /// Ignores a channel that was not added.
   void remove(channel_id id, const error& reason, time_point now);
 
 private:
-  /// With the name of the key, so that the holder of one cannot resume the channel of another.
+  /// Identifies a channel. It includes the key's name, so that the holder of one key cannot resume
+  /// the channel of another.
   using key = std::tuple<peer_id, std::uint64_t, std::string>;
 
   struct closed_channel {

@@ -14,7 +14,7 @@ inline constexpr std::size_t frame_header_bytes = 8;   ///< Kind and length.
 inline constexpr std::size_t ack_bytes = 16;           ///< An offset into each lane.
 inline constexpr std::size_t record_header_bytes = 16; ///< Two lengths and a checksum.
 
-/// What a control message may have to wait behind.
+/// The largest frame, and so the most that a control message may have to wait behind.
 inline constexpr std::size_t frame_bytes_max = 256 << 10;
 inline constexpr std::size_t batch_bytes_max = wire::task_bytes_max + (64 << 20);
 

@@ -9,13 +9,13 @@
 namespace roost::channel {
 
 const char* name_of(peer_kind kind);
-/// "the scheduler", or "nanny gpu-3".
+/// The peer in words, such as "the scheduler" or "nanny gpu-3".
 std::string describe(const peer_info& peer);
 
 /// What this side says of itself on every connection.
 wire::hello hello_from(const broker_options& options);
 peer_info peer_of(const wire::hello& hello);
-/// The hello as it goes on a connection.
+/// The hello's bytes, with the header that precedes them on a connection.
 std::string framed(const wire::hello& hello);
 /// `version_mismatch` if the two have no version in common.
 error check_versions(const broker_options& ours, const wire::hello& theirs);

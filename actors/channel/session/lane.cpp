@@ -55,7 +55,8 @@ std::size_t outgoing_lane::take(std::size_t bytes_max, std::vector<std::string_v
   std::size_t taken = 0;
   while (taken < bytes_max && next_record_ < records_.size()) {
     auto& [head, payload] = records_[next_record_];
-    // Summed this late, the payload is still in the cache when it is encrypted or copied.
+    // The checksum is taken this late so that the payload is still in the cache when it is
+    // encrypted or copied.
     if (next_byte_ == 0 && !payload.bytes.empty())
       store(head.data() + 8, checksum(payload.bytes));
     const std::string_view tail{reinterpret_cast<const char*>(payload.bytes.data()),
@@ -138,7 +139,8 @@ void incoming_lane::gather(std::string_view& bytes, std::size_t wanted) {
   if (bytes.data() != buffer_.data() + filled_) {
     if (buffer_.size() < filled_ + count) {
       const auto size = std::min(wanted, 2 * (filled_ + count));
-      // Pages cost nothing until they are written, and each move writes them all again.
+      // Reserve generously: pages cost nothing until written, and each reallocation writes them all
+      // again.
       if (size > buffer_.capacity())
         buffer_.reserve(std::min(wanted, 32 * size));
       buffer_.resize(size);

@@ -9,16 +9,17 @@
 // cut it anywhere, and offsets into it are the sequence numbers, so a resume repeats no byte.
 namespace roost::channel {
 
-/// released <= sent <= end
+/// Keeps the records that are queued or not yet acknowledged. Of its offsets, released <= sent <=
+/// end.
 class outgoing_lane {
 public:
-  /// Returns the size of the encoded batch.
+  /// Appends a record, and returns the size of the encoded batch.
   std::size_t push(const wire::batch& batch, bulk payload = {});
   /// Appends views of up to `bytes_max` unsent bytes, counts them as sent, and returns how many.
   std::size_t take(std::size_t bytes_max, std::vector<std::string_view>& pieces);
-  /// Lets go of the records that end by `offset`. False if that much was never sent.
+  /// Frees the records that end at or before `offset`. False if that much was never sent.
   [[nodiscard]] bool release(std::uint64_t offset);
-  /// Goes on from `offset`. False if that was never sent, or is released.
+  /// Sends again from `offset`. False if that was never sent, or has been released.
   [[nodiscard]] bool rewind(std::uint64_t offset);
 
   [[nodiscard]] std::uint64_t sent() const { return sent_; }
@@ -33,7 +34,7 @@ private:
   };
 
   std::deque<record> records_;
-  std::string spare_; ///< A released head, whose memory serves again.
+  std::string spare_; ///< The buffer of a released head, kept for reuse.
   std::uint64_t released_ = 0;
   std::uint64_t sent_ = 0;
   std::uint64_t end_ = 0;
@@ -47,7 +48,8 @@ public:
 
   /// Takes bytes off the front, up to the end of one record.
   status read(std::string_view& bytes);
-  /// Of the record just completed. They last until the next call, and as long as its bytes.
+  /// The parts of the record just completed. They may point into the bytes given to `read`, and are
+  /// valid until its next call.
   [[nodiscard]] std::string_view batch() const { return batch_; }
   [[nodiscard]] std::span<const std::byte> payload() const { return payload_; }
 

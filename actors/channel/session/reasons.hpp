@@ -14,9 +14,10 @@ error too_large(std::string_view what, std::uint64_t bytes, std::uint64_t bytes_
 error backlog_too_large(const std::optional<peer_info>& peer, std::uint64_t bytes,
                         std::uint64_t bytes_max);
 
-/// The reason itself, or a stand-in if it is empty or does not fit a frame.
+/// The reason in a form that can be sent: itself, or a stand-in if it is empty or does not fit a
+/// frame.
 error sendable(const error& reason);
-/// What the work throws, as `storage_failed` unless it is a roost::error.
+/// Runs the work and returns what it throws, as `storage_failed` unless it is a roost::error.
 error thrown_by(const std::function<void()>& work);
 /// What happened, without the advice that a whole message adds.
 std::string gist(const error& failure);
