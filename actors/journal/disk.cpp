@@ -27,7 +27,7 @@ public:
     }
     for (const auto& entry : std::filesystem::directory_iterator{folder})
       if (entry.path().filename().string().starts_with(".roost-"))
-        std::filesystem::remove(entry); // Of a compaction that was cut short.
+        std::filesystem::remove(entry); // Left by a compaction that was cut short.
     file_.emplace(path_);
   }
 
@@ -69,7 +69,8 @@ private:
       write([this] { file_->compact(); });
   }
 
-  /// Throws this failure or an earlier one. Returns whether a compaction is owed.
+  /// Runs work on the file, and throws its failure or an earlier one. Returns whether a compaction
+  /// is due.
   bool write(const std::function<void()>& work) {
     const std::lock_guard held{file_mutex_};
     try {

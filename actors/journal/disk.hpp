@@ -4,17 +4,17 @@
 
 namespace roost::journal {
 
-/// Where a journal lies.
+/// The storage that holds a journal.
 class disk {
 public:
   virtual ~disk() = default;
 
-  /// The journal, with its generation counted up for this scheduler. Asked once.
+  /// The journal's bytes, with its generation counted up for this scheduler. Call it only once.
   virtual std::string take_contents() = 0;
-  /// Calls `done` on the broker's thread once the commit would outlast a power cut, or with why it
-  /// would not. One is under way at a time.
+  /// Appends a commit. Calls `done` on the broker's thread once the commit would outlast a power
+  /// cut, or with why it would not. Only one append may be under way at a time.
   virtual void append(hub& host, std::string commit, std::function<void(const error&)> done) = 0;
-  /// Waits for work that goes on between commits. No commit may be under way.
+  /// Waits for background work, such as a compaction. No commit may be under way.
   virtual void finish() {}
 };
 

@@ -62,7 +62,7 @@ bool has_later_commit(std::string_view bytes, std::uint64_t era) {
 /// Where the last value of each key begins. Its length stands before it.
 using values_by_table = std::map<table, counter_map<object_id, const char*>>;
 
-/// False if they are cut short.
+/// Calls `take` for each entry. False if the entries are cut short.
 template <class Take>
 bool for_each_entry(std::string_view entries, const Take& take) {
   while (entries.size() >= entry_header_bytes) {
@@ -109,7 +109,7 @@ std::string& append_entry_header(std::string& to, table where, object_id key,
   return to.append(header.data(), header.size());
 }
 
-/// The commit begins at `start`, with room for its header, and ends with the bytes.
+/// Fills in the header of the commit that begins at `start` and runs to the end of `bytes`.
 void fill_commit_header(std::string& bytes, std::size_t start, std::uint64_t era) {
   const auto entries = std::string_view{bytes}.substr(start + commit_header_bytes);
   std::string header{commit_magic};
@@ -191,7 +191,7 @@ image read(std::string_view bytes, const std::string& name) {
     throw_damaged(name, 0);
   image whole{.era = load<std::uint64_t>(&bytes[8]), .generation = load<std::uint64_t>(&bytes[16])};
   values_by_table found;
-  // The first commit came with the file, so it cannot be torn.
+  // The first commit was written atomically with the file, so it cannot be torn.
   for (auto at = file_header_bytes; at == file_header_bytes || at < bytes.size();) {
     const auto entries = commit_at(bytes.substr(at), whole.era);
     if (!entries && at > file_header_bytes && !has_later_commit(bytes.substr(at), whole.era)) {

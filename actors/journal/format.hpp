@@ -42,7 +42,7 @@ enum class table : std::uint32_t {
 class changes {
 public:
   void put(table where, object_id key, std::string_view value);
-  /// A root message of the wire.
+  /// Like `put`, for a value that is a root message of the wire format.
   template <class Root>
   void put_encoded(table where, object_id key, const Root& value) {
     const auto start = begin_entry(where, key);
@@ -52,7 +52,7 @@ public:
   void erase(table where, object_id key);
 
   [[nodiscard]] std::size_t count() const { return count_; }
-  /// The commit, to be appended. Leaves this empty.
+  /// Returns the finished commit, ready to be appended, and leaves this empty.
   std::string seal(std::uint64_t era);
 
 private:
@@ -68,26 +68,27 @@ std::string file_header(std::uint64_t era, std::uint64_t generation);
 std::optional<std::uint64_t> commit_bytes(std::string_view header, std::uint64_t era);
 bool is_intact(std::string_view commit, std::uint64_t era);
 
-/// Takes each entry of a commit that `changes` has sealed. One without a value erases its key.
+/// Calls `take` for each entry of a sealed commit. An entry without a value erases its key.
 void for_each_change(
     std::string_view commit,
     const std::function<void(table, object_id, std::optional<std::string_view>)>& take);
 
-/// What a journal's commits add up to. The values are views of its bytes.
+/// The tables that result from all of a journal's commits. The values are views of its bytes.
 struct image {
   using rows = std::map<object_id, std::string_view>;
 
   std::uint64_t era = 0;        ///< Random, and the same for as long as the journal exists.
   std::uint64_t generation = 0; ///< Counts the schedulers that have opened it.
-  std::size_t torn_bytes = 0;   ///< Of a last commit that was never completed.
+  std::size_t torn_bytes = 0;   ///< The size of a last commit that was never completed.
   std::map<table, rows> tables{};
 
   [[nodiscard]] const rows& operator[](table which) const;
 };
 
-/// Throws `storage_failed` for damage anywhere but in the last commit, and `version_mismatch`.
+/// Parses a journal. Throws `storage_failed` for damage anywhere but in the last commit, and
+/// `version_mismatch`.
 image read(std::string_view bytes, const std::string& name);
-/// A journal of one commit.
+/// The bytes of a journal that holds the whole image in one commit.
 std::string write(const image& whole);
 
 [[noreturn]] void throw_unreadable(table where, object_id key);

@@ -4,8 +4,8 @@
 
 namespace roost::journal {
 
-/// Stands between a broker and a role, as the role of the one and the hub of the other. It passes
-/// on whatever has nothing to do with channels.
+/// Sits between a broker and a role, in order to intercept their messages: the broker sees it as
+/// its role, and the role as its hub. This base class forwards the calls that concern no messages.
 class interposer : public role, protected hub {
 protected:
   channel_id adopt(os::descriptor socket) override { return host_->adopt(std::move(socket)); }

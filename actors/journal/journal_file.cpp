@@ -15,13 +15,15 @@ namespace roost::journal {
 
 namespace {
 
-/// A compaction copies the commits that came meanwhile this often, and then holds up the next.
+/// How many times a compaction copies the commits that came meanwhile, before it blocks new ones to
+/// finish.
 constexpr int catch_ups = 2;
 
 os::mapping map_whole(const std::filesystem::path& path) {
   const auto bytes = std::filesystem::file_size(path);
   auto mapped = os::mapping::private_view(os::open_file(path, O_RDONLY).get(), 0, bytes);
-  // A block that cannot be read is an error here, and SIGBUS later. Linux before 5.14 says EINVAL.
+  // Read all pages now: an unreadable block is an error here, but SIGBUS later. Linux before 5.14
+  // says EINVAL.
   if (::madvise(mapped.bytes().data(), mapped.bytes().size(), MADV_POPULATE_READ) != 0 &&
       errno != EINVAL)
     throw std::system_error{errno == EFAULT ? EIO : errno, std::generic_category(), "read"};
@@ -37,8 +39,8 @@ void sync(int file) {
     throw std::system_error{errno, std::generic_category(), "fdatasync"};
 }
 
-/// Few commits are read again, and pages that were just used are cheaper than fresh ones. The last
-/// stretch stays, or the next write would have to read it.
+/// Drops written commits from the page cache: few are read again, and pages that were just used are
+/// cheaper than fresh ones. The last stretch stays, or the next write would have to read it.
 void uncache(int file, std::uint64_t from, std::uint64_t to) {
   constexpr std::uint64_t stretch = 2 << 20;
   from -= from % stretch;
@@ -107,7 +109,7 @@ void journal_file::await_compaction() const {
     compaction_.wait();
 }
 
-/// One commit of these rows. Only the commits that hold any of them are read.
+/// Builds one commit that holds these rows. Only the commits that hold any of them are read.
 std::string journal_file::gather(std::vector<tally::live_row> rows) const {
   for (auto& each : rows)
     each.commit = each.commit < second_number_ ? file_header_bytes

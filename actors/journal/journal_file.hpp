@@ -10,19 +10,19 @@
 
 namespace roost::journal {
 
-/// A journal on a real disk, which is compacted beside the commits that go on. Its functions block,
-/// and throw roost::error or std::system_error. One thread at a time may call them.
+/// A journal in a file, which is compacted in the background while commits go on. Its functions
+/// block, and throw roost::error or std::system_error. One thread at a time may call them.
 class journal_file {
 public:
   /// Makes or compacts the file, and counts its generation up.
   explicit journal_file(std::filesystem::path path);
 
-  /// What it held when it was opened.
+  /// The journal's bytes as they were when it was opened.
   std::string take_contents() { return std::move(contents_); }
-  /// Also throws why a compaction has failed.
+  /// Appends a commit and syncs it. Also throws the failure of a background compaction.
   void append(std::string_view commit);
-  /// Whether a compaction is put off while rows are being erased. Call `compact` if no commit
-  /// comes.
+  /// Whether a compaction is due but was put off, because rows are being erased. Call `compact` if
+  /// no commit comes.
   [[nodiscard]] bool owes_compaction() const;
   void compact();
   void await_compaction() const;
@@ -39,13 +39,14 @@ private:
   tally tally_;
   /// A commit's number is the count of the bytes that were appended before it, plus 1.
   std::uint64_t next_number_ = 1;
-  /// The second commit of the file. The first has what is left of all earlier numbers.
+  /// The number of the file's second commit. The first holds the live rows of all earlier numbers.
   std::uint64_t second_number_ = 1;
   std::uint64_t second_offset_ = 0;
   std::mutex mutex_; ///< Held to change the next two.
   os::descriptor file_;
   std::atomic<std::uint64_t> size_ = 0;
-  /// Commits wait for the compaction at this size, or a slow one would let them fill the disk.
+  /// At this size commits wait for the compaction; otherwise a slow one would let them fill the
+  /// disk.
   std::uint64_t size_max_ = 0;
   std::future<void> compaction_;
 };

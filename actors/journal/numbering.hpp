@@ -3,12 +3,12 @@
 #include "actors/channel/hub.hpp"
 
 // Most messages between a scheduler with a journal and its peers are numbered: each is delivered
-// once, whatever happens to the scheduler. The rest are lost with it. What those said is said again
-// by a nanny's Resume, or asked again.
+// once, even across a restart of the scheduler. The rest are lost in a restart, and a nanny's
+// Resume or a repeated request makes up for them.
 
 namespace roost::journal {
 
-/// Each side acknowledges after this many.
+/// Each side acknowledges after this many numbered messages.
 inline constexpr std::uint64_t acknowledge_every = 64;
 
 template <class... Kinds>

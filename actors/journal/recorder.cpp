@@ -1,4 +1,4 @@
-// A recorder's commits. Its start is in recorder_recovery.cpp.
+// How a recorder passes messages on and commits them. Its start is in recorder_recovery.cpp.
 
 #include "actors/journal/recorder.hpp"
 
@@ -13,15 +13,17 @@ namespace roost::journal {
 
 namespace {
 
-/// After a large commit the next waits, since a task that comes and goes between two costs nothing.
+/// After a large commit the next is delayed, since a task that starts and ends between two commits
+/// is never written.
 constexpr std::size_t large_commit = 64;
 constexpr auto pause = std::chrono::milliseconds{4};
-/// A short run needs no fresh pages from the kernel.
+/// Runs of messages are kept short, so that they need no fresh pages from the kernel.
 constexpr std::size_t run_bytes = 16 << 10;
 constexpr std::size_t run_messages = 128;
 
-/// The ids of actors' lives and of gangs' members are the scheduler's own, so no peer could bring
-/// them back. Nothing starts under one that the journal lacks.
+/// Whether the message must wait for the commit, and hold back later ones. The scheduler makes the
+/// ids of actors' incarnations and gangs' members, so no peer could resend them: nothing may start
+/// under an id that the journal lacks.
 bool must_not_be_passed(const wire::message& message) {
   const auto* work = std::get_if<wire::assign>(&message);
   return work != nullptr ? work->lease.actor || !work->lease.interface.empty()
@@ -48,7 +50,7 @@ void recorder::opened(channel_id channel, const peer_info& who) {
     known->second.channel = channel;
     return;
   }
-  // It has given up its last channel, with whatever was on its way there.
+  // A known peer on a new channel has given up its last one, and lost what was on its way there.
   const auto refusal = refusal_to_resume("the scheduler has given this connection up for lost");
   for (const auto each : {channel, known->second.channel})
     host_->close(each, refusal);
@@ -150,7 +152,8 @@ void recorder::close(channel_id to, const error& reason) {
   const auto found = peers_.find(to);
   if (found == peers_.end())
     return;
-  // To be stopped is to die: the last commit stands, and the peers wait for another scheduler.
+  // A scheduler that is stopped acts as if it had died: the last commit stands, and the peers wait
+  // for another scheduler.
   if (reason.is<scheduler_lost>()) {
     frozen_ = true;
     return host_->close(found->second.channel, reason);
@@ -223,7 +226,7 @@ void recorder::committed(const error& failure) {
   }
   if (quitting_) // Whoever hears the farewell may start another scheduler at once.
     disk_.finish();
-  // One commit late, so that even a disk that loses the last one loses nothing.
+  // Acknowledge one commit late, so that nothing is lost even if the disk loses the last one.
   for (const auto& [id, count] : std::exchange(in_last_commit_, {}))
     if (const auto found = peers_.find(id);
         found != peers_.end() && count >= found->second.told + acknowledge_every)

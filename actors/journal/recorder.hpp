@@ -10,12 +10,13 @@
 
 namespace roost::journal {
 
-/// Journals a scheduler. Each commit holds its state, how many of each peer's numbered messages led
-/// to that, and the numbered messages that follow from it, which leave only afterwards. So a
-/// scheduler that starts again and its peers can each send exactly what the other lacks.
+/// Records a scheduler in a journal. Each commit holds the scheduler's state, how many numbered
+/// messages it has received from each peer, and the numbered messages that it sends as a result,
+/// which leave only after the commit. So after a restart the scheduler and its peers can each send
+/// exactly what the other lacks.
 class recorder : public interposer {
 public:
-  /// Peers get `patience` to come back.
+  /// After a restart, peers get `patience` to reconnect.
   recorder(recoverable& inner, disk& medium, std::chrono::nanoseconds patience)
       : inner_{inner}, disk_{medium}, patience_{patience} {}
 
@@ -26,21 +27,21 @@ public:
   void closed(channel_id channel, const error& reason) override;
   std::optional<time_point> settle() override;
 
-  /// Why it has quit, if the journal could not be written.
+  /// Why the recorder has quit, if the journal could not be written.
   [[nodiscard]] const error& failure() const { return failure_; }
 
 private:
-  /// Messages in a row. If they are numbered, they are one record of mail.
+  /// Consecutive outgoing messages. If they are numbered, they are one row of `table::mail`.
   struct run {
     wire::batch batch{};
     bool is_numbered = false;
     std::size_t weight = 0;
   };
 
-  /// What waits for one commit.
+  /// One peer's outgoing messages that wait for the same commit.
   struct parcel {
     std::vector<run> runs{};
-    bool blocks = false; ///< Messages without numbers must not pass these.
+    bool blocks = false; ///< Unnumbered messages must not overtake these.
     error farewell{};
     std::uint64_t received = 0;
   };
@@ -48,22 +49,22 @@ private:
   struct peer {
     peer_info info{};
     channel_id channel = 0;
-    std::uint64_t era = 0; ///< Differs each time that it is admitted.
+    std::uint64_t era = 0; ///< Differs each time that the peer is admitted.
     std::uint64_t received = 0;
     std::uint64_t sent = 0;
-    std::deque<std::pair<std::uint64_t, std::uint64_t>> mail{}; ///< Each batch's first and end.
+    std::deque<std::pair<std::uint64_t, std::uint64_t>> mail{}; ///< Saved batches: first and end.
     std::uint64_t acknowledged = 0;
     std::uint64_t told = 0;
     parcel next{};
     parcel writing{};
-    bool gone = false; ///< The role knows that it has.
+    bool gone = false; ///< The role already knows that the peer has left.
   };
 
-  /// A peer of the last scheduler, until the recovery is over.
+  /// A peer of the previous scheduler, kept until the recovery is over.
   struct absentee {
-    std::vector<wire::message> mail{}; ///< The last that were sent to it.
+    std::vector<wire::message> mail{}; ///< The latest messages to it, from the journal.
     std::optional<wire::resume> state{};
-    std::uint64_t known = 0; ///< How many of the messages still to come the journal has had.
+    std::uint64_t known = 0; ///< How many of the messages `to_come` the journal has already.
     std::uint64_t to_come = 0;
     std::deque<wire::message> replay{};
     bool awaited = true;
@@ -85,7 +86,7 @@ private:
 
   // recorder_recovery.cpp
   void load(const image& saved);
-  /// False if the message is not part of the peer's return.
+  /// Handles a message that is part of a peer's return after a restart. False for any other.
   bool take_returning(peer& one, wire::message& message);
   void begin_return(peer& one, absentee& its, wire::resume&& state);
   [[nodiscard]] bool all_are_back() const;
@@ -99,7 +100,7 @@ private:
   std::uint64_t admissions_ = 0;
   std::map<peer_id, peer> peers_;
   std::unordered_map<channel_id, peer_id> channels_;
-  std::set<channel_id> adopted_; ///< To processes that end with this one, so nothing is kept.
+  std::set<channel_id> adopted_; ///< To processes that end with this one, so not journalled.
   std::set<peer_id> changed_;
   std::vector<peer_id> in_commit_;
   std::vector<std::pair<peer_id, std::uint64_t>> in_last_commit_;

@@ -66,7 +66,8 @@ bool recorder::take_returning(peer& one, wire::message& message) {
 
 void recorder::begin_return(peer& one, absentee& its, wire::resume&& state) {
   const auto first_mail = one.sent - its.mail.size();
-  // One that had been given up is admitted as a stranger until its `resume` has been read.
+  // A peer that had been given up for lost is admitted as a new one, and only its `resume` shows
+  // that.
   const bool is_stale = one.era != 0 && state.era != one.era;
   if (is_stale || state.first > one.received || state.received < first_mail) {
     const auto* why = is_stale ? "the last scheduler had given it up for lost"
@@ -116,7 +117,8 @@ void recorder::recover() {
     each();
 }
 
-/// Each peer's messages keep their order, and take turns so that causes come before effects.
+/// Delivers the resent messages. Each peer's keep their order, and peers take turns so that causes
+/// come before effects.
 void recorder::replay() {
   for (const auto& [id, its] : absent_)
     for (const auto& each : its.replay)

@@ -31,7 +31,8 @@ std::optional<std::string> resumer::local_address(channel_id channel) const {
 void resumer::send(channel_id to, wire::message&& message) {
   if (to != alias_ || era_ == 0)
     return host_->send(to, std::move(message));
-  // The channel refuses what is too large, with the reason, and no scheduler would take it later.
+  // A message that is too large is not kept: the channel refuses it, and no later scheduler would
+  // take it.
   if (is_numbered_from_peer(message) && wire::weight(message) <= channel::batch_bytes_max)
     kept_.push_back(wire::encoded(message));
   else if (const auto* pull = std::get_if<wire::pull>(&message))

@@ -37,12 +37,12 @@ private:
   std::function<void(wire::resume&)> describe_;
   bool starting_ = true;
   dial_options way_;
-  channel_id alias_ = 0; ///< The first channel to the scheduler, and the role's name for all.
+  channel_id alias_ = 0; ///< The first channel to the scheduler; the role uses this id for all.
   channel_id present_ = 0;
-  error lost_; ///< Set while there is no open channel to replace one that has closed.
+  error lost_; ///< Why the channel closed, until another has replaced it.
 
-  std::optional<std::uint64_t> era_; ///< 0 without a journal.
-  std::deque<std::string> kept_;     ///< Encoded, which is quicker and smaller than a copy.
+  std::optional<std::uint64_t> era_; ///< From the scheduler's welcome; 0 if it has no journal.
+  std::deque<std::string> kept_;     ///< Unacknowledged messages. Encoding is cheaper than copying.
   std::uint64_t first_kept_ = 0;
   std::uint64_t received_ = 0;
   std::uint64_t acknowledged_ = 0;

@@ -17,12 +17,12 @@ public:
     auto operator<=>(const live_row&) const = default;
   };
 
-  /// Later commits have higher numbers.
+  /// Counts a commit's changes. Later commits must have higher numbers.
   void add(std::string_view commit, std::uint64_t number);
 
   [[nodiscard]] std::uint64_t live_bytes() const { return live_bytes_; }
   [[nodiscard]] bool calls_for_compaction(std::uint64_t file_bytes) const;
-  /// The last commit erased more than its own size, so what is live now may well not be so soon.
+  /// Whether the last commit erased more than its own size, so that more rows may soon be dead.
   [[nodiscard]] bool is_ebbing() const { return is_ebbing_; }
   [[nodiscard]] std::vector<live_row> live_rows() const;
 
