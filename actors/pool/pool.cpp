@@ -1,5 +1,5 @@
-// What a pool makes of the news of its jobs. Its decisions are in pool_plans.cpp, and its words in
-// pool_reports.cpp.
+// How a pool handles news of its jobs. Its decisions are in pool_plans.cpp, and its status and
+// explanations in pool_reports.cpp.
 
 #include "actors/pool/pool.hpp"
 
@@ -16,16 +16,18 @@ namespace {
 constexpr nanoseconds retry_step = 500ms;
 constexpr nanoseconds short_life = 1min;
 constexpr std::uint32_t short_lives_max = 10;
-/// A shared file system that hangs must not keep a failure from those who wait.
+/// How long to wait for a job's log. A shared file system that hangs must not delay the report of a
+/// failure for ever.
 constexpr nanoseconds log_patience = 10s;
-/// A job whose nanny has left ends by itself, and shows as completed.
+/// How long a job whose nanny has left gets to end by itself, so that it shows as completed.
 constexpr nanoseconds exit_patience = 10s;
 
 std::string prefix_for(const request& wanted, const std::string& token) {
   return fmt::format("roost-{}-{}-", wanted.name, token);
 }
 
-/// A successor must not replace its predecessor while that hands over its objects.
+/// The name that all nannies of a listed host share. Empty with a walltime, since a successor of
+/// the same name would replace its predecessor while that still hands over its objects.
 std::string fixed_name(const request& wanted, std::size_t where) {
   if (wanted.hosts.empty() || wanted.lifetime > 0s)
     return {};
@@ -140,7 +142,7 @@ void pool::apply(job& x, const sighting& news, time_point asked, time_point now)
   if (x.id.number.empty())
     x.id = news.id;
   if (x.nanny != 0 && x.since > asked)
-    return; // Its nanny is the later news.
+    return; // Its nanny joined after the query, so the listing is stale.
   switch (news.state) {
   case standing::ended:
   case standing::preempted:
@@ -187,7 +189,7 @@ void pool::end(job& x, const std::string& cause, bool excused, time_point now) {
     count_failure(x, cause, now);
   if (has_started && !excused)
     count_life(x, cause, now);
-  // Its work need not wait for the liveness timeout.
+  // Dismiss its nanny now, so that its work need not wait for the liveness timeout.
   if (x.nanny != 0)
     out.dismissals.emplace_back(std::exchange(x.nanny, 0),
                                 host_lost{{}, "its job has ended: " + cause});
@@ -208,7 +210,7 @@ void pool::count_failure(job& x, const std::string& cause, time_point now) {
     out.notes.push_back({true, "pool.paused: " + problem()});
 }
 
-/// Nannies that join and soon die must not be started for ever either.
+/// Counts jobs that end soon after their nanny joined, so that those too are not started for ever.
 void pool::count_life(job& x, const std::string& cause, time_point now) {
   auto& where = places_[x.where];
   const bool was_short = x.leaving.empty() && now - x.joined < short_life;
@@ -238,7 +240,7 @@ void pool::cancel_answered(const std::vector<named_job>& jobs, const std::string
       x->cancel_failure = failure;
       if (failure.empty() && !x->cancel_taken)
         x->cancel_taken = now;
-      // It is repeated for as long as the job is listed, ever more seldom.
+      // The cancellation is repeated for as long as the job is listed, at growing intervals.
       x->cancel_at =
           now + (failure.empty() ? exit_patience : 1s) * (1 << std::min(x->cancels++, 6U));
     }

@@ -9,17 +9,17 @@ namespace roost::pool {
 
 inline constexpr std::uint32_t failed_starts_max = 3;
 
-/// What a pool wants done. Whoever drives it empties this.
+/// What a pool wants done. Whoever drives the pool carries these out and clears them.
 struct orders {
   struct note {
     bool is_warning = false;
     std::string text{};
   };
 
-  std::vector<job_label> submissions; ///< `submitted` answers each,
-  bool query = false;                 ///< `listed` or `query_failed` this,
-  std::vector<named_job> cancels;     ///< `cancel_answered` these,
-  words logs;                         ///< and `log_read` these.
+  std::vector<job_label> submissions; ///< Each is answered by `submitted`.
+  bool query = false;                 ///< Answered by `listed` or `query_failed`.
+  std::vector<named_job> cancels;     ///< Answered by `cancel_answered`.
+  words logs;                         ///< Jobs whose logs to read; each is answered by `log_read`.
   std::vector<peer_id> drains;
   std::vector<std::pair<peer_id, error>> dismissals;
   std::vector<note> notes;
@@ -30,13 +30,14 @@ struct nanny_use {
   bool busy = false; ///< It runs something, or is the one that keeps the objects.
 };
 
-/// Where jobs run: a batch system, or one entry of a list of hosts. Failed starts count for each.
+/// Where jobs run: a batch system, or one entry of a list of hosts. Failed starts are counted for
+/// each place.
 struct place {
   std::string host{};
   std::string nanny{};                ///< The name of its nannies, if they all have one.
-  std::optional<wire::offer> offer{}; ///< Of the last nanny here.
+  std::optional<wire::offer> offer{}; ///< What the last nanny here offered.
   std::uint32_t failed_starts = 0;
-  std::uint32_t short_lives = 0; ///< In a row.
+  std::uint32_t short_lives = 0; ///< Jobs in a row that ended soon after their start.
   std::string last_failure{};
   time_point retry_at{};
 
@@ -52,12 +53,13 @@ struct place {
 /// is adopted: one whose submission seemed to fail, or one of an earlier scheduler with this token.
 class pool {
 public:
-  /// Names of jobs count up from `first_number`.
+  /// The numbers in its jobs' names count up from `first_number`.
   pool(request wanted, const std::string& token, std::uint32_t first_number);
 
-  /// It also ends a pause. Returns why not.
+  /// Sets the bounds on the number of jobs, and ends a pause. Returns an error if they are not
+  /// allowed.
   [[nodiscard]] error scale(std::uint32_t minimum, std::uint32_t maximum);
-  /// How many jobs the work could use, and the state of each nanny.
+  /// Tells the pool how many jobs the work could use, and which nannies are busy.
   void follow(std::uint32_t demand, const std::map<peer_id, nanny_use>& nannies, time_point now);
   /// Cancels every job, and submits no more.
   void close(time_point now);
@@ -65,14 +67,14 @@ public:
   void submitted(const std::string& name, const receipt& answer, time_point now);
   void listed(const std::vector<sighting>& jobs, time_point now);
   void query_failed(const std::string& why, time_point now);
-  /// News of one job that no query has asked for.
+  /// Takes news of one job that did not come from a query.
   void observe(const sighting& news, time_point now);
-  /// `failure` is empty if the batch system took the order.
+  /// Takes the answer to a cancellation. `failure` is empty if the batch system accepted it.
   void cancel_answered(const std::vector<named_job>& jobs, const std::string& failure,
                        time_point now);
   void log_read(const std::string& name, std::string tail);
   void nanny_joined(peer_id nanny, const wire::offer& offer, time_point now);
-  /// Its walltime makes it of no more use, so it is drained and replaced.
+  /// Drains and replaces a nanny that has too little walltime left to be of use.
   void nanny_spent(peer_id nanny, const std::string& why, time_point now);
   void nanny_left(peer_id nanny, const std::string& why, time_point now);
 
@@ -83,18 +85,18 @@ public:
   [[nodiscard]] const std::vector<place>& places() const { return places_; }
   [[nodiscard]] bool paused() const;
   [[nodiscard]] bool has_given_up(peer_id nanny) const;
-  /// Whether a nanny may yet come of a job that has been submitted, or its log is being read.
+  /// Whether a submitted job may still bring a nanny, or a failed job's log is being read.
   [[nodiscard]] bool expects_news() const;
-  /// The longest that a new nanny is likely to take work; zero without a walltime.
+  /// The longest that a new nanny is likely to accept work for; zero without a walltime.
   [[nodiscard]] nanoseconds lifetime() const;
   [[nodiscard]] std::vector<named_job> live_jobs() const;
   [[nodiscard]] wire::pool_status status() const;
-  /// What work that waits for this pool is told; empty if it has nothing to wait for.
+  /// What the pool is doing, in words, to explain why work waits. Empty if there is nothing to say.
   [[nodiscard]] std::string outlook() const;
   [[nodiscard]] std::vector<job_report> failed_starts() const;
-  /// After `close`: nothing more is to be done.
+  /// Whether `close` has finished, so that nothing more is to be done.
   [[nodiscard]] bool closed(time_point now) const;
-  /// After that: the jobs that may live on, and why; or nothing.
+  /// Once `closed`: the jobs that could not be cancelled, and why. Empty if there are none.
   [[nodiscard]] std::string leftovers() const;
 
   orders out;
@@ -112,17 +114,17 @@ private:
     std::string estimate{};
     std::string log_tail{};
     std::optional<time_point> log_due{};
-    std::uint32_t absences = 0; ///< From listings, in a row.
+    std::uint32_t absences = 0; ///< How many listings in a row have lacked it.
     std::string warned_of{};
     bool failed = false; ///< It counted as a failed start.
 
     peer_id nanny = 0;
     time_point joined{};
     std::string nanny_name{};
-    std::string farewell{}; ///< Why its nanny left. A job that has one did start.
+    std::string farewell{}; ///< Why its nanny left. If set, the job did start.
     std::optional<time_point> idle_since{};
 
-    std::string leaving{}; ///< Why it is on its way out, after which it does not count.
+    std::string leaving{}; ///< Why it is being given up. If set, it no longer counts.
     std::optional<time_point> cancel_at{};
     std::uint32_t cancels = 0;
     std::optional<time_point> cancel_taken{};
@@ -161,7 +163,7 @@ private:
   std::list<job> jobs_;
   std::uint32_t demand_ = 0;
   std::optional<time_point> surplus_since_;
-  std::vector<nanoseconds> lifetimes_; ///< Of the latest few nannies, when they joined.
+  std::vector<nanoseconds> lifetimes_; ///< What the latest few nannies had left when they joined.
   std::optional<time_point> closing_until_;
 
   bool surveyed_; ///< It has looked for jobs to adopt.

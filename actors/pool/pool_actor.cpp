@@ -12,7 +12,7 @@ namespace roost::pool {
 
 namespace {
 
-/// For a nanny whose input has ended to clear up.
+/// How long a nanny gets to clean up once its input is closed.
 constexpr std::chrono::seconds shutdown_patience{8};
 constexpr std::streamoff tail_bytes = 2000;
 

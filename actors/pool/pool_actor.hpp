@@ -17,7 +17,7 @@ public:
   std::optional<time_point> settle();
 
 private:
-  /// A job that is a child process. Its nanny ends when its input does.
+  /// A job that is a child process. Closing its input ends its nanny.
   struct attached_job {
     pid_t process = 0;
     os::descriptor input{};

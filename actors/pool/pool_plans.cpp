@@ -61,7 +61,7 @@ void pool::nanny_spent(peer_id nanny, const std::string& why, time_point now) {
 }
 
 void pool::close(time_point now) {
-  // A submission that is under way, the cancellation, and a look at what is left.
+  // Time enough for a submission that is under way, the cancellation, and a last query.
   closing_until_ = now + 2 * wanted_.waits.command + closing_patience;
   wanted_.minimum = wanted_.maximum = 0;
   for (auto& x : jobs_) {
@@ -133,7 +133,7 @@ std::optional<time_point> pool::tend(job& x, time_point now) {
   if (x.counts() && x.state == phase::queued && x.warned_of != x.reason) {
     if (now < x.since + warn_after)
       return x.since + warn_after;
-    // One job speaks for all that wait for the same reason.
+    // Warn only once for all jobs that wait for the same reason.
     if (std::ranges::count(jobs_, x.reason, &job::warned_of) == 0)
       out.notes.push_back({true, "job.waiting: " + outlook()});
     x.warned_of = x.reason;
@@ -147,7 +147,8 @@ std::optional<time_point> pool::tend(job& x, time_point now) {
   return earliest(x.cancel_at, x.log_due);
 }
 
-/// One submission at a time, so that a batch system that refuses them is asked only a few times.
+/// Submits another job. One at a time, so that a batch system that refuses them is asked only a few
+/// times.
 std::optional<time_point> pool::grow(time_point now) {
   if (!surveyed_ || std::ranges::count(jobs_, phase::submitting, &job::state) > 0)
     return std::nullopt;
@@ -216,7 +217,7 @@ void pool::plan_query(time_point now) {
   next_query_ = now + query_interval_;
 }
 
-/// Something has changed, and more may. A batch system that is in trouble is still left alone.
+/// Queries sooner after a change, since more may follow, unless the last query failed.
 void pool::hasten(time_point now) {
   if (!query_failure_.empty())
     return;

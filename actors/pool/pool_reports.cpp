@@ -1,4 +1,4 @@
-// What a pool tells of itself.
+// A pool's status and explanations.
 
 #include "actors/pool/pool.hpp"
 
@@ -27,7 +27,8 @@ bool pool::expects_news() const {
   });
 }
 
-/// A slow prologue shortens every nanny's life, but one slow start says nothing of the next.
+/// The longest of the latest few: a slow prologue shortens every nanny's life, but one slow start
+/// says nothing of the next.
 nanoseconds pool::lifetime() const {
   return std::ranges::max(lifetimes_);
 }
@@ -86,7 +87,7 @@ wire::pool_status pool::status() const {
       .kind = wanted_.kind,
       .minimum = wanted_.minimum,
       .maximum = wanted_.maximum,
-      // Only once the logs that say why are there.
+      // Reported as paused only once the logs that say why have been read.
       .paused =
           paused() && std::ranges::none_of(jobs_, [](auto& x) { return x.log_due.has_value(); }),
       .problem = problem()};
@@ -113,7 +114,7 @@ std::string pool::outlook() const {
   return parts.empty() ? "" : fmt::format("in pool '{}', {}", wanted_.name, fmt::join(parts, "; "));
 }
 
-/// The latest few of each place that is paused.
+/// The latest few failed jobs of each place that is paused.
 std::vector<job_report> pool::failed_starts() const {
   std::vector<job_report> reports;
   std::vector<std::uint32_t> counts(places_.size());

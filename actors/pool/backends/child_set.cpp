@@ -95,7 +95,7 @@ std::optional<time_point> child_set::enforce() {
     if (each.deadline && *each.deadline <= hub_.now()) {
       each.deadline.reset();
       kill_session(each.process.pid);
-      // Not only when it has gone, since it may be stuck in the kernel.
+      // Report it now, without waiting for its exit, since it may be stuck in the kernel.
       std::exchange(each.ended, {})(std::nullopt);
     }
     next = earliest(next, each.deadline);

@@ -8,17 +8,17 @@
 
 namespace roost::pool {
 
-/// Programs that run beside a broker, which hears of their ends. Each has a session of its own, so
-/// that Ctrl-C leaves them to be ended in order.
+/// Runs child processes and reports their exits on the broker's thread. Each has a session of its
+/// own, so that Ctrl-C does not reach them and they can be ended in order.
 class child_set {
 public:
-  /// Without a status, it was killed at its deadline.
+  /// Gets the child's exit status, or none if it was killed at its deadline.
   using on_end = std::function<void(std::optional<os::exit_status>)>;
 
   explicit child_set(hub& host) : hub_{host} {}
   child_set(const child_set&) = delete;
   child_set& operator=(const child_set&) = delete;
-  /// Kills what is left, and does not touch the hub.
+  /// Kills the remaining children, without calling the hub.
   ~child_set();
 
   /// Throws std::system_error.
@@ -29,7 +29,7 @@ public:
   void run(const command_line& line, nanoseconds limit,
            const std::function<void(const command_result&)>& done);
 
-  /// Kills those whose time is up, and returns the next deadline.
+  /// Kills the children whose time is up, and returns the next deadline.
   std::optional<time_point> enforce();
 
 private:

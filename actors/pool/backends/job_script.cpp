@@ -13,8 +13,8 @@ namespace {
 constexpr std::string_view name_letters =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
 
-/// A word in which `$NAME`, `${NAME}` and a leading `~` are the compute node's, and the rest is
-/// text.
+/// Quotes a path for the shell, except that `$NAME`, `${NAME}` and a leading `~` are expanded on
+/// the compute node.
 std::string expanding_word(std::string path) {
   if (path == "~" || path.starts_with("~/"))
     path.replace(0, 1, "${HOME}");
@@ -133,7 +133,7 @@ words attached_command(const request& wanted, const job_label& job) {
       R"(IFS= read -r -d "" roost_script; exec 3<&0 </dev/null; eval "$roost_script")";
   if (job.host.empty())
     return {"bash", "-c", reader};
-  // The first value of an option counts, so the user's go first.
+  // ssh uses the first value given for an option, so the user's options go first.
   words command{"ssh"};
   command.insert(command.end(), wanted.ssh_options.begin(), wanted.ssh_options.end());
   command.insert(command.end(), {"-T", "-o", "BatchMode=yes", "--", job.host,

@@ -6,17 +6,17 @@
 
 namespace roost::pool {
 
-/// The bash script that becomes the job's nanny. Only the prologue and the user's directives are
-/// taken as they are; every other name and path stays text.
+/// The bash script of a batch job, which ends by running its nanny. Only the prologue and the
+/// user's directives are inserted as they are; every other name and path is quoted.
 std::string job_script(const request& wanted, const job_label& job);
 
-/// The program that runs a job that has no batch system. It reads the script up to a NUL, and
-/// leaves the rest of its input to the nanny.
+/// The command that runs a job without a batch system, here or over ssh. It reads the script up to
+/// a NUL, and leaves the rest of its input to the nanny.
 words attached_command(const request& wanted, const job_label& job);
 
 std::string log_path(const request& wanted, const std::string& job_name);
 
-/// One word of a shell.
+/// Quotes the text, if need be, so that a shell reads it as one word.
 std::string shell_word(std::string_view text);
 
 } // namespace roost::pool

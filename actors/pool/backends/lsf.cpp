@@ -82,7 +82,8 @@ class lsf_system : public batch_system {
 
   std::string marker() const override { return "#BSUB"; }
 
-  /// LSF ends its file with a long report, which would hide the end of the job's own output.
+  /// LSF gets a file of its own: it ends that with a long report, which would hide the end of the
+  /// job's own output.
   words identify(const std::string& name, const std::string& log) const override {
     return {"-J " + name, fmt::format("-o \"{}\"", log.starts_with("/dev/") ? log : log + ".lsf")};
   }

@@ -16,8 +16,8 @@ class batch_system;
 
 /// How long a pool waits for things.
 struct patience {
-  nanoseconds idle{};    ///< Before it gives up a job that demand does not need.
-  nanoseconds start{};   ///< For the nanny of a job that runs.
+  nanoseconds idle{};    ///< Before giving up a job that no work needs.
+  nanoseconds start{};   ///< For a running job's nanny to join.
   nanoseconds command{}; ///< For one command of the batch system.
   nanoseconds poll{};    ///< At most, between two status queries.
 };
@@ -26,7 +26,7 @@ struct patience {
 struct request {
   std::string name{};
   std::string kind{};
-  const batch_system* system = nullptr; ///< Without one, jobs are child processes.
+  const batch_system* system = nullptr; ///< Null if jobs are child processes.
   std::uint32_t minimum = 0;
   std::uint32_t maximum = 0;
 
@@ -45,12 +45,12 @@ struct request {
   std::uint64_t offered_memory = 0;
   std::map<std::string, double> resources{};
   std::chrono::seconds margin{0}; ///< Between the start of its drain and the end of the walltime.
-  nanoseconds lifetime{0};        ///< From the job's start to that drain.
+  nanoseconds lifetime{0};        ///< From the job's start to the start of its drain.
 
   words prologue{};
   std::string program{};
-  bool program_may_be_on_path = false; ///< For a host that has none at that path.
-  std::string local_directory{};       ///< It may hold the compute node's variables.
+  bool program_may_be_on_path = false; ///< A host that lacks `program` looks on its PATH.
+  std::string local_directory{};       ///< May use the compute node's environment variables.
   words nanny_flags{};
 
   words hosts{}; ///< With these, each job runs on one of them by way of `ssh`.

@@ -29,7 +29,7 @@ std::string own_jobs() {
   return fmt::format("--user={}", ::getuid());
 }
 
-/// The clusters that the directives select or that have taken a job, as an argument if any.
+/// Adds `--clusters` for the clusters that have these jobs or that the directives select, if any.
 void add_sites(words& arguments, const request& wanted, const std::vector<named_job>& jobs) {
   std::set<std::string> sites;
   for (const auto& each : jobs)
