@@ -80,7 +80,7 @@ supervisor_effects supervisor::exited(child_id child, exit_kind kind, time_point
   const auto found = find(child);
   if (found == children_.end() || found->state == child_state::waiting)
     return {};
-  // A child that was to be stopped anyway only saves us the trouble, however it ended.
+  // The exit of a child that was to be stopped anyway is no failure, however it ended.
   const bool expected = found->must_stop;
   found->state = child_state::waiting;
   found->must_stop = false;

@@ -67,7 +67,7 @@ using supervisor_effects = std::vector<supervisor_effect>;
 /// and are ignored.
 class supervisor {
 public:
-  /// Its state without any time, for a journal.
+  /// The supervisor's state without any times, to be saved in a journal.
   struct memento {
     struct child {
       child_id id = 0;
@@ -85,7 +85,8 @@ public:
 
   /// Throws `std::invalid_argument` for a negative duration.
   explicit supervisor(restart_policy policy);
-  /// Recent restarts count as of `now`, and back-offs are over.
+  /// Restores a supervisor. Its recent restarts count as having happened `now`, and back-offs are
+  /// over.
   supervisor(restart_policy policy, const memento& saved, time_point now);
   [[nodiscard]] memento save() const;
 
@@ -116,7 +117,7 @@ public:
   void validate() const;
 
 private:
-  // Journals hold these as numbers.
+  // Journals store these as numbers, so keep their order.
   enum class phase { supervising, ending, ended };
   enum class child_state { waiting, starting, running, stopping };
 
