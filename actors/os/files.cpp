@@ -79,8 +79,8 @@ void read_at(int fd, std::uint64_t offset, std::span<std::byte> bytes) {
 
 void copy_range(int from, std::uint64_t from_offset, int to, std::uint64_t to_offset,
                 std::uint64_t size) {
-  // The kernel copies only within one file system. Whatever else stops it recurs below, and is
-  // reported from there.
+  // The kernel copies only within one file system. After any failure the loop below takes over, and
+  // reports the error if it recurs.
   std::uint64_t done = 0;
   while (done < size) {
     auto source = static_cast<off64_t>(from_offset + done);

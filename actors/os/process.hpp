@@ -51,7 +51,7 @@ struct exit_status {
 std::optional<exit_status> try_reap(pid_t pid);
 /// Waits for a child of ours to end, and collects it.
 exit_status reap(pid_t pid);
-/// "exit status 3", or "signal 11 (SIGSEGV)".
+/// The status in words, such as "exit status 3" or "signal 11 (SIGSEGV)".
 std::string describe(const exit_status& status);
 
 /// A pidfd: readable once the process, which need not be our child, has ended.
@@ -68,7 +68,7 @@ std::vector<std::string> current_environment();
 void set_variable(std::vector<std::string>& environment, std::string_view name,
                   std::string_view value, bool overwrite);
 
-/// Sets variables of this process's environment, and puts back what was there when it ends.
+/// Sets variables of this process's environment, and restores the old values when it is destroyed.
 class scoped_variables {
 public:
   explicit scoped_variables(const std::vector<std::pair<std::string, std::string>>& wanted);
@@ -81,7 +81,7 @@ private:
 };
 
 std::string host_name();
-/// From the kernel's generator.
+/// A random number from the kernel's generator.
 std::uint64_t random_number();
 
 } // namespace roost::os

@@ -77,13 +77,14 @@ bool is_resource_tracker(pid_t pid) {
          std::string_view{command.c_str()}.ends_with("/torch_shm_manager");
 }
 
-/// A tracker has been stopped with the rest of its group, and must go on.
+/// Kills a process, but resumes a spared tracker, which was stopped with the rest of its group.
 void kill_one(pid_t pid, trackers fate) {
   ::kill(pid, fate == trackers::spared && is_resource_tracker(pid) ? SIGCONT : SIGKILL);
 }
 
-/// No fork outruns a signal to a group. It is safe in a session that one of our descendants made,
-/// where every member descends from that one, unless someone in it is spared.
+/// Stops the member's whole group, since no fork can outrun that. It is safe in a session that one
+/// of our descendants made, where every member descends from that one, unless someone in it is
+/// spared.
 void stop_group_if_separate(pid_t member, std::span<const pid_t> spared) {
   const pid_t session = ::getsid(member);
   const pid_t group = ::getpgid(member);
@@ -106,8 +107,8 @@ bool descends_from_unspared_child(pid_t pid, std::span<const pid_t> spared) {
   return false;
 }
 
-/// A process that forks and exits in a loop has moved on before any listing ends, but it always
-/// has one of the newest ids.
+/// Kills the host's newest process if it is one to be swept. A process that forks and exits in a
+/// loop has moved on before any listing ends, but it always has one of the newest ids.
 void kill_newest(std::span<const pid_t> spared, trackers fate) {
   constexpr int tries_max = 16;
   std::optional<pid_t> previous;

@@ -14,15 +14,15 @@ std::vector<pid_t> children_of(pid_t parent);
 std::vector<pid_t> descendants_of(pid_t root);
 /// Whether this process has any child, alive or not reaped. Costs one system call.
 bool has_children();
-/// Whether it has a child that has not ended. Costs one system call, and reaps none.
+/// Whether this process has a child that has not ended. Costs one system call, and reaps none.
 bool has_living_children();
-/// Its children that have ended and have not been reaped.
+/// How many children of this process have ended and have not been reaped.
 std::size_t count_zombie_children();
 
 /// What becomes of *resource trackers*: the helper processes of Python's multiprocessing, joblib
 /// and PyTorch that delete a program's shared memory once the program has ended, and then end too.
 enum class trackers : bool { spared, killed };
-/// How long they get for that.
+/// How long resource trackers get to clean up.
 inline constexpr std::chrono::seconds tracker_grace{2};
 
 /// Sends SIGSTOP to `root` and, if it leads a session, to its group.
@@ -35,8 +35,8 @@ void kill_tree(pid_t root);
 /// One pass of a subreaper's cleaning, which never waits: kills each child that is not `spared`,
 /// with its descendants, and reaps the dead. Repeat it until it returns true: none is left.
 bool sweep_children(std::span<const pid_t> spared, trackers fate);
-/// Repeats it, and gives resource trackers their grace. Gives up after five seconds, since a
-/// process can be stuck in the kernel; `has_children` tells whether it did.
+/// Repeats `sweep_children`, sparing resource trackers for `tracker_grace`. Gives up after five
+/// seconds, since a process can be stuck in the kernel; `has_children` tells whether it did.
 void sweep_until_done(std::span<const pid_t> spared);
 
 /// For a subreaper that is about to exit: kills and reaps all its descendants but the resource

@@ -13,15 +13,15 @@
 /// Reading /proc, where a process may vanish at any moment: that gives no value, and never throws.
 namespace roost::os::detail {
 
-/// Keeps empty pieces.
+/// Splits the text, keeping empty pieces.
 std::vector<std::string_view> split(std::string_view text, char separator);
-/// The digits that follow any blanks.
+/// The number at the start of the text, after any blanks.
 std::optional<std::uint64_t> leading_number(std::string_view text);
 /// The number after `label` in the first line that starts with it.
 std::optional<std::uint64_t> labelled_number(std::string_view text, std::string_view label);
 
 std::string proc_path(pid_t pid, std::string_view file);
-/// Holds nothing if the file cannot be opened.
+/// Opens a file for reading. The descriptor is empty if that fails.
 descriptor try_open(const std::string& path);
 /// The entries of a folder whose names are numbers.
 std::vector<pid_t> numbered_entries(const std::string& folder);

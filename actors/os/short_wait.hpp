@@ -5,8 +5,8 @@
 
 namespace roost::os {
 
-/// Gives way to other threads for a moment, or until the condition holds, before the caller goes to
-/// sleep. Waking a thread on an idle core takes longer than a short task's whole way through Roost.
+/// Yields to other threads for a moment, or until the condition holds. Call it before going to
+/// sleep: waking a thread on an idle core takes longer than a short task's whole way through Roost.
 template <class Condition>
 void yield_briefly(Condition holds) {
   constexpr std::chrono::microseconds moment{100};

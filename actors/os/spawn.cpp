@@ -55,7 +55,8 @@ public:
     const auto is_source = [&](int number) {
       return std::ranges::any_of(pairs, [&](auto pair) { return pair.second == number; });
     };
-    // A source whose number is also a target steps aside first, so that nothing overwrites it.
+    // A source whose number is also a target is first copied to a spare one, so that nothing
+    // overwrites it.
     int spare = STDERR_FILENO;
     for (auto& [target, source] : pairs) {
       if (!is_target(source))
@@ -119,7 +120,7 @@ std::string_view search_path(const std::vector<std::string>& environment) {
   return "/usr/local/bin:/usr/bin:/bin";
 }
 
-/// `posix_spawnp` would search our own PATH.
+/// Finds the program on the child's PATH. `posix_spawnp` would search our own.
 std::string locate(const spawn_options& options) {
   if (options.program.find('/') != std::string::npos)
     return options.program;

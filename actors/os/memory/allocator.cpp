@@ -9,7 +9,7 @@ void tune_allocator_for_batches() {
   ::mallopt(M_MMAP_THRESHOLD, 8 << 20);
   ::mallopt(M_TRIM_THRESHOLD, 8 << 20);
   ::mallopt(M_TOP_PAD, 2 << 20);
-  // Each large request would sweep the fast bins, when their blocks have long left the cache.
+  // No fast bins: each large request would sweep them, when their blocks have long left the cache.
   ::mallopt(M_MXFAST, 0);
   // NOLINTEND(concurrency-mt-unsafe)
 }

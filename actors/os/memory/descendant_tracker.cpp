@@ -30,8 +30,8 @@ const std::set<pid_t>& descendant_tracker::refresh(time_point now) {
   const bool must_list = !quiet && !in_step && (newest_ || has_children_files());
   if (must_list || (changed_ && now >= next_listing_)) {
     list_all(now);
-    // A listing can miss a process that is being born or is changing parents, so the matter rests
-    // only after one that was made in quiet.
+    // A listing can miss a process that is being born or is changing parents, so list again until
+    // one is made while no new process has started.
     changed_ = !quiet;
   } else if (in_step) {
     for (const pid_t pid : std::exchange(unseen_, {}))

@@ -11,7 +11,7 @@
 
 namespace roost::os::detail {
 
-/// Follows a process's descendants at a price fit for polling: one small read while no process
+/// Tracks a process's descendants cheaply enough for polling: one small read while no process
 /// starts on the host, and otherwise a look at the new ones.
 class descendant_tracker {
 public:

@@ -70,7 +70,7 @@ bool is_own_shared(std::string_view heading, std::string_view flags) {
 }
 
 struct walk {
-  /// In full, as the counters have it.
+  /// Counted in full, as in the kernel's counters.
   std::uint64_t anonymous = 0;
   /// With each page divided among those who map it.
   std::uint64_t anonymous_part = 0;

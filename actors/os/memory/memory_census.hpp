@@ -14,7 +14,7 @@ namespace roost::os::detail {
 struct memory_counters {
   /// Resident or swapped.
   std::uint64_t anonymous = 0;
-  /// The store's pages among them.
+  /// Shared memory, including the store's pages.
   std::uint64_t shared = 0;
   std::uint64_t file = 0;
 };

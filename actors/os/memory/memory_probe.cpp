@@ -18,7 +18,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// A census is followed by this many times its cost in rest, which holds them to 5% of a core.
+/// After a census the probe rests for this many times its cost, which holds censuses to 5% of a
+/// core.
 constexpr int rest_factor = 20;
 /// Less than this is not worth a census while the budget is out of reach.
 constexpr std::uint64_t negligible_bytes = 1 << 20;
@@ -28,7 +29,8 @@ constexpr auto discount_lifetime = 1s;
 constexpr int false_alarms_max = 3;
 constexpr std::size_t open_files_max = 32;
 
-/// Unlike the wall clock, it does not stretch a rest because the host is busy.
+/// This thread's CPU time. Unlike the wall clock, it does not stretch a rest because the host is
+/// busy.
 std::chrono::nanoseconds thread_time() {
   timespec spent{};
   ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &spent);
@@ -154,7 +156,7 @@ private:
     const auto gone = members_.extract(pid);
     if (!gone || !gone.mapped().verified)
       return;
-    // Its part of the shared pages falls to the others.
+    // Its part of the shared pages now counts under the others, so their discounts are stale.
     for (auto& [other, known] : members_) {
       known.verified = known.verified && gone.mapped().discount == 0;
       known.shared_seen -= std::min(known.shared_seen, gone.mapped().own_shared);

@@ -27,7 +27,8 @@ public:
   /// one within it is an estimate. Cheap enough to call every millisecond.
   std::uint64_t measure(std::uint64_t budget_bytes, std::chrono::steady_clock::time_point now);
 
-  /// Call it when another task starts, which maps other inputs.
+  /// Discards what the last census found. Call it when another task starts, which maps other
+  /// inputs.
   void forget_discount();
 
 private:

@@ -54,7 +54,7 @@ private:
   explicit mapping(std::span<std::byte> bytes) : bytes_{bytes} {}
 
   std::span<std::byte> bytes_;
-  descriptor file_; ///< Only where the mapping alone does not keep the file's lock.
+  descriptor file_; ///< Kept open only where the mapping alone does not keep the file's lock.
 };
 
 } // namespace roost::os

@@ -25,7 +25,7 @@ std::map<std::string, std::string> interface_addresses() {
           ::getnameinfo(each->ifa_addr, sizeof(sockaddr_in6), text.data(), text.size(), nullptr, 0,
                         NI_NUMERICHOST) != 0)
         continue;
-      // One with a scope is link-local, and of no use to another host.
+      // An address with a scope is link-local, and of no use to another host.
       if (const std::string host = text.data(); host.find('%') == std::string::npos)
         found.try_emplace(each->ifa_name, family == AF_INET ? host : '[' + host + ']');
     }

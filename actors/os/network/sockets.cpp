@@ -22,8 +22,8 @@ namespace roost::os {
 
 namespace {
 
-/// The kernel holds no more than this that it has not begun to send, so that an urgent message
-/// does not wait behind megabytes on a slow link. It does not limit the bytes in flight.
+/// Limits the unsent bytes that the kernel holds, so that an urgent message does not wait behind
+/// megabytes on a slow link. It does not limit the bytes in flight.
 constexpr int unsent_bytes_max = 512 << 10;
 
 const sockaddr* generic(const endpoint& x) {

@@ -49,7 +49,7 @@ std::optional<accepted> accept_from(int listener);
 
 /// A non-blocking socket that becomes writable when the attempt has ended, either way.
 descriptor start_connect(const endpoint& to);
-/// How that attempt ended: 0, or an errno.
+/// How the attempt begun by `start_connect` ended: 0, or an errno.
 int connect_result(int socket);
 
 /// Sends what the socket takes without blocking or raising SIGPIPE, and returns how much that was.

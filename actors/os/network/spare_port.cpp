@@ -30,8 +30,8 @@ port_range outside_the_ephemeral_range() {
   return below.count >= above.count ? below : above;
 }
 
-/// An abstract socket's name has the scope of a port, the network namespace, and ends with its
-/// owner.
+/// Locks a port by binding an abstract socket. Its name has the same scope as a port, the network
+/// namespace, and ends with its owner.
 descriptor lock(unsigned port) {
   descriptor socket{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)};
   sockaddr_un name{.sun_family = AF_UNIX, .sun_path = {}};
