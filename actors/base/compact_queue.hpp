@@ -7,8 +7,8 @@
 namespace roost {
 
 /// A queue in one piece of memory. A std::deque takes 600 bytes for one element, and allocates for
-/// every few large ones. What has left the front is destroyed only by a later `push_back`, which
-/// also spoils all references, or by `trim`.
+/// every few large ones. A popped element is destroyed only by a later `push_back`, which also
+/// invalidates all references, or by `trim`.
 template <class T>
 class compact_queue {
 public:
@@ -41,7 +41,7 @@ public:
       all_.erase(place);
   }
 
-  /// If it is empty, gives back all but a little memory.
+  /// If the queue is empty, frees all but a little of its memory.
   void trim() {
     constexpr std::size_t kept_bytes_max = 64 << 10;
     if (!empty())

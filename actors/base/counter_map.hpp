@@ -17,7 +17,8 @@ namespace roost {
 
 /// An ordered map for keys that are counted up: ids and plain numbers. Neighbours share a page, and
 /// recent pages are found without a search, so its cost does not grow with its size. An entry keeps
-/// its address until it is erased. Even to look is a change, so it is for one thread at a time.
+/// its address until it is erased. Even a look-up updates a cache, so it is for one thread at a
+/// time.
 template <class Key, class Value>
 class counter_map {
 public:
@@ -25,7 +26,8 @@ public:
 
 private:
   static constexpr unsigned page_entries = 32;
-  /// Large values lie apart, or one survivor would keep the room of all its neighbours.
+  /// Large values are allocated separately, or one live entry would keep the memory of its whole
+  /// page.
   static constexpr bool lies_in_page = sizeof(Value) <= 2 * sizeof(void*); // NOLINT(*-sizeof-*)
 
   struct page {
@@ -73,7 +75,7 @@ public:
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] bool empty() const { return size_ == 0; }
 
-  /// Adding or erasing an entry spoils them.
+  /// Adding or erasing an entry invalidates iterators.
   auto begin() { return walker<value_type, typename page_map::iterator>{pages_.begin()}; }
   auto end() { return walker<value_type, typename page_map::iterator>{pages_.end()}; }
   [[nodiscard]] auto begin() const {
@@ -101,7 +103,7 @@ public:
     throw std::out_of_range{"counter_map::at"};
   }
 
-  /// Adds it if need be.
+  /// Adds the entry if it is missing.
   Value& operator[](Key key) {
     auto* its = find_page(page_of(key));
     if (its == nullptr)

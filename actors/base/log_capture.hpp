@@ -6,7 +6,8 @@
 namespace roost::log {
 
 void start_capture();
-/// The lines since the last call, each with its age as its time. Of very many, the latest.
+/// The lines since the last call, or the latest of them if there were very many. Each `time_ns`
+/// holds the line's age.
 std::vector<wire::log_piece> take_captured();
 [[nodiscard]] bool has_captured();
 
