@@ -4,7 +4,7 @@
 
 namespace roost {
 
-/// What a client submits through, and with. Both live as long as the client.
+/// A client's session and its task options. Both live as long as the client.
 struct client_parts {
   client_session& session;
   const task_options& options;

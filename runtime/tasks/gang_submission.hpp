@@ -4,11 +4,12 @@
 
 namespace roost {
 
-/// Makes a gang of a call that has its arguments. Throws `invalid_request`.
+/// Turns a call, whose arguments are already set, into a gang of that shape. Throws
+/// `invalid_request`.
 void shape_as_gang(wire::task_spec& spec, wire::call& call, const gang_shape& shape);
 
-/// The value is a list of the members' results. What `spec` throws, and what cannot
-/// be sent, fails the future.
+/// Submits a gang. The future's value is a list of the members' results. It fails if `spec` throws
+/// or the arguments cannot be sent.
 future_handle submit_gang(client_session& session, const std::function<wire::task_spec()>& spec,
                           const gang_shape& shape,
                           const std::function<void(value_writer)>& write_arguments,

@@ -12,7 +12,7 @@ struct registered_task {
   task_body body;
 };
 
-/// Null if there is none.
+/// Look up a registered task. Null if there is none.
 const registered_task* find_task(erased_function function);
 const registered_task* find_task(const std::string& name);
 

@@ -4,7 +4,8 @@
 
 namespace roost {
 
-/// For reading a future's value. A gang's names its members' results, which are then fetched.
+/// The context for decoding a future's value. A gang's value refers to its members' results, which
+/// this fetches.
 class result_context : public task_inputs {
 public:
   /// `parts` are the objects that the value refers to.

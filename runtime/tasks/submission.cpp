@@ -124,9 +124,9 @@ future_handle call_batch::add(const std::function<void(value_writer)>& write_arg
   future->handle_with({std::move(on_output), std::move(on_event)});
   auto& call = arguments.call;
   call.id = future->id();
-  // The futures that it names may be released as soon as this returns.
+  // A call that names futures is sent at once, since they may be released as soon as this returns.
   const bool urgent = !call.inputs.empty() || !call.references.empty();
-  if (calls_.size() == 4) // It is a map, then.
+  if (calls_.size() == 4) // Probably a map, so more will follow.
     calls_.reserve(batch_calls_max);
   calls_.push_back(std::move(call));
   futures_.push_back(future);

@@ -6,18 +6,20 @@
 
 namespace roost {
 
-/// Without an environment. Throws `invalid_request` for an option that makes no sense.
+/// The spec of tasks with these options, with no environment set. Throws `invalid_request` for an
+/// option that makes no sense.
 wire::task_spec spec_for(std::string function, const task_options& options);
-/// For a function of this program. Also throws if that is not registered, or cannot be sent.
+/// The spec for a function of this program. Also throws if the function is not registered, or the
+/// program cannot be sent.
 wire::task_spec spec_for(client_session& to, detail::erased_function function,
                          const task_options& options);
 
 struct encoded_arguments {
-  wire::call call{};     ///< Without an id.
-  future_handle large{}; ///< If they became an object. Keep it until the call has been sent.
+  wire::call call{};     ///< Its id is not set yet.
+  future_handle large{}; ///< Set if the arguments became an object. Keep it until the call is sent.
 };
 
-/// Throws why they cannot be sent.
+/// Encodes a call's arguments. Throws if they cannot be sent.
 encoded_arguments encode_arguments(client_session& session,
                                    const std::function<void(value_writer)>& write);
 
@@ -25,11 +27,11 @@ encoded_arguments encode_arguments(client_session& session,
 class call_batch {
 public:
   call_batch(client_session& to, std::string function, const task_options& options);
-  /// What `spec` throws fails every call.
+  /// If `spec` throws, every call fails with that error.
   call_batch(client_session& to, const std::function<wire::task_spec()>& spec);
 
   [[nodiscard]] wire::task_spec& spec() { return spec_; }
-  /// Every call fails with this error.
+  /// Makes every call added from now on fail with this error.
   void refuse(const error& why) { refusal_ = why; }
   future_handle add(const std::function<void(value_writer)>& write_arguments,
                     std::function<void(const wire::output&)> on_output = {},
