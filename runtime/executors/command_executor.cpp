@@ -53,7 +53,7 @@ public:
     return os::reap(child_.pid);
   }
 
-  /// Once nobody is left who could write.
+  /// Reads the remaining output. Call it once no process is left that could write more.
   void drain() {
     constexpr int reads_max = 32;
     for (int reads = 0; reads < reads_max && (pipes_[0] || pipes_[1]); ++reads)
@@ -64,7 +64,7 @@ public:
   [[nodiscard]] const std::string& stderr_tail() const { return stderr_tail_; }
 
 private:
-  /// Returns whether `also` can be read.
+  /// Waits for output and passes it on. Returns whether the descriptor `also` is readable.
   bool pass_output(int also, int timeout_ms) {
     std::array<pollfd, 3> watched{
         {{pipes_[0].get(), POLLIN, 0}, {pipes_[1].get(), POLLIN, 0}, {also, POLLIN, 0}}};
@@ -102,7 +102,7 @@ private:
   std::string stderr_tail_;
 };
 
-/// With the statuses that a shell gives.
+/// The error for a command that could not start, with the exit status that a shell would give.
 error failure_to_start(const command& what, const std::system_error& cause) {
   const auto& program = what.arguments.front();
   const bool missing = cause.code() == std::errc::no_such_file_or_directory;
@@ -139,7 +139,7 @@ void run_command(const command& what, const command_hooks& hooks) {
   const auto status = running.await_exit();
   os::sweep_until_done(others);
   running.drain();
-  // The kernel's figure starts from the size of the process that spawned it.
+  // The kernel's peak starts from this process's size, so it is the command's only if it is larger.
   if (rusage own{}; ::getrusage(RUSAGE_SELF, &own) == 0 &&
                     status.peak_resident_bytes > static_cast<std::uint64_t>(own.ru_maxrss) * 1024)
     this_worker()->report_peak(status.peak_resident_bytes);
@@ -160,7 +160,7 @@ void run_command(const command& what, const command_hooks& hooks) {
   if (status.exit_code != 0) {
     task_failed failure;
     failure.exit_code = status.exit_code;
-    if (gang) // Members' output is mixed, and the scheduler tells by this who only lost a peer.
+    if (gang) // Members' output is mixed, and this shows the scheduler who only lost a peer.
       failure.traceback = running.stderr_tail();
     throw error{failure};
   }

@@ -4,12 +4,12 @@
 
 namespace roost {
 
-/// The function of a task that is a command. Every Roost program can run those.
+/// The function name of a task that runs a command. Every Roost program can run those.
 inline constexpr const char* command_function = "roost::command";
 
 struct command_hooks {
   std::vector<std::pair<std::string, std::string>> variables{};
-  /// Sees what the command prints. What it throws kills the command, and is then thrown on.
+  /// Sees what the command prints. If it throws, the command is killed and the exception rethrown.
   std::function<void(bool is_stderr, std::string_view bytes)> on_output{};
 };
 

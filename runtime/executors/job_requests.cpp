@@ -8,7 +8,8 @@ wire::job_reply ask_about_jobs(client_session& session, const wire::job_request&
   constexpr auto patience = std::chrono::seconds{5};
   const wire::event question{
       .from = session.id(), .id = task, .attempt = attempt, .bytes = wire::encoded(request)};
-  // A scheduler that restarts may never reply. Asking again ends when the session gives it up.
+  // Keep asking, since a scheduler that restarts may never reply. This ends when the session gives
+  // the scheduler up.
   std::optional<wire::reply> answer;
   while (!answer) {
     const auto until = steady_clock::now() + patience;

@@ -15,9 +15,11 @@ namespace roost {
 
 namespace {
 
-/// Up to this, output costs the scheduler no more memory than the rest of its task does.
+/// Output up to this size is kept in the outcome, where it costs the scheduler no more memory than
+/// the rest of its task does.
 constexpr std::size_t short_bytes_max = 512;
-/// A worker waits for the scheduler's disk after this much, counting each message's own cost.
+/// After sending this much, a worker waits for the scheduler's disk. Each message counts
+/// `message_bytes` more than its content.
 constexpr std::uint64_t window_bytes = 2 << 20;
 constexpr std::uint64_t message_bytes = 512;
 constexpr std::size_t quoted_bytes = 2 << 10;
@@ -26,12 +28,12 @@ constexpr std::string_view err_title = "\nstandard error:\n";
 constexpr std::string_view sizes_title = "bytes of standard output and error: ";
 
 /// What a command printed to one stream: the bytes themselves, or how many the scheduler's disk
-/// has. Nobody has counted those of a command that was killed.
+/// has, or `uncounted` if the command was killed.
 struct uncounted {};
 using recorded_stream = std::variant<uncounted, std::uint64_t, std::string>;
 using recorded_streams = std::array<recorded_stream, 2>;
 
-/// The error with the text that it quotes of the command put through `change`.
+/// A copy of the error, with `change` applied to the command's output that it quotes.
 error requoted(const error& failure, const std::function<void(std::string&)>& change) {
   if (const auto* exited = failure.get_if<task_failed>()) {
     auto copy = *exited;
@@ -48,7 +50,8 @@ error requoted(const error& failure, const std::function<void(std::string&)>& ch
   return failure;
 }
 
-/// An error has one such text, which people also see in `roost status`.
+/// Packs both streams, or their sizes, into the one text that an error has. People also see it in
+/// `roost status`.
 std::string joined(const recorded_streams& streams, std::string_view stderr_tail) {
   if (const auto* out = std::get_if<std::string>(streams.data()))
     return fmt::format("{}{}\n{}{}{}", out_title, out->size(), *out, err_title,
@@ -87,7 +90,7 @@ std::optional<std::string> split(std::string_view text, recorded_streams& into) 
 /// Sends what the present task's command prints to the scheduler.
 class recorder {
 public:
-  /// Throws `storage_failed`.
+  /// Sends a piece of output. Throws `storage_failed`.
   void append(bool is_stderr, std::string_view bytes) {
     auto& stream = streams_[is_stderr ? 1 : 0];
     send(wire::write_output{is_stderr, stream.size, std::string{bytes}});
@@ -107,7 +110,8 @@ public:
 
   recorded_streams end() {
     const auto& [out, err] = streams_;
-    // A gang that fails keeps the outcome of only one member.
+    // A gang's output always stays on disk, since a gang that fails keeps only one member's
+    // outcome.
     const bool is_short = out.size + err.size <= short_bytes_max && task_.interface.empty();
     if (out.size + err.size > 0)
       send(wire::end_output{.keep = !is_short});
@@ -150,7 +154,7 @@ void add_streams(value_reader from, std::vector<recorded_streams>& members) {
       streams[i] = item.unsigned_integer();
 }
 
-/// Returns why the stream stops short, if it does.
+/// Passes one stream to `take`. Returns why it is incomplete, if it is.
 error pass_on(client_session& session, wire::read_output place, const recorded_stream& stream,
               const output_sink& take) {
   if (const auto* bytes = std::get_if<std::string>(&stream)) {
