@@ -6,7 +6,8 @@
 namespace roost {
 
 namespace {
-/// For calls that have not left yet, such as those told to a detached actor.
+/// How long closing waits for actor calls that have not been sent, such as tells to a detached
+/// actor.
 constexpr auto last_calls_patience = std::chrono::seconds{5};
 } // namespace
 

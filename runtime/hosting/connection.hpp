@@ -10,8 +10,8 @@
 
 namespace roost {
 
-/// What the copies of a client share: a session and, outside a task, the thread that carries it and
-/// the local cluster that it started.
+/// What the copies of a client share: a session and, outside a task, the thread that runs its
+/// broker and the local cluster that it started.
 class client::connection {
 public:
   explicit connection(std::shared_ptr<client_session> session) : session_{std::move(session)} {}
@@ -21,7 +21,7 @@ public:
   ~connection() { close(); }
 
   [[nodiscard]] client_session& session() const { return *session_; }
-  /// Throws why the cluster cannot be used.
+  /// Waits until the scheduler has accepted this client. Throws if the cluster cannot be used.
   void await_welcome(deadline until);
   /// Waits for the scheduler to close the channel, and returns its reason, or an empty error.
   error await_end(deadline until);

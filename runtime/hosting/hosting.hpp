@@ -15,11 +15,12 @@ namespace roost {
 enum local_descriptor : std::uint8_t {
   local_stderr = 3, ///< Until `init`, standard error is a file that the client reads if it fails.
   local_peer,       ///< The scheduler's socket to the nanny, and the nanny's to the scheduler.
-  local_settings,   ///< The nanny's.
-  local_client = local_settings,    ///< The scheduler's socket to the client,
-  local_client_exit,                ///< and the client's pidfd.
+  local_settings,   ///< The file with the nanny's settings.
+  local_client = local_settings,    ///< The scheduler's socket to the client.
+  local_client_exit,                ///< The client's pidfd, for the scheduler.
   local_caller = local_client_exit, ///< The nanny's socket to the client, for actors' calls.
-  local_control,                    ///< By which the client can have the scheduler listen.
+  /// The socket on which the client asks the scheduler to listen.
+  local_control,
 };
 
 /// A program that cannot be started again in another role, such as a Python interpreter.
@@ -32,17 +33,18 @@ struct guest_program {
 
 /// Such a program calls this in place of `roost::init`, before it makes a client.
 void init_as_guest(guest_program guest);
-/// Empty in any other program.
+/// What `init_as_guest` was given; empty if it was not called.
 const guest_program& guest();
 /// The executable to start as a scheduler or a nanny.
 std::string role_program();
 
 /// Throws `invalid_request` unless `roost::init` has been called.
 void require_init(const char* caller);
-/// As `init` got them.
+/// The program's arguments, as `init` got them.
 const std::vector<std::string>& program_arguments();
 
-/// Fills in the defaults from what this host has. Throws `invalid_request`.
+/// A nanny's settings for these options, with defaults from what this host has. Throws
+/// `invalid_request`.
 nanny_settings settings_for(const local_options& options);
 std::string encode_local_settings(const nanny_settings& settings);
 

@@ -15,19 +15,20 @@ namespace roost {
 /// does.
 class local_cluster {
 public:
-  /// Throws roost::error.
+  /// Starts both processes. Throws roost::error.
   local_cluster(const local_options& options, std::uint64_t site);
   local_cluster(const local_cluster&) = delete;
   local_cluster& operator=(const local_cluster&) = delete;
-  /// Close the socket first. Waits until the processes are gone.
+  /// Waits until the processes are gone. Close the socket from `take_socket` first.
   ~local_cluster();
 
   os::descriptor take_socket() { return std::move(socket_); }
   os::descriptor take_nanny_socket() { return std::move(nanny_socket_); }
-  /// `environment_failed`, with how the processes ended and what they printed.
+  /// The error for a cluster that did not start: `environment_failed`, with how the processes ended
+  /// and what they printed.
   error failure_to_start();
 
-  /// Has the scheduler of that client's cluster listen on loopback, and write a cluster file.
+  /// Has the scheduler of the local cluster `site` listen on loopback, and write a cluster file.
   /// Throws roost::error.
   static void open_to_others(std::uint64_t site, const std::string& cluster_file);
 

@@ -8,7 +8,8 @@ namespace roost {
 
 /// In the scheduler: answers the requests that come on this socket.
 void listen_on_request(hub& host, int control);
-/// In the client: returns once the file has been written. Throws roost::error.
+/// In the client: asks for a cluster file, and returns once it has been written. Throws
+/// roost::error.
 void ask_to_listen(int control, const std::string& cluster_file);
 
 } // namespace roost

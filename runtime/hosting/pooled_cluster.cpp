@@ -37,7 +37,7 @@ enum : std::uint8_t {
 
 using orders = std::pair<cluster_config, std::optional<pid_t>>;
 
-/// Only jobs on other hosts need more than loopback.
+/// The address to listen on. Only batch jobs on other hosts need more than loopback.
 std::string address_for(const cluster_config& config) {
   std::optional<std::string> interface;
   for (const auto& each : config.pools)

@@ -11,10 +11,11 @@ namespace roost {
 void serve_pools(const cluster_config& config, std::optional<pid_t> owner,
                  const std::function<void()>& listening = {});
 
-/// Starts them in a process that outlives this one, and returns the path of its log.
+/// Starts a scheduler and its pools in a process that outlives this one. Returns the path of its
+/// log.
 std::string start_detached(const cluster_config& config);
 
-/// What `init` does in such a process, and in that of a `pooled_cluster`.
+/// What `init` runs in a process started by `start_detached` or by a `pooled_cluster`.
 void serve_as_pools_scheduler();
 
 } // namespace roost

@@ -42,7 +42,7 @@ std::vector<std::string> listen_for_stores(hub& host, channel_id scheduler,
   }
 }
 
-/// Before the wait for a scheduler, which may be long.
+/// Checks the flags before the wait for a scheduler, which may be long.
 void check_flags(const nanny_options& options) {
   try {
     if (!options.listen.empty())
@@ -111,7 +111,7 @@ std::optional<time_point> drain_time(const nanny_options& options) {
   return std::chrono::steady_clock::now() + std::chrono::ceil<nanoseconds>(*left);
 }
 
-/// So the key is on no disk of this host.
+/// Reads the cluster file from stdin into memory, so that the key is on no disk of this host.
 os::descriptor cluster_file_from_input() {
   auto file = os::make_memory_file("roost-cluster", 0);
   std::string line;
@@ -123,7 +123,8 @@ os::descriptor cluster_file_from_input() {
   return file;
 }
 
-/// It outlasts a restart as the key does, so that the next scheduler finds this one's jobs.
+/// The token in the names of this cluster's batch jobs. Like the key, it outlasts a restart, so
+/// that the next scheduler finds this one's jobs.
 std::string token_for(const std::string& key, const std::string& cluster_file) {
   const auto text =
       std::filesystem::weakly_canonical(std::filesystem::absolute(cluster_file)).string() + key;
@@ -135,7 +136,7 @@ std::string token_for(const std::string& key, const std::string& cluster_file) {
 } // namespace
 
 void serve_scheduler(const scheduler_options& options) {
-  // An owner's stderr is its own, and it wants to hear only of trouble.
+  // A scheduler with an owner shares that program's stderr, so it logs only trouble.
   log::set_default_level(options.owner ? log::level::warn : log::level::info);
   const auto key = key_for(options.cluster_file);
   const auto journal = options.state_directory.empty()

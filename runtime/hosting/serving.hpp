@@ -17,10 +17,10 @@ struct scheduler_options {
   std::string listen = "127.0.0.1:0";
   seconds liveness{30};
   std::uint64_t lineage_bytes = std::uint64_t{1} << 30;
-  std::string dashboard{}; ///< Where to serve it from the start. Its link is printed.
+  std::string dashboard{}; ///< Where to serve the dashboard from the start. Its link is printed.
   std::string state_directory{};
   std::vector<pool::request> pools{};
-  std::optional<int> owner{};        ///< A process with which it ends.
+  std::optional<int> owner{};        ///< The scheduler ends when this process does.
   std::function<void()> listening{}; ///< Called once the cluster file is written.
 };
 
@@ -34,11 +34,11 @@ struct nanny_options {
   std::optional<seconds>
       death_timeout{}; ///< How long it waits for a scheduler; by default, for ever.
   seconds drain_grace{10};
-  std::optional<int> granted_gpus{}; ///< As `gpus`, but they must be detected.
+  std::optional<int> granted_gpus{}; ///< Like `gpus`, but fails if fewer are detected.
   std::string interface{};
   std::optional<seconds> lifetime{};
-  std::optional<seconds> drain_at{}; ///< Since 1970.
-  std::string job{};                 ///< `POOL/NAME`
+  std::optional<seconds> drain_at{}; ///< When to start draining, in seconds since 1970.
+  std::string job{};                 ///< The batch job that it runs in, as `POOL/NAME`.
 };
 
 void serve_scheduler(const scheduler_options& options);
