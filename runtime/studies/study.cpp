@@ -12,7 +12,7 @@ constexpr const char* trial_function = "roost::trial";
 /// The trial whose arguments this worker is reading.
 const trial* starting = nullptr;
 
-/// Calls the user's function. Its arguments are the last of ours.
+/// Runs a trial by calling the user's function, whose arguments are the last item of `arguments`.
 void run_trial(detail::erased_function /*self*/, value_reader arguments,
                const detail::result_sink& sink) {
   const auto items = arguments.tuple(5);

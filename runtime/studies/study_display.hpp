@@ -11,12 +11,12 @@ class study_display : public std::enable_shared_from_this<study_display> {
 public:
   study_display(const study_options& options, study_result head, const study::core& earlier);
 
-  /// The trial must live until the last `show`.
+  /// Records a trial that has ended. It must stay valid until the last `show`.
   void ended(const trial_record& trial);
   void show(const std::vector<const trial_record*>& running, seconds elapsed);
-  /// Says why nothing runs, unless it just has.
+  /// Prints why no trial runs, unless the reason is the same as last time.
   void waiting(const std::string& reason);
-  /// Until the next `show`.
+  /// Erases the table until the next `show`.
   void hide();
   /// Prints what trials print above the table, from any thread. Empty if there is no table.
   std::function<void(const wire::output&)> output_handler();

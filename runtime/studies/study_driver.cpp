@@ -41,8 +41,8 @@ std::size_t capacity_of(const cluster_status& seen, const wire::task_spec& spec)
 
 } // namespace
 
-/// Each round takes all that has arrived, stores its effects in one transaction, and only then lets
-/// anybody know of them.
+/// The study's main loop. Each round takes all events that have arrived, stores their effects in
+/// one transaction, and only then replies to trials and announces results.
 class study_driver::loop {
 public:
   loop(study_driver& study, const client& cluster, trial_program program)
@@ -89,8 +89,8 @@ private:
     std::for_each(tasks_.rbegin(), tasks_.rend(), [](const auto& x) { x.second.future.cancel(); });
   }
 
-  /// A searcher that learns is asked as late as possible, and a program that has never worked is
-  /// not tried by the hundred.
+  /// How many trials to have submitted at once. No extra ones are queued for a searcher that
+  /// learns, which is best asked late, nor for a program that has never worked.
   [[nodiscard]] std::size_t window() const {
     if (options_.concurrency > 0)
       return static_cast<std::size_t>(options_.concurrency);
@@ -128,7 +128,7 @@ private:
     while (tasks_.size() + core_.out.submit.size() < window() && !is_out_of_time() &&
            (core_.resume_one() || add_trial()))
       if (options_.searcher)
-        submit(); // The next may take it long.
+        submit(); // Now, since the searcher may take long over the next trial.
     submit();
   }
 

@@ -12,20 +12,20 @@ namespace roost {
 struct trial_program {
   wire::task_spec spec{};
   std::function<void(value_writer, const trial_record&)> write_arguments{};
-  bool keeps_output = false; ///< The end of it goes to the record, and none to our own streams.
+  bool keeps_output = false; ///< The end of its output goes to the record, and none is printed.
   /// Called several times a second. What it throws stops the study.
   std::function<void()> on_idle{};
 };
 
-/// Joins a study's core to its record and to a cluster.
+/// Runs a study: carries out its core's decisions on a cluster, and stores them in its record.
 class study_driver {
 public:
   /// Checks the options and opens the record. Throws roost::error.
   explicit study_driver(study_options options, const study::study_command& command = {});
 
   [[nodiscard]] bool has_work() const;
-  /// Once. However it ends, the trials that still run are cancelled and can be resumed. Throws why
-  /// the study cannot go on.
+  /// Runs the study; call it only once. However it ends, the trials that still run are cancelled
+  /// and can be resumed. Throws if the study cannot go on.
   void run(const client& cluster, trial_program program);
   [[nodiscard]] study_result result() const;
 

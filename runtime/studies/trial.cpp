@@ -16,7 +16,7 @@ struct trial_line {
 
   static trial_reply ask(const trial& from, const trial_message& message) {
     const auto bytes = session_of(from)->tell_submitter(from.task_, from.attempt_, encode(message));
-    // As an error, so that a run that was cut short can never pass for a completed trial.
+    // Throw an error, so that an attempt that was cut short can never pass for a completed trial.
     if (!bytes)
       throw error{host_lost{{}, "this run of the trial has been given up, or its study is gone"}};
     auto reply = decode<trial_reply>(*bytes);

@@ -100,7 +100,7 @@ void run_trial_command(std::uint64_t number, named_values params, const command&
                       .on_output = [&](bool is_stderr, std::string_view bytes) {
                         streams.at(is_stderr ? 1 : 0).feed(bytes);
                       }};
-  os::descriptor restored; // Without a name, so that no death leaves it behind.
+  os::descriptor restored; // An unnamed file, so that no crash leaves it behind.
   if (const auto bytes = running.checkpoint()) {
     restored = os::make_unnamed_file(std::filesystem::temp_directory_path());
     os::write_at(restored.get(), 0, std::as_bytes(std::span{*bytes}));

@@ -14,7 +14,7 @@ enum class trial_says : std::uint8_t { begun, report, save_piece, load_piece };
 struct trial_message {
   trial_says kind = trial_says::begun;
   named_values fields{};
-  bool last = false; ///< Of the trial's reports, or of a checkpoint's pieces.
+  bool last = false; ///< Marks the trial's last report, or a checkpoint's last piece.
   std::uint64_t offset = 0;
   std::string piece{};
 };

@@ -12,7 +12,7 @@ namespace roost {
 /// it holds a few items for each task at most.
 class trial_inbox {
 public:
-  /// A trial's number and an event; without one, its task has ended.
+  /// A trial's number and an event. No event means that its task has ended.
   using item = std::pair<std::uint64_t, std::optional<wire::event>>;
 
   void post(std::uint64_t number, std::optional<wire::event> news);
@@ -37,7 +37,7 @@ struct trial_task {
 
   trial_reply hear(const wire::event& news, study::core& core, study::record& record, seconds now);
   std::function<void(const wire::output&)> output_collector();
-  /// Once the future is done.
+  /// How the task ended. Call it only once the future is done.
   [[nodiscard]] study::task_ending ending() const;
 };
 
