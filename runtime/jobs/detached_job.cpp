@@ -13,11 +13,11 @@ namespace {
 constexpr std::int64_t format_version = 2;
 constexpr std::string_view version_field = "roost job";
 
-/// What the scheduler lets one client have unfinished, counted as it does.
+/// The scheduler's limit on one client's unfinished tasks, and what it counts for each task.
 constexpr std::uint64_t job_bytes_max = std::uint64_t{2} << 30;
 constexpr std::size_t task_overhead_bytes = 528;
 
-/// With the margin, a page is a small value however its texts are padded.
+/// The margin keeps a page small enough to be inline, however its texts are padded.
 constexpr std::size_t page_bytes_max = wire::inline_bytes_max - (4 << 10);
 constexpr std::size_t entry_overhead_bytes = 128;
 constexpr std::size_t branches_max = 1024;
@@ -74,7 +74,8 @@ void job_builder::add(const command& what, job_input input) {
 
 object_id job_builder::submit(const client& cluster) && {
   auto& session = parts_of(cluster).session;
-  // Every task waits for this. If the client leaves before it gives the value, they all fail.
+  // Every task has this gate as an input, so none starts early. If the client leaves before it
+  // gives the gate a value, they all fail.
   const auto gate = session.mint_id();
   session.send(wire::promise{gate});
   send_tasks(session, gate);

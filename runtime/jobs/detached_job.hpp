@@ -13,18 +13,18 @@ namespace roost {
 
 struct job_input {
   std::optional<std::string> text{};
-  std::string row_json{}; ///< If it is a row of a table.
+  std::string row_json{}; ///< Set if the input is a row of a table.
 };
 
-/// What a job is, apart from its inputs. A job of format 1 says none of this.
+/// What a job is, apart from its inputs. A job stored in format 1 has no description.
 struct job_description {
-  command pattern{};             ///< With its placeholders.
+  command pattern{};             ///< The command, with its placeholders.
   std::uint32_t gang_size = 0;   ///< If not 0, each command runs as a gang.
   std::int64_t submitted_at = 0; ///< In seconds since 1970.
 };
 ROOST_FIELDS(job_description, pattern, gang_size, submitted_at);
 
-/// Those that have not been forgotten. Throws roost::error.
+/// The detached jobs that have not been forgotten. Throws roost::error.
 std::vector<object_id> list_jobs(const client& cluster);
 
 /// Gathers a job's commands, of which none starts unless all have been submitted.
@@ -33,7 +33,7 @@ public:
   /// Throws `invalid_request` for a bad option, and `limit_exceeded`.
   job_builder(const task_options& options, job_description about);
 
-  /// Throws `limit_exceeded`.
+  /// Adds a command to the job. Throws `limit_exceeded`.
   void add(const command& what, job_input input);
   [[nodiscard]] std::size_t size() const { return tasks_.size(); }
   /// Returns once the scheduler has the job, in its journal if it keeps one. Throws roost::error.
@@ -58,7 +58,7 @@ private:
 
 struct job_entry {
   job_input input{};
-  any_future task{}; ///< Done already, if it was when its page was read.
+  any_future task{}; ///< Already done if the task had finished when its page was read.
 };
 
 struct job_tally {
@@ -76,7 +76,7 @@ public:
   [[nodiscard]] std::uint64_t size() const { return size_; }
   [[nodiscard]] const job_description& description() const { return about_; }
   std::optional<job_entry> next();
-  /// Reads all that `next` has not given, and waits for no task.
+  /// Counts the outcomes of all entries that `next` has not returned, without waiting for any task.
   job_tally count_rest();
 
   /// Ends these tasks of the job, and returns once the scheduler knows.
@@ -91,7 +91,7 @@ private:
   any_future root_;
   std::uint64_t size_ = 0;
   job_description about_;
-  std::vector<any_future> pages_; ///< The next one last.
+  std::vector<any_future> pages_; ///< The pages still to read, the next one last.
   std::deque<job_entry> entries_;
 };
 
