@@ -14,7 +14,8 @@ namespace roost::fl {
 
 namespace {
 
-// The allow-list: each of these names the fields that may leave. `note` says where the rest is.
+// The allow-list: each overload copies only the fields that may leave the node. `note` says where
+// the full error is.
 
 task_failed allowed(const task_failed& full, const std::string& /*note*/) {
   return {{}, full.exception_type, {}, {}, full.exit_code};
@@ -36,7 +37,7 @@ limit_exceeded allowed(const limit_exceeded& full, const std::string& /*note*/) 
   return {{}, "a size or a count", full.limit, full.figure};
 }
 
-/// Of any other kind, no field leaves. The note goes where that kind's message shows it.
+/// For any other kind of error, no field leaves. The note goes in a field that its message shows.
 template <error_kind Kind>
 Kind allowed(const Kind& /*full*/, const std::string& note) {
   Kind bare;
@@ -51,7 +52,8 @@ Kind allowed(const Kind& /*full*/, const std::string& note) {
   return bare;
 }
 
-/// A new error, so that a field or a kind that is added later stays on the node.
+/// Builds a new error instead of editing a copy, so that a field or a kind that is added later
+/// stays on the node.
 template <class... Kinds>
 error redacted(detail::kind_list<Kinds...> /*kinds*/, const error& full, const std::string& note) {
   error bare = task_failed{};

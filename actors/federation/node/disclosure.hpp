@@ -12,7 +12,7 @@ inline constexpr std::string_view error_log_name = "errors.log";
 /// Any text in an error may quote the node's data, so every error passes here before it is sent.
 class disclosure {
 public:
-  /// The log is renamed to `errors.log.1` at this size, in place of an older one.
+  /// At this size the log is renamed to `errors.log.1`, replacing any older one.
   static constexpr std::uint64_t log_bytes_max = 8 << 20;
 
   disclosure(std::string node, const path& directory, bool share_errors)
@@ -30,7 +30,7 @@ private:
   path log_;
   bool share_errors_;
 
-  // What was recorded last. It is offered again on each new connection.
+  // The error that was recorded last, kept since it is offered again on each new connection.
   wire::fl_task task_;
   error failure_;
   std::string id_;

@@ -16,7 +16,7 @@ using job_runner = std::function<std::string(const std::string& job, std::stop_t
 
 /// An app that writes each job to the folder, has `run` answer it, and reads the answer.
 app_functions app_in_folder(const std::string& folder, const std::function<void()>& run);
-/// The other side of that.
+/// The other side of `app_in_folder`: reads the folder's job, runs the app, and writes the answer.
 void answer_in_folder(const app_functions& app, const std::string& folder);
 
 } // namespace roost::fl

@@ -13,18 +13,18 @@ public:
   struct tell {
     wire::fl_message message;
   };
-  /// Delete what there is of any model.
+  /// Delete any model that has been downloaded, in whole or in part.
   struct discard_model {};
-  /// Answer with `model_checked`.
+  /// Check the downloaded model's hash, and answer with `model_checked`.
   struct check_model {
     file_identity expected;
   };
-  /// Run it and store its outcome. Answer with `job_ended`.
+  /// Run the job and store its outcome. Answer with `job_ended`.
   struct run_job {
     wire::fl_work work;
   };
   struct cancel_job {};
-  /// Send the held update from here on, and then the commit.
+  /// Send the held update from `offset` on, and then the commit.
   struct upload {
     std::string hash;
     std::uint64_t offset;
@@ -36,7 +36,7 @@ public:
 
   static constexpr int damaged_downloads_max = 3;
 
-  /// With what it found on its disk.
+  /// Starts from the outcome and the model that the node found on its disk.
   node_core(wire::fl_outcome held, file_identity model)
       : held_{std::move(held)}, model_{std::move(model)} {}
 
@@ -44,7 +44,7 @@ public:
   void disconnected() { ordered_ = false; }
   void on(const wire::fl_order& order);
   void on(const wire::fl_need& need);
-  /// Whether these are the next bytes of the model. If so, write them.
+  /// Whether these are the next bytes of the model. If so, the caller must write them.
   [[nodiscard]] bool admit(const wire::fl_chunk& chunk, std::size_t bytes);
   /// The model could not be written.
   void download_failed(const error& why);
@@ -59,7 +59,7 @@ private:
   void forget_model();
 
   wire::fl_outcome held_;
-  file_identity model_; ///< And how much of it has arrived.
+  file_identity model_; ///< The model being fetched, and how much of it has arrived.
   std::optional<wire::fl_work> work_;
   std::optional<wire::fl_task> running_;
   std::uint64_t link_ = 0;
@@ -68,7 +68,7 @@ private:
   bool cancelling_ = false;
   int damaged_downloads_ = 0;
 
-  // What has passed on the present channel.
+  // What has been received and sent on the present channel.
   bool ordered_ = false;
   bool offered_ = false;
   bool need_told_ = false;

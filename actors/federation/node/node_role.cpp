@@ -18,7 +18,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto redial_pause = 50ms;
-/// Once may be a late word of this node's own last life.
+/// How often the link may say that another node has this name before the node gives up. Once may be
+/// only a late message from this node's own previous incarnation.
 constexpr int displacements_max = 3;
 constexpr std::string_view model_prefix = "model-";
 
@@ -39,7 +40,8 @@ public:
     return files_ / (std::string{model_prefix} + hash);
   }
 
-  /// An update whose file is gone has been settled.
+  /// The outcome still to be offered. If its update's file is gone, the link has no more use for
+  /// it.
   [[nodiscard]] wire::fl_outcome unsettled() const {
     return std::filesystem::exists(files_ / held_.update_file) ? held_.outcome : wire::fl_outcome{};
   }
@@ -59,7 +61,7 @@ public:
     remove_if(files_, [&](const auto& name) { return name == held_.update_file; });
   }
 
-  /// Blocks, and changes nothing in memory.
+  /// Writes the record `held`. Blocks, and changes nothing in memory.
   void commit(const wire::fl_held& next) const { write_record(root_ / "held", next); }
 
   /// Takes up what was committed, and removes all else that jobs have written.
@@ -128,7 +130,7 @@ public:
   std::optional<time_point> settle() override {
     if (redial_ && *redial_ <= host_->now())
       dial();
-    // Behind the chunks, in their lane.
+    // The commit is sent as bulk, so that it cannot overtake the chunks.
     if (upload_.pump(*host_, channel_))
       host_->send_bulk(channel_, wrapped(wire::fl_commit{upload_.hash()}), {});
     return redial_;
@@ -149,7 +151,7 @@ private:
   }
 
   void take(const wire::fl_chunk& chunk, std::span<const std::byte> payload) {
-    // A model can be fetched again, so it need never reach the disk.
+    // The model is not synced to the disk, since it can be fetched again.
     if (core_.admit(chunk, payload.size()))
       if (const auto fault = channel::thrown_by([&] {
             const auto file = os::open_file(folder_.model(chunk.hash), O_WRONLY | O_CREAT);
@@ -158,7 +160,8 @@ private:
         core_.download_failed(fault);
   }
 
-  /// An exception that leaves the broker has it wait for the job, so that must end first.
+  /// Carries out the core's effects. An exception that left the broker would have it wait for the
+  /// job, so `end` stops the job first.
   void act() try {
     for (const auto& effect : core_.take_effects())
       std::visit([this](const auto& each) { carry_out(each); }, effect);
@@ -215,7 +218,8 @@ private:
                            .directory = folder_.files(),
                            .model_file = folder_.model(task.model_hash).filename(),
                            .before = same_run ? folder_.held() : wire::fl_held{},
-                           // The worker of a node that was killed may still be writing.
+                           // Random, since the worker of a node that was killed may still be
+                           // writing.
                            .stem = fmt::format("{}-{:x}", task.round, os::random_number())};
     log::info("node", "node.{} name={} round={}", task.evaluate ? "evaluating" : "training", name_,
               task.round);
@@ -231,7 +235,7 @@ private:
           folder_.commit(*after);
         },
         [this, task, after](const error& thrown) {
-          // Here, since the round may close before there is a connection to offer it on.
+          // Log it now, since the round may close before there is a connection to offer it on.
           if (thrown && !job_.stop_requested())
             disclosure_.record(task, thrown);
           // A commit that failed may yet be in place, so its files stay until the next one.

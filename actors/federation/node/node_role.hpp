@@ -11,9 +11,9 @@ struct node_settings {
   std::string directory{};
   settings parameters{};
   std::vector<std::uint64_t> examples{};
-  seconds patience{0}; ///< For each search for the link; 0 for no end.
+  seconds patience{0}; ///< The time limit of each search for the link; 0 for none.
   job_runner run{};
-  bool share_errors = false; ///< Whether the link gets their texts too.
+  bool share_errors = false; ///< Whether the link gets errors in full, with their texts.
 };
 
 /// Runs a node on this thread until the link's run is complete. Throws roost::error: `cancelled`
