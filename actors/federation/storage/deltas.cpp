@@ -22,7 +22,8 @@ bool stays_whole(const array& values) {
          (values.shape().size() <= 1 && values.size() <= whole_vector_elements_max);
 }
 
-/// The node does this too, so that its residual is exactly what the link will lack.
+/// Adds the decoded differences to `base`. The node does this too, so that its residual is exactly
+/// what the link will lack.
 void apply(std::span<double> base, std::span<const double> codes, const float* scales, dtype type) {
   for (std::size_t i = 0; i < base.size(); ++i)
     base[i] += codes[i] * scales[i / run_elements];

@@ -11,9 +11,10 @@ namespace roost::fl {
 /// A file of such parts has this key among its metadata.
 inline constexpr const char* deltas_note = "roost_deltas";
 
-/// `residual` is what earlier updates have left out. It is added, and then replaced.
+/// Encodes `trained` as its difference from `model`. `residual` is what rounding has left out of
+/// earlier updates: it is added in, and then replaced by what this one leaves out.
 tensors compress(const tensors& model, const tensors& trained, compression how, tensors& residual);
-/// Throws `invalid_request` with the fault if the parts do not fit the model.
+/// Undoes `compress`. Throws `invalid_request` with the fault if the parts do not fit the model.
 tensors expand(const tensors& model, const tensors& parts);
 
 } // namespace roost::fl

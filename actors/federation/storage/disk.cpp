@@ -64,7 +64,7 @@ void sync(int descriptor, const path& file) {
     throw std::system_error{errno, std::generic_category(), "cannot flush " + file.string()};
 }
 
-/// Has the disk start on what is written, so that the flush at the end finds little left.
+/// Writes, and has the disk start on what is written, so that the final flush finds little left.
 void write_ahead(int file, std::uint64_t offset, std::span<const std::byte> bytes) {
   os::write_at(file, offset, bytes);
   if (const auto end = (offset + bytes.size()) / write_back_bytes * write_back_bytes; end > offset)
@@ -72,7 +72,7 @@ void write_ahead(int file, std::uint64_t offset, std::span<const std::byte> byte
                       SYNC_FILE_RANGE_WRITE);
 }
 
-/// Locks of an open file, which can be tested without being taken.
+/// The range for an open file description lock, which can be tested without being taken.
 struct flock whole_file() {
   struct flock range{};
   range.l_type = F_WRLCK;
@@ -192,7 +192,7 @@ os::descriptor lock_folder(const path& folder, const char* holder) {
     refuse("a {} needs a directory of its own", holder);
   make_folder(folder);
   auto lock = on_disk([&] { return os::open_file(folder / "lock", O_RDWR | O_CREAT); });
-  // Where there are no locks, there is no check.
+  // On a file system without locks, the folder is used unchecked.
   if (auto range = whole_file();
       ::fcntl(lock.get(), F_OFD_SETLK, &range) != 0 && (errno == EAGAIN || errno == EACCES))
     refuse("a link or a node is already running in {}; give this {} a directory of its own",

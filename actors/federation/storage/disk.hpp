@@ -16,12 +16,12 @@ namespace roost::fl {
 
 using path = std::filesystem::path;
 
-/// Of every file that a link or a node keeps.
+/// The format version of every file that a link or a node keeps.
 inline constexpr int format_version = 1;
-/// Throws `version_mismatch` unless `found` is that number.
+/// Throws `version_mismatch` unless `found` is `format_version`.
 void require_format(const std::string& found, const path& file);
 
-/// A file that nobody writes to any more.
+/// A file mapped into memory. Nobody may write to it any more.
 class mapped_file final : public array::storage {
 public:
   explicit mapped_file(const path& file);
@@ -56,7 +56,7 @@ void write_piece(const path& file, std::uint64_t offset, std::span<const std::by
 
 /// Makes a folder for its owner alone, and those above it.
 void make_folder(const path& folder);
-/// Sorted; none if there is no such folder.
+/// The names in a folder, sorted; none if there is no such folder.
 std::vector<std::string> names_in(const path& folder);
 void remove_if(const path& folder, const std::function<bool(const std::string& name)>& unwanted);
 /// None if there is no such file.

@@ -7,7 +7,7 @@
 namespace roost::fl {
 
 wire::message wrapped(const wire::fl_message& message);
-/// `std::monostate` for any other message.
+/// The federated message inside this one; `std::monostate` if there is none.
 wire::fl_message unwrapped(const wire::message& message);
 
 /// Sends one file at a time over a channel, straight from its mapping. Only a window of it is
@@ -24,7 +24,7 @@ private:
   std::shared_ptr<const mapped_file> file_;
   std::string hash_;
   std::uint64_t offset_ = 0;
-  /// Each chunk holds a copy until the peer has acknowledged it.
+  /// Its use count is the chunks in flight: each holds a copy until the peer has acknowledged it.
   std::shared_ptr<const int> ticket_ = std::make_shared<int>();
 };
 

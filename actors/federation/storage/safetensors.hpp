@@ -11,10 +11,10 @@ struct tensor_file {
   metadata notes{};
 };
 
-/// The arrays map the file. Throws `invalid_request` with the fault if it is not safetensors, and
-/// `version_mismatch` if a later Roost wrote it.
+/// Reads a safetensors file, which the arrays then map. Throws `invalid_request` with the fault if
+/// it is not one, and `version_mismatch` if a later Roost wrote it.
 tensor_file read_tensors(const path& file);
-/// The same tensors and notes give the same bytes.
+/// Writes a safetensors file. The same tensors and notes always give the same bytes.
 file_identity write_tensors(const path& file, const tensors& contents, metadata notes = {});
 
 } // namespace roost::fl
