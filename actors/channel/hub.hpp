@@ -35,7 +35,7 @@ struct peer_info {
   peer_kind kind = peer_kind::client;
   peer_id id = 0;
   std::string name{};
-  std::string key_name{}; ///< Not its own word: the key of a ring that it has proved to hold.
+  std::string key_name{}; ///< Which key of the listener's ring TLS has proved it to hold.
 };
 
 /// Gives the 32 bytes that go by a name, or nothing. The broker's thread calls it.
@@ -121,7 +121,7 @@ public:
   /// the helper is restarted; past ten in a minute, the broker throws.
   virtual void offload(helper who, std::function<void()> work,
                        std::function<void(const error&)> done) = 0;
-  /// Those that have been given any work.
+  /// The state of each helper that has been given any work, for `roost status`.
   [[nodiscard]] virtual std::vector<wire::helper_status> helpers() const { return {}; }
 
   /// The time of the event being handled.

@@ -64,7 +64,8 @@ void client_session::call(const actor_link& to, queued_call call) {
   future.callee_ = to.id();
   future.published_ = false;
   futures_[future.id()] = &future;
-  // A worker may be killed as soon as its work has returned, and nobody would miss a tell.
+  // Only a call from outside a worker may wait for the next batch, and never a tell: a worker may
+  // be killed as soon as its work has returned, and nobody would notice a lost tell.
   const bool may_linger = queue.is_busy() && !caller.parent && !call.is_tell &&
                           call.inputs.empty() && call.references.empty();
   queue.add(std::move(call));
@@ -189,7 +190,7 @@ bool client_session::flush_calls(deadline until) {
   if (!has_called_)
     return true;
   lock held{mutex_};
-  actors_.mark_all_due(); // Calls may linger for which there is room.
+  actors_.mark_all_due(); // Sends the calls that were waiting for the next batch.
   unlock_and_notify(held);
   held.lock();
   const auto flushed = [&] { return !actors_.need_their_caller(); };

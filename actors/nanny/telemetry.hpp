@@ -11,7 +11,7 @@ class telemetry {
 public:
   /// Call it right after the core has been told of the measurement.
   void measured(const core& nanny, const measure_worker& order);
-  /// Returns when to be called again if nothing else happens.
+  /// Sends the news if it is due. Returns when to be called again if nothing else happens.
   std::optional<time_point> settle(const core& nanny, hub& host, channel_id scheduler);
 
 private:

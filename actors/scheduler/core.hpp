@@ -16,37 +16,39 @@
 namespace roost::scheduler {
 
 struct settings {
-  /// No host will come but the first, so what that cannot fit fails at once.
+  /// The first host is the only one, so a task that it cannot fit fails at once.
   bool single_host = false;
   std::uint64_t lineage_bytes_max = 0;
-  /// Of one client's unfinished tasks: nearly four million small ones.
+  /// The memory allowed for one client's unfinished tasks: enough for nearly four million small
+  /// ones.
   std::uint64_t intake_bytes_max = std::uint64_t{2} << 30;
-  /// Sees each change of an object's record.
+  /// If set, it is called for each change to an object's record.
   std::function<void(const persist&)> audit{};
 };
 
 /// Tasks may submit tasks, down to this depth.
 inline constexpr std::uint32_t nesting_max = 100;
-/// Of one nanny.
+/// The most slots that one nanny may be resized to.
 inline constexpr int slots_max = 4096;
 
-/// The scheduler as a state machine: peers come, speak and go, and `out` collects what follows.
+/// The scheduler as a state machine. Its events are peers joining, sending messages and leaving,
+/// and `out` collects their effects.
 class core {
 public:
   explicit core(settings config);
 
-  /// A client inside a worker joins with its first message.
+  /// Not called for a client inside a worker, which joins by sending its first message.
   void client_joined(peer_id client);
   void client_left(peer_id client, time_point now);
   void from_client(peer_id client, wire::message&& message, time_point now);
-  /// A nanny joins with its offer.
+  /// A nanny joins by sending its offer.
   void from_nanny(peer_id nanny, wire::message&& message, time_point now);
   void nanny_lost(peer_id nanny, const std::string& why, time_point now);
 
   /// Acts on the events so far. Returns when to be called again if nothing else happens.
   std::optional<time_point> settle(time_point now);
 
-  // With a journal: journal::recoverable gives the order of these.
+  // Recovery from a journal. journal::recoverable says in which order these are called.
   void restore(const journal::image& saved, time_point now);
   void client_returned(peer_id client) { output_.add_client(client); }
   void host_returned(peer_id nanny, wire::resume&& state, time_point now);
@@ -63,7 +65,7 @@ public:
   [[nodiscard]] const actor_trees& actors() const { return actors_; }
   [[nodiscard]] overview& shown() { return overview_; }
   provision& supply() { return provision_; }
-  /// Throws std::logic_error if the tables disagree. It holds after `settle`.
+  /// Throws std::logic_error if the tables disagree. They are sure to agree only after `settle`.
   void validate() const;
 
   effects out;
@@ -89,7 +91,7 @@ private:
   void report(peer_id nanny, wire::report&& result, time_point now);
   void returned(peer_id nanny, const wire::returned& tasks, time_point now);
   void end_run(lease& held, task& ran, wire::report&& result, time_point now);
-  /// For a task that is on no lease.
+  /// Ends the attempt of a task that is not, or no longer, on a lease.
   void end_run(const host& where, const std::string& worker, task& ran, wire::report&& result,
                time_point now);
   void give_back(lease& held, task& unstarted, time_point now);
@@ -112,7 +114,7 @@ private:
   nanny_orders orders_{placement_, out};
   locks locks_{graph_, out};
   provision provision_{graph_, placement_, gangs_, replication_};
-  std::set<peer_id> callers_; ///< The clients that have had to do with actors.
+  std::set<peer_id> callers_; ///< The clients that have subscribed to an actor.
   std::vector<peer_id> leaving_;
   std::vector<peer_id> unwelcomed_;
   bool has_had_host_ = false;

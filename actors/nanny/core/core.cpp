@@ -1,5 +1,5 @@
-// The way of a task through the nanny. Workers' lives are in core_workers.cpp, and memory and time
-// in core_limits.cpp.
+// A task's path through the nanny. Starting and stopping workers is in core_workers.cpp, and memory
+// and time limits are in core_limits.cpp.
 
 #include "actors/nanny/core/core.hpp"
 
@@ -249,7 +249,7 @@ void core::done(worker_slot& place, wire::done&& result, time_point now) {
 
 void core::worker_printed(worker_id worker, bool is_stderr, std::string bytes) {
   auto* place = slot_of_worker(worker);
-  // What a program prints before its first task, each of its workers would print again.
+  // Output from before the first task is dropped: every worker of the program would repeat it.
   if (place == nullptr || !place->worker.used)
     return;
   const auto* running = place->worker.running();
@@ -349,13 +349,13 @@ void core::validate() const {
     place.restarts.validate();
     const auto& worker = place.worker;
     if (place.leased == (place.pending.empty() && worker.posted.empty()))
-      throw std::logic_error{"a seat's lease does not match its tasks"};
+      throw std::logic_error{"a slot's lease does not match its tasks"};
     if (worker.posted.size() + worker.free_cells.size() != worker.cells_used)
       throw std::logic_error{"a board's cells are not all accounted for"};
     if (place.leased && std::ranges::count_if(slots_, [&](const worker_slot& other) {
                           return other.leased && other.lease.id == place.lease.id;
                         }) != 1)
-      throw std::logic_error{"a lease has two seats"};
+      throw std::logic_error{"a lease has two slots"};
   }
 }
 

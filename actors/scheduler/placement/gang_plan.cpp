@@ -10,7 +10,7 @@ namespace {
 
 using holder_lists = std::vector<std::span<const peer_id>>;
 
-/// None for a small partition, which the scheduler sends along.
+/// The nannies that hold each partition. None for a small one, which is sent with the task.
 holder_lists holders_of_partitions(const task& gang) {
   const auto& partitions = gang.from->spec.gang.partitions;
   if (partitions.empty())
@@ -107,7 +107,7 @@ std::vector<planned_member> plan_gang(const task& gang, std::vector<host> hosts)
   const auto homes = homes_of(partitions, hosts, need);
 
   std::vector<planned_member> members;
-  const auto worker_slot = [&](host& where) {
+  const auto place_member = [&](host& where) {
     if (!where.fits(need) ||
         (shape.one_per_host && std::ranges::count(members, where.id(), &planned_member::host) > 0))
       return false;
@@ -117,20 +117,20 @@ std::vector<planned_member> plan_gang(const task& gang, std::vector<host> hosts)
   };
   if (shape.size == 0 && shape.one_per_host) {
     for (auto& where : hosts)
-      if (where.could_fit(need) && !worker_slot(where))
+      if (where.could_fit(need) && !place_member(where))
         return {};
   } else if (shape.size == 0 && !homes.empty()) {
-    if (!std::ranges::all_of(homes, [&](host* where) { return worker_slot(*where); }))
+    if (!std::ranges::all_of(homes, [&](host* where) { return place_member(*where); }))
       return {};
   } else {
     const std::size_t size = std::max(shape.size, 1U);
     for (bool placed = true; placed;) {
       placed = false;
       for (auto* where : homes)
-        placed = (members.size() < size && worker_slot(*where)) || placed;
+        placed = (members.size() < size && place_member(*where)) || placed;
     }
     for (auto& where : hosts)
-      while (members.size() < size && worker_slot(where)) {
+      while (members.size() < size && place_member(where)) {
       }
     if (members.size() < size)
       return {};
