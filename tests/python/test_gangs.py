@@ -128,11 +128,10 @@ def test_a_member_sees_the_gangs_gpus_on_its_host_in_rank_order(make_hosts):
     hosts.add_nanny("b", CUDA_VISIBLE_DEVICES="GPU-f00")
     with roost.Client(hosts.file) as client:
         client.wait_for_workers(3, timeout=120)
-        assert client.options(gpus=1).gang(look, size=3).result() == [
-            (0, "6,7", "0", "0"),
-            (1, "6,7", "1", "0"),
-            (0, "GPU-f00", "0", "1"),
-        ]
+        assert client.options(gpus=1).gang(look, size=3).result() in (  # Either host may be first.
+            [(0, "6,7", "0", "0"), (1, "6,7", "1", "0"), (0, "GPU-f00", "0", "1")],
+            [(0, "GPU-f00", "0", "0"), (0, "6,7", "0", "1"), (1, "6,7", "1", "1")],
+        )
         alone = client.options(gpus=1).submit(os.getenv, "CUDA_VISIBLE_DEVICES", workers="a")
         assert alone.result() in ("6", "7", "9")
 

@@ -3,6 +3,7 @@
 #include "actors/base/blocked_signals.hpp"
 #include "actors/channel/loop/event_loop.hpp"
 #include "actors/channel/loop/helpers.hpp"
+#include "actors/channel/session/greeting.hpp"
 #include "actors/channel/session/reasons.hpp"
 #include "actors/os/memory/library_pages.hpp"
 #include "actors/os/network/sockets.hpp"

@@ -57,7 +57,7 @@ void actor_trees::save_tree(node& root, journal::changes& out) {
                           .deaths = {x.deaths.begin(), x.deaths.end()},
                           .ending = x.ending,
                           .subscribers = {x.subscribers.begin(), x.subscribers.end()},
-                          .escalated_death = x.escalated_death,
+                          .last_straw = x.escalated_death,
                           .life = x.life,
                           .excused = x.excused,
                           .checkpoint = x.checkpoint,
@@ -117,7 +117,7 @@ void actor_trees::restore_tree(object_id id, const journal::image& saved, time_p
     x.deaths.assign(row.deaths.begin(), row.deaths.end());
     x.ending = row.ending;
     x.subscribers.insert(row.subscribers.begin(), row.subscribers.end());
-    x.escalated_death = row.escalated_death;
+    x.escalated_death = row.last_straw;
     x.excused = row.excused;
     x.checkpoint = row.checkpoint;
     x.plan.spec.memory = row.memory;
