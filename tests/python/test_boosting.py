@@ -464,7 +464,7 @@ def test_lightgbm_keeps_a_feature_that_fills_a_leaf_but_is_rare_in_the_sample(cl
 
 
 def test_the_pooled_sample_is_bounded_and_the_same_on_every_member(cluster):
-    from roost._boosting import pooled_sample
+    from roost.adapters._boosting import pooled_sample
 
     def sample(member):
         return pooled_sample(member, member.partitions[0], 50, seed=1)
@@ -496,14 +496,15 @@ def test_lightgbm_balances_classes_over_all_rows(cluster):
 
 
 def test_lightgbm_regroups_when_its_port_is_taken(cluster, tmp_path):
-    from roost._boosting import train_on_gang
+    from roost.adapters._boosting import train_on_gang
+    from roost.adapters.lightgbm import _fit
 
     def fit(member, share, **arguments):
         with socket.socket() as squatter:
             if member.rank == 1 and not (tmp_path / "taken").exists():
                 squatter.bind(("", int(member.spare_addresses[1].rpartition(":")[2])))
                 (tmp_path / "taken").touch()
-            return roost.lightgbm._fit(member, share, **arguments)
+            return _fit(member, share, **arguments)
 
     model = roost.lightgbm.LGBMRegressor(n_estimators=3, verbose=-1).to_local()
     arguments = {"model": model, "more": {}}
@@ -514,7 +515,7 @@ def test_lightgbm_regroups_when_its_port_is_taken(cluster, tmp_path):
 
 def test_each_member_asks_xgboost_for_its_own_gpu(make_hosts):
     def device_of(member):
-        from roost.xgboost import _own_device
+        from roost.adapters.xgboost import _own_device
 
         return [_own_device(member, {"device": each}) for each in ("cuda", "cuda:1", "cpu")]
 

@@ -323,7 +323,7 @@ def test_importing_the_package_loads_only_its_import_hook(script):
         import sys
         before = set(sys.modules)
         import roost
-        assert set(sys.modules) - before <= {"roost", "roost._import_hooks", "__future__"}
+        assert set(sys.modules) - before <= {"roost", "roost._hooks", "__future__"}
         assert not hasattr(roost, "absent")
         assert roost.__version__[0].isdigit() and roost.this_actor.stop
     """)

@@ -15,7 +15,6 @@ import pandas as pd
 import pytest
 
 import roost
-from roost import _mapped_files
 
 
 def same(value):
@@ -185,7 +184,7 @@ def test_a_renamed_file_is_followed_and_a_shortened_one_refused(client, mapped, 
 
 
 def test_another_host_may_read_the_same_file_but_not_write_it(client, mapped, monkeypatch):
-    monkeypatch.setattr(_mapped_files, "_boot_id", lambda: "that of another host")
+    monkeypatch.setattr(mapped_files, "_boot_id", lambda: "that of another host")
     with pytest.raises(roost.SerializationFailed, match="mode='r'"):
         client.submit(fill, mapped).result()
     path = Path(mapped.filename)

@@ -11,7 +11,7 @@ import weakref
 
 import pytest
 
-import roost
+from roost._values import exceptions
 
 MODULE = """\
 def divide(x):
@@ -72,7 +72,7 @@ def test_a_traceback_keeps_no_variable_of_whoever_first_asked_for_it(client):
 
 def test_a_stored_exception_whose_frames_have_only_a_line_opens():
     chain = pickle.dumps([(pickle.dumps((KeyError(1), None)), [(__file__, 3, "old")], False)])
-    rebuilt = roost._exceptions.rebuild({"kind": "task_failed"}, b"", chain)
+    rebuilt = exceptions.rebuild({"kind": "task_failed"}, b"", chain)
     assert traceback.extract_tb(rebuilt.__traceback__)[0].line == "import gc"
 
 

@@ -17,7 +17,7 @@ namespace {
 
 /// On a thread of the client's.
 void print_in_python(const wire::output& piece) {
-  static imported write{"roost._output", "write"};
+  static imported write{"roost._client.output", "write"};
   if (Py_IsInitialized() == 0)
     return;
   const nb::gil_scoped_acquire gil;

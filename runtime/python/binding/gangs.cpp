@@ -60,7 +60,7 @@ void allreduce(const held_membership& self, const flat_bytes& data, std::size_t 
 
 /// Such a worker serves one gang, and nothing else.
 bool may_remember_rank() {
-  static imported ask{"roost._ranks", "may_be_remembered"};
+  static imported ask{"roost._worker.ranks", "may_be_remembered"};
   return ask().is(nb::bool_{true});
 }
 

@@ -122,7 +122,7 @@ nb::str lenient_text(std::string_view text) {
 }
 
 nb::object exception_for(const error& failure) {
-  static imported rebuild{"roost._exceptions", "rebuild"};
+  static imported rebuild{"roost._values.exceptions", "rebuild"};
   field_collector collected;
   failure.visit_fields(collected);
   if (const auto cause = cause_of(failure))

@@ -81,7 +81,7 @@ nb::object read_sequence(value_reader from, bool is_tuple) {
 }
 
 nb::object read_pickle(const map_reader& fields) {
-  static imported unpack{"roost._pickling", "unpack"};
+  static imported unpack{"roost._values.pickling", "unpack"};
   nb::list buffers;
   const auto stored = fields.value(1).list();
   for (std::size_t i = 0; i < stored.size(); ++i)

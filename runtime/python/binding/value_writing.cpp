@@ -64,7 +64,7 @@ std::span<const std::byte> bytes_of(nb::handle object) {
 
 nb::object outgoing_value::pack(nb::handle object, const char* where) const {
   static imported dumps{"_pickle", "dumps"};
-  static imported pack_any{"roost._pickling", "pack"};
+  static imported pack_any{"roost._values.pickling", "pack"};
   const auto is_leaf = [&](PyObject* item) {
     return is_scalar(item) || (mode_ == futures_as::values && is_future(item));
   };

@@ -38,7 +38,7 @@ void flush_streams() {
 }
 
 [[noreturn]] void throw_for(nb::handle exception) {
-  static imported describe{"roost._exceptions", "describe"};
+  static imported describe{"roost._values.exceptions", "describe"};
   nb::object told;
   try {
     told = describe(exception);

@@ -1,12 +1,14 @@
 """Roost runs tasks and actors on one machine or many, each under a budget of memory and time."""
 
-from roost._import_hooks import offer_joblib_backend as _offer_joblib_backend
+from __future__ import annotations
 
-_offer_joblib_backend("roost")
+from roost import _hooks
 
 # Each name is imported when it is first used, so that workers and the roost command start quickly.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from roost.actors import Actor as Actor
     from roost.actors import Child as Child
     from roost.actors import Subtree as Subtree
@@ -48,6 +50,36 @@ _NAMES = {
     "waiting": "as_completed fire_and_forget progress wait",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
+
+
+def _client_class() -> type[Client]:
+    from roost.client import Client
+
+    return Client
+
+
+def _replace_dask_lock(lock: Any) -> Any:
+    from roost._dask.locks import make_cluster_wide
+
+    return make_cluster_wide(lock)
+
+
+def _install_compat() -> None:
+    from roost.adapters.compat import install
+
+    install()
+
+
+def _register_with_joblib(joblib: Any) -> None:
+    from roost.adapters._joblib_registration import register_backend
+
+    register_backend(joblib, "roost")
+
+
+_hooks.client_class = _client_class
+_hooks.replace_dask_lock = _replace_dask_lock
+_hooks.install_compat = _install_compat
+_hooks.when_imported("joblib", _register_with_joblib)
 
 if not TYPE_CHECKING:
     __all__ = list(_HOMES)

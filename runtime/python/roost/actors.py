@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from roost import _core, _options, _pickling, errors
+from roost import _core, _options, errors
+from roost._values import pickling
 from roost._worker import check_hooks, methods_of
 from roost.future import Future
 
@@ -87,7 +88,7 @@ class Actor:
         return Actor(native, self._roost_kind, self._roost_methods)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        place = _pickling.attach(self._roost_native, "an actor's handle")
+        place = pickling.attach(self._roost_native, "an actor's handle")
         return _received, (place, self._roost_kind, self._roost_methods)
 
     def __deepcopy__(self, memo: object) -> Actor:
@@ -107,7 +108,7 @@ class Actor:
 
 
 def _received(place: int, kind: str, methods: frozenset[str] | None) -> Actor:
-    return Actor(_pickling.attached(place), kind, methods)
+    return Actor(pickling.attached(place), kind, methods)
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,16 @@ import copy
 import itertools
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from roost import _core, _dask_keywords, _options, _shared_state, current
-from roost._libraries import configure_dask
-from roost._link import Link
-from roost._operations import Operations
-from roost._pickling import nested_futures
+from roost import _core, _options
+from roost._client.link import Link
+from roost._client.operations import Operations
+from roost._clusters import dask_keywords
+from roost._dask.settings import configure_dask
+from roost._futures import open_clients
+from roost._values import shared_state
+from roost._values.pickling import nested_futures
 from roost.cluster import LocalCluster
 from roost.errors import InvalidRequest
 from roost.future import Future
@@ -50,7 +52,7 @@ class Client(Operations):
         set_as_default: bool = True,
         **kwargs: Any,
     ) -> None:
-        kwargs = _dask_keywords.without(_dask_keywords.CLIENT, kwargs)
+        kwargs = dask_keywords.without(dask_keywords.CLIENT, kwargs)
         if address is not None and scheduler_file is not None:
             raise InvalidRequest("give an address or a scheduler_file, not both")
         if address is None:
@@ -69,27 +71,27 @@ class Client(Operations):
         else:
             self._attach(_connect(getattr(address, "scheduler_address", address), timeout))
         self._is_default = set_as_default
-        current.clients.append(self)
+        open_clients.clients.append(self)
         configure_dask()
 
     def _attach(self, link: Link) -> None:
-        self._link = link
+        super().__init__(link)
         self._root = self
         self._is_closed = False
         self._given: dict[str, Any] = {}
         self._options = _options.build({})
 
     @classmethod
-    def _over(cls, link: Link) -> Client:
-        """Make a client that neither owns its link nor is anybody's default."""
+    def _of_this_worker(cls) -> Client:
+        """Make a client on the connection that this worker already has, and never closes."""
         client = cls.__new__(cls)
         client._owns_link = client._is_default = False
-        client._attach(link)
+        client._attach(Link(_core.Connection.current(), is_task=True))
         return client
 
     @classmethod
     def current(cls, allow_global: bool = True) -> Client:
-        return current.default_client()
+        return open_clients.default_client()
 
     def _function(self, function: object) -> _core.Function:
         if self._root._is_closed or self._link.is_closed:
@@ -159,7 +161,7 @@ class Client(Operations):
     ) -> Future[Any]:
         function, options = self._function(func), self._options_with(keywords)
         if key is None and keywords.get("pure") and not keywords.get("actor"):
-            with _shared_state.never_equal():
+            with shared_state.never_equal():
                 token = _core.token(self._connection, function, args, kwargs)
             key = f"{prefix or function.label}-{token}"
         future: Future[Any] | None = None if key is None else self._link.keyed.get(key)
@@ -329,20 +331,28 @@ class Client(Operations):
 
     def get_executor(self, **options: Any) -> Any:
         """Give a `concurrent.futures.Executor` that submits through this client."""
+        from roost.executor import Executor
+
         options.pop("pure", None)  # It only allows equal calls to share a result.
-        return import_module("roost.executor").Executor(client=self, **options)
+        return Executor(client=self, **options)
 
     def get(self, graph: Any, keys: Any, **kwargs: Any) -> Any:
         """Compute keys of a Dask graph. This makes a client a scheduler for `dask.compute`."""
-        return import_module("roost.dask_graphs").get(self, graph, keys, **kwargs)
+        from roost._dask import graphs
+
+        return graphs.get(self, graph, keys, **kwargs)
 
     def compute(self, collections: Any, **kwargs: Any) -> Any:
         """Give a future for each Dask collection."""
-        return import_module("roost.dask_graphs").compute(self, collections, **kwargs)
+        from roost._dask import graphs
+
+        return graphs.compute(self, collections, **kwargs)
 
     def persist(self, collections: Any, **kwargs: Any) -> Any:
         """Start Dask collections, and give equal ones whose partitions stay on the cluster."""
-        return import_module("roost.dask_graphs").persist(self, collections, **kwargs)
+        from roost._dask import graphs
+
+        return graphs.persist(self, collections, **kwargs)
 
     # Its life
 
@@ -355,11 +365,11 @@ class Client(Operations):
         """Be the default client for a while."""
         view = copy.copy(self)
         view._is_default = True
-        current.clients.append(view)
+        open_clients.clients.append(view)
         try:
             yield self
         finally:
-            current.clients.remove(view)
+            open_clients.clients.remove(view)
 
     def close(self, timeout: object = None) -> None:
         """Cancel unfinished work, and end the local cluster if this client started it."""
@@ -367,8 +377,8 @@ class Client(Operations):
             return
         self._root._is_closed = True
         release_held_by(self._root)
-        if self._root in current.clients:
-            current.clients.remove(self._root)
+        if self._root in open_clients.clients:
+            open_clients.clients.remove(self._root)
             configure_dask()
         if self._owns_link:
             self._link.close()

@@ -8,8 +8,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from roost import _core, _dask_keywords, _options
-from roost._link import Link
+from roost import _core, _hooks, _options
+from roost._client.link import Link
+from roost._client.operations import Operations
+from roost._clusters import dask_keywords
 
 if TYPE_CHECKING:
     from roost.client import Client
@@ -53,9 +55,9 @@ class LocalCluster:
         scheduler_kwargs: Mapping[str, Any] | None = None,
         **others: Any,
     ) -> None:
-        for name in _dask_keywords.without(_dask_keywords.LOCAL_CLUSTER, others):
+        for name in dask_keywords.without(dask_keywords.LOCAL_CLUSTER, others):
             raise _options.unknown(name, _OWN.split(), "LocalCluster")
-        scheduler = _dask_keywords.scheduler_options(scheduler_kwargs, ["dashboard_address"])
+        scheduler = dask_keywords.scheduler_options(scheduler_kwargs, ["dashboard_address"])
         self._threads = _options.count("threads_per_worker", threads_per_worker or 1, 1)
         slots = (
             None if n_workers is None else _options.count("n_workers", n_workers) * self._threads
@@ -77,7 +79,7 @@ class LocalCluster:
             self.scale(0)
         if address := dashboard_address or diagnostics_port or scheduler.get("dashboard_address"):
             try:
-                _dask_keywords.start_dashboard(self._link, address)
+                dask_keywords.start_dashboard(self._link, address)
             except BaseException:
                 self.close()
                 raise
@@ -92,26 +94,20 @@ class LocalCluster:
         self._link.connection.resize(_options.count("n", n) * self._threads)
 
     def get_client(self) -> Client:
-        from roost.client import Client
-
-        return Client(self)
+        return _hooks.client_class()(self)
 
     def wait_for_workers(self, n_workers: int, timeout: _options.Time | None = None) -> None:
-        from roost.client import Client
-
-        Client._over(self._link).wait_for_workers(n_workers, timeout)
+        Operations(self._link).wait_for_workers(n_workers, timeout)
 
     @property
     def workers(self) -> dict[str, dict[str, Any]]:
         """Each slot by its name, as in `Client.scheduler_info`."""
-        from roost.client import Client
-
-        return dict(Client._over(self._link).scheduler_info()["workers"])
+        return dict(Operations(self._link).scheduler_info()["workers"])
 
     @functools.cached_property
     def scheduler_address(self) -> str:
         """The path of a cluster file, with which other programs can join while this one runs."""
-        from roost._temporary_folder import TemporaryFolder
+        from roost._clusters.temporary_folder import TemporaryFolder
 
         folder = TemporaryFolder("roost-")
         self._link.on_close.callback(folder.delete)

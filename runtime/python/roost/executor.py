@@ -13,12 +13,17 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-import roost
-from roost import _core
-from roost._libraries import count_slots
-from roost._worker_globals import WorkerGlobals
+from roost import _core, _hooks
+from roost._client.operations import count_slots
+from roost._values.worker_globals import WorkerGlobals
+from roost.cluster import LocalCluster
+from roost.errors import Error
+from roost.future import Future
+
+if TYPE_CHECKING:
+    from roost.client import Client
 
 T = TypeVar("T")
 
@@ -58,7 +63,7 @@ class _InitializedWorkers:
         self._name = os.urandom(16).hex()
         self._globals = WorkerGlobals()
 
-    def submit(self, client: roost.Client, call: _Call) -> roost.Future[Any]:
+    def submit(self, client: Client, call: _Call) -> Future[Any]:
         function = client._function(_call_initialized).in_worker_group(self._name)
         args = self._initialize, call.function, *call.args
         with self._globals.as_destination():
@@ -75,7 +80,7 @@ class _Dispatcher:
     Its thread lives while there is work. It is no daemon, so the program outlives its calls.
     """
 
-    def __init__(self, client: roost.Client, limit: int | None, options: dict[str, Any]) -> None:
+    def __init__(self, client: Client, limit: int | None, options: dict[str, Any]) -> None:
         self.client = client
         self.close_client = False
         self.workers: _InitializedWorkers | None = None
@@ -86,7 +91,7 @@ class _Dispatcher:
         self._counted_at = -_RECOUNT_S
         self._lock = threading.RLock()  # A collected executor stops from any thread, at any point.
         self._waiting: deque[_Call] = deque()
-        self._running: dict[roost.Future[Any], concurrent.futures.Future[Any]] = {}
+        self._running: dict[Future[Any], concurrent.futures.Future[Any]] = {}
         self._watcher = _core.Watcher()  # In a task, a wait on this lends the slot.
         self._thread: threading.Thread | None = None
         self._stopping = False
@@ -162,9 +167,9 @@ class _Dispatcher:
         if self._limit is not None:
             return self._limit
         if self._running and time.monotonic() - self._counted_at >= _RECOUNT_S:
-            with contextlib.suppress(roost.Error):  # The calls will hear of it themselves.
+            with contextlib.suppress(Error):  # The calls will hear of it themselves.
                 # One call more than fits shows an adaptive pool that there is demand.
-                spare = not isinstance(self.client.cluster, roost.LocalCluster)
+                spare = not isinstance(self.client.cluster, LocalCluster)
                 self._slots = count_slots(self.client) + spare
             self._counted_at = time.monotonic()
         return max(self._slots, 1)
@@ -185,13 +190,13 @@ class _Dispatcher:
             self._running[task] = call.outcome
             self._watcher.add(task)
 
-    def _submit(self, call: _Call) -> roost.Future[Any]:
+    def _submit(self, call: _Call) -> Future[Any]:
         if self.workers is not None:
             return self.workers.submit(self._submitter, call)
         # Not `submit`: every keyword is the function's, even `key` or `workers`.
         return self._submitter._submit(call.function, call.args, call.kwargs, {}, None)
 
-    def _settle(self, task: roost.Future[Any]) -> None:
+    def _settle(self, task: Future[Any]) -> None:
         outcome = self._running.pop(task)
         try:
             value = task.result()
@@ -212,12 +217,13 @@ class Executor(concurrent.futures.Executor):
         self,
         max_workers: int | None = None,
         *,
-        client: roost.Client | None = None,
+        client: Client | None = None,
         initializer: Callable[..., object] | None = None,
         initargs: Iterable[Any] = (),
         **options: Any,
     ) -> None:
-        if isinstance(max_workers, roost.Client) and client is None:
+        client_class = _hooks.client_class()
+        if isinstance(max_workers, client_class) and client is None:
             max_workers, client = None, max_workers
         if max_workers is not None and max_workers <= 0:
             raise ValueError("max_workers must be greater than 0")
@@ -226,7 +232,7 @@ class Executor(concurrent.futures.Executor):
         workers = None if initializer is None else _InitializedWorkers(initializer, initargs)
         own = client is None
         if client is None:
-            client = roost.Client(n_workers=max_workers, set_as_default=False)
+            client = client_class(n_workers=max_workers, set_as_default=False)
         try:
             self._dispatcher = _Dispatcher(client, max_workers, options)
         except BaseException:
@@ -239,7 +245,7 @@ class Executor(concurrent.futures.Executor):
         weakref.finalize(self, self._dispatcher.stop).atexit = False
 
     @property
-    def client(self) -> roost.Client:
+    def client(self) -> Client:
         return self._dispatcher.client
 
     def submit(

@@ -6,7 +6,8 @@ from collections.abc import Callable, Generator, Hashable
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from roost import _core, _pickling
+from roost import _core
+from roost._values import pickling
 
 if TYPE_CHECKING:
     from roost.client import Client
@@ -37,9 +38,9 @@ class Future(_core.Future[T_co]):
 
     @property
     def client(self) -> Client:
-        from roost import current
+        from roost._futures import open_clients
 
-        return current.client_of(self._client_id)
+        return open_clients.client_of(self._client_id)
 
     def cancel(self, reason: str | None = None, msg: str | None = None) -> None:
         """End the task, killing it if it runs. Tasks that wait for it are cancelled too."""
@@ -66,24 +67,24 @@ class Future(_core.Future[T_co]):
 
     def add_done_callback(self, fn: Callable[[Future[T_co]], object]) -> None:
         """Call `fn(future)` on a thread of Roost's once the future is done, or cancelled."""
-        from roost import _callbacks
+        from roost._futures import callbacks
 
-        _callbacks.add(self, fn)
+        callbacks.add(self, fn)
 
     def __await__(self) -> Generator[Any, None, T_co]:
         if not self.done():
             import asyncio
 
-            from roost import _callbacks
+            from roost._futures import callbacks
 
             loop = asyncio.get_running_loop()
             ended = asyncio.Event()
-            _callbacks.add(self, lambda _: loop.is_closed() or loop.call_soon_threadsafe(ended.set))
+            callbacks.add(self, lambda _: loop.is_closed() or loop.call_soon_threadsafe(ended.set))
             yield from ended.wait().__await__()
         return self.result()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _pickling.future_or_value, (_pickling.attach(self, "a future"), self.key)
+        return pickling.future_or_value, (pickling.attach(self, "a future"), self.key)
 
     def __copy__(self) -> Future[T_co]:
         return self

@@ -7,7 +7,8 @@ import time
 import uuid
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from roost import _core, _options, current
+from roost import _core, _options
+from roost._futures import open_clients
 from roost.errors import InvalidRequest
 
 if TYPE_CHECKING:
@@ -35,7 +36,8 @@ class _NotHeldError(InvalidRequest, RuntimeError):
 
 
 def _running_task() -> str | None:
-    return current.this_task().id if _core.in_worker() else None
+    """Give the id of the task that this process is running, if it is a worker."""
+    return _core.this_task()[0] if _core.in_worker() else None
 
 
 def release_held_by(client: Client) -> None:
@@ -60,7 +62,7 @@ class Lock:
         self._client = client
 
     def _find_client(self) -> Client:
-        return current.default_client(self._client or current.any_client())
+        return self._client or open_clients.any_client() or open_clients.default_client()
 
     def _key(self) -> str:
         """Give its name in the scheduler. Dask takes any hashable name, and any file's path."""

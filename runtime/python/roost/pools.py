@@ -15,14 +15,13 @@ import weakref
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
-from roost import _dask_keywords, _options
-from roost._pool_process import PoolProcess
+from roost import _options
+from roost._clusters import dask_keywords
+from roost._clusters.pool_process import PoolProcess
+from roost.client import Client
 from roost.errors import InvalidRequest
-
-if TYPE_CHECKING:
-    from roost.client import Client
 
 C = TypeVar("C", bound="PoolCluster")
 
@@ -69,7 +68,7 @@ def _check_request(name: str, value: object, given: Mapping[str, Any]) -> None:
 def _read(given: Mapping[str, Any], where: str) -> dict[str, Any]:
     """Bring keywords to the names and forms of the pool's file, which checks the rest."""
     keys: dict[str, Any] = {}
-    for spelling, value in _dask_keywords.without(_dask_keywords.POOL, given).items():
+    for spelling, value in dask_keywords.without(dask_keywords.POOL, given).items():
         name = _OLDER_NAMES.get(spelling, spelling)
         if name in _REQUESTS:
             _check_request(name, value, given)
@@ -145,7 +144,7 @@ class PoolCluster:
                 f"export ROOST_PYTHON={shlex.quote(python)}"
             )
         logs = keys.pop("log_directory", None)
-        scheduler = _dask_keywords.scheduler_options(
+        scheduler = dask_keywords.scheduler_options(
             keys.pop("scheduler_options", {}), _SCHEDULER_KEYS
         )
         dashboard = keys.pop("dashboard_address", scheduler.get("dashboard_address"))
@@ -157,8 +156,8 @@ class PoolCluster:
         self._process = PoolProcess(folder, cluster, self.name, {"kind": self._kind, **keys})
         self._finalizer = weakref.finalize(self, _close_quietly, self._process)
         if dashboard:
-            with self._visit() as client:
-                _dask_keywords.start_dashboard(client._link, dashboard)
+            with self._temporary_client() as client:
+                dask_keywords.start_dashboard(client._link, dashboard)
 
     @property
     def scheduler_address(self) -> str:
@@ -227,27 +226,23 @@ class PoolCluster:
     @property
     def dashboard_link(self) -> str:
         """The link, with its token. The first use starts the dashboard, on loopback."""
-        with self._visit() as client:
+        with self._temporary_client() as client:
             return client.dashboard_link
 
     def get_client(self) -> Client:
-        from roost.client import Client
-
         return Client(self)
 
-    def _visit(self) -> Client:
-        from roost.client import Client
-
+    def _temporary_client(self) -> Client:
         return Client(self, set_as_default=False)
 
     def wait_for_workers(self, n_workers: int, timeout: _options.Time | None = None) -> None:
-        with self._visit() as client:
+        with self._temporary_client() as client:
             client.wait_for_workers(n_workers, timeout)
 
     @property
     def workers(self) -> dict[str, dict[str, Any]]:
         """Each slot by its name, as in `Client.scheduler_info`."""
-        with self._visit() as client:
+        with self._temporary_client() as client:
             return dict(client.scheduler_info()["workers"])
 
     @property

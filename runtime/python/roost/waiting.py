@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from roost import _core, _options, errors
-from roost._pickling import nested_futures
+from roost._values.pickling import nested_futures
 from roost.future import Future
 
 _BAR_WIDTH = 40
@@ -26,9 +26,12 @@ def futures_of(value: object) -> list[Future[Any]]:
     if hasattr(value, "__dask_graph__"):
         value = [value]
     is_view = isinstance(value, Iterable) and not isinstance(value, dict | str | bytes)
-    items = list(value) if is_view else value  # type: ignore[call-overload]
-    if "roost.dask_graphs" in sys.modules and isinstance(items, list):
-        items = sys.modules["roost.dask_graphs"].with_futures_for_collections(items)
+    items: Any = list(value) if is_view else value  # type: ignore[call-overload]
+    may_have_collections = "dask" in sys.modules and isinstance(items, list)
+    if may_have_collections and any(hasattr(each, "__dask_graph__") for each in items):
+        from roost._futures.dask_collections import with_futures_for_collections
+
+        items = with_futures_for_collections(items)
     return list(dict.fromkeys(nested_futures(items)))
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
-from roost._temporary_folder import TemporaryFolder
+from roost._clusters.temporary_folder import TemporaryFolder
 from roost.errors import InvalidRequest
 from roost.tune.results import Trial
 from roost.tune.running import Plan, Searcher

@@ -10,7 +10,7 @@ from typing import Any
 import cloudpickle
 
 from roost import _core
-from roost._functions import label_of
+from roost._values.functions import label_of
 from roost.errors import InvalidRequest
 from roost.tune.nesting import Space
 from roost.tune.space import to_scalar

@@ -6,8 +6,8 @@ import _signal  # type: ignore[import-not-found]
 import os
 import sys
 
-from roost import _core, _ranks
-from roost._import_hooks import when_imported
+from roost import _core, _hooks
+from roost._worker import ranks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,13 +27,13 @@ def main() -> None:
     sys.meta_path.insert(0, _MultiprocessingWatch())
     # A resource tracker inherits this. Its clearing up after a kill is no news to anybody.
     sys.warnoptions.append("ignore:resource_tracker")
-    when_imported("multiprocessing.shared_memory", _track_only_created)
-    _ranks.watch_environment()
+    _hooks.when_imported("multiprocessing.shared_memory", _track_only_created)
+    ranks.watch_environment()
     _core.serve()
 
 
 def _track_only_created(shared_memory: Any) -> None:
-    from roost._shared_memory import track_only_created
+    from roost._worker.shared_memory import track_only_created
 
     track_only_created(shared_memory)
 
@@ -48,13 +48,11 @@ def enter(client: tuple[Any, ...]) -> None:
         if finder is not None and hasattr(finder, "invalidate_caches"):
             finder.invalidate_caches()
     if version > context[2]:
-        from roost import _sent_files
+        from roost._worker import sent_files
 
-        _sent_files.install(*_core.fetch(files))
+        sent_files.install(*_core.fetch(files))
     if uses_compat:
-        from roost import compat
-
-        compat.install()
+        _hooks.install_compat()
     if version >= context[2]:
         context = client
 

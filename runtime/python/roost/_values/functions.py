@@ -1,28 +1,20 @@
-"""Sends each function once, and again when something that it refers to has changed."""
+"""Finds the variables that a function is pickled with, and notices when they change."""
 
 from __future__ import annotations
 
-import contextlib
 import dis
 import functools
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
-from roost import _core, _exceptions, _pickling
-from roost._modules import ModuleContext
-
-_FUNCTIONS_MAX = 256
-_OBJECTS_MAX = 32
-_OBJECT_BYTES_MAX = 64 << 20
 _CONSTANT_TYPES = (type(None), bool, int, float, complex, str, bytes, range)
 _NAMED_TYPES = (FunctionType, BuiltinFunctionType, type, ModuleType)
 _ABSENT = object()
 
 #: Something to call, and what it gave when the function was pickled.
-_Probe = tuple[Callable[[], object], object]
+Probe = tuple[Callable[[], object], object]
 
 
 def label_of(function: object) -> str:
@@ -91,13 +83,13 @@ def _goes_by_name(value: Any) -> bool:
     return found is value
 
 
-def _watch(value: Any, probes: list[_Probe], seen: set[int]) -> bool:
+def watch(value: Any, probes: list[Probe], seen: set[int]) -> bool:
     """Add probes that notice any change of the value's pickle; False if there can be none."""
     if value is _ABSENT or type(value) in _CONSTANT_TYPES or id(value) in seen:
         return True
     seen.add(id(value))
     if type(value) in (tuple, frozenset):
-        return all(_watch(item, probes, seen) for item in value)
+        return all(watch(item, probes, seen) for item in value)
     if isinstance(value, _NAMED_TYPES) and _goes_by_name(value):
         return True
     if not isinstance(value, FunctionType) or vars(value) or value.__kwdefaults__:
@@ -110,75 +102,6 @@ def _watch(value: Any, probes: list[_Probe], seen: set[int]) -> bool:
     readers += [functools.partial(getattr, value, x) for x in ("__defaults__", "__kwdefaults__")]
     for read in readers:
         probes.append((read, read()))
-        if not _watch(probes[-1][1], probes, seen):
+        if not watch(probes[-1][1], probes, seen):
             return False
     return True
-
-
-class FunctionSender:
-    """One for each connection.
-
-    A function whose variables cannot change in place is pickled once, and then only compared with
-    what it was. Any other is pickled at each submission and sent if its pickle is new, and each
-    of its tasks gets a copy, so that none sees what another has changed.
-    """
-
-    def __init__(self, connection: _core.Connection, modules: ModuleContext) -> None:
-        self._connection = connection
-        self._modules = modules
-        self._watched: dict[int, tuple[object, list[_Probe], _core.Function]] = {}
-        self._objects: dict[str, _core.Function] = {}
-        self._losses = _exceptions.losses
-        self._lock = threading.RLock()
-
-    def __call__(self, function: object) -> _core.Function:
-        known = self._watched.get(id(function))
-        if known is not None and self._losses == _exceptions.losses and self._modules.is_current():
-            for read, before in known[1]:
-                if read() is not before:
-                    break
-            else:
-                return known[2]
-        with self._lock:
-            return self._send(function)
-
-    def forget(self) -> None:
-        self._watched.clear()
-        self._objects.clear()
-
-    def _send(self, function: object) -> _core.Function:
-        if not callable(function):
-            raise TypeError(f"a task needs a callable, and {function!r} is not one")
-        if self._losses != _exceptions.losses:
-            self._losses = _exceptions.losses
-            self._modules.send_again()
-            self.forget()
-        if self._modules.refresh():
-            self.forget()
-        probes: list[_Probe] = []
-        is_watched = False
-        with contextlib.suppress(RecursionError):
-            is_watched = _watch(function, probes, set())
-        label = label_of(function)
-        packed = _pickling.pack(function, False, f"the function {label}")
-        # Remembering a function that holds futures would keep their values.
-        objects = {} if isinstance(packed, tuple) and packed[2] else self._objects
-        sent = _core.send_function(
-            self._connection, self._modules.value, packed, is_watched, label, objects
-        )
-        self._watched.pop(id(function), None)
-        if is_watched:
-            self._watched[id(function)] = (function, probes, sent)
-        self._trim()
-        return sent
-
-    def _trim(self) -> None:
-        if len(self._watched) > _FUNCTIONS_MAX:
-            del self._watched[next(iter(self._watched))]
-        while len(self._objects) > _OBJECTS_MAX or (
-            len(self._objects) > 1
-            and sum(each.object_bytes for each in self._objects.values()) > _OBJECT_BYTES_MAX
-        ):
-            dropped = self._objects.pop(next(iter(self._objects)))
-            for key in [key for key, each in self._watched.items() if each[2] is dropped]:
-                del self._watched[key]

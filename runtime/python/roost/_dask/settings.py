@@ -1,53 +1,37 @@
-"""What Roost's adapters for other libraries share."""
+"""Configures Dask and xarray to use Roost while a client is open, once they are imported."""
 
 from __future__ import annotations
 
+import sys
 import threading
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import roost
-from roost import _core, current
-from roost._import_hooks import when_imported
-
-if TYPE_CHECKING:
-    from roost.client import Client
+from roost import _core
+from roost._client.operations import Operations
+from roost._futures import open_clients
+from roost._hooks import when_imported
 
 _lock = threading.RLock()
-_own: list[Client] = []
+#: For each key that Roost has set: its value, and the `dask.config.set` that undoes it.
 _dask_settings: dict[str, tuple[object, Any]] = {}
-
-
-def current_client() -> Client:
-    """Give the default client, or else one of a local cluster that lasts as long as the program."""
-    try:
-        return current.default_client()
-    except roost.InvalidRequest:
-        with _lock:
-            if not _own or _own[0] not in current.clients:
-                _own[:] = [roost.Client(set_as_default=False)]
-            return _own[0]
-
-
-def count_slots(client: Client) -> int:
-    return int(client.scheduler_info()["n_workers"])
 
 
 class _DefaultScheduler:
     """Dask's `scheduler` setting. It can be pickled with the rest of Dask's configuration."""
 
     def __call__(self, graph: Any, keys: Any, **keywords: Any) -> Any:
-        return current.default_client().get(graph, keys, **keywords)
+        return open_clients.default_client().get(graph, keys, **keywords)
 
     def persist(self, collections: Any, **keywords: Any) -> Any:
-        return current.default_client().persist(collections, **keywords)
+        return open_clients.default_client().persist(collections, **keywords)
 
 
 def _configure(dask: Any) -> None:
     wanted: dict[str, object] = {}
-    if current.clients or _core.in_worker():
+    if open_clients.clients or _core.in_worker():
         # Dask's other shuffles need its own scheduler, or one disk. It picks as it builds a graph.
         wanted = {"dataframe.shuffle.method": "tasks", "array.rechunk.method": "tasks"}
-    if any(client._is_default for client in current.clients):
+    if any(client._is_default for client in open_clients.clients):
         wanted["scheduler"] = _DefaultScheduler()
     with _lock:
         for key in _dask_settings.keys() - wanted.keys():
@@ -59,10 +43,20 @@ def _configure(dask: Any) -> None:
                 _dask_settings[key] = value, dask.config.set({key: value})
 
 
-def _adapt_xarray(xarray: Any) -> None:
-    from roost._dask_locks import adapt_xarray
+def _runs_on_roost(get: Any = None, collection: Any = None) -> bool:
+    """Whether the scheduler that Dask would choose is a client, or stands for the default one."""
+    if "dask" not in sys.modules:
+        return False
+    from dask.base import get_scheduler
 
-    adapt_xarray(xarray)
+    scheduler = get_scheduler(get, collection)
+    return isinstance(getattr(scheduler, "__self__", scheduler), Operations | _DefaultScheduler)
+
+
+def _adapt_xarray(xarray: Any) -> None:
+    from roost._dask.locks import adapt_xarray
+
+    adapt_xarray(xarray, _runs_on_roost)
 
 
 def configure_dask() -> None:

@@ -14,8 +14,8 @@ from typing import Any
 
 from roost import _core
 from roost.__main__ import command_path
-from roost._functions import FunctionSender
-from roost._modules import ModuleContext
+from roost._client.function_sender import FunctionSender
+from roost._client.module_context import ModuleContext
 
 _open: list[Link] = []
 

@@ -11,8 +11,8 @@ import numpy as np
 from dask._task_spec import Task
 from dask.array.core import load_store_chunk
 
-from roost._mapped_arrays import owners_of, region_under
-from roost._shared_state import names_of
+from roost._values.mapped_arrays import owners_of, region_under
+from roost._values.shared_state import names_of
 from roost.errors import InvalidRequest
 
 _IN_MEMORY = {

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from roost import _mapped_files
-from roost._mapped_files import Region
+from roost._values import mapped_files
+from roost._values.mapped_files import Region
 
 _PAGES_PER_READ = 1 << 16
 _ACCESS = {"r": mmap.ACCESS_READ, "r+": mmap.ACCESS_WRITE, "c": mmap.ACCESS_COPY}
@@ -40,7 +40,7 @@ def _address(array: Any) -> int:
 def region_under(owners: list[Any]) -> Region | None:
     if not isinstance(owners[-1], mmap.mmap):
         return None
-    return _mapped_files.region_of(owners[-1], _address(np.frombuffer(owners[-1], np.uint8)))
+    return mapped_files.region_of(owners[-1], _address(np.frombuffer(owners[-1], np.uint8)))
 
 
 def _bounds(array: Any) -> tuple[int, int]:
@@ -74,7 +74,7 @@ def _map(region: Region, length: int) -> mmap.mmap:
         mapping = None if mode == "c" else _received.get(key)
         if mapping is None or mapping.closed:
             mapping = mmap.mmap(descriptor, length, access=_ACCESS[mode], offset=offset)
-            _mapped_files.mark_as_input(mapping)
+            mapped_files.mark_as_input(mapping)
             _received[key] = mapping
     return mapping
 

@@ -7,7 +7,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from roost import _options, current
+from roost import _options
+from roost._futures import open_clients
 from roost.lock import Lock
 
 
@@ -32,7 +33,7 @@ class LibraryLock(Lock):
             return False
         is_held = False
         try:
-            self._client = current.any_client()
+            self._client = open_clients.any_client()
             is_held = self._client is None or super().acquire(blocking, limit)
         finally:
             if not is_held:
@@ -47,7 +48,7 @@ class LibraryLock(Lock):
             self._among_threads.release()
 
     def locked(self) -> bool:
-        client = current.any_client()
+        client = open_clients.any_client()
         return bool(self._among_threads.locked()) or (
             client is not None and Lock(self.name, client).locked()
         )
@@ -66,19 +67,7 @@ def make_cluster_wide(lock: Any) -> LibraryLock:
     return shared
 
 
-def _runs_on_roost(get: Any = None, collection: Any = None) -> bool:
-    from roost._libraries import _DefaultScheduler
-    from roost.client import Client
-
-    if "dask" not in sys.modules:
-        return False
-    from dask.base import get_scheduler
-
-    scheduler = get_scheduler(get, collection)
-    return isinstance(getattr(scheduler, "__self__", scheduler), Client | _DefaultScheduler)
-
-
-def adapt_xarray(xarray: Any) -> None:
+def adapt_xarray(xarray: Any, runs_on_roost: Callable[..., bool]) -> None:
     """Have xarray write files as for `distributed`: under a lock, closing after each chunk."""
     locks = xarray.backends.locks
     # Releases before 2025.09 have the second name.
@@ -88,11 +77,11 @@ def adapt_xarray(xarray: Any) -> None:
         return
 
     def kind_on_roost(*args: Any, **kwargs: Any) -> Any:
-        is_roost = _runs_on_roost(*args, **kwargs)
+        is_roost = runs_on_roost(*args, **kwargs)
         return "distributed" if is_roost else scheduler_kind(*args, **kwargs)
 
     def maker_on_roost(kind: str | None = None) -> Callable[[str], Any]:
-        return LibraryLock if _runs_on_roost() else lock_maker(kind)
+        return LibraryLock if runs_on_roost() else lock_maker(kind)
 
     locks._get_lock_maker = maker_on_roost
     for module_name, module in list(sys.modules.items()):

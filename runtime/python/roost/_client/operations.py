@@ -8,8 +8,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from roost import _core, _options, _pool_news, errors
-from roost._link import Link
+from roost import _core, _options, errors
+from roost._client.link import Link
+from roost._clusters import pool_news
 from roost.future import Future
 from roost.waiting import futures_of, wait
 
@@ -20,7 +21,8 @@ _UPLOAD_SUFFIXES = (".py", ".zip", ".egg", ".pyz", ".whl")
 class Operations:
     """A worker in these methods is a slot, `NANNY/INDEX`, which outlives its process's restarts."""
 
-    _link: Link
+    def __init__(self, link: Link) -> None:
+        self._link = link
 
     @property
     def _connection(self) -> _core.Connection:
@@ -84,10 +86,10 @@ class Operations:
         limit, start = _options.timeout(timeout), time.monotonic()
         while (present := self.scheduler_info()["n_workers"]) < n_workers:
             pools = self.cluster_status()["pools"]
-            _pool_news.check_that_more_may_come(pools)
+            pool_news.check_that_more_may_come(pools)
             if limit is not None and time.monotonic() - start >= limit:
                 reason = f"the cluster has {present} of the {n_workers} workers"
-                reason += _pool_news.outlook(pools)
+                reason += pool_news.outlook(pools)
                 raise errors.WaitTimedOut(
                     f"{reason} after {limit:g}s", waited_seconds=limit, reason=reason
                 )
@@ -160,3 +162,7 @@ class Operations:
     def restart(self, timeout: _options.Time | None = None, wait_for_workers: bool = True) -> None:
         """Cancel every client's unfinished work, stop all actors, and replace every worker."""
         self._connection.restart(_options.timeout(timeout))
+
+
+def count_slots(client: Operations) -> int:
+    return int(client.scheduler_info()["n_workers"])

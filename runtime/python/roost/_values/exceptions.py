@@ -8,7 +8,7 @@ import traceback
 from typing import Any
 
 from roost import errors
-from roost._tracebacks import places_of, traceback_of
+from roost._values.tracebacks import places_of, traceback_of
 
 _OBJECT_BYTES_MAX = 4 << 20
 _TEXT_CHARACTERS_MAX = 16 << 10
@@ -43,7 +43,7 @@ def describe(raised: BaseException) -> bytes | tuple[bytes, ...] | None:
 
 def _pickled_chain(raised: BaseException) -> bytes:
     """Each link is pickled alone, so that a cause that cannot travel costs only itself."""
-    from roost import _pickler
+    from roost._values import pickler
 
     links: list[tuple[bytes, list[tuple[Any, ...]], bool]] = []
     link: BaseException | None = raised
@@ -55,7 +55,7 @@ def _pickled_chain(raised: BaseException) -> bytes:
             with contextlib.suppress(Exception):
                 # Unpickling passes `args` to a constructor, which may word its message again.
                 is_plain = type(link).__reduce__ is BaseException.__reduce__
-                pickled = _pickler.dumps((link, link.args if is_plain else None), is_result=True)
+                pickled = pickler.dumps((link, link.args if is_plain else None), is_result=True)
         if len(pickled) > _OBJECT_BYTES_MAX // (_CHAIN_MAX if links else 1):
             pickled = b""
         links.append((pickled, frames[-_FRAMES_MAX:], link.__cause__ is not None))

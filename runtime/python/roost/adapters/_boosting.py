@@ -13,8 +13,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-import roost
-from roost._libraries import count_slots, current_client
+from roost._client.operations import count_slots
+from roost.adapters._clients import current_client
+from roost.client import Client
+from roost.errors import InvalidRequest
+from roost.future import Future
 from roost.gangs import Member
 
 # By default, no member gets fewer rows of one array: a smaller share is not worth a process.
@@ -25,7 +28,7 @@ _PEER_REPORT_S = 5
 def _is_partitioned(data: Any) -> bool:
     """Tell a list of arrays or futures from a list of numbers or of rows."""
     return isinstance(data, list | tuple) and all(
-        isinstance(part, roost.Future) or getattr(part, "shape", ()) != () for part in data
+        isinstance(part, Future) or getattr(part, "shape", ()) != () for part in data
     )
 
 
@@ -57,7 +60,7 @@ def concatenate(data: Any) -> Any:
     return np.concatenate(data)
 
 
-def _without_dask(client: roost.Client, data: Any) -> Any:
+def _without_dask(client: Client, data: Any) -> Any:
     """Start each Dask collection in `data`, and put its partitions' futures in its place."""
     if type(data) is dict:
         return {name: _without_dask(client, value) for name, value in data.items()}
@@ -209,11 +212,11 @@ def _train_as_member(
     return None
 
 
-def _default_members(client: roost.Client, parts: Sequence[Any], cpus: int) -> int:
+def _default_members(client: Client, parts: Sequence[Any], cpus: int) -> int:
     most = count_slots(client) // cpus or len(parts)  # With no worker yet, ask for what is given.
     if len(parts) > 1:
         return min(most, len(parts))
-    if isinstance(parts[0], roost.Future):
+    if isinstance(parts[0], Future):
         rows = client.submit(lambda part: part.shape[0], parts[0]).result()
     else:
         rows = parts[0].shape[0]
@@ -227,7 +230,7 @@ def train_on_gang(
     arguments: dict[str, Any],
     *,
     members: int | None,
-    client: roost.Client | None,
+    client: Client | None,
     options: Mapping[str, Any] | None,
     undistributed: str | None = None,
 ) -> Any:
@@ -245,20 +248,20 @@ def train_on_gang(
     if _is_partitioned(features):
         parts = list(features)
     else:
-        is_array = isinstance(features, roost.Future) or hasattr(features, "shape")
+        is_array = isinstance(features, Future) or hasattr(features, "shape")
         parts = [features if is_array else np.asarray(features)]
     if not parts:
         raise ValueError("X has no partitions")
     members = members or _default_members(client, parts, int(options.get("cpus", 1)))
     if undistributed and members > 1:
-        raise roost.InvalidRequest(
+        raise InvalidRequest(
             f"{members} members cannot train with {undistributed}; change that setting, or write "
             'members=1 with options={"cpus": ...} to train on all rows in one process'
         )
     pieces = -(-members // len(parts))
 
     def place(part: Any, index: int) -> Any:
-        if not isinstance(part, roost.Future):
+        if not isinstance(part, Future):
             return client._put(_piece(part, index, pieces))
         return part if pieces == 1 else client.submit(_piece, part, index, pieces)
 

@@ -17,8 +17,8 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from roost._mapped_arrays import MappedArrays
-    from roost._mapped_files import File
+    from roost._values.mapped_arrays import MappedArrays
+    from roost._values.mapped_files import File
 
 _PLAIN_OWNERS = (type(None), bytes, bytearray)
 _is_comparing = ContextVar("is_comparing", default=False)
@@ -36,7 +36,7 @@ def never_equal() -> Iterator[None]:
 
 def _attach(kind: Any, name: str, file: File) -> Any:
     """`SharedMemory(name)` would have the segment deleted when this process ends."""
-    from roost._mapped_files import mark_as_input
+    from roost._values.mapped_files import mark_as_input
 
     memory = kind.__new__(kind)
     with file.opened(for_writing=True) as descriptor:
@@ -74,7 +74,7 @@ class SharedState:
 
     @functools.cached_property
     def _arrays(self) -> MappedArrays:
-        from roost._mapped_arrays import MappedArrays
+        from roost._values.mapped_arrays import MappedArrays
 
         return MappedArrays()
 
@@ -90,7 +90,7 @@ class SharedState:
         base = array.base
         if isinstance(base.base if type(base) is type(array) else base, _PLAIN_OWNERS):
             return NotImplemented
-        from roost._mapped_arrays import owners_of, region_under
+        from roost._values.mapped_arrays import owners_of, region_under
 
         owners = owners_of(array)
         region = region_under(owners)
@@ -109,7 +109,7 @@ class SharedState:
         return self._nameless() if _is_nameless_shared_memory(value) else NotImplemented
 
     def _shared_memory(self, memory: Any) -> Any:
-        from roost._mapped_files import File
+        from roost._values.mapped_files import File
 
         file = File.at(f"/dev/shm/{memory.name}")
         return _attach, (type(memory), memory._name, file)

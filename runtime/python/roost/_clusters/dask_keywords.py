@@ -14,7 +14,7 @@ from roost import _core
 from roost.errors import InvalidRequest
 
 if TYPE_CHECKING:
-    from roost._link import Link
+    from roost._client.link import Link
 
 #: Whether a value is harmless, and what to write if it is not.
 Rule = tuple[Callable[[Any], bool], str]

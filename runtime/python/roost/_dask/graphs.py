@@ -7,18 +7,23 @@ import functools
 import sys
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dask
-from dask._task_spec import Alias, DataNode, GraphNode, Task, convert_legacy_graph, cull
+from dask._task_spec import Alias, DataNode, GraphNode, convert_legacy_graph, cull
 from dask.core import flatten
 from dask.order import order
 from dask.utils import key_split
 
-import roost
 from roost import _options
+from roost._futures.dask_collections import futures_in
+from roost.errors import DependencyFailed, InvalidRequest
+from roost.future import Future
 
-Futures = dict[Hashable, "roost.Future[Any]"]
+if TYPE_CHECKING:
+    from roost.client import Client
+
+Futures = dict[Hashable, Future[Any]]
 
 _OPTIONS = frozenset(
     [
@@ -53,32 +58,6 @@ def _step_named(name: str) -> Callable[..., Any]:
     return step
 
 
-def _futures_in(value: object) -> list[roost.Future[Any]]:
-    found, pending, seen = [], [value], set()
-    while pending:
-        item = pending.pop()
-        if isinstance(item, roost.Future):
-            found.append(item)
-        elif isinstance(item, Task):
-            pending += [*item.args, *item.kwargs.values()]
-        elif isinstance(item, DataNode):
-            pending.append(item.value)
-        elif isinstance(item, list | tuple | set | frozenset | dict) and id(item) not in seen:
-            seen.add(id(item))
-            pending += item.values() if isinstance(item, dict) else item
-    return found
-
-
-def with_futures_for_collections(items: list[Any]) -> list[Any]:
-    """Replace each collection, such as a persisted one, by the futures that it is built on."""
-    return [
-        _futures_in(list(item.__dask_graph__().values()))
-        if hasattr(item, "__dask_graph__")
-        else item
-        for item in items
-    ]
-
-
 def _nodes_of(graph: Any, keys: list[Hashable]) -> dict[Hashable, GraphNode]:
     nodes = convert_legacy_graph(graph if isinstance(graph, Mapping) else graph.__dask_graph__())
     for key in keys:
@@ -88,17 +67,17 @@ def _nodes_of(graph: Any, keys: list[Hashable]) -> dict[Hashable, GraphNode]:
     for key, node in nodes.items():
         for start, method in _FOREIGN_SHUFFLES.items():
             if str(key[0] if isinstance(key, tuple) and key else key).startswith(start):
-                raise roost.InvalidRequest(
+                raise InvalidRequest(
                     f"this graph has a {method!r} shuffle, which Roost cannot run; build it after "
                     "making the client, or ask for the shuffle method 'tasks'"
                 )
         for missing in (needed for needed in node.dependencies if needed not in nodes):
-            raise roost.InvalidRequest(
+            raise InvalidRequest(
                 f"the step {key!r} needs {missing!r}, which is not in the graph; "
                 "it may be a future of another scheduler"
             )
     if "dask.array" in sys.modules:
-        from roost._dask_store import with_checked_targets
+        from roost._dask.store import with_checked_targets
 
         return {key: with_checked_targets(node) for key, node in nodes.items()}
     return nodes  # type: ignore[no-any-return]
@@ -116,7 +95,7 @@ def _annotations_of(graph: Any) -> dict[Hashable, dict[str, Any]]:
 def _check_other_keyword(name: str, value: object) -> None:
     """Dask hands every keyword to every scheduler, so libraries pass some that are for others."""
     if name == "actors" and value:
-        raise roost.InvalidRequest("a graph's steps cannot be actors; start one with client.spawn")
+        raise InvalidRequest("a graph's steps cannot be actors; start one with client.spawn")
     if name not in ("num_workers", "n_workers") and difflib.get_close_matches(
         name, _OPTIONS, cutoff=0.8
     ):
@@ -126,11 +105,11 @@ def _check_other_keyword(name: str, value: object) -> None:
 class _Run:
     """The tasks of one graph. It holds a task's future only until that is done."""
 
-    def __init__(self, client: roost.Client, options: Mapping[str, Any]) -> None:
+    def __init__(self, client: Client, options: Mapping[str, Any]) -> None:
         for name in sorted(options.keys() - _OPTIONS):
             _check_other_keyword(name, options[name])
         self._client = client.options(**{name: options[name] for name in options.keys() & _OPTIONS})
-        self._unfinished: dict[roost.Future[Any], None] = {}
+        self._unfinished: dict[Future[Any], None] = {}
 
     def start(self, graph: Any, keys: list[Hashable]) -> Futures:
         nodes, annotations = _nodes_of(graph, keys), _annotations_of(graph)
@@ -154,12 +133,12 @@ class _Run:
 
     def _future_of(
         self, key: Hashable, node: GraphNode, futures: Futures, options: dict[str, Any] | None
-    ) -> roost.Future[Any]:
+    ) -> Future[Any]:
         if isinstance(node, Alias):
             return futures[node.target]
-        given = _futures_in(node)
+        given = futures_in(node)
         if isinstance(node, DataNode):
-            if isinstance(node.value, roost.Future):
+            if isinstance(node.value, Future):
                 return node.value
             if not given:
                 return self._client._put(node.value)
@@ -172,7 +151,7 @@ class _Run:
         future.add_done_callback(self._unfinished.pop)
         return future
 
-    def _on_output(self, future: roost.Future[Any]) -> None:
+    def _on_output(self, future: Future[Any]) -> None:
         self._awaited.discard(future)
         if not self._awaited:
             self.cancel()  # What still runs was for an output that failed, or was cancelled.
@@ -187,11 +166,11 @@ def _nested_like(keys: Any, values: Mapping[Hashable, Any]) -> Any:
     return [_nested_like(each, values) for each in keys] if isinstance(keys, list) else values[keys]
 
 
-def _start(client: roost.Client, graph: Any, keys: Any, **options: Any) -> Any:
+def _start(client: Client, graph: Any, keys: Any, **options: Any) -> Any:
     return _nested_like(keys, _Run(client, options).start(graph, list(flatten([keys]))))
 
 
-def get(client: roost.Client, graph: Any, keys: Any, sync: bool = True, **options: Any) -> Any:
+def get(client: Client, graph: Any, keys: Any, sync: bool = True, **options: Any) -> Any:
     """Compute a key, or nested lists of keys. Without `sync`, give their futures."""
     if not sync:
         return _start(client, graph, keys, **options)
@@ -199,9 +178,9 @@ def get(client: roost.Client, graph: Any, keys: Any, sync: bool = True, **option
     futures = run.start(graph, list(flatten([keys])))
     try:
         values = client.gather(list(futures.values()))
-    except roost.DependencyFailed as failure:
+    except DependencyFailed as failure:
         first: BaseException = failure
-        while isinstance(first, roost.DependencyFailed):
+        while isinstance(first, DependencyFailed):
             first = first.cause
         raise first from first.__cause__
     finally:
@@ -211,7 +190,7 @@ def get(client: roost.Client, graph: Any, keys: Any, sync: bool = True, **option
 
 def _apply(
     action: Callable[..., Iterable[Any]],
-    client: roost.Client,
+    client: Client,
     collections: Any,
     options: dict[str, Any],
 ) -> Any:
@@ -222,12 +201,12 @@ def _apply(
     return results if is_many else results[0]
 
 
-def compute(client: roost.Client, collections: Any, sync: bool = False, **options: Any) -> Any:
+def compute(client: Client, collections: Any, sync: bool = False, **options: Any) -> Any:
     """Give a future for a collection, or a list for a list, in which other items stay."""
     futures = _apply(dask.compute, client, collections, options)
     return client.gather(futures) if sync else futures
 
 
-def persist(client: roost.Client, collections: Any, **options: Any) -> Any:
+def persist(client: Client, collections: Any, **options: Any) -> Any:
     """Start the collections, and give equal ones whose partitions stay on the cluster."""
     return _apply(dask.persist, client, collections, options)

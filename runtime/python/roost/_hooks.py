@@ -1,6 +1,7 @@
-"""Acts on a library when the program imports it, so that Roost itself need not.
+"""Hooks through which a module reaches code that it must not import.
 
-`import roost` runs this, in every worker too, so it imports next to nothing.
+That is a library that the program may never use, or a higher layer of Roost. `import roost` loads
+this module, in every worker too, so it imports next to nothing.
 """
 
 from __future__ import annotations
@@ -14,8 +15,21 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
+    from roost.client import Client
+
+# The only calls from a lower layer to a higher one. `roost/__init__.py` supplies them.
+
+#: Gives the class `Client`, for `Future.client`, `LocalCluster.get_client` and `Executor`.
+client_class: Callable[[], type[Client]]
+#: Gives the cluster-wide lock that the pickler sends in place of Dask's `SerializableLock`.
+replace_dask_lock: Callable[[Any], Any]
+#: Calls `roost.compat.install`, in a worker whose client has called it.
+install_compat: Callable[[], None]
+
 
 class _Loader:
+    """Loads a module with its usual loader, and then runs the actions that wait for it."""
+
     def __init__(self, spec: ModuleSpec) -> None:
         self._spec = spec
         self._loader: Any = spec.loader
@@ -31,6 +45,8 @@ class _Loader:
 
 
 class _Finder:
+    """Gives a `_Loader` to each module that an action waits for."""
+
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
         if name not in _actions:
             return None
@@ -56,13 +72,3 @@ def when_imported(name: str, action: Callable[[Any], object]) -> None:
         waiting.append(action)
     if _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
-
-
-def joblib_backend(**settings: Any) -> object:
-    from roost.joblib_backend import RoostBackend
-
-    return RoostBackend(**settings)
-
-
-def offer_joblib_backend(name: str) -> None:
-    when_imported("joblib", lambda joblib: joblib.register_parallel_backend(name, joblib_backend))

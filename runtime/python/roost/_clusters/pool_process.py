@@ -15,7 +15,7 @@ from pathlib import Path
 
 from roost import errors
 from roost.__main__ import command_path
-from roost._temporary_folder import TemporaryFolder
+from roost._clusters.temporary_folder import TemporaryFolder
 
 _log = logging.getLogger("roost.pools")
 _NO_CLUSTER = 3

@@ -1,0 +1,1 @@
+"""What local clusters and pools are built from: keywords, processes and folders."""

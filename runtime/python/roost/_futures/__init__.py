@@ -1,0 +1,1 @@
+"""What futures need besides their class: callbacks, their clients, and Dask's collections."""

@@ -1,0 +1,1 @@
+"""How values, functions and exceptions are pickled for another process, and read there."""

@@ -1,0 +1,147 @@
+"""Pickles whose large buffers, futures and actors travel beside them."""
+
+from __future__ import annotations
+
+import pickle
+from _thread import _local
+from types import FunctionType
+
+from roost import _core
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    #: The pickle, its buffers, and its futures and actors; or the pickle, if it has none.
+    Packed = bytes | tuple[bytes, list[memoryview], list[Any]]
+
+_IN_BAND_BYTES_MAX = 4096
+_SEARCH_DEPTH_MAX = 8
+
+
+class _InProgress(_local):
+    writing: list[Any] | None = None
+    reading: list[Any] | None = None
+
+
+_current = _InProgress()
+
+
+def attach(handle: object, what: str) -> int:
+    """For `__reduce__`: send a future or an actor beside the pickle, and give its place there."""
+    if _current.writing is None:
+        raise TypeError(f"{what} can be sent by Roost, but not pickled in any other way")
+    _current.writing.append(handle)
+    return len(_current.writing) - 1
+
+
+def attached(index: int) -> Any:
+    if _current.reading is None:
+        raise TypeError("only Roost can read a pickle that holds its futures or actors")
+    return _current.reading[index]
+
+
+def nested_futures(value: object) -> Iterator[Any]:
+    """Give the futures that are in nothing but lists, tuples, sets and dicts."""
+    seen: set[int] = set()
+    pending = [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, _core.Future):
+            yield item
+        elif isinstance(item, (list, tuple, set, frozenset, dict)) and id(item) not in seen:
+            seen.add(id(item))
+            pending.extend(reversed([*item.values(), *item] if isinstance(item, dict) else [*item]))
+
+
+def _dump(value: object, is_result: bool = False) -> tuple[bytes, list[memoryview], list[Any]]:
+    from roost._values import pickler
+
+    buffers: list[memoryview] = []
+
+    def stays_in_band(buffer: pickle.PickleBuffer) -> bool:
+        view = buffer.raw()
+        if view.nbytes > _IN_BAND_BYTES_MAX:
+            buffers.append(view)
+        return view.nbytes <= _IN_BAND_BYTES_MAX
+
+    outer, handles = _current.writing, list[object]()
+    _current.writing = handles
+    try:
+        return pickler.dumps(value, stays_in_band, is_result), buffers, handles
+    finally:
+        _current.writing = outer
+
+
+def pack(value: object, resolves_futures: bool, where: str) -> Packed:
+    try:
+        pickled, buffers, handles = _dump(value, where == "the result")
+    except MemoryError:
+        raise
+    except Exception as fault:
+        raise _refusal(value, where, fault) from fault
+    if not buffers and not handles:
+        return pickled
+    if resolves_futures and handles:
+        inputs = {id(each) for each in nested_futures(value)}
+        handles = [(each,) if id(each) in inputs else each for each in handles]
+    return pickled, buffers, handles
+
+
+def unpack(pickled: memoryview, buffers: list[Any], handles: list[Any]) -> Any:
+    outer = _current.reading
+    _current.reading = handles
+    try:
+        return pickle.loads(pickled, buffers=buffers)
+    finally:
+        _current.reading = outer
+
+
+def future_or_value(index: int, key: object) -> Any:
+    """What stands in a future's place: the future, or for an argument its value."""
+    found = attached(index)
+    if isinstance(found, _core.Future) and "_key" not in vars(found):
+        vars(found)["_key"] = key
+    return found
+
+
+def _parts(value: Any, where: str) -> Iterator[tuple[str, object]]:
+    if where == "arguments":
+        yield from ((f"argument {index + 1}", item) for index, item in enumerate(value))
+    elif where == "keywords":
+        yield from ((f"the argument {name!r}", item) for name, item in value.items())
+    elif isinstance(value, dict):
+        yield from ((f"{where}[{key!r}]", item) for key, item in value.items())
+    elif isinstance(value, (list, tuple)):
+        yield from ((f"{where}[{index}]", item) for index, item in enumerate(value))
+    elif isinstance(value, FunctionType):
+        from roost._values.functions import variables_of
+
+        yield from ((f"{where}'s variable {name}", item) for name, item in variables_of(value))
+    else:
+        attributes = getattr(value, "__dict__", {})
+        yield from ((f"{where}.{name}", item) for name, item in attributes.items())
+
+
+def _fails_with(fault: Exception, value: object) -> bool:
+    try:
+        _dump(value)
+    except Exception as own:
+        return str(own) == str(fault)
+    return False
+
+
+def _refusal(value: object, where: str, fault: Exception) -> BaseException:
+    """Name the innermost part that cannot be pickled."""
+    path = {id(value)}
+    for _ in range(_SEARCH_DEPTH_MAX):
+        parts = (each for each in _parts(value, where) if id(each[1]) not in path)
+        culprit = next((each for each in parts if _fails_with(fault, each[1])), None)
+        if culprit is None:
+            break
+        where, value = culprit
+        path.add(id(value))
+    kind = f"{type(value).__module__}.{type(value).__qualname__}".removeprefix("builtins.")
+    why = f"it is a {kind}, which cannot be pickled ({type(fault).__name__}: {fault})"
+    return _core.serialization_failed(where, why)

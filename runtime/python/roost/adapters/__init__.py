@@ -1,0 +1,1 @@
+"""Roost inside other libraries. Users import these as `roost.xgboost` and so on."""

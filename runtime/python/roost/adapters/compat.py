@@ -1,0 +1,207 @@
+"""An opt-in stand-in for `distributed`, `dask.distributed` and `dask_jobqueue`."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import logging
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+from roost import _core, current, errors, waiting
+from roost._client import link, module_context
+from roost._client.operations import count_slots
+from roost._dask.settings import configure_dask
+from roost._hooks import when_imported
+from roost.adapters._joblib_registration import register_backend
+from roost.client import Client
+from roost.cluster import LocalCluster
+from roost.future import Future
+from roost.lock import Lock
+
+__all__ = ["install"]
+
+_POLL_SECONDS = 0.1
+_SILENT_SECONDS = 10
+
+_CLIENT = (
+    "Client Future as_completed default_client fire_and_forget futures_of wait "
+    "CancelledError TimeoutError"
+)
+_WORKER = "get_client get_worker print secede warn"
+_TOP = (
+    f"{_CLIENT} {_WORKER} Actor ActorFuture KilledWorker LocalCluster Lock progress rejoin "
+    "worker_client"
+)
+#: The names of each module. Those that end in a star are left out of `import *`.
+_MODULES = {
+    "distributed": f"{_TOP} SSHCluster*",
+    "distributed.client": _CLIENT,
+    "distributed.deploy": "LocalCluster SSHCluster*",
+    "distributed.deploy.local": "LocalCluster",
+    "distributed.deploy.ssh": "SSHCluster*",
+    "distributed.diagnostics": "progress",
+    "distributed.diagnostics.progressbar": "progress",
+    "distributed.lock": "Lock",
+    "distributed.scheduler": "KilledWorker",
+    "distributed.utils": "CancelledError TimeoutError",
+    "distributed.worker": _WORKER,
+    "dask_jobqueue": "LSFCluster* SLURMCluster*",
+    "dask_jobqueue.lsf": "LSFCluster*",
+    "dask_jobqueue.slurm": "SLURMCluster*",
+}
+_REPLACED = ("distributed", "dask.distributed", "dask_jobqueue")
+
+
+def _get_worker() -> SimpleNamespace:
+    """Name the running task's slot. Outside a task this raises a ValueError."""
+    slot = current.this_task().worker
+    return SimpleNamespace(address=slot, name=slot, id=slot, nthreads=1)
+
+
+def _keep_slot() -> None:
+    """Do nothing: a task lends its slot whenever it waits."""
+
+
+_VALUES: dict[str, object] = {
+    "ActorFuture": Future,
+    "CancelledError": errors.CancelledError,
+    "Client": Client,
+    "Future": Future,
+    "KilledWorker": errors.KilledWorker,
+    "LocalCluster": LocalCluster,
+    "Lock": Lock,
+    "as_completed": waiting.as_completed,
+    "default_client": current.default_client,
+    "fire_and_forget": waiting.fire_and_forget,
+    "futures_of": waiting.futures_of,
+    "get_client": current.get_client,
+    "get_worker": _get_worker,
+    "progress": waiting.progress,
+    "rejoin": _keep_slot,
+    "secede": _keep_slot,
+    "wait": waiting.wait,
+    "worker_client": current.worker_client,
+}
+
+
+def _value_of(name: str) -> Any:
+    """Give what stands in for one of Dask's names. What is slow to import waits until asked for."""
+    if name in _VALUES:
+        return _VALUES[name]
+    if name in ("print", "warn"):  # Looked up each time, since programs replace these.
+        return builtins.print if name == "print" else warnings.warn
+    if name == "TimeoutError":
+        return import_module("asyncio").TimeoutError
+    if name == "Actor":
+        from roost.actors import Actor
+
+        return Actor
+    from roost import pools
+
+    return getattr(pools, name)
+
+
+def _version() -> str:
+    """Libraries compare this with Dask's own releases."""
+    try:
+        return str(import_module("dask").__version__)
+    except ImportError:
+        return _core.version
+
+
+class _StandIn(ModuleType):
+    def __init__(self, name: str, names: str) -> None:
+        super().__init__(name, __doc__)
+        self.__spec__ = ModuleSpec(name, None, is_package=True)
+        self.__path__ = []
+        self.__file__ = __file__  # A failed import names it.
+        self.__all__ = [each for each in names.split() if not each.endswith("*")]
+        self._names = names.replace("*", "").split()
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self._names:
+            return _value_of(name)
+        if name == "__version__":
+            return _version()
+        raise AttributeError(f"roost.compat stands in for {self.__name__}, and has no {name}")
+
+
+def _await_first_worker(client: Client) -> None:
+    """Wait as a task would: that makes an adaptive pool grow, and fails when none can come."""
+    probe, start, has_told = client._root.submit(int), time.monotonic(), False
+    try:
+        while not probe._wait(_POLL_SECONDS) and not count_slots(client):
+            if not has_told and time.monotonic() - start > _SILENT_SECONDS:
+                has_told = True
+                reason = client.explain(probe)["reason"]
+                logging.getLogger("roost").warning("nthreads() waits for a worker: %s", reason)
+        failure = probe.exception() if probe.done() else None
+        if failure is not None and not isinstance(failure, errors.Unschedulable):
+            raise failure
+    finally:
+        probe.cancel()
+
+
+def _waiting_for_a_worker(nthreads: Callable[..., dict[str, int]]) -> Callable[..., dict[str, int]]:
+    @functools.wraps(nthreads)
+    def patient(client: Client, workers: str | Iterable[str] | None = None) -> dict[str, int]:
+        found = nthreads(client, workers)
+        if found or workers is not None:
+            return found
+        _await_first_worker(client)
+        return nthreads(client)
+
+    return patient
+
+
+def _is_replaced(module: object) -> bool:
+    return isinstance(module, str) and f"{module}.".startswith(tuple(f"{x}." for x in _REPLACED))
+
+
+def _warn_of_earlier_importers() -> None:
+    def is_real(value: object) -> bool:
+        if type(value) is ModuleType:
+            return _is_replaced(value.__name__)
+        return issubclass(type(value), type) and _is_replaced(getattr(value, "__module__", None))
+
+    users = {
+        name.partition(".")[0]
+        for name, module in list(sys.modules.items())
+        if any(map(is_real, list(getattr(module, "__dict__", {}).values())))
+    }
+    if users := users - {"dask", "joblib", *_REPLACED}:
+        warnings.warn(
+            f"{', '.join(sorted(users))} imported Dask's distributed before "
+            "roost.compat.install(), and will go on using it; call install() first",
+            stacklevel=3,
+        )
+
+
+def install() -> None:
+    """Make later imports of `distributed` and `dask_jobqueue` give Roost, here and on workers."""
+    if isinstance(sys.modules.get("distributed"), _StandIn):
+        return
+    if real := [name for name in list(sys.modules) if _is_replaced(name)]:
+        _warn_of_earlier_importers()
+        for name in real:
+            del sys.modules[name]
+    for name, names in _MODULES.items():
+        module = sys.modules[name] = _StandIn(name, names)
+        parent, _, child = name.rpartition(".")
+        if parent:
+            setattr(sys.modules[parent], child, module)
+    top = sys.modules["dask.distributed"] = sys.modules["distributed"]
+    when_imported("dask", lambda dask: setattr(dask, "distributed", top))
+    when_imported("joblib", lambda joblib: register_backend(joblib, "dask"))
+    configure_dask()
+    Client.nthreads = _waiting_for_a_worker(Client.nthreads)  # type: ignore[method-assign]
+    module_context.uses_compat = True
+    for each in link._open:
+        each.modules.send_again()  # The next submission tells the workers.
