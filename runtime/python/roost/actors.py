@@ -21,12 +21,12 @@ _POLICY = ("strategy", "restarts_max", "period", "backoff_first", "backoff_max")
 
 class Death(NamedTuple):
     cause: BaseException  #: `Cancelled` for a normal end, and for a stop by its supervisor.
-    restarts: int  #: Before this death.
+    restarts: int  #: How often it had been restarted before this death.
     is_final: bool
 
 
 class Monitor:
-    """Hears of the deaths of an actor or a supervisor, from when it was made."""
+    """Reports each death of an actor or a supervisor that happens after the monitor was made."""
 
     def __init__(self, native: _core.Monitor) -> None:
         self._native = native
@@ -37,7 +37,7 @@ class Monitor:
 
 
 class Method:
-    """Calling it gives a future."""
+    """A method of an actor. Calling it gives a future."""
 
     def __init__(self, actor: _core.Actor, name: str) -> None:
         self._actor = actor
@@ -71,7 +71,7 @@ class Actor:
             self._roost_kind, self._roost_methods = described.result()
         if name in self._roost_methods:
             return Method(self._roost_native, name)
-        if name.startswith(("_ipython_", "_repr_")):  # A notebook's probes must not wait for it.
+        if name.startswith(("_ipython_", "_repr_")):  # Jupyter asks for these, and must not block.
             raise AttributeError(name)
         return self._roost_native.call(":attribute", (name,), {}, False).result()
 
@@ -169,6 +169,7 @@ def _handle(native: _core.Actor, cls: object) -> Actor:
 def _described(
     client: Client, child: Child | Subtree, folder: str, classes: dict[str, Any]
 ) -> tuple[Any, ...]:
+    """Turn a child or a subtree into the extension's tuples, and note each class by its path."""
     if isinstance(child, Subtree):
         inner = [_described(client, x, f"{folder}{child.name}/", classes) for x in child.children]
         return child.name, _options.build(_SUPERVISOR | child.policy), inner

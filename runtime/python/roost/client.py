@@ -128,7 +128,7 @@ class Client(Operations):
         """
         if not iterables:
             raise TypeError("map needs at least one iterable")
-        kwargs.pop("batch_size", None)  # Tasks always leave in batches.
+        kwargs.pop("batch_size", None)  # Tasks are always sent in batches.
         keywords = _take_keywords(kwargs)
         calls = zip(*iterables, strict=False)
         key = keywords.get("key")
@@ -220,7 +220,7 @@ class Client(Operations):
         turns, moves = itertools.cycle(nannies), list[Future[Any]]()
 
         def move(future: Future[Any], nanny: str) -> Future[Any]:
-            """A task's result stays where the task ran."""
+            """Copy a value to a nanny, by running a task there that returns it."""
             options = _options.build({"workers": nanny, "priority": 2**31 - 1})
             moves.append(
                 _core.submit(self._connection, self._function(_same), options, (future,), {})
@@ -254,13 +254,13 @@ class Client(Operations):
         return futures
 
     def _put(self, value: object) -> Future[Any]:
-        """Store what the program passed as a plain value. It is sent again if a host is lost."""
+        """Store a plain argument on the cluster, keeping a copy to send again if a host is lost."""
         if isinstance(value, Future):
             return value
         return self._connection.put(value, type(value).__name__)
 
     def _nannies_of(self, workers: str | Iterable[str] | None) -> list[str]:
-        """Give the nannies of these workers; none if a value has nowhere else to go."""
+        """Give the nannies of these workers, or none if the cluster has only one to choose from."""
         if workers is None:
             return []
         present = {name: x["nanny"] for name, x in self.scheduler_info()["workers"].items()}
@@ -333,7 +333,7 @@ class Client(Operations):
         """Give a `concurrent.futures.Executor` that submits through this client."""
         from roost.executor import Executor
 
-        options.pop("pure", None)  # It only allows equal calls to share a result.
+        options.pop("pure", None)  # Safe to ignore: it only lets equal calls share a result.
         return Executor(client=self, **options)
 
     def get(self, graph: Any, keys: Any, **kwargs: Any) -> Any:
@@ -354,7 +354,7 @@ class Client(Operations):
 
         return graphs.persist(self, collections, **kwargs)
 
-    # Its life
+    # Status and closing
 
     @property
     def status(self) -> str:

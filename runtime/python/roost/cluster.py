@@ -23,7 +23,7 @@ _OWN = (
 
 
 def _memory_limit(value: _options.Size | None, host_memory: int) -> int:
-    """Read Dask's forms. Zero stands for an equal share."""
+    """Turn Dask's forms of `memory_limit` into bytes, or 0 for an equal share of the host."""
     if value == "auto":
         return 0
     whole = host_memory or _core.host_memory()

@@ -44,7 +44,7 @@ def get_client(address: str | None = None, timeout: _options.Time | None = None)
 
 @contextlib.contextmanager
 def worker_client(timeout: object = None, separate_thread: bool = True) -> Iterator[Client]:
-    """In a task: its client. A task lends its slot whenever it waits, with this or without."""
+    """Give a task its client. Unlike in Dask, a task lends its slot whenever it waits anyway."""
     if not _core.in_worker():
         raise InvalidRequest("roost.worker_client was called outside a task")
     yield open_clients.task_client()

@@ -77,7 +77,7 @@ def _call_each(function: Callable[..., T], chunk: tuple[tuple[Any, ...], ...]) -
 class _Dispatcher:
     """Holds calls back until a slot is free for them, so that `cancel` and `running` are exact.
 
-    Its thread lives while there is work. It is no daemon, so the program outlives its calls.
+    Its thread lives while there is work. It is not a daemon, so the program waits for it at exit.
     """
 
     def __init__(self, client: Client, limit: int | None, options: dict[str, Any]) -> None:
@@ -89,7 +89,7 @@ class _Dispatcher:
         self._limit = limit
         self._slots = 1
         self._counted_at = -_RECOUNT_S
-        self._lock = threading.RLock()  # A collected executor stops from any thread, at any point.
+        self._lock = threading.RLock()  # Garbage collection may call `stop` while this is held.
         self._waiting: deque[_Call] = deque()
         self._running: dict[Future[Any], concurrent.futures.Future[Any]] = {}
         self._watcher = _core.Watcher()  # In a task, a wait on this lends the slot.
@@ -167,7 +167,7 @@ class _Dispatcher:
         if self._limit is not None:
             return self._limit
         if self._running and time.monotonic() - self._counted_at >= _RECOUNT_S:
-            with contextlib.suppress(Error):  # The calls will hear of it themselves.
+            with contextlib.suppress(Error):  # The running calls will report it.
                 # One call more than fits shows an adaptive pool that there is demand.
                 spare = not isinstance(self.client.cluster, LocalCluster)
                 self._slots = count_slots(self.client) + spare

@@ -26,7 +26,7 @@ class Usage(NamedTuple):
 class Future(_core.Future[T_co]):
     """Stands for a value, also as an argument of a task. The value is freed with its last future.
 
-    `result`, `exception`, `done`, `status` and `id` are the extension's.
+    `result`, `exception`, `done`, `status` and `id` are inherited from the extension.
     """
 
     _key: Hashable = None
@@ -47,7 +47,7 @@ class Future(_core.Future[T_co]):
         self._cancel()
 
     def release(self) -> None:
-        """Let go of the value, once each submission of its key has. Its task runs on."""
+        """Free the value, once each submitter of the same key has released it. The task runs on."""
         if self._sharers:
             self._sharers -= 1
         else:

@@ -25,7 +25,7 @@ class Member:
         self._place = place
         self._listener: socket.socket | None = None
         self.rank = place.rank
-        #: Among the members on its host. With one GPU each, this is the index of its own.
+        #: Its rank among the members on its host. With one GPU each, also the index of its GPU.
         self.local_rank = place.local_rank
         #: `HOST:PORT`, by rank.
         self.addresses = place.addresses
@@ -52,7 +52,7 @@ class Member:
         return self._place.spare_addresses
 
     def regroup(self) -> NoReturn:
-        """Start the gang again without charge, because that bind has failed."""
+        """Restart the gang, without using a retry, because a spare address could not be bound."""
         self._place.regroup()
         raise EnvironmentFailed(f"its port {self.spare_addresses[self.rank]} could not be bound")
 

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from roost.client import Client
     from roost.future import Future
 
-#: A slot that is lent starts another task, which may wait for the same lock in one more process.
-#: So a waiter lends its slot only once the holder has had the lock for this long for each waiter.
+#: A waiting task may lend its slot to another task, but that one might wait for the same lock, in
+#: yet another process. So it lends only once the lock has been held this long, times the waiters.
 _PATIENCE_SECONDS = 0.1
 
 
@@ -41,7 +41,7 @@ def _running_task() -> str | None:
 
 
 def release_held_by(client: Client) -> None:
-    """For a client that closes while its connection, which is its cluster's, stays open."""
+    """Release a closing client's locks. Its connection may stay open, and so would keep them."""
     for key, hold in list(_held.items()):
         if hold.client is client:
             _held.pop(key, None)
@@ -94,6 +94,7 @@ class Lock:
     def _await_turn(
         self, connection: _core.Connection, claim: Future[None], limit: float | None
     ) -> bool:
+        """Wait until the claim is granted, and give False if `limit` seconds pass first."""
         if not _core.in_worker() and limit is None:
             return claim._wait()
         end = time.monotonic() + (float("inf") if limit is None else limit)
@@ -116,7 +117,7 @@ class Lock:
         if hold is None or hold.task != _running_task():
             raise _NotHeldError(f"the lock {self.name!r} cannot be released: it is not held here")
         hold.claim.release()
-        _core.lock_status(link.connection, self._key())  # From here on, everybody finds it free.
+        _core.lock_status(link.connection, self._key())  # Wait until the scheduler has freed it.
 
     def locked(self) -> bool:
         """Say whether anybody in the cluster holds it."""

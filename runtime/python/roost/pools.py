@@ -173,7 +173,7 @@ class PoolCluster:
         return self._process.ask(*arguments, "--connect-timeout", "60s")
 
     def _in_jobs(self, amounts: Mapping[str, Any]) -> list[Fraction]:
-        """Give each amount that is given as a number of jobs."""
+        """Convert each amount that is set, such as of cores, to a number of batch jobs."""
         counts = []
         for unit, amount in amounts.items():
             if amount is not None and amount != math.inf:
@@ -195,7 +195,7 @@ class PoolCluster:
         memory: _options.Size | None = None,
         cores: int | None = None,
     ) -> None:
-        """Keep the jobs that give `n` workers, or that much of the others. It ends a pause."""
+        """Run enough jobs for `n` workers, or for the other amounts. A paused pool resumes."""
         amounts = {"workers": n, "jobs": jobs, "memory": memory, "cores": cores}
         self._ask("scale", str(self._jobs_for(amounts)))
 
@@ -209,7 +209,7 @@ class PoolCluster:
             | {unit: more.pop(f"{end}_{unit}", None) for unit in ("jobs", "cores", "memory")}
             for end, workers in (("minimum", minimum), ("maximum", maximum))
         )
-        # Dask's three only set its pace: a pool grows at once, and shrinks after its idle_timeout.
+        # Dask's timing options are ignored: a pool grows at once, and shrinks after idle_timeout.
         for name in more.keys() - {"interval", "wait_count", "target_duration"}:
             raise _options.unknown(name, ["minimum_jobs", "maximum_jobs"], "adapt")
         least = self._jobs_for(low)
@@ -298,7 +298,7 @@ def _ssh_flags(connect_options: Mapping[str, Any]) -> list[str]:
 
 
 def _of_workers(worker_options: Mapping[str, Any]) -> dict[str, Any]:
-    """Give Dask's options of one worker as those of a host."""
+    """Convert Dask's `worker_options`, which are for one worker, to keywords for a whole host."""
     keys = dict(worker_options)
     if keys.keys() & {"n_workers", "nthreads"}:
         keys["processes"] = keys.pop("n_workers", 1) * keys.pop("nthreads", 1)

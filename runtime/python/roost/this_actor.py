@@ -4,7 +4,7 @@ from roost import _core
 
 
 def stop() -> None:
-    """End this life normally."""
+    """End this actor normally. Its `restart` option decides whether it is started again."""
     _core.stop_actor()
 
 

@@ -145,7 +145,7 @@ class as_completed:  # noqa: N801
             return future, ending
         except Exception as raised:
             if self.raise_errors and isinstance(raised, StopIteration):
-                # As itself it would end the caller's loop, as if all had gone well.
+                # Raised unchanged, it would end the caller's loop as if all had gone well.
                 raise RuntimeError(f"{future.key} raised StopIteration") from raised
             if self.raise_errors:
                 raise

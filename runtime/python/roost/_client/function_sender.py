@@ -16,7 +16,7 @@ _OBJECT_BYTES_MAX = 64 << 20
 
 
 class FunctionSender:
-    """One for each connection.
+    """Sends the functions of one connection, and remembers which it has sent.
 
     A function whose variables cannot change in place is pickled once, and then only compared with
     what it was. Any other is pickled at each submission and sent if its pickle is new, and each

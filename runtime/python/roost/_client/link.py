@@ -17,10 +17,13 @@ from roost.__main__ import command_path
 from roost._client.function_sender import FunctionSender
 from roost._client.module_context import ModuleContext
 
+#: The links that this process has to close.
 _open: list[Link] = []
 
 
 class Link:
+    """A connection, and the functions and modules sent over it. It is closed at exit."""
+
     def __init__(
         self, connection: _core.Connection, cluster_file: str | None = None, is_task: bool = False
     ) -> None:
@@ -31,6 +34,7 @@ class Link:
         self.is_closed = False
         self.modules = ModuleContext(connection, has_other_hosts=cluster_file is not None)
         self.functions = FunctionSender(connection, self.modules)
+        #: The futures of tasks that were submitted with a key.
         self.keyed: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
         #: The ids of unfinished tasks that were given to `fire_and_forget`.
         self.forgotten: set[str] = set()
@@ -42,7 +46,7 @@ class Link:
         if self.is_task or self.is_closed:
             return
         self.is_closed = True
-        if self not in _open:  # It is a parent process's.
+        if self not in _open:  # This is a forked child, and the parent still uses it.
             return
         _open.remove(self)
         unfinished = len(self.forgotten)

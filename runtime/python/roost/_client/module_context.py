@@ -1,4 +1,4 @@
-"""What a worker needs in order to import what its client can."""
+"""Collects what a worker needs in order to import the same modules as its client."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ uses_compat = False
 
 
 def _is_installed(path: str) -> bool:
-    """Such a folder is the interpreter's own, and a worker's interpreter has its own."""
+    """Whether a folder holds the standard library or installed packages, as workers have too."""
     parts = Path(path).parts
     standard = (f"python{sys.version_info[0]}{dot}{sys.version_info[1]}" for dot in (".", ""))
     return bool({"site-packages", "dist-packages"} & {*parts}) or (
@@ -58,6 +58,7 @@ class ModuleContext:
         self.send_again()
 
     def send_again(self) -> None:
+        """Store the files on the cluster anew, and have the next `refresh` rebuild `value`."""
         if self._sources or self._uploads:
             self._files = self._connection.put((self._sources, self._uploads), "files")
             self._version += 1
@@ -87,6 +88,7 @@ class ModuleContext:
         return True
 
     def _collect_sources(self) -> bool:
+        """Read imported modules that lie beside the script, and say whether any is new."""
         folder = f"{_script_folder()}{os.sep}"
         count = len(self._sources)
         room = _SOURCE_BYTES_MAX - sum(len(each[2]) for each in self._sources.values())

@@ -1,4 +1,4 @@
-"""The part of a client that asks about its cluster, and gives it orders."""
+"""The methods of `Client` that inspect and manage the cluster."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _UPLOAD_SUFFIXES = (".py", ".zip", ".egg", ".pyz", ".whl")
 
 
 class Operations:
-    """A worker in these methods is a slot, `NANNY/INDEX`, which outlives its process's restarts."""
+    """The base of `Client`. A worker here is a slot, `NANNY/INDEX`, whichever process fills it."""
 
     def __init__(self, link: Link) -> None:
         self._link = link

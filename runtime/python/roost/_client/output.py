@@ -1,4 +1,4 @@
-"""What tasks print goes to `sys.stdout` and `sys.stderr`, wherever those lead at the time."""
+"""Writes what tasks print to the client's current `sys.stdout` and `sys.stderr`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import codecs
 import contextlib
 import sys
 
-#: The start of a character whose end is still to come, by worker and stream.
+#: The bytes of a UTF-8 character that was split between two pieces, by worker and stream.
 _unfinished: dict[tuple[int, bool], bytes] = {}
 
 

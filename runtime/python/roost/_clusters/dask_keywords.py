@@ -98,7 +98,7 @@ def scheduler_options(given: Mapping[str, Any] | None, honoured: Iterable[str]) 
 
 
 def start_dashboard(link: Link, address: object) -> None:
-    """As in Dask, a port that is taken gives way to a free one, which `dashboard_link` names."""
+    """Start the dashboard. As in Dask, a taken port is no error: a free one is used instead."""
     try:
         _core.dashboard_link(link.connection, str(address))
     except InvalidRequest as refusal:

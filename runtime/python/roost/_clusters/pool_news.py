@@ -1,4 +1,4 @@
-"""What the pools of a cluster's status mean to someone who waits for workers."""
+"""Explains, from the status of a cluster's pools, why `wait_for_workers` is still waiting."""
 
 from __future__ import annotations
 
@@ -18,12 +18,14 @@ def _describe(job: dict[str, str]) -> str:
 
 
 def outlook(pools: list[dict[str, Any]]) -> str:
+    """Describe pending batch jobs and the pools' problems, to append to a timeout's message."""
     coming = _jobs(pools, "queued", "starting")[:_JOBS_NAMED_MAX]
     news = [*map(_describe, coming), *(pool["problem"] for pool in pools)]
     return "".join(f"; {text}" for text in news if text)
 
 
 def check_that_more_may_come(pools: list[dict[str, Any]]) -> None:
+    """Raise `WorkersUnavailable` if every pool is paused and no batch job is on its way."""
     if pools and all(pool["paused"] for pool in pools) and not _jobs(pools, "queued", "starting"):
         ended = _jobs(pools, "ended")
         told = "".join(f"\n{_describe(job)}\n{job['log_tail']}" for job in ended)

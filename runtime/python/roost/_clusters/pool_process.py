@@ -1,4 +1,4 @@
-"""A `roost up` that belongs to this process, and the file that it is started from."""
+"""Runs `roost up` as a child process, from a configuration file that it writes."""
 
 from __future__ import annotations
 
@@ -38,14 +38,14 @@ def _table(keys: Mapping[str, object]) -> str:
 
 
 def _failure(status: int, printed: str) -> errors.Error:
-    # A line of a file that the user has never seen would only mislead.
+    # Drop the position in pools.toml: the user gave keywords, and has never seen that file.
     text = re.sub(r"^roost: (\w+: )?(.*?pools\.toml:\d+: )?", "", printed.strip())
     kind = errors.SchedulerLost if status == _NO_CLUSTER else errors.InvalidRequest
     return kind(text or f"the roost command ended with status {status}")
 
 
 class PoolProcess:
-    """What its scheduler warns of, such as a job that waits or fails, goes to `logging`."""
+    """A scheduler with one pool. Its warnings, such as of a failed batch job, go to `logging`."""
 
     def __init__(
         self, parent: Path, cluster: Mapping[str, object], name: str, pool: Mapping[str, object]
@@ -54,7 +54,7 @@ class PoolProcess:
         self._folder = TemporaryFolder("cluster-", parent)
         self.cluster_file = str(self._folder.path / "cluster.json")
         self._owner = os.getpid()
-        self._last_words: collections.deque[str] = collections.deque([""], maxlen=1)
+        self._last_line: collections.deque[str] = collections.deque([""], maxlen=1)
         config = self._folder.path / "pools.toml"
         try:
             config.write_text(f"{_table(cluster)}[pool.{_toml(name)}]\n{_table(pool)}", "utf-8")
@@ -81,14 +81,14 @@ class PoolProcess:
         while not Path(self.cluster_file).exists():
             if not self.is_running:
                 self._listener.join()
-                raise _failure(self._process.returncode, self._last_words[0])
+                raise _failure(self._process.returncode, self._last_line[0])
             time.sleep(0.005)
 
     def _listen(self) -> None:
         assert self._process.stderr is not None
         with self._process.stderr as lines:
             for line in lines:
-                self._last_words.append(line)
+                self._last_line.append(line)
                 _log.warning("%s", line.rstrip())
 
     @property
@@ -117,5 +117,5 @@ class PoolProcess:
         self._listener.join()
         if status != 0:
             self._folder.keep()
-            raise _failure(status, self._last_words[0])
+            raise _failure(status, self._last_line[0])
         self._folder.delete()

@@ -62,7 +62,7 @@ class TemporaryFolder:
         self.path = Path(name)
 
     def keep(self) -> None:
-        """Leave the folder for good."""
+        """Stop the cleaner process, so that the folder is never deleted."""
         if os.getpid() == self._owner:
             self._cleaner.kill()
             self._cleaner.wait()

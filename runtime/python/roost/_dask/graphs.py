@@ -93,7 +93,7 @@ def _annotations_of(graph: Any) -> dict[Hashable, dict[str, Any]]:
 
 
 def _check_other_keyword(name: str, value: object) -> None:
-    """Dask hands every keyword to every scheduler, so libraries pass some that are for others."""
+    """Ignore a keyword meant for another scheduler, but refuse a misspelt option or `actors`."""
     if name == "actors" and value:
         raise InvalidRequest("a graph's steps cannot be actors; start one with client.spawn")
     if name not in ("num_workers", "n_workers") and difflib.get_close_matches(

@@ -13,13 +13,13 @@ from roost.lock import Lock
 
 
 class LibraryLock(Lock):
-    """Guards a read or a write in a step of a graph.
+    """A cluster-wide lock that Dask or xarray takes around a read or a write.
 
-    Such an object may outlive its client, as in a file that xarray has open. Then it guards this
-    process's threads alone.
+    It may outlive its client, as in a file that xarray has open. Without a client it excludes only
+    this process's threads.
     """
 
-    _lends_slot = False  # Its holder waits for no other task.
+    _lends_slot = False  # Its holder needs no other task, so a waiter can keep its slot.
 
     def __init__(self, name: str) -> None:
         from dask.utils import SerializableLock
@@ -55,7 +55,7 @@ class LibraryLock(Lock):
 
 
 def make_cluster_wide(lock: Any) -> LibraryLock:
-    """Have the sender's own `SerializableLock` take turns with the copies that tasks get."""
+    """Put a `LibraryLock` inside Dask's `SerializableLock`, and give it, to be sent to tasks."""
     if not isinstance(lock.lock, LibraryLock):
         if lock.locked():
             raise pickle.PicklingError(

@@ -27,9 +27,10 @@ class _DefaultScheduler:
 
 
 def _configure(dask: Any) -> None:
+    """Set the keys that Roost needs and the user has not set, and undo those no longer needed."""
     wanted: dict[str, object] = {}
     if open_clients.clients or _core.in_worker():
-        # Dask's other shuffles need its own scheduler, or one disk. It picks as it builds a graph.
+        # Dask picks a shuffle as it builds a graph; the others need its scheduler or a shared disk.
         wanted = {"dataframe.shuffle.method": "tasks", "array.rechunk.method": "tasks"}
     if any(client._is_default for client in open_clients.clients):
         wanted["scheduler"] = _DefaultScheduler()
@@ -60,6 +61,6 @@ def _adapt_xarray(xarray: Any) -> None:
 
 
 def configure_dask() -> None:
-    """Bring the settings that the user has left open in line with the open clients."""
+    """Update Dask's settings. Call it whenever a client opens or closes."""
     when_imported("dask", _configure)
     when_imported("xarray", _adapt_xarray)

@@ -21,7 +21,7 @@ _IN_MEMORY = {
     ("fsspec", "MemoryFileSystem"),
     ("_io", "BytesIO"),
 }
-#: These write to one of the above or to a file, and their own state changes as they open it.
+#: Their targets are not hashed: merely opening a file changes their state.
 _FILE_LIBRARIES = ("zarr.", "xarray.backends.")
 
 
@@ -40,7 +40,10 @@ def _writes_to_file(array: object) -> bool:
 
 
 class _Inspector(cloudpickle.Pickler):  # type: ignore[misc]
-    """Digests what a target holds itself, leaving out the files and actors that it refers to."""
+    """Hashes a target's own state, without the files and actors that it refers to.
+
+    If a write changes the hash, the target keeps its data in memory.
+    """
 
     def __init__(self, target: object) -> None:
         digest = hashlib.sha256()

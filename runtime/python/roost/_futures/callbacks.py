@@ -1,4 +1,4 @@
-"""Runs futures' callbacks in order, on one thread that lives while any is to come."""
+"""Runs futures' callbacks in order, on one thread that ends when no callback is pending."""
 
 from __future__ import annotations
 

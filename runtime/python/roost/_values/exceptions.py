@@ -1,4 +1,4 @@
-"""A task's exception, on its way from the worker to whoever waits for the task."""
+"""Encodes the exception that a task raised, and rebuilds it for whoever waits for the task."""
 
 from __future__ import annotations
 
@@ -15,12 +15,16 @@ _TEXT_CHARACTERS_MAX = 16 << 10
 _CHAIN_MAX = 16
 _FRAMES_MAX = 200
 
-#: How many objects this process has heard were lost. A function that was sent may be among them.
+#: Counts `DataLost` errors. After each, functions are sent again, in case one was the lost object.
 losses = 0
 
 
 def describe(raised: BaseException) -> bytes | tuple[bytes, ...] | None:
-    """In a worker: Roost's encoded error, a failed task's fields, or None for a lack of memory."""
+    """In a worker: put an exception in the form that the extension reports.
+
+    That is the encoded form for one of Roost's own errors, and None for a `MemoryError`. For any
+    other, it is the type's name, the message, the traceback and the pickled chain of causes.
+    """
     if isinstance(raised, errors.Error) and raised._encoded:
         return raised._encoded
     if isinstance(raised, MemoryError):
@@ -42,7 +46,7 @@ def describe(raised: BaseException) -> bytes | tuple[bytes, ...] | None:
 
 
 def _pickled_chain(raised: BaseException) -> bytes:
-    """Each link is pickled alone, so that a cause that cannot travel costs only itself."""
+    """Pickle an exception and its causes one by one, so that only one that fails is left out."""
     from roost._values import pickler
 
     links: list[tuple[bytes, list[tuple[Any, ...]], bool]] = []
@@ -50,10 +54,10 @@ def _pickled_chain(raised: BaseException) -> bytes:
     while link is not None and len(links) < _CHAIN_MAX:
         frames = places_of(link.__traceback__)
         pickled = b""
-        # Raised as themselves, these two would end the client as if it had been told to.
+        # These two become `TaskFailed`: raising them in the client would end its program.
         if not isinstance(link, SystemExit | KeyboardInterrupt):
             with contextlib.suppress(Exception):
-                # Unpickling passes `args` to a constructor, which may word its message again.
+                # Unpickling passes `args` to a constructor, which may format the message twice.
                 is_plain = type(link).__reduce__ is BaseException.__reduce__
                 pickled = pickler.dumps((link, link.args if is_plain else None), is_result=True)
         if len(pickled) > _OBJECT_BYTES_MAX // (_CHAIN_MAX if links else 1):
@@ -74,6 +78,7 @@ def _unpickled(pickled: bytes) -> BaseException | None:
 
 
 def _raised_again(failure: errors.Error, chain: bytes) -> BaseException:
+    """Rebuild the task's own exception and its causes, or give `failure` if that fails."""
     (pickled, frames, is_cause), *earlier = pickle.loads(chain)
     rebuilt = _unpickled(pickled)
     if rebuilt is None:
@@ -89,7 +94,7 @@ def _raised_again(failure: errors.Error, chain: bytes) -> BaseException:
 
 
 def rebuild(fields: dict[str, Any], encoded: bytes, chain: bytes) -> BaseException:
-    """Give what Python raises for one of Roost's errors, whose `cause` has been rebuilt."""
+    """Give the exception to raise for an error that the extension has decoded into `fields`."""
     global losses  # noqa: PLW0603
     failure = errors.KINDS.get(fields["kind"], errors.Error)(**fields, _encoded=encoded)
     losses += isinstance(failure, errors.DataLost)

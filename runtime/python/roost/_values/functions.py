@@ -13,11 +13,12 @@ _CONSTANT_TYPES = (type(None), bool, int, float, complex, str, bytes, range)
 _NAMED_TYPES = (FunctionType, BuiltinFunctionType, type, ModuleType)
 _ABSENT = object()
 
-#: Something to call, and what it gave when the function was pickled.
+#: A getter for one of a function's variables, and its value when the function was pickled.
 Probe = tuple[Callable[[], object], object]
 
 
 def label_of(function: object) -> str:
+    """Give the name under which a function's tasks are shown."""
     while isinstance(function, functools.partial):
         function = function.func
     name = getattr(function, "__name__", None)
@@ -56,6 +57,7 @@ def _content(cell: Any) -> object:
 
 
 def _readers(function: FunctionType) -> Iterator[tuple[str, Callable[[], object]]]:
+    """For each global or enclosed variable that a function uses: its name, and a getter."""
     for name in _global_names(function.__code__):
         yield name, functools.partial(function.__globals__.get, name, _ABSENT)
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
@@ -63,11 +65,12 @@ def _readers(function: FunctionType) -> Iterator[tuple[str, Callable[[], object]
 
 
 def variables_of(function: FunctionType) -> Iterator[tuple[str, object]]:
-    """Give the globals and the enclosed variables that go with a function."""
+    """Give the globals and the enclosed variables that are pickled with a function."""
     return ((name, value) for name, read in _readers(function) if (value := read()) is not _ABSENT)
 
 
 def _goes_by_name(value: Any) -> bool:
+    """Whether cloudpickle sends only the value's name, for the receiver to import."""
     import cloudpickle
 
     is_module = isinstance(value, ModuleType)
@@ -84,7 +87,10 @@ def _goes_by_name(value: Any) -> bool:
 
 
 def watch(value: Any, probes: list[Probe], seen: set[int]) -> bool:
-    """Add probes that notice any change of the value's pickle; False if there can be none."""
+    """Add probes that detect any change to the value's pickle, without pickling it again.
+
+    Give False if that is impossible, as for a function that uses a list, which can change in place.
+    """
     if value is _ABSENT or type(value) in _CONSTANT_TYPES or id(value) in seen:
         return True
     seen.add(id(value))

@@ -1,4 +1,7 @@
-"""NumPy arrays that are views of a mapped file travel as that file. NumPy is already imported."""
+"""Pickles a NumPy array that views a memory-mapped file as a reference to that file.
+
+Import this only once such an array has turned up, since it imports NumPy.
+"""
 
 from __future__ import annotations
 
@@ -38,6 +41,7 @@ def _address(array: Any) -> int:
 
 
 def region_under(owners: list[Any]) -> Region | None:
+    """Give the mapping that holds an array's memory, if any, from its `owners_of`."""
     if not isinstance(owners[-1], mmap.mmap):
         return None
     return mapped_files.region_of(owners[-1], _address(np.frombuffer(owners[-1], np.uint8)))
@@ -95,7 +99,7 @@ def _view(
     kind: Any,
     is_writable: bool,
 ) -> Any:
-    """The memmap has the view's own layout and offset, from which joblib would map it again."""
+    """Rebuild an array over a mapping, with the `filename` and `offset` that joblib reads."""
     shape, dtype, start, strides = layout
     array = np.ndarray.__new__(np.memmap, shape, dtype, mapping, start, strides)
     vars(array).update(attributes, _mmap=mapping)
@@ -104,7 +108,7 @@ def _view(
 
 
 class MappedArrays:
-    """One for each pickle, in which the views of one mapping stay views of one."""
+    """The reducer for one pickle. Arrays that share a mapping also share one when unpickled."""
 
     def __init__(self) -> None:
         self._mappings: dict[mmap.mmap, _Mapping] = {}

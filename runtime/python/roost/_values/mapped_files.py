@@ -22,12 +22,12 @@ _AT_FDCWD, _STATX_BTIME, _STATX_BYTES, _STATX_BTIME_FIELD = -100, 0x800, 256, sl
 
 @functools.cache
 def _boot_id() -> str:
-    """It is the same wherever mappings share their pages, as in the containers of one host."""
+    """Identify the running kernel. Processes under one kernel, even in containers, share pages."""
     return Path("/proc/sys/kernel/random/boot_id").read_text()
 
 
 def _creation_time(path: str) -> bytes:
-    """It tells a new file from a deleted one with the same inode. `os.stat` does not give it."""
+    """Give a file's birth time, which `os.stat` lacks, to tell apart files that reuse an inode."""
     facts = ctypes.create_string_buffer(_STATX_BYTES)
     _libc.statx(_AT_FDCWD, os.fsencode(path), 0, _STATX_BTIME, facts)
     return facts.raw[_STATX_BTIME_FIELD]
@@ -55,7 +55,7 @@ class File(NamedTuple):
 
     @property
     def identity(self) -> tuple[object, ...]:
-        """It is equal only on one host, since each numbers its devices in its own way."""
+        """What is equal for one file on one host. Hosts number their devices differently."""
         return self.boot_id, self.device, self.inode, self.created
 
     def refusal(self, why: str) -> BaseException:
@@ -88,6 +88,7 @@ class File(NamedTuple):
             os.close(descriptor)
 
     def _is(self, found: File) -> bool:
+        """Whether `found` is this file. From another host, inode, size and time have to do."""
         if self.boot_id == found.boot_id:
             return self.identity == found.identity
         return all(getattr(self, x) == getattr(found, x) for x in ("inode", "size", "modified_ns"))
@@ -109,7 +110,7 @@ _known: weakref.WeakKeyDictionary[mmap.mmap, Region] = weakref.WeakKeyDictionary
 
 
 def _read_region(address: int) -> Region:
-    """Ask the kernel, since the name that was opened may since have gone to another file."""
+    """Look an address up in /proc/self/maps: the path once opened may now name another file."""
     with Path("/proc/self/maps").open("rb") as lines:
         for line in lines:
             span, permissions, offset, _, _, *name = line.removesuffix(b"\n").split(maxsplit=5)
@@ -125,7 +126,7 @@ def _read_region(address: int) -> Region:
 
 
 def region_of(mapping: mmap.mmap, address: int) -> Region:
-    """`address` is that of the mapping's first byte."""
+    """Describe a mapping whose first byte is at `address`."""
     known = _known.get(mapping)
     if known is not None and known.address == address and known.file is not None:
         with contextlib.suppress(OSError):
@@ -137,5 +138,5 @@ def region_of(mapping: mmap.mmap, address: int) -> Region:
 
 
 def mark_as_input(mapping: mmap.mmap) -> None:
-    """The nanny leaves a mapping with this advice out of the budget, even if it is in /dev/shm."""
+    """Keep a mapping out of the task's memory budget: the nanny skips those marked DONTDUMP."""
     mapping.madvise(mmap.MADV_DONTDUMP)

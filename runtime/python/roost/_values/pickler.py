@@ -1,4 +1,4 @@
-"""cloudpickle's pickler, mended where a round trip would change what a program does."""
+"""cloudpickle's pickler, with fixes for objects whose copies would not act like the original."""
 
 from __future__ import annotations
 
@@ -19,22 +19,26 @@ from roost._values.shared_state import SharedState
 
 _GENERATORS = {"Random": ("random", "_inst"), "RandomState": ("numpy.random.mtrand", "_rand")}
 
-#: For each class that has travelled by value, whether it is this process's own.
+#: For each class that was pickled by value, whether unpickling must leave it as it is here.
 _is_own: weakref.WeakKeyDictionary[type, bool] = weakref.WeakKeyDictionary()
 
 
 def _shared_generator(module: str, name: str) -> object:
+    """Give the receiving process's own global random generator."""
     return getattr(__import__(module, fromlist=[name]), name)
 
 
 def _fill_class(fill: Callable[[type, Any], object], cls: type, state: Any) -> None:
-    """A class that comes home keeps its methods: their copies would see copies of the globals."""
+    """Set an unpickled class's attributes, unless this process defined the class itself.
+
+    The pickled methods have copies of the globals, so they must not replace the original methods.
+    """
     if not _is_own.setdefault(cls, False):
         fill(cls, state)
 
 
 def _adopt_class(fill: Callable[[type, Any], object], cls: type, state: Any) -> None:
-    """Later calls must not undo what an executor's initializer has set on a class."""
+    """Set a class's attributes only once, so that what an executor's initializer sets stays."""
     if not _is_own.get(cls):
         fill(cls, state)
         _is_own[cls] = True
@@ -54,13 +58,13 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         home = _GENERATORS.get(type(value).__name__)
         if home is not None and value is getattr(sys.modules.get(home[0]), home[1], None):
             return _shared_generator, home
-        # It holds within one process, and whoever made it meant all who get a copy.
+        # Dask's lock excludes only threads of one process, so a cluster-wide lock is sent instead.
         if type(value) is getattr(sys.modules.get("dask.utils"), "SerializableLock", None):
             return _hooks.replace_dask_lock(value).__reduce__()
         if not isinstance(value, (type, FunctionType)):
             return self.shared_state.reduce(value)
         reduced = super().reducer_override(value)
-        if not isinstance(reduced, tuple) or len(reduced) != 6:  # It goes by name.
+        if not isinstance(reduced, tuple) or len(reduced) != 6:  # Pickled by name, not by value.
             return reduced
         workers = worker_globals.destination.get()
         if isinstance(value, FunctionType):
@@ -75,6 +79,7 @@ def dumps(
     stays_in_band: Callable[[pickle.PickleBuffer], bool] | None = None,
     is_result: bool = False,
 ) -> bytes:
+    """Pickle a value. `stays_in_band` is pickle's `buffer_callback`."""
     file = io.BytesIO()
     pickler = _Pickler(file, 5, stays_in_band)
     pickler.shared_state = SharedState(is_result)

@@ -1,4 +1,7 @@
-"""Pickles whose large buffers, futures and actors travel beside them."""
+"""Pickles a value so that its large buffers, futures and actors are sent outside the pickle.
+
+The extension calls `pack` and `unpack` for each value that it cannot encode itself.
+"""
 
 from __future__ import annotations
 
@@ -21,6 +24,8 @@ _SEARCH_DEPTH_MAX = 8
 
 
 class _InProgress(_local):
+    """The futures and actors of the pickle that this thread is writing or reading."""
+
     writing: list[Any] | None = None
     reading: list[Any] | None = None
 
@@ -29,7 +34,7 @@ _current = _InProgress()
 
 
 def attach(handle: object, what: str) -> int:
-    """For `__reduce__`: send a future or an actor beside the pickle, and give its place there."""
+    """For `__reduce__`: list a future or an actor to send with the pickle, and give its index."""
     if _current.writing is None:
         raise TypeError(f"{what} can be sent by Roost, but not pickled in any other way")
     _current.writing.append(handle)
@@ -37,13 +42,14 @@ def attach(handle: object, what: str) -> int:
 
 
 def attached(index: int) -> Any:
+    """While unpickling: give the future or actor that `attach` listed at this index."""
     if _current.reading is None:
         raise TypeError("only Roost can read a pickle that holds its futures or actors")
     return _current.reading[index]
 
 
 def nested_futures(value: object) -> Iterator[Any]:
-    """Give the futures that are in nothing but lists, tuples, sets and dicts."""
+    """Give the futures in a value, looking only into lists, tuples, sets and dicts."""
     seen: set[int] = set()
     pending = [value]
     while pending:
@@ -75,6 +81,11 @@ def _dump(value: object, is_result: bool = False) -> tuple[bytes, list[memoryvie
 
 
 def pack(value: object, resolves_futures: bool, where: str) -> Packed:
+    """Pickle a value, or raise `SerializationFailed`, whose message calls the value `where`.
+
+    With `resolves_futures`, each of its `nested_futures` is listed in a tuple of one, which tells
+    the extension that the task gets the result in place of the future.
+    """
     try:
         pickled, buffers, handles = _dump(value, where == "the result")
     except MemoryError:
@@ -99,7 +110,7 @@ def unpack(pickled: memoryview, buffers: list[Any], handles: list[Any]) -> Any:
 
 
 def future_or_value(index: int, key: object) -> Any:
-    """What stands in a future's place: the future, or for an argument its value."""
+    """Unpickle a future: give the future itself, or its result if it was a task's argument."""
     found = attached(index)
     if isinstance(found, _core.Future) and "_key" not in vars(found):
         vars(found)["_key"] = key
@@ -107,6 +118,7 @@ def future_or_value(index: int, key: object) -> Any:
 
 
 def _parts(value: Any, where: str) -> Iterator[tuple[str, object]]:
+    """Give the items, variables or attributes of a value, each with a name for error messages."""
     if where == "arguments":
         yield from ((f"argument {index + 1}", item) for index, item in enumerate(value))
     elif where == "keywords":
@@ -133,7 +145,7 @@ def _fails_with(fault: Exception, value: object) -> bool:
 
 
 def _refusal(value: object, where: str, fault: Exception) -> BaseException:
-    """Name the innermost part that cannot be pickled."""
+    """Make the error for a value that cannot be pickled, naming the innermost part at fault."""
     path = {id(value)}
     for _ in range(_SEARCH_DEPTH_MAX):
         parts = (each for each in _parts(value, where) if id(each[1]) not in path)

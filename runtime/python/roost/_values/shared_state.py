@@ -1,6 +1,7 @@
-"""Pickles objects that stand for a file or for shared memory: a write to a copy would be lost.
+"""Pickles objects that are backed by a file or by shared memory.
 
-Each travels as a reference to the same thing, or is refused.
+A write to a copy of such an object would be lost. So each is pickled as a reference to the same
+file or memory, or is refused.
 """
 
 from __future__ import annotations
@@ -26,7 +27,10 @@ _is_comparing = ContextVar("is_comparing", default=False)
 
 @contextlib.contextmanager
 def never_equal() -> Iterator[None]:
-    """For pickles that are only compared: the same file may hold other values by the next call."""
+    """Pickle such objects as random bytes, so that `pure=True` never takes two calls for one.
+
+    The same file may hold other values by the next call.
+    """
     before = _is_comparing.set(True)
     try:
         yield
@@ -35,7 +39,7 @@ def never_equal() -> Iterator[None]:
 
 
 def _attach(kind: Any, name: str, file: File) -> Any:
-    """`SharedMemory(name)` would have the segment deleted when this process ends."""
+    """Open a `SharedMemory` without its constructor, which would have it deleted at exit."""
     from roost._values.mapped_files import mark_as_input
 
     memory = kind.__new__(kind)
@@ -57,9 +61,9 @@ def _is_nameless_shared_memory(owner: Any) -> bool:
 
 
 class SharedState:
-    """One for each pickle. Its methods give NotImplemented for what is pickled as usual.
+    """The reducers for one pickle. Each gives NotImplemented for what is pickled as usual.
 
-    A task that has returned shares memory with nobody, so in a result such memory is copied.
+    Shared memory in a task's result is copied, since the task no longer writes to it.
     """
 
     def __init__(self, is_result: bool) -> None:
@@ -79,6 +83,7 @@ class SharedState:
         return MappedArrays()
 
     def _nameless(self) -> Any:
+        """Handle shared memory that has no name by which another process could open it."""
         if self._is_result:
             return NotImplemented
         raise pickle.PicklingError(
@@ -118,7 +123,7 @@ class SharedState:
         return copyreg.__newobj__, (type(items),), vars(items)  # type: ignore[attr-defined]
 
     def _text_file(self, file: Any) -> Any:
-        """cloudpickle sends the text of any file that can be read, as a `StringIO`."""
+        """Refuse a writable file, which cloudpickle would send as a `StringIO` of its text."""
         if file not in (sys.stdout, sys.stderr) and not file.closed and file.writable():
             raise pickle.PicklingError(
                 "it is open for writing, and writes to a copy would be lost; "

@@ -1,4 +1,4 @@
-"""Tracebacks as plain data, and back again."""
+"""Turns a traceback into plain data that can be pickled, and back into a traceback."""
 
 from __future__ import annotations
 

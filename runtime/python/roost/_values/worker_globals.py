@@ -15,10 +15,10 @@ from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
-#: What the current thread pickles is for these workers.
+#: Set while this thread pickles a call for an executor that has an initializer.
 destination: ContextVar[WorkerGlobals | None] = ContextVar("destination", default=None)
 
-# In a worker, by their ids in the client. The worker serves one executor only.
+# A worker's namespaces and functions, keyed by their `id` in the client. It serves one executor.
 _namespaces: dict[int, dict[str, Any]] = {}
 _functions: dict[int, FunctionType] = {}
 _filled: set[FunctionType] = set()
@@ -44,6 +44,7 @@ def _make_once(key: int, make: Callable[..., FunctionType], *parts: Any) -> Func
 
 
 def _fill(fill: Callable[..., object], is_kept: bool, function: FunctionType, state: Any) -> None:
+    """Give an unpickled function its state, without overwriting globals that the worker has."""
     if function in _filled:
         return
     brought = state[1]["__globals__"]
@@ -55,10 +56,10 @@ def _fill(fill: Callable[..., object], is_kept: bool, function: FunctionType, st
 
 
 class WorkerGlobals:
-    """The client's side, one for each executor."""
+    """In the client: pickles one executor's functions so that they share globals in a worker."""
 
     def __init__(self) -> None:
-        self._held: dict[int, object] = {}  # So that nothing else takes their ids.
+        self._held: dict[int, object] = {}  # Kept alive, so that their ids are not reused.
         self._first_values: dict[tuple[int, str], object] = {}
 
     @contextlib.contextmanager

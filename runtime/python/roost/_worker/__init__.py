@@ -1,4 +1,7 @@
-"""A worker's side of Python. It imports little, since a worker starts again after each kill."""
+"""A Python worker's entry point, and the functions that the extension calls in a worker.
+
+It imports little, since a worker has to start again after each kill.
+"""
 
 from __future__ import annotations
 
@@ -14,18 +17,18 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-#: The client's `ModuleContext.value`, as it was last entered.
+#: What `enter` was last given. Tasks that this worker submits are sent with it.
 context: tuple[Any, ...] = ("", None, 0, False)
 
 
 def main() -> None:
     os.environ.pop("ROOST_ROLE", None)
-    # Python's handler would raise in whichever task came next.
+    # Python's own handler would raise KeyboardInterrupt in whichever task came next.
     _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
     sys.argv[:] = [""]
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
     sys.meta_path.insert(0, _MultiprocessingWatch())
-    # A resource tracker inherits this. Its clearing up after a kill is no news to anybody.
+    # multiprocessing's resource tracker inherits this, and so cleans up after a kill in silence.
     sys.warnoptions.append("ignore:resource_tracker")
     _hooks.when_imported("multiprocessing.shared_memory", _track_only_created)
     ranks.watch_environment()
@@ -39,7 +42,10 @@ def _track_only_created(shared_memory: Any) -> None:
 
 
 def enter(client: tuple[Any, ...]) -> None:
-    """Make importable what is so in the client. This runs before a function is unpickled."""
+    """Before a function is unpickled, make the client's modules importable in this worker.
+
+    `client` is the `ModuleContext.value` that came with the function.
+    """
     global context  # noqa: PLW0603
     folders, files, version, uses_compat = client
     sys.path[:0] = [each for each in folders.split("\0") if each and each not in sys.path]
@@ -108,7 +114,7 @@ def check_hooks(kind: Any) -> None:
 
 
 class Life:
-    """An actor's object. Names that start with a colon are Roost's own calls."""
+    """Wraps an actor's object for the extension. Names that start with a colon are Roost's."""
 
     def __init__(self, instance: Any) -> None:
         check_hooks(type(instance))

@@ -1,6 +1,7 @@
-"""Notices when a worker may remember its rank in a gang, or that it had none.
+"""Detects whether code in this worker may have cached `RANK` or another variable of a gang.
 
-Such a worker serves one gang and nothing else.
+The cached value, or its absence, would be wrong for other work. So such a worker serves one gang
+and nothing else.
 """
 
 from __future__ import annotations
@@ -37,5 +38,5 @@ def watch_environment() -> None:
 
 
 def may_be_remembered() -> bool:
-    """Accelerate, Lightning and torch.distributed keep what they found when they first looked."""
+    """Whether an import has read such a variable, or PyTorch, which caches them, is loaded."""
     return "torch" in sys.modules or _WatchedEnvironment.was_read_by_import

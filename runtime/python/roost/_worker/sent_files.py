@@ -52,7 +52,7 @@ sys.meta_path.append(_beside_script)
 
 
 def install(sources: dict[str, tuple[str, bool, bytes]], uploads: dict[str, bytes]) -> None:
-    """An upload comes before this host's own files, and a module beside the script after them."""
+    """Make the files importable. Uploads override this host's modules, and `sources` do not."""
     for name, (file, is_package, source) in sources.items():
         _beside_script.modules[name] = (file, is_package, zlib.decompress(source))
     for name, content in uploads.items():
@@ -84,6 +84,7 @@ def _add_archive(content: bytes) -> set[str]:
 
 
 def _forget(packages: set[str]) -> None:
+    """Unload these packages, so that the next import finds the uploaded version."""
     for name in [each for each in sys.modules if each.partition(".")[0] in packages]:
         del sys.modules[name]
     importlib.invalidate_caches()

@@ -1,4 +1,4 @@
-"""What `roost.lightgbm` and `roost.xgboost` share: rows dealt to a gang, and one model back."""
+"""For LightGBM and XGBoost: splits the rows among a gang's members, and trains one model."""
 
 from __future__ import annotations
 
@@ -106,6 +106,7 @@ class Share:
 
 
 def _form(part: Any) -> dict[str, Any]:
+    """Describe a partition's columns, which must be the same in all partitions."""
     if not hasattr(part, "iloc"):
         return {"number of columns": part.shape[1:]}
     categories = {
@@ -142,6 +143,7 @@ def _whole_column(name: str, column: Any, sizes: Any) -> Any:
 
 
 def _share_of(member: Member, count: int, pieces: int, columns: dict[str, Any]) -> Share:
+    """Join this member's partitions, and pick their rows from each of the per-row `columns`."""
     _check_forms(member, pieces)
     own = np.zeros(count)
     own[member.partition_indices] = [part.shape[0] for part in member.partitions]
@@ -180,7 +182,10 @@ def pooled_sample(
 
 
 def lost_a_peer(error: Exception) -> NoReturn:
-    """Let the member that failed first report first. The gang then stops this one in its sleep."""
+    """Report a broken connection, but only after the member that caused it has had time to.
+
+    The gang's error then names the real cause, and this member is stopped while it sleeps.
+    """
     time.sleep(_PEER_REPORT_S)
     raise ConnectionError(f"the connection to another member broke: {error}") from error
 
@@ -207,13 +212,13 @@ def _train_as_member(
     share = _share_of(member, count, pieces, columns)
     if member.rank == 0:
         return fit(member, share, **arguments)
-    with contextlib.redirect_stdout(io.StringIO()):  # Every member has the same to say.
+    with contextlib.redirect_stdout(io.StringIO()):  # All members print the same log.
         fit(member, share, **arguments)
     return None
 
 
 def _default_members(client: Client, parts: Sequence[Any], cpus: int) -> int:
-    most = count_slots(client) // cpus or len(parts)  # With no worker yet, ask for what is given.
+    most = count_slots(client) // cpus or len(parts)  # With no worker yet, one for each partition.
     if len(parts) > 1:
         return min(most, len(parts))
     if isinstance(parts[0], Future):
@@ -279,7 +284,7 @@ def train_on_gang(
     try:
         return gang.result()[0]
     finally:
-        gang.cancel()  # After Ctrl-C.
+        gang.cancel()  # In case Ctrl-C has ended the wait.
 
 
 def whole_sets(sets: Sequence[tuple[Any, Any]] | None) -> list[tuple[Any, Any]]:

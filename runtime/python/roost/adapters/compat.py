@@ -109,7 +109,7 @@ def _value_of(name: str) -> Any:
 
 
 def _version() -> str:
-    """Libraries compare this with Dask's own releases."""
+    """Give Dask's version if it is installed, since libraries compare this with its releases."""
     try:
         return str(import_module("dask").__version__)
     except ImportError:
@@ -117,6 +117,8 @@ def _version() -> str:
 
 
 class _StandIn(ModuleType):
+    """A module that takes the place of one of Dask's, and has Roost's objects under its names."""
+
     def __init__(self, name: str, names: str) -> None:
         super().__init__(name, __doc__)
         self.__spec__ = ModuleSpec(name, None, is_package=True)
@@ -134,7 +136,7 @@ class _StandIn(ModuleType):
 
 
 def _await_first_worker(client: Client) -> None:
-    """Wait as a task would: that makes an adaptive pool grow, and fails when none can come."""
+    """Wait for a worker by submitting a task: a pool then grows, or says that it cannot."""
     probe, start, has_told = client._root.submit(int), time.monotonic(), False
     try:
         while not probe._wait(_POLL_SECONDS) and not count_slots(client):

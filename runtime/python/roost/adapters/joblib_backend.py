@@ -41,7 +41,7 @@ def _is_large(value: Any) -> bool:
 
 
 class _SharedArguments:
-    """Puts each large argument on the cluster once, and knows it again by its identity."""
+    """Stores each large argument on the cluster once, and recognises it later by its `id`."""
 
     def __init__(self, client: Client, named: Iterable[Any]) -> None:
         self._client = client
@@ -104,13 +104,13 @@ class RoostBackend(ParallelBackendBase):  # type: ignore[misc]
         client: Client | None = None,
         scatter: Iterable[Any] | None = None,
         nesting_level: int | None = None,
-        wait_for_workers_timeout: object = None,  # Calls wait while a worker may still come.
+        wait_for_workers_timeout: object = None,  # Ignored: calls wait while a worker may come.
         **options: Any,
     ) -> None:
         if scatter is not None and not isinstance(scatter, list | tuple):
             raise TypeError(f"scatter must be a list or a tuple, not {type(scatter).__name__}")
         super().__init__(nesting_level=nesting_level)
-        # A wrong option is refused where it was written.
+        # Check the options now, so that a mistake is reported at the line that made it.
         _options.build({k: v for k, v in options.items() if k not in _INITIALIZER})
         self.client = client
         self.scatter = scatter or ()
@@ -122,7 +122,7 @@ class RoostBackend(ParallelBackendBase):  # type: ignore[misc]
         if n_jobs is not None and n_jobs > 0:
             return n_jobs
         slots = count_slots(self.client or current_client())
-        # Told 1, joblib would run the calls in this process, outside every budget.
+        # With n_jobs=1, joblib would run the calls in this process, outside every budget.
         return max(slots + 1 + (n_jobs or -1), 2)
 
     def configure(self, n_jobs: int = 1, parallel: Any = None, **_: Any) -> int:

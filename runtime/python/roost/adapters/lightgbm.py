@@ -32,7 +32,7 @@ __all__ = ["LGBMClassifier", "LGBMRegressor", "train"]
 
 M = TypeVar("M", bound="_OnGang")
 
-# Each with its aliases.
+# LightGBM's network parameters, each with its aliases.
 _NETWORK = {
     *("machines", "workers", "nodes", "num_machines", "num_machine"),
     *("local_listen_port", "local_port", "port"),
@@ -130,7 +130,7 @@ def _boost(
 
 
 def _detach(booster: lightgbm.Booster, added: Mapping[str, Any]) -> None:
-    """Leave no trace of the gang: `refit`, even of a saved model, would wait for it."""
+    """Remove the gang's network settings from a model, or `refit` would wait for its members."""
     booster.free_network()
     text, marker, settings = booster.model_to_string(num_iteration=-1).rpartition("\nparameters:\n")
     for name, value in {**_ALONE, "tree_learner": "serial"}.items():

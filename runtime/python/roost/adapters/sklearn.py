@@ -19,7 +19,7 @@ __all__ = ["FailedFit", "GridSearchCV", "RandomizedSearchCV"]
 
 S = TypeVar("S", bound="_OnCluster")
 
-# What a candidate can bring on itself. Any other error is the cluster's, and ends the search.
+# The errors that a candidate can cause. Any other is the cluster's fault, and ends the search.
 _OWN_FAULTS = (MemoryBudgetExceeded, TimeLimitExceeded, WorkerCrashed)
 
 
@@ -42,7 +42,7 @@ class _Failing(BaseEstimator):  # type: ignore[misc]
 
 
 def _record_of_failure(call: Call, error: BaseException) -> Any:
-    """Have scikit-learn write the record, whose form is private, by failing here alike."""
+    """Get scikit-learn's private record of a failed fit, by fitting an estimator that raises."""
     function, (_, *data), kwargs = call
     one_row = {"train": kwargs["train"][:1], "parameters": None, "fit_params": None}
     return function(_Failing(error), *data, **{**kwargs, **one_row})
@@ -57,7 +57,7 @@ class _SearchRun(RoostRun):
         return max(super().effective_n_jobs(n_jobs), 2)  # Even one at a time, fits need a budget.
 
     def compute_batch_size(self) -> int:
-        return 1  # So that a death has one suspect.
+        return 1  # One fit to a task, so that a killed task names its candidate.
 
     def _watch(
         self,
@@ -82,7 +82,7 @@ class _SearchRun(RoostRun):
 
 
 class _SearchBackend(RoostBackend):
-    """Serves the first `Parallel` only: the refit's own are none of the search's business."""
+    """The backend for the search's own `Parallel`. It then unregisters, so the refit has none."""
 
     def __init__(self) -> None:
         around, _ = get_active_backend()

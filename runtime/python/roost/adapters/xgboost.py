@@ -42,7 +42,7 @@ def _communicator(member: Member) -> Iterator[None]:
         tracker = RabitTracker(n_workers=member.size, host_ip=host, sortby="task")
         tracker.start()
     settings = member.broadcast(tracker and tracker.worker_args(), 0)
-    collective.init(**settings, dmlc_task_id=f"{member.rank:06}")  # Sorted as text.
+    collective.init(**settings, dmlc_task_id=f"{member.rank:06}")  # Ranks follow ids as text.
     try:
         yield
         collective.finalize()
@@ -64,7 +64,7 @@ def _own_device(member: Member, params: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _undistributed(params: Mapping[str, Any], earlier: Any) -> str | None:
-    """Training that continues the model `earlier` keeps its booster and, by default, objective."""
+    """Name a setting that works only in one process, also if the model `earlier` brings it."""
     given = {name: value for name, value in params.items() if value is not None}
     if isinstance(earlier, Future):
         earlier = earlier.result()

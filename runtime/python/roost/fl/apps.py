@@ -114,7 +114,7 @@ class AppWorkers:
         client = Client(n_workers=self._workers, set_as_default=False)
         try:
             client.options(**self._limits)
-            # An app that cannot be sent is the caller's error, and no round's.
+            # Send the app now, so that a pickling error reaches the caller and fails no round.
             client._function(self._function)
         except BaseException:
             client.close()

@@ -21,7 +21,7 @@ from roost.fl.tensors import File, Tensors, from_items, to_items, to_metrics, to
 
 Self = TypeVar("Self", bound="_Running")
 
-#: Their threads call Python, so they must end before the interpreter does.
+#: Running links and nodes. Their threads call Python, so they are stopped before it exits.
 _running: set[_Running] = set()
 
 
@@ -89,7 +89,7 @@ class _Running:
 def _noting(
     raised: list[BaseException], call: Callable[..., Any], undo: Callable[[], None] | None = None
 ) -> Callable[..., Any]:
-    """What the user's code raises ends the run, and is raised again by `result`."""
+    """Record what the user's callback raises: it ends the run, and `result` raises it again."""
 
     def noted(*arguments: Any) -> Any:
         try:

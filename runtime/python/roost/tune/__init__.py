@@ -1,4 +1,4 @@
-"""Hyper-parameter search, in which a bad trial is just a result. docs/studies.md is the manual."""
+"""Hyper-parameter search that goes on when a trial fails. docs/studies.md is the manual."""
 
 from roost.tune.adapters import SMAC, Optuna
 from roost.tune.results import Study, Trial, load

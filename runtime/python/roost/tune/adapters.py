@@ -148,7 +148,7 @@ class SMAC(Searcher):
         self._asked: dict[int, Any] = {}
         self._without_cost: list[Any] = []
         self._worst: float | None = None
-        # Or its seeded first design would propose again what has not ended yet.
+        # Tell SMAC of earlier trials, or its seeded design would repeat the unfinished ones.
         for params in plan.earlier:
             self.optimizer.runhistory.add_running_trial(self._trial_info(params))
 

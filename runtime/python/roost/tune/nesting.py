@@ -23,7 +23,7 @@ _STORED_KINDS: dict[str, type] = {"dict": dict, "list": list, "tuple": tuple}
 
 
 class _DimensionFinder(cloudpickle.Pickler):  # type: ignore[misc]
-    """Pickling visits everything that a trial would get with a value."""
+    """Looks for a `Dimension` anywhere inside a value, by pickling the value."""
 
     found = False
 

@@ -41,7 +41,7 @@ class Dimension:
     kind: str
     #: The low and the high bound, the choices, or the constant.
     values: tuple[Any, ...]
-    #: The same as the record has them.
+    #: `values` in the form in which the study's record stores them.
     scalars: tuple[Scalar, ...]
     log: bool = False
     points: int = 0
