@@ -318,6 +318,15 @@ def test_a_fork_exits_and_leaves_its_parents_client_alone(script):
     assert "Traceback" not in ended.stderr
 
 
+def test_a_worker_starts_with_few_modules_of_the_package(script):
+    script("""
+        import sys
+        import roost._worker
+        loaded = {name for name in sys.modules if name.startswith("roost.") and "_core" not in name}
+        assert loaded == {"roost._hooks", "roost._worker", "roost._worker.ranks"}, loaded
+    """)
+
+
 def test_importing_the_package_loads_only_its_import_hook(script):
     script("""
         import sys

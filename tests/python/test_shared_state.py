@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 
 import roost
+from roost._values import mapped_files
 
 
 def same(value):
