@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from importlib import import_module
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -123,7 +124,8 @@ class _StandIn(ModuleType):
         super().__init__(name, __doc__)
         self.__spec__ = ModuleSpec(name, None, is_package=True)
         self.__path__ = []
-        self.__file__ = __file__  # A failed import names it.
+        # Python's ImportError shows this path, so it is that of the module that users know.
+        self.__file__ = str(Path(__file__).parents[1] / "compat.py")
         self.__all__ = [each for each in names.split() if not each.endswith("*")]
         self._names = names.replace("*", "").split()
 
