@@ -1,0 +1,113 @@
+"""Encodes the exception that a task raised, and rebuilds it for whoever waits for the task."""
+
+from __future__ import annotations
+
+import contextlib
+import pickle
+import traceback
+from typing import Any
+
+from roost import errors
+from roost._values.tracebacks import places_of, traceback_of
+
+_OBJECT_BYTES_MAX = 4 << 20
+_TEXT_CHARACTERS_MAX = 16 << 10
+_CHAIN_MAX = 16
+_FRAMES_MAX = 200
+
+#: Counts `DataLost` errors. After each, functions are sent again, in case one was the lost object.
+losses = 0
+
+
+def describe(raised: BaseException) -> bytes | tuple[bytes, ...] | None:
+    """In a worker: put an exception in the form that the extension reports.
+
+    That is the encoded form for one of Roost's own errors, and None for a `MemoryError`. For any
+    other, it is the type's name, the message, the traceback and the pickled chain of causes.
+    """
+    if isinstance(raised, errors.Error) and raised._encoded:
+        return raised._encoded
+    if isinstance(raised, MemoryError):
+        return None
+    kind = type(raised)
+    is_known = kind.__module__ in ("builtins", "__main__")
+    try:
+        text = str(raised)
+    except Exception:
+        text = "its __str__ failed"
+    texts = (
+        kind.__qualname__ if is_known else f"{kind.__module__}.{kind.__qualname__}",
+        text[:_TEXT_CHARACTERS_MAX],
+        "".join(traceback.format_exception(raised)).removeprefix(
+            "Traceback (most recent call last):\n"
+        )[-4 * _TEXT_CHARACTERS_MAX :],
+    )
+    return (*(each.encode(errors="backslashreplace") for each in texts), _pickled_chain(raised))
+
+
+def _pickled_chain(raised: BaseException) -> bytes:
+    """Pickle an exception and its causes one by one, so that only one that fails is left out."""
+    from roost._values import pickler
+
+    links: list[tuple[bytes, list[tuple[Any, ...]], bool]] = []
+    link: BaseException | None = raised
+    while link is not None and len(links) < _CHAIN_MAX:
+        frames = places_of(link.__traceback__)
+        pickled = b""
+        # These two become `TaskFailed`: raising them in the client would end its program.
+        if not isinstance(link, SystemExit | KeyboardInterrupt):
+            with contextlib.suppress(Exception):
+                # Unpickling passes `args` to a constructor, which may format the message twice.
+                is_plain = type(link).__reduce__ is BaseException.__reduce__
+                pickled = pickler.dumps((link, link.args if is_plain else None), is_result=True)
+        if len(pickled) > _OBJECT_BYTES_MAX // (_CHAIN_MAX if links else 1):
+            pickled = b""
+        links.append((pickled, frames[-_FRAMES_MAX:], link.__cause__ is not None))
+        link = link.__cause__ or (None if link.__suppress_context__ else link.__context__)
+    return pickle.dumps(links)
+
+
+def _unpickled(pickled: bytes) -> BaseException | None:
+    try:
+        rebuilt, args = pickle.loads(pickled)
+        if args is not None:
+            rebuilt.args = args
+    except Exception:
+        return None
+    return rebuilt if isinstance(rebuilt, BaseException) else None
+
+
+def _raised_again(failure: errors.Error, chain: bytes) -> BaseException:
+    """Rebuild the task's own exception and its causes, or give `failure` if that fails."""
+    (pickled, frames, is_cause), *earlier = pickle.loads(chain)
+    rebuilt = _unpickled(pickled)
+    if rebuilt is None:
+        return failure.with_traceback(traceback_of(frames))
+    last = rebuilt.with_traceback(traceback_of(frames))
+    for pickled, frames, has_cause in earlier:
+        link = _unpickled(pickled)
+        if link is None:
+            break
+        setattr(last, "__cause__" if is_cause else "__context__", link)
+        last, is_cause = link.with_traceback(traceback_of(frames)), has_cause
+    return rebuilt
+
+
+def rebuild(fields: dict[str, Any], encoded: bytes, chain: bytes) -> BaseException:
+    """Give the exception to raise for an error that the extension has decoded into `fields`."""
+    global losses  # noqa: PLW0603
+    failure = errors.KINDS.get(fields["kind"], errors.Error)(**fields, _encoded=encoded)
+    losses += isinstance(failure, errors.DataLost)
+    cause: BaseException | None = fields.get("cause")
+    if chain:
+        return _raised_again(failure, chain)
+    if cause is None:
+        return failure
+    # A dependent of a task that raised, or was cancelled, ends as that task did.
+    if isinstance(failure, errors.DependencyFailed) and (
+        isinstance(cause, errors.TaskFailed | errors.Cancelled | errors.SerializationFailed)
+        or not getattr(cause, "_encoded", b"")
+    ):
+        return cause
+    failure.__cause__ = cause
+    return failure

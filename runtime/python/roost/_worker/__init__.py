@@ -1,0 +1,134 @@
+"""A Python worker's entry point, and the functions that the extension calls in a worker.
+
+It imports little, since a worker has to start again after each kill.
+"""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import os
+import sys
+
+from roost import _core, _hooks
+from roost._worker import ranks
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+#: What `enter` was last given. Tasks that this worker submits are sent with it.
+context: tuple[Any, ...] = ("", None, 0, False)
+
+
+def main() -> None:
+    os.environ.pop("ROOST_ROLE", None)
+    # Python's own handler would raise KeyboardInterrupt in whichever task came next.
+    _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
+    sys.argv[:] = [""]
+    sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
+    sys.meta_path.insert(0, _MultiprocessingWatch())
+    # multiprocessing's resource tracker inherits this, and so cleans up after a kill in silence.
+    sys.warnoptions.append("ignore:resource_tracker")
+    _hooks.when_imported("multiprocessing.shared_memory", _track_only_created)
+    ranks.watch_environment()
+    _core.serve()
+
+
+def _track_only_created(shared_memory: Any) -> None:
+    from roost._worker.shared_memory import track_only_created
+
+    track_only_created(shared_memory)
+
+
+def enter(client: tuple[Any, ...]) -> None:
+    """Before a function is unpickled, make the client's modules importable in this worker.
+
+    `client` is the `ModuleContext.value` that came with the function.
+    """
+    global context  # noqa: PLW0603
+    folders, files, version, uses_compat = client
+    sys.path[:0] = [each for each in folders.split("\0") if each and each not in sys.path]
+    # A module may have been written since its folder was last listed.
+    for finder in sys.path_importer_cache.values():
+        if finder is not None and hasattr(finder, "invalidate_caches"):
+            finder.invalidate_caches()
+    if version > context[2]:
+        from roost._worker import sent_files
+
+        sent_files.install(*_core.fetch(files))
+    if uses_compat:
+        _hooks.install_compat()
+    if version >= context[2]:
+        context = client
+
+
+class _MultiprocessingWatch:
+    """Has multiprocessing pickle by value what came from the client's `__main__`.
+
+    It would pickle such a function by a name that means nothing in this process.
+    """
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
+        if name != "multiprocessing.reduction":
+            return None
+        from importlib.machinery import PathFinder
+
+        spec: Any = PathFinder.find_spec(name, path)
+        execute = spec.loader.exec_module
+
+        def execute_and_adapt(module: Any) -> None:
+            execute(module)
+            module.ForkingPickler.reducer_override = _by_value
+
+        spec.loader.exec_module = execute_and_adapt
+        return spec
+
+
+def _by_value(_pickler: object, value: object) -> Any:
+    if not isinstance(value, (type, type(main))) or (
+        value.__module__ != "__main__" and "<" not in value.__qualname__
+    ):
+        return NotImplemented
+    import pickle
+
+    import cloudpickle
+
+    return pickle.loads, (cloudpickle.dumps(value),)
+
+
+def methods_of(kind: type) -> frozenset[str]:
+    return frozenset(name for name in dir(kind) if callable(getattr(kind, name, None)))
+
+
+def check_hooks(kind: Any) -> None:
+    """Refuse an actor that has one half of the pair of checkpoint hooks."""
+    has = [name for name in ("__roost_save__", "__roost_restore__") if hasattr(kind, name)]
+    if len(has) == 1:
+        from roost.errors import InvalidRequest
+
+        raise InvalidRequest(
+            f"{kind.__name__} has only {has[0]}, and would lose its state; it needs both "
+            "__roost_save__(self) and __roost_restore__(self, state)"
+        )
+
+
+class Life:
+    """Wraps an actor's object for the extension. Names that start with a colon are Roost's."""
+
+    def __init__(self, instance: Any) -> None:
+        check_hooks(type(instance))
+        self._instance = instance
+        self.has_checkpoints = hasattr(instance, "__roost_save__")
+        if self.has_checkpoints:
+            self.save = instance.__roost_save__
+            self.restore = instance.__roost_restore__
+
+    def method(self, name: str) -> Callable[..., Any]:
+        if name == ":echo":
+            return lambda value: value
+        if name == ":attribute":
+            return lambda attribute: getattr(self._instance, attribute)
+        if name == ":describe":
+            return lambda: (type(self._instance).__name__, methods_of(type(self._instance)))
+        return getattr(self._instance, name)  # type: ignore[no-any-return]
