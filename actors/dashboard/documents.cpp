@@ -1,5 +1,8 @@
 #include "actors/dashboard/documents.hpp"
 
+#include "actors/formats/error_json.hpp"
+#include "actors/formats/status.hpp"
+
 #include <nlohmann/json.hpp>
 
 namespace roost::dashboard {
@@ -29,38 +32,6 @@ json unless_zero(std::uint64_t figure) {
 
 json plain(object_id id) {
   return id ? json(to_string(id)) : json{};
-}
-
-class field_collector final : public error_field_visitor {
-public:
-  explicit field_collector(json& object) : open_{&object} {}
-
-  void text(std::string_view name, std::string_view value) override { add(name) = value; }
-  void boolean(std::string_view name, bool value) override { add(name) = value; }
-  void integer(std::string_view name, std::int64_t value) override { add(name) = value; }
-  void unsigned_integer(std::string_view name, std::uint64_t value) override { add(name) = value; }
-  void real(std::string_view name, double value) override { add(name) = value; }
-  void begin_object(std::string_view name) override {
-    open_.push_back(&(add(name) = json::object()));
-  }
-  void end_object() override { open_.pop_back(); }
-  void begin_list(std::string_view name) override { open_.push_back(&(add(name) = json::array())); }
-  void end_list() override { open_.pop_back(); }
-
-private:
-  json& add(std::string_view name) {
-    auto& parent = *open_.back();
-    return parent.is_array() ? parent.emplace_back() : parent[std::string{name}];
-  }
-
-  std::vector<json*> open_;
-};
-
-json plain(const error& failure) {
-  json object;
-  if (field_collector fields{object}; failure)
-    failure.visit_fields(fields);
-  return object;
 }
 
 template <class Item>
@@ -94,51 +65,6 @@ json plain(const wire::cause_seen& x) {
   return {{"kind", x.kind},        {"function", x.function},        {"detail", x.detail},
           {"count", x.count},      {"time", in_seconds(x.last_ns)}, {"message", x.message},
           {"tasks", list(x.tasks)}};
-}
-
-json plain(const wire::host_status& x) {
-  return {{"name", x.offer.name},
-          {"host", x.offer.host},
-          {"pool", x.offer.pool},
-          {"draining", x.draining},
-          {"slots", x.offer.slots},
-          {"busy_slots", x.busy_slots},
-          {"gpus", x.offer.gpus.size()},
-          {"workers", x.load.workers},
-          {"worker_deaths", x.load.worker_deaths},
-          {"memory_bytes", x.offer.memory},
-          {"reserved_bytes", x.reserved_memory},
-          {"used_bytes", x.load.memory_used},
-          {"objects", x.load.objects},
-          {"resident_bytes", x.load.resident_bytes},
-          {"spilled_bytes", x.load.spilled_bytes}};
-}
-
-json plain(const wire::actor_status& x) {
-  return {{"id", plain(x.id)},
-          {"depth", x.depth},
-          {"name", x.name},
-          {"type", x.type},
-          {"is_supervisor", x.is_supervisor},
-          {"state", x.state},
-          {"worker", x.worker},
-          {"restarts", x.restarts},
-          {"deaths", list(x.deaths)}};
-}
-
-json plain(const wire::job_status& x) {
-  return {{"id", x.id},
-          {"state", x.state},
-          {"reason", x.reason},
-          {"estimate", x.estimate},
-          {"log_tail", x.log_tail},
-          {"nanny", x.nanny}};
-}
-
-json plain(const wire::pool_status& x) {
-  return {{"name", x.name},       {"kind", x.kind},     {"minimum", x.minimum},
-          {"maximum", x.maximum}, {"paused", x.paused}, {"problem", x.problem},
-          {"jobs", list(x.jobs)}};
 }
 
 json plain(const wire::run_seen& x) {
@@ -220,6 +146,7 @@ json totals(const std::vector<wire::function_seen>& functions) {
 } // namespace
 
 std::string overview_document(const wire::progress& progress, const wire::status& status) {
+  const auto cluster = json::parse(formats::status_json(formats::status_from(status)));
   return versioned({{"now", in_seconds(progress.now_ns)},
                     {"tasks", totals(progress.functions)},
                     {"runs_by_second", progress.runs_by_second},
@@ -227,9 +154,10 @@ std::string overview_document(const wire::progress& progress, const wire::status
                     {"running", list(progress.running)},
                     {"waiting", list(progress.held)},
                     {"failures", list(progress.causes)},
-                    {"hosts", list(status.hosts)},
-                    {"actors", list(status.actors)},
-                    {"pools", list(status.pools)}});
+                    {"hosts", cluster.at("hosts")},
+                    {"actors", cluster.at("actors")},
+                    {"pools", cluster.at("pools")},
+                    {"helpers", cluster.at("helpers")}});
 }
 
 std::string document(const wire::runs_seen& stream) {
@@ -261,13 +189,9 @@ std::string document(task_id id, const wire::task_seen& task) {
                     {"state", task.state},
                     {"reason", task.reason},
                     {"history", task.history},
-                    {"error", plain(task.error)},
+                    {"error", json::parse(formats::error_json(task.error))},
                     {"runs", list(task.runs)},
                     {"output", list(task.output)}});
-}
-
-std::string as_utf8(const std::string& bytes) {
-  return json::parse(printed(json(bytes))).get<std::string>();
 }
 
 } // namespace roost::dashboard

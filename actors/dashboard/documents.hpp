@@ -14,7 +14,4 @@ std::string document(const wire::log_seen& log);
 std::string document(const wire::studies_seen& studies);
 std::string document(task_id id, const wire::task_seen& task);
 
-/// With U+FFFD for whatever is not UTF-8.
-std::string as_utf8(const std::string& bytes);
-
 } // namespace roost::dashboard

@@ -2,7 +2,7 @@
 
 #include "actors/dashboard/metrics.hpp"
 
-#include "actors/dashboard/documents.hpp"
+#include "actors/formats/json_writer.hpp"
 
 #include <prometheus/counter.h>
 #include <prometheus/gauge.h>
@@ -45,7 +45,7 @@ private:
 
 /// Some parsers end a line at other control characters than the one that the format escapes.
 std::string label_for(const std::string& text) {
-  auto label = as_utf8(text);
+  auto label = formats::as_utf8(text);
   std::ranges::replace_if(label, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
   return label;
 }

@@ -2,6 +2,8 @@
 
 #include "actors/study/json.hpp"
 
+#include "actors/formats/error_json.hpp"
+
 #include <nlohmann/json.hpp>
 
 #include <cmath>
@@ -94,33 +96,6 @@ std::string quote_specials(std::string_view text) {
   return out;
 }
 
-class error_builder final : public error_field_visitor {
-public:
-  explicit error_builder(json& root) : open_{&root} {}
-
-  void text(std::string_view name, std::string_view value) override { place(name) = value; }
-  void boolean(std::string_view name, bool value) override { place(name) = value; }
-  void integer(std::string_view name, std::int64_t value) override { place(name) = value; }
-  void unsigned_integer(std::string_view name, std::uint64_t x) override { place(name) = x; }
-  void real(std::string_view name, double value) override { place(name) = value; }
-  void begin_object(std::string_view name) override { open(name, json::object()); }
-  void end_object() override { open_.pop_back(); }
-  void begin_list(std::string_view name) override { open(name, json::array()); }
-  void end_list() override { open_.pop_back(); }
-
-private:
-  json& place(std::string_view name) {
-    auto& parent = *open_.back();
-    return parent.is_array() ? parent.emplace_back() : parent[std::string{name}];
-  }
-  void open(std::string_view name, json empty) {
-    auto& inner = place(name) = std::move(empty);
-    open_.push_back(&inner);
-  }
-
-  std::vector<json*> open_;
-};
-
 } // namespace
 
 const char* name_of(trial_outcome outcome) {
@@ -157,10 +132,8 @@ std::string to_json(const trial_record& trial) {
   auto& reports = object["reports"] = json::array();
   for (const auto& each : trial.reports)
     reports.push_back(of(each.fields));
-  if (trial.error) {
-    error_builder builder{object["error"]};
-    trial.error.visit_fields(builder);
-  }
+  if (trial.error)
+    object["error"] = json::parse(formats::error_json(trial.error));
   if (!trial.output.empty())
     object["output"] = trial.output;
   return dump(object);

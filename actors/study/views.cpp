@@ -1,5 +1,6 @@
 #include "actors/study/views.hpp"
 
+#include "actors/formats/unicode.hpp"
 #include "actors/study/json.hpp"
 #include "actors/study/space.hpp"
 
@@ -19,8 +20,7 @@ using row = std::vector<std::string>;
 constexpr std::size_t best_shown_max = 10;
 
 std::size_t width_of(std::string_view text) {
-  return static_cast<std::size_t>(
-      std::ranges::count_if(text, [](unsigned char x) { return (x & 0xC0U) != 0x80U; }));
+  return formats::characters_of(text).size();
 }
 
 std::string brief(const scalar& value) {
@@ -99,14 +99,8 @@ std::string tally::text() const {
 
 std::string plain(std::string_view text) {
   std::string out;
-  unsigned char before = 0;
-  for (const unsigned char each : text) {
-    if (before == 0xC2 && each >= 0x80 && each < 0xA0)
-      out.back() = ' ';
-    else
-      out += each < 0x20 || each == 0x7F ? ' ' : static_cast<char>(each);
-    before = each;
-  }
+  for (const auto& each : formats::characters_of(text))
+    out += each.is_control() ? " " : each.bytes;
   return out;
 }
 

@@ -1,22 +1,25 @@
-// The file of `roost up`.
+// Reads the TOML file that describes a cluster to `roost up`.
 
+#include "actors/formats/toml.hpp"
 #include "actors/os/files.hpp"
 #include "runtime/config/pool_checks.hpp"
 
 #include <fmt/core.h>
 
-#include <toml++/toml.h>
-
 #include <algorithm>
+#include <climits>
+#include <cmath>
 
 namespace roost {
 
 namespace {
 
 namespace fs = std::filesystem;
+using formats::toml_value;
 
-/// A key, and what reads its value. That throws std::invalid_argument.
-using field = std::pair<std::string, std::function<void(const toml::node&)>>;
+/// A key, and the function that reads its value. A wrong value makes it throw
+/// std::invalid_argument.
+using field = std::pair<std::string, std::function<void(const toml_value&)>>;
 
 void expect(bool holds, const char* what) {
   if (!holds)
@@ -31,63 +34,64 @@ T checked(const result<T>& parsed) {
 }
 
 /// TOML takes `90` for a number and `12:00:00` for a time of day, and both may be meant as text.
-void read(const toml::node& from, std::string& into) {
-  if (const auto* number = from.as_integer())
-    into = std::to_string(number->get());
-  else if (const auto* time = from.as_time())
-    into = fmt::format("{}:{:02}:{:02}", (*time)->hour, (*time)->minute, (*time)->second);
-  else if (const auto* text = from.as_string())
-    into = text->get();
+void read(const toml_value& from, std::string& into) {
+  if (const auto* number = std::get_if<std::int64_t>(&from.held.held))
+    into = std::to_string(*number);
+  else if (const auto* text = std::get_if<std::string>(&from.held.held);
+           text != nullptr && !from.is_date)
+    into = *text;
   else
     expect(false, "text in quotes");
 }
 
-std::string text_of(const toml::node& from) {
+std::string text_of(const toml_value& from) {
   std::string text;
   read(from, text);
   return text;
 }
 
-void read(const toml::node& from, int& into) {
-  const auto number = from.is_number() ? from.value<int>() : std::nullopt;
-  expect(number.has_value(), "a whole number, without quotes");
-  into = *number;
+void read(const toml_value& from, int& into) {
+  const auto number = from.held.number();
+  expect(number && *number == std::trunc(*number) && *number >= INT_MIN && *number <= INT_MAX,
+         "a whole number, without quotes");
+  into = static_cast<int>(*number);
 }
 
-void read(const toml::node& from, std::optional<int>& into) {
+void read(const toml_value& from, std::optional<int>& into) {
   read(from, into.emplace());
 }
 
-void read(const toml::node& from, std::uint64_t& into) {
+void read(const toml_value& from, std::uint64_t& into) {
   into = checked(parse_size(text_of(from)));
 }
 
-void read(const toml::node& from, seconds& into) {
-  into = checked(
-      parse_time(from.is_floating_point() ? fmt::format("{}", from.value_or(0.0)) : text_of(from)));
+void read(const toml_value& from, seconds& into) {
+  const auto* real = std::get_if<double>(&from.held.held);
+  into = checked(parse_time(real != nullptr ? fmt::format("{}", *real) : text_of(from)));
 }
 
-void read(const toml::node& from, std::vector<std::string>& into) {
-  expect(from.is_array(), R"(a list, as in ["one", "two"])");
-  std::ranges::transform(*from.as_array(), std::back_inserter(into), text_of);
+void read(const toml_value& from, std::vector<std::string>& into) {
+  expect(from.kind == toml_value::shape::list, R"(a list, as in ["one", "two"])");
+  std::ranges::transform(from.items, std::back_inserter(into), text_of);
 }
 
-void read(const toml::node& from, std::map<std::string, double>& into) {
-  expect(from.is_table(), "a table, as in { licence = 2 }");
-  for (const auto& [name, amount] : *from.as_table()) {
-    expect(amount.is_number(), "a number for each name");
-    into[std::string{name.str()}] = amount.value_or(0.0);
+void read(const toml_value& from, std::map<std::string, double>& into) {
+  expect(from.kind == toml_value::shape::table, "a table, as in { licence = 2 }");
+  for (const auto& each : from.items) {
+    const auto amount = each.held.number();
+    expect(amount.has_value(), "a number for each name");
+    into[each.key] = amount.value_or(0);
   }
 }
 
 template <class T>
 field key(const char* name, T& into) {
-  return {name, [&into](const toml::node& from) { read(from, into); }};
+  return {name, [&into](const toml_value& from) { read(from, into); }};
 }
 
 /// One of a few words, which may be written with capitals.
 field word(const char* name, std::string& into) {
-  return {name, [&into](const toml::node& from) {
+  return {name, [&into](const toml_value& from) {
             into = text_of(from);
             for (auto& each : into)
               each = static_cast<char>(std::tolower(static_cast<unsigned char>(each)));
@@ -133,7 +137,7 @@ std::vector<field> fields_of(cluster_config& x) {
           key("lineage", x.lineage),
           key("dashboard", x.dashboard),
           key("state", x.state),
-          {"pool", [](const toml::node&) {}}};
+          {"pool", [](const toml_value&) {}}};
 }
 
 template <class Options>
@@ -144,7 +148,7 @@ std::vector<std::string> keys_of() {
   return names;
 }
 
-/// Says where a key belongs that is only misplaced.
+/// The refusal of a key. If the key is right but in the wrong table, it says where it belongs.
 std::string unknown_key(const std::string& name, bool in_pool) {
   const auto of_pool = keys_of<pool_options>();
   const auto of_cluster = keys_of<cluster_config>();
@@ -164,10 +168,9 @@ std::string unknown_key(const std::string& name, bool in_pool) {
                                             : of_pool);
 }
 
-void read_table(const toml::table& from, const std::vector<field>& fields,
-                const std::string& pool) {
-  for (const auto& [spelling, value] : from) {
-    const std::string name{spelling.str()};
+void read_table(const toml_value& from, const std::vector<field>& fields, const std::string& pool) {
+  for (const auto& value : from.items) {
+    const auto& name = value.key;
     const auto found = std::ranges::find(fields, name, &field::first);
     if (found == fields.end())
       throw config_fault{pool, name, unknown_key(name, !pool.empty())};
@@ -179,24 +182,22 @@ void read_table(const toml::table& from, const std::vector<field>& fields,
   }
 }
 
-cluster_config read_document(const toml::table& document, const fs::path& folder) {
+cluster_config read_document(const toml_value& document, const fs::path& folder) {
   cluster_config config;
   read_table(document, fields_of(config), "");
   const auto misshapen = [] {
     return config_fault{"", "pool", "give each pool a name, with a line such as [pool.main]"};
   };
-  if (document.contains("pool") && !document["pool"].is_table())
-    throw misshapen();
-  if (const auto* pools = document["pool"].as_table())
-    for (const auto& [name, table] : *pools) {
-      if (!table.is_table() || name.empty())
+  if (const auto* pools = document.find("pool")) {
+    if (pools->kind != toml_value::shape::table)
+      throw misshapen();
+    for (const auto& table : pools->items) {
+      if (table.kind != toml_value::shape::table || table.key.empty())
         throw misshapen();
-      auto& added = config.pools.emplace_back(pool_options{.name = std::string{name.str()}});
-      read_table(*table.as_table(), fields_of(added), added.name);
+      auto& added = config.pools.emplace_back(pool_options{.name = table.key});
+      read_table(table, fields_of(added), added.name);
     }
-  std::ranges::sort(config.pools, {}, [&](const pool_options& x) {
-    return document["pool"][x.name].node()->source().begin;
-  });
+  }
   for (auto* path : {&config.cluster_file, &config.log_directory, &config.state})
     if (const char* home = std::getenv("HOME"); // NOLINT(concurrency-mt-unsafe)
         path->starts_with("~/") && home != nullptr)
@@ -207,22 +208,25 @@ cluster_config read_document(const toml::table& document, const fs::path& folder
   return config;
 }
 
-/// Of the item, else the key, else the pool.
-std::uint32_t line_of(const config_fault& fault, const toml::table& document) {
-  auto at = fault.pool.empty() ? toml::node_view<const toml::node>{document}
-                               : document["pool"][fault.pool];
-  if (!at)
+/// The line of the list's item at fault if there is one, or else of the key, or else of the pool.
+std::size_t line_of(const config_fault& fault, const toml_value& document) {
+  const auto* at = fault.pool.empty() ? &document : document.find("pool");
+  if (at != nullptr && !fault.pool.empty())
+    at = at->find(fault.pool);
+  if (at == nullptr)
     return 1;
-  const auto is_old = fault.key == "job_extra_directives" && !at[fault.key];
-  if (const auto value = at[is_old ? "job_extra" : fault.key])
-    at = fault.item && value[*fault.item] ? value[*fault.item] : value;
-  return std::max(at.node()->source().begin.line, 1U);
+  const auto* value = at->find(fault.key);
+  if (value == nullptr && fault.key == "job_extra_directives")
+    value = at->find("job_extra");
+  if (value != nullptr)
+    at = fault.item && *fault.item < value->items.size() ? &value->items[*fault.item] : value;
+  return std::max<std::size_t>(at->line, 1);
 }
 
 } // namespace
 
 cluster_config read_cluster_config(const std::string& path) {
-  const auto refuse = [&](std::uint32_t line, std::string_view why) {
+  const auto refuse = [&](std::size_t line, std::string_view why) {
     return error{invalid_request{{}, fmt::format("{}:{}: {}", path, line, why)}};
   };
   std::error_code unknown;
@@ -231,13 +235,12 @@ cluster_config read_cluster_config(const std::string& path) {
     throw error{invalid_request{{}, "cannot read " + path}};
   if (text->find('\0') != std::string::npos)
     throw refuse(1, "this is not UTF-8 text; save it as that, and not as UTF-16");
-  toml::table document;
+  toml_value document;
   try {
-    document = toml::parse(*text);
+    document = formats::parse_toml(*text);
     return read_document(document, fs::path{path}.parent_path());
-  } catch (const toml::parse_error& fault) {
-    throw refuse(fault.source().begin.line,
-                 fmt::format("this is not TOML: {}", fault.description()));
+  } catch (const formats::toml_error& fault) {
+    throw refuse(fault.line, fmt::format("this is not TOML: {}", fault.reason));
   } catch (const config_fault& fault) {
     throw refuse(line_of(fault, document), fault.message());
   }

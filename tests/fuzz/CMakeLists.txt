@@ -25,9 +25,9 @@ fuzzer(messages LINKS roost_wire)
 fuzzer(frames LINKS roost_wire "${XXHASH_LIBRARY}" SOURCES actors/channel/session/session.cpp
   actors/channel/session/lane.cpp actors/channel/session/greeting.cpp actors/channel/session/reasons.cpp)
 set(cli apps/roost)
-fuzzer(lines SOURCES ${cli}/input/line_splitter.cpp)
+fuzzer(lines SOURCES ${cli}/input/line_splitter.cpp actors/formats/unicode.cpp)
 fuzzer(tables LINKS roost_cli_input)
-fuzzer(reports SOURCES actors/study/json.cpp)
+fuzzer(reports LINKS roost_formats SOURCES actors/study/json.cpp)
 fuzzer(resume LINKS roost_cli_input)
 fuzzer(batch_output SOURCES actors/pool/backends/batch_system.cpp actors/pool/backends/slurm.cpp actors/pool/backends/lsf.cpp)
 fuzzer(safetensors LINKS roost_os "${XXHASH_LIBRARY}" SOURCES actors/federation/storage/safetensors.cpp

@@ -86,6 +86,27 @@ def test_metrics_pass_promtool_and_count_what_was_submitted_under_bounded_labels
         assert api("overview")["functions"][1]["name"] == HOSTILE
 
 
+def test_the_command_the_api_and_python_show_the_same_hosts_and_helpers(hosts, hosts_client, api):
+    def outline(status):
+        def names(process):
+            assert all(
+                each.keys() == {"name", "jobs", "busy_seconds", "restarts"}
+                for each in process["helpers"]
+            )
+            return [each["name"] for each in process["helpers"]]
+
+        return names(status), {host["name"]: (set(host), names(host)) for host in status["hosts"]}
+
+    def nannies_have_reported():
+        return all(host["helpers"] for host in hosts_client.cluster_status()["hosts"])
+
+    eventually(nannies_have_reported)
+    expected = outline(hosts_client.cluster_status())
+    assert all("disk writer" in helpers for _, helpers in expected[1].values())
+    assert outline(json.loads(command(hosts, "status", "--json").stdout)) == expected
+    eventually(lambda: outline(api("overview")) == expected)
+
+
 def test_a_local_cluster_pays_nothing_for_a_dashboard_until_asked_and_outlives_its_death():
     earlier = set(children_named(os.getpid(), "roost-scheduler"))
     with roost.Client(n_workers=1) as client:

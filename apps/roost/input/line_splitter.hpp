@@ -1,7 +1,10 @@
 #pragma once
 
+#include "actors/formats/unicode.hpp"
+
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,7 +26,7 @@ public:
       : name_{std::move(name)}, blanks_{blanks} {}
 
   void feed(std::string_view bytes);
-  void end_input() { input_ended_ = true; }
+  void end_input();
   [[nodiscard]] bool input_ended() const { return input_ended_; }
 
   /// The next whole line, or nothing until more is fed. Throws usage_error on reaching a line that
@@ -31,22 +34,22 @@ public:
   std::optional<std::string> next();
 
 private:
-  enum class encoding : std::uint8_t { unknown, bytes, utf16_little, utf16_big };
-
-  bool find_encoding();
-  std::optional<char32_t> take_character();
-  [[nodiscard]] char32_t utf16_unit(std::size_t at) const;
-  void append(char32_t character);
+  void find_encoding();
+  void decode();
+  void append(char byte);
   std::optional<std::string> take_line();
   [[noreturn]] void refuse(std::string_view why) const;
 
   std::string name_;
   blank_lines blanks_;
-  std::string unread_;
+  std::string undecoded_;
+  std::unique_ptr<formats::transcoder> utf16_; ///< Null unless the input is UTF-16.
+  std::string unread_; ///< Decoded; `position_` is how far it has been cut into lines.
   std::size_t position_ = 0;
   std::string line_;
   std::uint64_t line_number_ = 1;
-  encoding encoding_ = encoding::unknown;
+  bool knows_encoding_ = false;
+  bool met_invalid_utf16_ = false;
   bool after_carriage_return_ = false;
   bool input_ended_ = false;
 };

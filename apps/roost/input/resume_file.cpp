@@ -1,8 +1,9 @@
 #include "apps/roost/input/resume_file.hpp"
 
+#include "actors/formats/json_writer.hpp"
 #include "actors/os/files.hpp"
 #include "apps/roost/text/exit_status.hpp"
-#include "apps/roost/text/json_writer.hpp"
+#include "apps/roost/text/text.hpp"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -151,12 +152,11 @@ bool resume_file::read_line(std::string_view line) {
 }
 
 void resume_file::require_same_work(const std::string& row_json) const {
-  std::string text;
-  json_writer line{[&text](std::string_view piece) { text += piece; }};
-  work_.write_to(line);
-  if (!row_json.empty())
-    line.raw("row", row_json);
-  line.finish();
+  const auto text = formats::json_object([&](formats::json_writer& line) {
+    work_.write_to(line);
+    if (!row_json.empty())
+      line.raw("row", row_json);
+  });
   const auto wanted = work_in(json::parse(text));
   const auto shown = [](const json& x) {
     return x.is_null()
@@ -184,13 +184,12 @@ void resume_file::require_same_work(const std::string& row_json) const {
 bool resume_file::take_success(const std::optional<std::string>& input) {
   if (successes_.empty())
     return false;
-  std::string text;
-  json_writer line{[&text](std::string_view piece) { text += piece; }};
-  if (input)
-    line.text("input", *input);
-  else
-    line.raw("input", "null");
-  line.finish();
+  const auto text = formats::json_object([&](formats::json_writer& line) {
+    if (input)
+      line.text("input", *input);
+    else
+      line.null("input");
+  });
   const auto found = successes_.find(key_of(json::parse(text)).value_or(""));
   if (found == successes_.end())
     return false;

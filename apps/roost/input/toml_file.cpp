@@ -1,6 +1,7 @@
 #include "apps/roost/input/toml_file.hpp"
 
 #include "apps/roost/input/flag_values.hpp"
+#include "apps/roost/input/text_file.hpp"
 #include "apps/roost/text/exit_status.hpp"
 #include "apps/roost/text/spelling.hpp"
 #include "apps/roost/text/text.hpp"
@@ -8,108 +9,86 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <sstream>
 
 namespace roost::cli {
 namespace {
 
-std::string place_of(const toml_value& value) {
-  return value.line == 0 ? value.file : fmt::format("line {} of {}", value.line, value.file);
+std::string line_of(const std::string& text, std::size_t number) {
+  std::istringstream lines{text};
+  std::string line;
+  while (number-- > 0 && std::getline(lines, line)) {
+  }
+  return line;
 }
 
-[[noreturn]] void expect(const toml_value& value, std::string_view wanted) {
-  value.refuse(fmt::format("'{}' must be {}", value.key, wanted));
+/// The likely cause of a syntax error: a word processor, or a habit from the command line.
+std::string advice_on(const std::string& line) {
+  if (line.find("\xE2\x80\x9C") != std::string::npos ||
+      line.find("\xE2\x80\x98") != std::string::npos)
+    return "; it has curly quotes, and TOML needs straight ones";
+  if (line.find("\xC2\xA0") != std::string::npos)
+    return "; it has a no-break space, and TOML needs a plain one";
+  if (line.find('=') != std::string::npos && line.find_first_of("\"'[{") == std::string::npos)
+    return "; a word, a size or a time goes in quotes";
+  return {};
 }
 
-template <class T>
-const T& held_as(const toml_value& value, std::string_view wanted) {
-  const auto* held = std::get_if<T>(&value.held.held);
-  if (held == nullptr)
-    expect(value, wanted);
-  return *held;
+toml_value parse_with_advice(const std::string& text) {
+  try {
+    return formats::parse_toml(text);
+  } catch (const formats::toml_error& failure) {
+    const auto line = line_of(text, failure.line);
+    throw formats::toml_error{failure.line,
+                              fmt::format("`{}` is not valid TOML ({}){}", line.substr(0, 120),
+                                          failure.reason, advice_on(line))};
+  }
 }
 
-/// A quantity may be a bare number too.
-std::string quantity_in(const toml_value& value, std::string_view wanted) {
-  const auto number = value.held.number();
-  return number ? fmt::format("{}", *number) : held_as<std::string>(value, wanted);
+/// Reads a value with one of the readers of flags, and gives a refusal the value's line.
+auto read_like_flag(const toml_value& value, auto read, std::string_view wanted) {
+  try {
+    return read(value.key, value.quantity(wanted));
+  } catch (const usage_error& failure) {
+    value.refuse(failure.what());
+  }
 }
 
 } // namespace
 
-void toml_value::refuse(std::string_view why) const {
-  throw usage_error{place_of(*this) + ": " + printable(why, 1000)};
+void read_toml(const std::string& path, const std::function<void(const toml_value&)>& read) {
+  const auto file = read_text_file(path);
+  try {
+    read(parse_with_advice(file.text));
+  } catch (const formats::toml_error& failure) {
+    const auto place =
+        failure.line == 0 ? file.name : fmt::format("line {} of {}", failure.line, file.name);
+    throw usage_error{place + ": " + printable(failure.reason, 1000)};
+  }
 }
 
-const std::vector<toml_value>& toml_value::table() const {
-  if (kind != shape::table)
-    expect(*this, "a table");
-  return items;
-}
-
-void toml_value::allow_only(const std::vector<std::string_view>& keys) const {
-  for (const auto& each : table())
+void allow_only(const toml_value& table, const std::vector<std::string_view>& keys) {
+  for (const auto& each : table.table())
     if (std::ranges::count(keys, each.key) == 0)
       each.refuse(fmt::format("there is no key '{}'{}; {}", each.key,
-                              key.empty() ? "" : " in '" + key + "'", suggestion(each.key, keys)));
+                              table.key.empty() ? "" : " in '" + table.key + "'",
+                              suggestion(each.key, keys)));
 }
 
-const toml_value* toml_value::find(std::string_view name) const {
-  const auto found = std::ranges::find(table(), name, &toml_value::key);
-  return found == items.end() ? nullptr : &*found;
-}
-
-const toml_value& toml_value::require(std::string_view name, std::string_view example) const {
-  const auto* found = find(name);
-  if (found == nullptr)
-    refuse(fmt::format("the key '{0}' is missing, as in: {0} = {1}", name, example));
-  return *found;
-}
-
-const std::vector<toml_value>& toml_value::list() const {
-  if (kind != shape::list)
-    expect(*this, "a list, in square brackets");
-  return items;
-}
-
-const scalar& toml_value::single() const {
-  if (kind != shape::single)
-    refuse(fmt::format("'{}' can hold numbers, texts, true and false, but no list or table", key));
-  return held;
-}
-
-std::string toml_value::text() const {
-  return held_as<std::string>(*this, "a text, in quotes");
-}
-
-std::size_t toml_value::one_of(const std::vector<std::string_view>& words) const {
-  const auto found = std::ranges::find(words, folded(text()), folded);
+std::size_t one_of(const toml_value& value, const std::vector<std::string_view>& words) {
+  const auto text = value.text();
+  const auto found = std::ranges::find(words, folded(text), folded);
   if (found == words.end())
-    refuse(fmt::format("'{}' cannot be '{}'; {}", key, text(), suggestion(text(), words)));
+    value.refuse(fmt::format("'{}' cannot be '{}'; {}", value.key, text, suggestion(text, words)));
   return static_cast<std::size_t>(found - words.begin());
 }
 
-bool toml_value::boolean() const {
-  return held_as<bool>(*this, "true or false, without quotes");
+std::uint64_t size_in(const toml_value& value) {
+  return read_like_flag(value, read_size, R"(a size, such as "2GiB")");
 }
 
-double toml_value::real() const {
-  return held.number() ? *held.number() : held_as<double>(*this, "a number, without quotes");
-}
-
-std::int64_t toml_value::integer(std::int64_t least, std::int64_t most) const {
-  const auto wanted = fmt::format("a whole number from {} to {}", least, most);
-  const auto number = held_as<std::int64_t>(*this, wanted + ", without quotes");
-  if (number < least || number > most)
-    expect(*this, wanted);
-  return number;
-}
-
-std::uint64_t toml_value::size() const {
-  return read_size(place_of(*this) + ": " + key, quantity_in(*this, R"(a size, such as "2GiB")"));
-}
-
-seconds toml_value::time() const {
-  return read_time(place_of(*this) + ": " + key, quantity_in(*this, R"(a time, such as "1h30m")"));
+seconds time_in(const toml_value& value) {
+  return read_like_flag(value, read_time, R"(a time, such as "1h30m")");
 }
 
 } // namespace roost::cli

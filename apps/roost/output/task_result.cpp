@@ -61,20 +61,20 @@ struct unpacker {
 
 void write_json_line(const task_result& result, const work& done, const output_store& outputs,
                      byte_sink line_sink) {
-  json_writer line{std::move(line_sink)};
-  line.raw("index", std::to_string(result.index + result.skipped));
+  formats::json_writer line{std::move(line_sink)};
+  line.integer("index", result.index + result.skipped);
   if (result.input)
     line.text("input", *result.input);
   else
-    line.raw("input", "null");
+    line.null("input");
   if (!result.row.empty())
     line.raw("row", result.row);
-  line.raw("ok", result.ok() ? "true" : "false");
+  line.boolean("ok", result.ok());
   line.text("stdout", [&](const byte_sink& to) { outputs.read(result.out, to); });
   line.text("stderr", [&](const byte_sink& to) { outputs.read(result.err, to); });
-  line.raw("attempts", std::to_string(result.attempts));
+  line.integer("attempts", result.attempts);
   line.raw("seconds", fmt::format("{:.6f}", result.seconds));
-  line.raw("peak_bytes", std::to_string(result.peak_bytes));
+  line.integer("peak_bytes", result.peak_bytes);
   if (!result.ok())
     line.raw("error", result.error_json);
   done.write_to(line);

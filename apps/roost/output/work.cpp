@@ -19,13 +19,13 @@ std::string command_line_of(const std::vector<std::string>& words) {
   return line;
 }
 
-void work::write_to(json_writer& line) const {
+void work::write_to(formats::json_writer& line) const {
   if (command.empty())
     return;
   line.text("command", command);
   line.text("directory", directory);
   if (gang_size > 0)
-    line.raw("gang", std::to_string(gang_size));
+    line.integer("gang", gang_size);
   for (const auto& [word, meaning] : comma_words)
     if (meaning == commas)
       line.text("commas", word);

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "apps/roost/text/json_writer.hpp"
+#include "actors/formats/json_writer.hpp"
 #include "apps/roost/text/number_cells.hpp"
+#include "apps/roost/text/text.hpp"
 
 #include <string>
 #include <vector>
@@ -19,7 +20,7 @@ struct work {
   comma_meaning commas = comma_meaning::unknown;
 
   /// Adds it to a task's line of JSON.
-  void write_to(json_writer& line) const;
+  void write_to(formats::json_writer& line) const;
 };
 
 } // namespace roost::cli

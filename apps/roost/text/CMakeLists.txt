@@ -1,1 +1,1 @@
-roost_library(cli_text USES values LINKS fmt::fmt)
+roost_library(cli_text USES formats LINKS fmt::fmt)

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "actors/formats/json_writer.hpp"
+
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -8,18 +10,7 @@
 
 namespace roost::cli {
 
-/// Takes the pieces of a text that may be too long to hold.
-using byte_sink = std::function<void(std::string_view)>;
-
-/// What a run of bytes starts with.
-struct utf8_start {
-  enum class state : std::uint8_t { valid, invalid, cut_short };
-  state found;
-  std::size_t size; ///< Of the character; else of the bytes that one U+FFFD stands for.
-};
-
-/// `bytes` is not empty.
-utf8_start scan_utf8(std::string_view bytes);
+using formats::byte_sink;
 
 /// Someone's text as one line that cannot steer a terminal. Past about `bytes_max` its middle is
 /// left out, since paths and messages differ at both ends.

@@ -1,5 +1,6 @@
 // Making a client, and its questions and orders to the cluster.
 
+#include "actors/formats/status_fields.hpp"
 #include "actors/os/memory/host_limits.hpp"
 #include "runtime/config/cluster_file.hpp"
 #include "runtime/hosting/hosting.hpp"
@@ -39,106 +40,37 @@ void set_up(const std::string& roost_command, const std::string& version,
                  .print = &print_in_python});
 }
 
-nb::list exceptions_for(const std::vector<error>& failures) {
-  nb::list all;
-  for (const auto& each : failures)
-    all.append(exception_for(each));
-  return all;
-}
+/// Converts a status, or any of its fields, to what Python shows of it.
+struct status_converter {
+  nb::object operator()(const std::string& text) const { return lenient_text(text); }
+  nb::object operator()(bool value) const { return nb::cast(value); }
+  nb::object operator()(std::uint32_t value) const { return nb::cast(value); }
+  nb::object operator()(std::uint64_t value) const { return nb::cast(value); }
+  nb::object operator()(object_id id) const { return nb::cast(to_string(id)); }
+  nb::object operator()(const error& failure) const { return exception_for(failure); }
+  nb::object operator()(const std::map<std::string, double>& x) const { return nb::cast(x); }
 
-nb::dict plain(const task_status& x) {
-  nb::dict out;
-  out["id"] = to_string(x.id);
-  out["function"] = lenient_text(x.function);
-  out["state"] = x.state;
-  out["reason"] = lenient_text(x.reason);
-  out["history"] = x.history;
-  return out;
-}
-
-nb::dict plain(const host_status& x) {
-  nb::dict out;
-  out["name"] = x.name;
-  out["host"] = x.host;
-  out["draining"] = x.draining;
-  out["resources"] = x.resources;
-  for (const auto& [name, figure] : std::initializer_list<std::pair<const char*, std::uint64_t>>{
-           {"slots", x.slots},
-           {"busy_slots", x.busy_slots},
-           {"gpus", x.gpus},
-           {"workers", x.workers},
-           {"worker_deaths", x.worker_deaths},
-           {"memory_bytes", x.memory_bytes},
-           {"reserved_bytes", x.reserved_bytes},
-           {"used_bytes", x.used_bytes},
-           {"objects", x.objects},
-           {"resident_bytes", x.resident_bytes},
-           {"spilled_bytes", x.spilled_bytes},
-           {"received_bytes", x.received_bytes}})
-    out[name] = figure;
-  return out;
-}
-
-nb::dict plain(const actor_status& x) {
-  nb::dict out;
-  out["id"] = to_string(x.id);
-  out["depth"] = x.depth;
-  out["name"] = x.name;
-  out["type"] = x.type;
-  out["is_supervisor"] = x.is_supervisor;
-  out["state"] = x.state;
-  out["worker"] = x.worker;
-  out["restarts"] = x.restarts;
-  out["deaths"] = exceptions_for(x.deaths);
-  return out;
-}
-
-nb::dict plain(const pool_status& x) {
-  nb::list jobs;
-  for (const auto& each : x.jobs) {
-    nb::dict job;
-    for (const auto& [key, text] : {std::pair{"id", each.id},
-                                    {"state", each.state},
-                                    {"reason", each.reason},
-                                    {"estimate", each.estimate},
-                                    {"log_tail", each.log_tail},
-                                    {"nanny", each.nanny}})
-      job[key] = lenient_text(text);
-    jobs.append(job);
+  template <class Item>
+  nb::object operator()(const std::vector<Item>& items) const {
+    nb::list out;
+    for (const auto& each : items)
+      out.append((*this)(each));
+    return out;
   }
-  nb::dict out;
-  out["name"] = x.name;
-  out["kind"] = x.kind;
-  out["minimum"] = x.minimum;
-  out["maximum"] = x.maximum;
-  out["paused"] = x.paused;
-  out["problem"] = lenient_text(x.problem);
-  out["jobs"] = jobs;
-  return out;
-}
 
-template <class T>
-nb::list plain(const std::vector<T>& all) {
-  nb::list out;
-  for (const auto& each : all)
-    out.append(plain(each));
-  return out;
-}
+  template <class Record>
+  nb::object operator()(const Record& record) const {
+    nb::dict out;
+    const auto add = [&](const char* name, const auto& value) { out[name] = (*this)(value); };
+    formats::each_field(record, add);
+    if constexpr (std::same_as<Record, cluster_status>)
+      formats::each_task_count(record, add);
+    return out;
+  }
+};
 
-nb::dict cluster_status_of(connection& link) {
-  const auto x = interruptibly([client = link.client()] { return client.status(); });
-  nb::dict out;
-  out["hosts"] = plain(x.hosts);
-  out["waiting"] = x.waiting;
-  out["queued"] = x.queued;
-  out["running"] = x.running;
-  out["finished"] = x.finished;
-  out["failed"] = x.failed;
-  out["oldest"] = plain(x.oldest);
-  out["recent_errors"] = exceptions_for(x.recent_errors);
-  out["actors"] = plain(x.actors);
-  out["pools"] = plain(x.pools);
-  return out;
+nb::object cluster_status_of(connection& link) {
+  return status_converter{}(interruptibly([client = link.client()] { return client.status(); }));
 }
 
 nb::object put_object(connection& link, nb::handle object, nb::handle label, bool kept) {
@@ -221,7 +153,7 @@ ROOST_BINDING(module) {
              const auto id = parse_id(task);
              if (!id)
                throw error{invalid_request{{}, "'" + task + "' is not the id of a task"}};
-             return plain(
+             return status_converter{}(
                  interruptibly([client = link.client(), id] { return client.explain(*id); }));
            })
       .def("status", &cluster_status_of)

@@ -1,9 +1,10 @@
+#include "actors/formats/json_writer.hpp"
 #include "apps/roost/commands/cluster_access.hpp"
 #include "apps/roost/commands/observing.hpp"
 #include "apps/roost/commands/subcommands.hpp"
 #include "apps/roost/input/flag_values.hpp"
 #include "apps/roost/text/exit_status.hpp"
-#include "apps/roost/text/json_writer.hpp"
+#include "apps/roost/text/text.hpp"
 #include "runtime/api/observer.hpp"
 
 #include <fmt/chrono.h>
@@ -59,10 +60,13 @@ private:
       return fmt::print("{:%F %T}.{:03} {}{} {} | {}\n", fmt::localtime(second), thousandths,
                         printable(line.source), line.task ? ' ' + to_string(line.task) : "",
                         printable(line.stream), printable(line.bytes, line.bytes.size()));
-    json_writer json{[](std::string_view piece) { fmt::print("{}", piece); }};
+    formats::json_writer json{[](std::string_view piece) { fmt::print("{}", piece); }};
     json.raw("time", fmt::format("{}.{:03}", second, thousandths));
     json.text("source", line.source);
-    json.raw("task", line.task ? '"' + to_string(line.task) + '"' : "null");
+    if (line.task)
+      json.text("task", to_string(line.task));
+    else
+      json.null("task");
     json.text("stream", line.stream);
     json.text("text", line.bytes);
     json.finish("\n");

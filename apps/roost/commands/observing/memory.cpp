@@ -1,7 +1,8 @@
+#include "actors/formats/json_writer.hpp"
 #include "apps/roost/commands/cluster_access.hpp"
 #include "apps/roost/commands/subcommands.hpp"
 #include "apps/roost/text/exit_status.hpp"
-#include "apps/roost/text/json_writer.hpp"
+#include "apps/roost/text/text.hpp"
 
 #include <roost/observe.hpp>
 
@@ -28,12 +29,12 @@ void print_memory_json(const std::vector<function_memory>& rows) {
     return bytes > 0 ? std::to_string(bytes) : "null";
   };
   for (const auto& x : rows) {
-    json_writer json{[](std::string_view piece) { fmt::print("{}", piece); }};
+    formats::json_writer json{[](std::string_view piece) { fmt::print("{}", piece); }};
     json.text("function", x.function);
-    json.raw("runs", std::to_string(x.runs));
-    json.raw("memory_kills", std::to_string(x.kills));
-    json.raw("peak_bytes", std::to_string(x.peak_bytes));
-    json.raw("budget_bytes", std::to_string(x.budget_bytes));
+    json.integer("runs", x.runs);
+    json.integer("memory_kills", x.kills);
+    json.integer("peak_bytes", x.peak_bytes);
+    json.integer("budget_bytes", x.budget_bytes);
     json.raw("enough_bytes", unless_zero(x.enough_bytes));
     json.raw("too_little_bytes", unless_zero(x.too_little_bytes));
     json.finish("\n");

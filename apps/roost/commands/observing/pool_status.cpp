@@ -1,5 +1,7 @@
 #include "apps/roost/commands/observing/pool_status.hpp"
 
+#include "apps/roost/text/text.hpp"
+
 #include <fmt/core.h>
 
 #include <sstream>
@@ -34,34 +36,6 @@ void print_pools(const std::vector<pool_status>& pools) {
     for (const auto& job : x.jobs)
       print_job(job);
   }
-}
-
-void write_pools(json_writer& json, const std::vector<pool_status>& pools) {
-  json.open("pools", '[');
-  for (const auto& x : pools) {
-    json.open("", '{');
-    json.text("name", x.name);
-    json.text("kind", x.kind);
-    json.raw("minimum", std::to_string(x.minimum));
-    json.raw("maximum", std::to_string(x.maximum));
-    json.raw("paused", x.paused ? "true" : "false");
-    json.text("problem", x.problem);
-    json.open("jobs", '[');
-    for (const auto& job : x.jobs) {
-      json.open("", '{');
-      for (const auto& [key, text] : {std::pair{"id", job.id},
-                                      {"state", job.state},
-                                      {"reason", job.reason},
-                                      {"estimate", job.estimate},
-                                      {"log_tail", job.log_tail},
-                                      {"nanny", job.nanny}})
-        json.text(key, text);
-      json.close('}');
-    }
-    json.close(']');
-    json.close('}');
-  }
-  json.close(']');
 }
 
 } // namespace roost::cli

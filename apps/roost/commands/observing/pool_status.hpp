@@ -1,7 +1,5 @@
 #pragma once
 
-#include "apps/roost/text/json_writer.hpp"
-
 #include <roost/status.hpp>
 
 // The pools' part of `roost status`.
@@ -9,6 +7,5 @@
 namespace roost::cli {
 
 void print_pools(const std::vector<pool_status>& pools);
-void write_pools(json_writer& json, const std::vector<pool_status>& pools);
 
 } // namespace roost::cli

@@ -1,10 +1,10 @@
+#include "actors/formats/status.hpp"
 #include "apps/roost/commands/cluster_access.hpp"
 #include "apps/roost/commands/observing.hpp"
 #include "apps/roost/commands/observing/pool_status.hpp"
 #include "apps/roost/commands/subcommands.hpp"
-#include "apps/roost/output/error_json.hpp"
 #include "apps/roost/text/exit_status.hpp"
-#include "apps/roost/text/json_writer.hpp"
+#include "apps/roost/text/text.hpp"
 
 #include <fmt/core.h>
 
@@ -14,7 +14,6 @@ namespace roost::cli {
 namespace {
 
 using row = std::vector<std::string>;
-using figures = std::initializer_list<std::pair<const char*, std::uint64_t>>;
 
 void print_table(const std::vector<row>& rows) {
   std::vector<std::size_t> widths(rows.front().size());
@@ -96,93 +95,8 @@ void print_status_text(const cluster_status& cluster) {
     fmt::print("  {}: {}\n", failure.kind(), printable_lines(failure.message(), 400, "    "));
 }
 
-void write_figures(json_writer& json, figures all) {
-  for (const auto& [name, figure] : all)
-    json.raw(name, std::to_string(figure));
-}
-
-void write_errors(json_writer& json, std::string_view key, const std::vector<error>& errors) {
-  json.open(key, '[');
-  for (const auto& failure : errors)
-    json.raw("", error_json(failure));
-  json.close(']');
-}
-
-void write_host(json_writer& json, const host_status& x) {
-  json.open("", '{');
-  json.text("name", x.name);
-  json.text("host", x.host);
-  json.open("addresses", '[');
-  for (const auto& address : x.addresses)
-    json.text("", address);
-  json.close(']');
-  json.raw("draining", x.draining ? "true" : "false");
-  write_figures(json, {{"slots", x.slots},
-                       {"busy_slots", x.busy_slots},
-                       {"gpus", x.gpus},
-                       {"workers", x.workers},
-                       {"worker_deaths", x.worker_deaths},
-                       {"memory_bytes", x.memory_bytes},
-                       {"reserved_bytes", x.reserved_bytes},
-                       {"used_bytes", x.used_bytes},
-                       {"objects", x.objects},
-                       {"resident_bytes", x.resident_bytes},
-                       {"spilled_bytes", x.spilled_bytes},
-                       {"received_bytes", x.received_bytes}});
-  json.open("resources", '[');
-  for (const auto& [name, amount] : x.resources) {
-    json.open("", '{');
-    json.text("name", name);
-    json.raw("amount", fmt::format("{}", amount));
-    json.close('}');
-  }
-  json.close(']');
-  json.close('}');
-}
-
-void write_actor(json_writer& json, const actor_status& x) {
-  json.open("", '{');
-  json.text("id", to_string(x.id));
-  json.text("name", x.name);
-  json.text("type", x.type);
-  json.raw("is_supervisor", x.is_supervisor ? "true" : "false");
-  json.text("state", x.state);
-  json.text("worker", x.worker);
-  write_figures(json, {{"depth", x.depth}, {"restarts", x.restarts}});
-  write_errors(json, "deaths", x.deaths);
-  json.close('}');
-}
-
 void print_status_json(const cluster_status& cluster) {
-  json_writer json{[](std::string_view piece) { fmt::print("{}", piece); }};
-  json.open("hosts", '[');
-  for (const auto& host : cluster.hosts)
-    write_host(json, host);
-  json.close(']');
-  json.open("tasks", '{');
-  write_figures(json, {{"running", cluster.running},
-                       {"queued", cluster.queued},
-                       {"waiting", cluster.waiting},
-                       {"finished", cluster.finished},
-                       {"failed", cluster.failed}});
-  json.close('}');
-  json.open("oldest", '[');
-  for (const auto& task : cluster.oldest) {
-    json.open("", '{');
-    json.text("task", to_string(task.id));
-    json.text("function", task.function);
-    json.text("state", task.state);
-    json.text("reason", task.reason);
-    json.close('}');
-  }
-  json.close(']');
-  json.open("actors", '[');
-  for (const auto& each : cluster.actors)
-    write_actor(json, each);
-  json.close(']');
-  write_pools(json, cluster.pools);
-  write_errors(json, "recent_errors", cluster.recent_errors);
-  json.finish("\n");
+  fmt::print("{}\n", formats::status_json(cluster));
 }
 
 struct status_request {

@@ -1,11 +1,12 @@
 // Writes the Trace Event Format, which Perfetto and chrome://tracing read.
 
+#include "actors/formats/json_writer.hpp"
 #include "actors/os/files.hpp"
 #include "apps/roost/commands/cluster_access.hpp"
 #include "apps/roost/commands/subcommands.hpp"
 #include "apps/roost/input/flag_values.hpp"
 #include "apps/roost/text/exit_status.hpp"
-#include "apps/roost/text/json_writer.hpp"
+#include "apps/roost/text/text.hpp"
 #include "runtime/api/observer.hpp"
 
 #include <fmt/core.h>
@@ -44,22 +45,23 @@ recording fetch(const observer& cluster) {
 /// A nanny is shown as a process, and a slot as a thread.
 class trace_writer {
 public:
-  trace_writer(json_writer& json, std::int64_t start_ns) : json_{json}, start_ns_{start_ns} {}
+  trace_writer(formats::json_writer& json, std::int64_t start_ns)
+      : json_{json}, start_ns_{start_ns} {}
 
   void add(const wire::run_seen& run) {
     const auto process = process_of(run.worker);
     const auto thread = thread_of(run, process);
     begin("X", run.function, process);
-    json_.raw("tid", std::to_string(thread));
+    json_.integer("tid", thread);
     json_.text("cat", run.outcome);
     json_.raw("ts", microseconds(run.start_ns - start_ns_));
     json_.raw("dur", microseconds(run.duration_ns));
     json_.open("args", '{');
     json_.text("task", to_string(run.id));
     json_.text("outcome", run.outcome);
-    json_.raw("attempt", std::to_string(run.attempt));
-    json_.raw("peak_bytes", std::to_string(run.peak_bytes));
-    json_.raw("budget_bytes", std::to_string(run.budget_bytes));
+    json_.integer("attempt", run.attempt);
+    json_.integer("peak_bytes", run.peak_bytes);
+    json_.integer("budget_bytes", run.budget_bytes);
     end();
   }
 
@@ -70,7 +72,7 @@ public:
         begin("C", "memory of " + worker.name, process);
         json_.raw("ts", microseconds(point.time_ns - start_ns_));
         json_.open("args", '{');
-        json_.raw("bytes", std::to_string(point.bytes));
+        json_.integer("bytes", point.bytes);
         end();
       }
   }
@@ -89,7 +91,7 @@ private:
     json_.open("", '{');
     json_.text("ph", phase);
     json_.text("name", name);
-    json_.raw("pid", std::to_string(process));
+    json_.integer("pid", process);
   }
 
   void end() {
@@ -99,7 +101,7 @@ private:
 
   void name(const char* what, std::size_t process, std::size_t thread, std::string_view text) {
     begin("M", what, process);
-    json_.raw("tid", std::to_string(thread));
+    json_.integer("tid", thread);
     json_.open("args", '{');
     json_.text("name", text);
     end();
@@ -126,7 +128,7 @@ private:
     return free->number;
   }
 
-  json_writer& json_;
+  formats::json_writer& json_;
   std::int64_t start_ns_;
   std::map<std::string, std::size_t> processes_;
   std::map<std::string, std::vector<track>> tracks_;
@@ -135,7 +137,7 @@ private:
 
 void write_trace(const recording& all, int file) {
   const auto start_ns = all.runs.empty() ? all.memory.now_ns : all.runs.front().start_ns;
-  json_writer json{[file](std::string_view piece) { os::write_all(file, piece); }};
+  formats::json_writer json{[file](std::string_view piece) { os::write_all(file, piece); }};
   json.open("traceEvents", '[');
   trace_writer events{json, start_ns};
   for (const auto& run : all.runs)
@@ -146,7 +148,7 @@ void write_trace(const recording& all, int file) {
   json.open("otherData", '{');
   json.raw("roost_format", "1");
   json.raw("start_unix_seconds", fmt::format("{:.6f}", static_cast<double>(start_ns) / 1e9));
-  json.raw("forgotten_runs", std::to_string(all.forgotten));
+  json.integer("forgotten_runs", all.forgotten);
   json.close('}');
   json.finish("\n");
 }

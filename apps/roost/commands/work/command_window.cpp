@@ -1,6 +1,6 @@
 #include "apps/roost/commands/work/command_window.hpp"
 
-#include "apps/roost/output/error_json.hpp"
+#include "actors/formats/error_json.hpp"
 
 namespace roost::cli {
 
@@ -11,7 +11,7 @@ void note_outcome(task_result& result, const task_usage& usage, const error& fai
   if (failure) {
     result.error_kind = failure.kind();
     result.error_message = failure.message();
-    result.error_json = error_json(failure);
+    result.error_json = formats::error_json(failure);
   }
 }
 

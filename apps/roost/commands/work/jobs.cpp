@@ -43,12 +43,12 @@ std::vector<listed_job> read_jobs(const client& cluster) {
 }
 
 void print_json(const listed_job& job, const byte_sink& out) {
-  json_writer line{out};
+  formats::json_writer line{out};
   line.text("job", job.id);
-  line.raw("tasks", std::to_string(job.succeeded + job.failed + job.unfinished));
-  line.raw("succeeded", std::to_string(job.succeeded));
-  line.raw("failed", std::to_string(job.failed));
-  line.raw("unfinished", std::to_string(job.unfinished));
+  line.integer("tasks", job.succeeded + job.failed + job.unfinished);
+  line.integer("succeeded", job.succeeded);
+  line.integer("failed", job.failed);
+  line.integer("unfinished", job.unfinished);
   const auto& [pattern, gang_size, submitted_at] = job.about;
   if (submitted_at != 0)
     line.text("submitted", fmt::format("{:%FT%TZ}", fmt::gmtime(submitted_at)));

@@ -61,7 +61,7 @@ dimension read_dimension(const toml_value& entry) {
                              "{{ integer = [LOW, HIGH] }} or {{ real = [LOW, HIGH] }}",
                              entry.key));
   const std::vector<std::string_view> kinds{"real", "integer", "choice", "constant"};
-  entry.allow_only({"real", "integer", "choice", "constant", "log", "points"});
+  allow_only(entry, {"real", "integer", "choice", "constant", "log", "points"});
   const auto is_given = [&](std::string_view name) { return entry.find(name) != nullptr; };
   if (std::ranges::count_if(kinds, is_given) != 1)
     entry.refuse(fmt::format("the parameter '{}' needs exactly one of real, integer, choice and "
@@ -70,7 +70,7 @@ dimension read_dimension(const toml_value& entry) {
   const auto kind = std::ranges::find_if(kinds, is_given);
   dimension range{.kind = static_cast<dimension::shape>(kind - kinds.begin())};
   if (*kind == "choice" || *kind == "constant")
-    entry.allow_only({*kind});
+    allow_only(entry, {*kind});
   if (const auto& values = *entry.find(*kind); *kind == "constant")
     range.values = {values.single()};
   else
@@ -86,7 +86,7 @@ dimension read_dimension(const toml_value& entry) {
 trial_scheduler read_scheduler(const toml_value& file) {
   trial_scheduler plan;
   if (const auto* x = file.find("scheduler"))
-    plan.kind = static_cast<scheduler_kind>(x->one_of({"fifo", "asha", "median"}));
+    plan.kind = static_cast<scheduler_kind>(one_of(*x, {"fifo", "asha", "median"}));
   const auto option = [&](const char* key, bool applies, const char* schedulers) {
     const auto* found = file.find(key);
     if (found != nullptr && !applies)
@@ -108,19 +108,19 @@ trial_scheduler read_scheduler(const toml_value& file) {
 study_options read_options(const toml_value& file) {
   study_options options;
   options.metric = file.require("metric", R"("loss")").text();
-  const auto way = file.require("direction", R"("min")")
-                       .one_of({"min", "max", "minimize", "maximize", "minimise", "maximise"});
+  const auto way = one_of(file.require("direction", R"("min")"),
+                          {"min", "max", "minimize", "maximize", "minimise", "maximise"});
   options.direction = way % 2 == 0 ? direction::min : direction::max;
   if (const auto* x = file.find("time_attribute"))
     options.time_attribute = x->text();
   if (const auto* x = file.find("trials"))
     options.trials = static_cast<std::uint64_t>(x->integer(1, 1000 * count_max));
   if (const auto* x = file.find("total_time"))
-    options.total_time = x->time();
+    options.total_time = time_in(*x);
   if (const auto* x = file.find("concurrency"))
     options.concurrency = count_in(*x, 1);
   if (const auto* x = file.find("search"))
-    options.search = static_cast<search_kind>(x->one_of({"random", "grid"}));
+    options.search = static_cast<search_kind>(one_of(*x, {"random", "grid"}));
   if (const auto* x = file.find("seed"))
     options.seed = static_cast<std::uint64_t>(x->integer(0, INT64_MAX));
   if (const auto* x = file.find("error_score"))
@@ -143,11 +143,11 @@ task_options read_limits(const toml_value& file) {
   if (const auto* x = file.find("retries"))
     each.retries = count_in(*x, 0);
   if (const auto* x = file.find("time_limit"))
-    each.time_limit = x->time();
+    each.time_limit = time_in(*x);
   if (const auto* x = file.find("memory"))
-    each.memory = x->size();
+    each.memory = size_in(*x);
   if (const auto* x = file.find("memory_max");
-      x != nullptr && (each.memory_max = x->size()) < each.memory)
+      x != nullptr && (each.memory_max = size_in(*x)) < each.memory)
     x->refuse("'memory_max' is less than 'memory', the budget that it lets grow");
   return each;
 }
@@ -191,13 +191,10 @@ void check_parameters_are_used(const toml_value& file, const command& what) {
                               each.key));
 }
 
-} // namespace
-
-study_file read_study_file(const std::string& path) {
-  const auto file = read_toml(path);
+study_file study_in(const toml_value& file, const std::string& path) {
   if (const auto* x = file.find("version"); x != nullptr && x->integer(1, count_max) != 1)
     x->refuse("this version of Roost reads study files of version 1");
-  file.allow_only(top_keys);
+  allow_only(file, top_keys);
   study_file study{.options = read_options(file), .each = read_limits(file)};
   if (const auto fault = study::find_fault(study.options))
     place_of(file, fault->key).refuse(fault->reason);
@@ -212,6 +209,14 @@ study_file read_study_file(const std::string& path) {
     study.options.file = beside.replace_extension(".db");
   else
     file.refuse(R"(its record cannot be named after it; add a line such as record = "study.db")");
+  return study;
+}
+
+} // namespace
+
+study_file read_study_file(const std::string& path) {
+  study_file study;
+  read_toml(path, [&](const toml_value& file) { study = study_in(file, path); });
   return study;
 }
 

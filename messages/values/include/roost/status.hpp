@@ -23,8 +23,8 @@ struct task_status {
 /// One of the actors that do a nanny's or a scheduler's blocking work, such as the `disk writer`.
 struct helper_status {
   std::string name{};
-  std::uint32_t jobs = 0;         ///< The one under way, and those that wait.
-  std::uint32_t busy_seconds = 0; ///< For how long the one under way has run.
+  std::uint32_t jobs = 0;         ///< The job under way, plus those that wait.
+  std::uint32_t busy_seconds = 0; ///< How long the job under way has run.
   std::uint32_t restarts = 0;
 };
 
@@ -41,21 +41,22 @@ struct host_status {
   std::uint32_t workers = 0;       ///< Processes that are up.
   std::uint64_t worker_deaths = 0; ///< Crashes and kills since it joined.
   std::uint64_t memory_bytes = 0;
-  std::uint64_t reserved_bytes = 0; ///< By tasks with a `memory` of their own.
-  std::uint64_t used_bytes = 0;     ///< By its workers.
+  std::uint64_t reserved_bytes = 0; ///< Reserved by tasks that set `memory`.
+  std::uint64_t used_bytes = 0;     ///< What its workers use.
   std::uint64_t objects = 0;
   std::uint64_t resident_bytes = 0;
   std::uint64_t spilled_bytes = 0;
-  std::uint64_t received_bytes = 0; ///< Of objects and programs, since it joined.
+  std::uint64_t received_bytes = 0; ///< Objects and programs received since it joined.
   std::vector<helper_status> helpers{};
+  std::string pool{}; ///< The pool that started it; empty if none did.
 };
 
 /// An actor or a supervisor.
 struct actor_status {
   object_id id{};
-  std::uint32_t depth = 0; ///< In its tree.
+  std::uint32_t depth = 0; ///< How many supervisors are above it.
   std::string name{};
-  std::string type{}; ///< A supervisor's is its strategy.
+  std::string type{}; ///< For a supervisor, its strategy.
   bool is_supervisor = false;
   std::string state{}; ///< `starting`, `running`, `stopping`, `restarting` or `ended`.
   std::string worker{};
@@ -68,7 +69,7 @@ struct job_status {
   std::string id{};
   std::string state{};    ///< `queued`, `starting`, `running` or `ended`.
   std::string reason{};   ///< Why it is queued, or has ended.
-  std::string estimate{}; ///< Of its start, in the batch system's words.
+  std::string estimate{}; ///< When it should start, in the batch system's words.
   std::string log_tail{};
   std::string nanny{};
 };
@@ -81,7 +82,7 @@ struct pool_status {
   std::uint32_t maximum = 0;
   bool paused = false;
   std::string problem{};
-  std::vector<job_status> jobs{}; ///< Those that live, and the latest few that ended.
+  std::vector<job_status> jobs{}; ///< The live ones, and the latest few that ended.
 };
 
 struct cluster_status {
@@ -90,7 +91,7 @@ struct cluster_status {
   std::uint64_t queued = 0;
   std::uint64_t running = 0;
   std::uint64_t finished = 0;        ///< Since the scheduler started.
-  std::uint64_t failed = 0;          ///< Likewise.
+  std::uint64_t failed = 0;          ///< Since the scheduler started.
   std::vector<task_status> oldest{}; ///< A few tasks of each unfinished state.
   std::vector<error> recent_errors{};
   std::vector<actor_status> actors{}; ///< Each supervisor before its children.
