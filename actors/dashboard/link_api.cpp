@@ -6,7 +6,8 @@ namespace roost::dashboard {
 
 namespace {
 constexpr std::ptrdiff_t rounds_max = 1000;
-/// Reading takes longer with each round, so a reading is shared for so many times as long.
+/// Reading the status gets slower with each round, so it is cached for this multiple of the time
+/// that reading it took.
 constexpr int freshness = 20;
 } // namespace
 

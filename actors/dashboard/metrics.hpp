@@ -9,7 +9,7 @@ namespace roost::dashboard {
 
 inline constexpr const char* metrics_type = "text/plain; version=0.0.4; charset=utf-8";
 
-/// Past so many functions, the rest share one label.
+/// The most functions that get a label of their own. The rest share one.
 inline constexpr std::size_t function_labels_max = 100;
 
 /// In Prometheus's text format. Nannies and jobs come and go, so no label names one.

@@ -9,7 +9,7 @@ namespace roost::dashboard {
 
 namespace {
 
-/// A census looks at each of the scheduler's records. It is shared for so long a record, some fifty
+/// A census reads each of the scheduler's records, so it is cached this long per record: some fifty
 /// times what that takes, which bounds the scheduler's cost however many watch.
 constexpr std::chrono::microseconds freshness_a_record{10};
 

@@ -7,7 +7,7 @@ namespace roost::dashboard {
 namespace {
 
 constexpr auto patience = std::chrono::seconds{5};
-/// Questions that were given up still wait for a scheduler that is stuck.
+/// Bounds the questions that have timed out and still wait for a stuck scheduler's answer.
 constexpr std::size_t unanswered_max = 256;
 
 std::uint64_t* request_of(wire::message& message) {

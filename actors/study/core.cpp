@@ -21,7 +21,7 @@ bool is_the_clusters(const error& failure) {
          failure.is<version_mismatch>();
 }
 
-/// Equal for two errors that differ only in their figures and words.
+/// A key for grouping errors. It is equal for two that differ only in their figures and message.
 std::string manner_of(const error& failure) {
   if (const auto* thrown = failure.get_if<task_failed>())
     return fmt::format("{} {}", thrown->exception_type, thrown->exit_code.value_or(0));
@@ -138,7 +138,8 @@ void core::keep_reports(trial_state& trial, std::size_t count) {
   trial.record.reports.resize(std::min(count, trial.record.reports.size()));
 }
 
-/// By time where there is one, since a trial may save before its report or after it.
+/// Drops the reports that a resumed trial repeats. It goes by their time if they have one, since a
+/// trial may save its checkpoint before or after it reports.
 void core::drop_repeated(trial_state& trial, std::optional<double> time) {
   const auto& reports = trial.record.reports;
   const auto repeated =
@@ -282,7 +283,8 @@ void core::end(trial_state& trial, trial_outcome outcome, seconds now, error fai
     record.output.clear();
 }
 
-/// The first by number: those that fail soonest say little about those that still run.
+/// Looks at the trials with the lowest numbers, not at the first to end: quick failures say little
+/// about the trials that still run.
 void core::consider_giving_up() {
   const auto count = static_cast<std::uint64_t>(options_.give_up_after);
   if (count == 0 || halt_)

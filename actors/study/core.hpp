@@ -10,7 +10,7 @@ namespace roost::study {
 /// A trial with all that is needed to resume it.
 struct trial_state {
   trial_record record{};
-  /// What it has been judged by. A run that repeats lost work adds nothing here, so a trial never
+  /// The reports that the pruner has seen. Repeating lost work adds none, so a trial never
   /// has to pass a rung twice.
   curve marks{};
   /// How many reports it had made when it saved its checkpoint, if it has one.
@@ -46,10 +46,11 @@ struct change {
 ///                └─ its host, its cluster or its study went away
 class core {
 public:
-  /// A trial lost with its host is submitted so often. The scheduler reruns each submission too.
+  /// The most times that a trial is submitted when its host keeps getting lost. The scheduler also
+  /// reruns each submission.
   static constexpr std::uint32_t submissions_max = 3;
 
-  /// The driver takes these after each round of events, and stores the changes before all else.
+  /// What the driver must do after each round of events. It stores the changes first.
   struct effects {
     std::map<std::uint64_t, change> changed{};
     std::vector<std::uint64_t> ended{};
@@ -85,7 +86,7 @@ public:
 
 private:
   struct live_trial {
-    run_id run{.submission = 1}; ///< Its attempt is 0 until it is heard from.
+    run_id run{.submission = 1}; ///< The attempt is 0 until the run first calls in.
     bool repeats = false;        ///< The run's first report replaces those past the checkpoint.
   };
 
@@ -108,7 +109,7 @@ private:
   std::optional<std::uint64_t> planned_;
   std::unique_ptr<pruner> pruner_;
   std::map<std::uint64_t, trial_state> trials_;
-  std::map<std::uint64_t, live_trial> live_; ///< Those that have a task.
+  std::map<std::uint64_t, live_trial> live_; ///< The trials that have a task.
   std::set<std::uint64_t> to_resume_;
   std::uint64_t next_number_ = 0;
   bool has_signs_of_life_ = false;

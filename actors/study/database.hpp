@@ -29,7 +29,7 @@ public:
   bool next();
   [[nodiscard]] std::optional<double> real(int column) const;
   [[nodiscard]] std::uint64_t count(int column) const;
-  /// Of a text or a blob, until the next row.
+  /// The bytes of a text or a blob. They are valid until the next row.
   [[nodiscard]] std::string_view bytes(int column) const;
 
 private:
@@ -37,17 +37,17 @@ private:
   sqlite3_stmt* statement_;
 };
 
-/// A connection to SQLite. All that fails throws `storage_failed`, naming the file.
+/// A connection to SQLite. Every failure throws `storage_failed`, naming the file.
 class database {
 public:
   /// The file must exist. Without a path, it is in memory.
   explicit database(const std::string& path);
 
-  /// Each statement is prepared once, and known by the address of its text.
+  /// Prepared statements are cached by the address of `sql`, so it must be a literal.
   rows query(const char* sql, std::initializer_list<sql_value> values = {});
   void run(const char* sql, std::initializer_list<sql_value> values = {});
   void run_script(const char* sql);
-  /// For what is not worth failing or waiting for.
+  /// Runs an optional statement: it does not wait for a lock, and ignores a failure.
   void attempt(const char* sql) noexcept;
   [[noreturn]] void fail(std::string_view why) const;
 

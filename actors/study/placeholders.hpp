@@ -15,10 +15,10 @@ using lookup = std::function<std::optional<std::string>(std::string_view name)>;
 /// `{{name}}` becomes `{name}`, and other braces stay as they are, a shell's `${name}` too.
 std::string fill(std::string_view argument, const lookup& value_of);
 
-/// Every text between a pair of braces, for which `fill` would ask.
+/// Every text between a pair of braces: the names that `fill` would look up.
 std::vector<std::string> braced_in(std::string_view argument);
 
-/// Those that can only be meant as placeholders: not `${HOME}`, JSON or awk's `{print}`.
+/// The names that are surely placeholders: not `${HOME}`, JSON or awk's `{print}`.
 std::vector<std::string> names_in(std::string_view argument);
 
 } // namespace roost::study

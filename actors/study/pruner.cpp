@@ -88,7 +88,7 @@ public:
   }
 
 private:
-  /// So that a decision costs no more late in a long study.
+  /// The most curves that are compared, so that a decision stays quick late in a long study.
   static constexpr int curves_max = 1000;
 
   trial_scheduler plan_;

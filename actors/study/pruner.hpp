@@ -4,22 +4,22 @@
 
 namespace roost::study {
 
-/// A report of the metric, turned so that lower is better.
+/// One report of the metric. A metric to maximise is negated, so lower is always better.
 struct mark {
   double time = 0;
   double loss = 0;
 };
 
-/// A trial's marks. Their times rise, and all is finite.
+/// A trial's marks, in order of time. Every number is finite.
 using curve = std::vector<mark>;
 
-/// Decides which trials go on. This one lets them all, as FIFO does.
+/// Decides which trials are stopped early. This base class stops none, which is the FIFO scheduler.
 class pruner {
 public:
   virtual ~pruner() = default;
   /// The curve has grown by one mark. Returns whether its trial goes on.
   virtual bool advance(const curve& /*marks*/) { return true; }
-  /// Its trial has failed or diverged, so no other is measured against it.
+  /// The curve's trial has failed or diverged, so others are not compared with it any more.
   virtual void withdraw(const curve& /*marks*/) {}
   virtual void complete(const curve& /*marks*/) {}
 };

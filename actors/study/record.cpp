@@ -199,7 +199,7 @@ std::string read_command(database& file) {
   return row.next() ? std::string{row.bytes(0)} : "";
 }
 
-/// Without a result, a record is only a trace of a false start, such as a misspelt metric.
+/// A record without any result comes from a false start, such as a misspelt metric.
 bool is_worth_keeping(const stored_study& study) {
   return std::ranges::any_of(study.trials, [&](const trial_state& each) {
     const auto outcome = each.record.outcome;

@@ -7,9 +7,9 @@
 namespace roost::study {
 
 struct stored_study {
-  study_result head{}; ///< Without its trials.
+  study_result head{}; ///< The study's description; the trials are in `trials`.
   std::string search{};
-  std::optional<std::uint64_t> seed{}; ///< Of its random search.
+  std::optional<std::uint64_t> seed{}; ///< The seed of a random search.
   bool gave_up = false;
   std::vector<trial_state> trials{};
 };
@@ -34,7 +34,7 @@ public:
   record& operator=(const record&) = delete;
   ~record();
 
-  /// What it held when it was opened.
+  /// What the file held when it was opened.
   stored_study earlier;
 
   void write(const trial_state& trial, change since);

@@ -4,19 +4,19 @@
 
 namespace roost::study {
 
-/// An option that makes no sense.
+/// An invalid option of a study, and why it is invalid.
 struct fault {
   std::string key{}; ///< As a study file spells it: `trials`, `space.rate`.
   std::string reason{};
 };
 std::optional<fault> find_fault(const study_options& options);
 
-/// As a command gets it: text as it is, and a real with all its digits.
+/// The value as a command's argument: text unchanged, and a real with all its digits.
 std::string to_text(const scalar& value);
-/// As a study file has it: `{ real = [0.001, 1], log = true }`.
+/// The range in a study file's notation: `{ real = [0.001, 1], log = true }`.
 std::string to_text(const dimension& range);
 
-/// What differs, a phrase for each parameter. Their order does not count.
+/// One phrase for each parameter that differs. The order of the parameters is ignored.
 std::vector<std::string> changes(const search_space& before, const search_space& now);
 
 /// What a searcher proposed, in the order of the space and with its constants. Throws

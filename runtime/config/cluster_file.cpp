@@ -40,7 +40,7 @@ std::string key_from_hex(const std::string& path, const std::string& digits) {
   return key;
 }
 
-/// An empty file is one that is about to be written, as `mktemp` leaves it.
+/// Whether the file exists and has content. An empty one, as `mktemp` leaves, counts as absent.
 bool is_there(const std::string& path) {
   std::error_code absent;
   return std::filesystem::exists(path, absent) && std::filesystem::file_size(path, absent) != 0;

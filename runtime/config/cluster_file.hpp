@@ -26,7 +26,7 @@ public:
   /// Throws at once if the file is there and is no cluster file.
   explicit cluster_finder(const std::string& path);
   route find();
-  /// The one last found.
+  /// The key that the file held when it was last read.
   [[nodiscard]] std::string key() const;
 
 private:

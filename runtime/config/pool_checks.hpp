@@ -19,12 +19,12 @@ struct config_fault : std::runtime_error {
 
   std::string pool;
   std::string key;
-  std::optional<std::size_t> item; ///< Of a list.
+  std::optional<std::size_t> item; ///< The index of the wrong item, if the value is a list.
 };
 
 /// Throws config_fault.
 std::vector<pool::request> check_pools(const cluster_config& config);
-/// Likewise, but throws `invalid_request`.
+/// Like `check_pools`, but throws `invalid_request`.
 std::vector<pool::request> requests_of(const cluster_config& config);
 
 /// Gives the request its nanny's flags. Its slots, memory and margin must be set.

@@ -29,7 +29,7 @@ int status_for(const error& failure);
 /// Prints a roost::error that `action` throws, and returns the exit status.
 int reporting_failure(const std::function<int()>& action);
 
-/// Likewise, for a role that runs until it is told to end.
+/// Like `reporting_failure`, for a server such as a nanny, which runs until it is told to end.
 int serve(const std::function<void()>& role);
 
 } // namespace roost::cli

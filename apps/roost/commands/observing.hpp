@@ -5,7 +5,7 @@
 
 #include <roost/client.hpp>
 
-// What several subcommands share for being watched.
+// Flags and loops shared by the subcommands that log, serve a dashboard or watch a cluster.
 
 namespace roost::cli {
 
@@ -18,7 +18,7 @@ task_id read_task(const std::string& text);
 
 /// `--dashboard`, for a subcommand that may start a cluster of its own.
 void add_dashboard(subcommand& to, std::string& address);
-/// If there is an address, has the dashboard served and says its link on standard error.
+/// If there is an address, starts the dashboard there and prints its link on standard error.
 client with_dashboard(client cluster, const std::string& address);
 
 /// Connects and calls `action`, reporting its failure. Ctrl-C or a closed pipe ends the process

@@ -14,7 +14,7 @@ struct subcommand {
     std::string type{}; ///< `SIZE`, `FILE`; empty if it takes no value.
     std::string help{};
     std::function<void(const std::string&)> take{};
-    std::string variable{}; ///< Of the environment, which stands in for it.
+    std::string variable{}; ///< An environment variable that is read if it is not given.
     bool repeats = false;   ///< `take` gets each value, not only the last.
   };
 

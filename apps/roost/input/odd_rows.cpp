@@ -28,7 +28,7 @@ bool is_total(std::string_view label) {
                            "gesamt", "summe", "gesamtergebnis"});
 }
 
-/// These are also values of ordinary parameters, such as a kind of pooling.
+/// Labels that may mark a summary row, but may also be ordinary values, such as a kind of pooling.
 bool may_be_summary(std::string_view label) {
   return is_one_of(label, {"sum", "mean", "average", "avg", "all", "overall"});
 }
@@ -88,7 +88,7 @@ bool odd_rows::sums_up(const std::vector<std::string>& cells) const {
   return false;
 }
 
-/// It has no number, and a word at the top of a column that otherwise holds only numbers.
+/// Whether the first row holds units: it has no number, and has a word above a column of numbers.
 bool odd_rows::starts_with_units() const {
   bool heads_numbers = false;
   for (std::size_t at = 0; at < columns_.size(); ++at) {

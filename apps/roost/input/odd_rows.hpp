@@ -16,7 +16,7 @@ public:
 
   /// Takes the rows in order, each with as many cells as the header.
   void add(std::size_t line, const std::vector<std::string>& cells);
-  /// The first of them.
+  /// The first row that does not look like data.
   [[nodiscard]] std::optional<finding> first() const;
 
 private:
@@ -33,13 +33,13 @@ private:
   };
 
   [[nodiscard]] bool starts_with_units() const;
-  /// Whether the row sums up those that were added before it.
+  /// Whether the row is a total or another summary of the rows before it.
   [[nodiscard]] bool sums_up(const std::vector<std::string>& cells) const;
 
   row first_;
   std::vector<column> columns_;
   std::optional<finding> labelled_;
-  std::optional<finding> summary_; ///< Among the last rows, with no data after it.
+  std::optional<finding> summary_; ///< A summary row that no data has followed yet.
 };
 
 } // namespace roost::cli

@@ -49,7 +49,7 @@ json work_in(const json& line) {
   return found;
 }
 
-/// Whether it is a sound line but for its missing end, where a power cut can leave zeros.
+/// Whether the line is valid but cut short. A power cut can leave zeros in place of its end.
 bool is_torn(std::string_view line) {
   line = line.substr(0, line.find_last_not_of('\0') + 1);
   if (line.find('\0') != std::string_view::npos ||

@@ -40,7 +40,7 @@ private:
   std::uint64_t size_ = 0;
   std::uint64_t line_number_ = 1;
   std::unordered_map<std::string, std::uint64_t> successes_;
-  std::map<std::string, std::uint64_t> first_lines_; ///< Of each kind of work that has succeeded.
+  std::map<std::string, std::uint64_t> first_lines_; ///< Each work's first success.
 };
 
 } // namespace roost::cli

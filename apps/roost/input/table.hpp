@@ -11,11 +11,11 @@
 
 namespace roost::cli {
 
-/// How the user has settled what a table leaves open.
+/// The flags by which the user says how to read an ambiguous table.
 struct table_options {
   comma_meaning commas = comma_meaning::unknown;
   std::set<std::size_t> skipped_lines{};
-  bool all_rows = false; ///< Also those that look like comments, headers, units or totals.
+  bool all_rows = false; ///< Run even rows that look like comments, headers, units or totals.
   bool allow_empty = false;
 
   friend bool operator==(const table_options&, const table_options&) = default;
@@ -28,7 +28,7 @@ public:
   /// Checks every row. Throws usage_error.
   table(text_file file, const std::vector<std::string>& pattern, table_options options = {});
 
-  /// The row as the file has it.
+  /// The next row's text, unparsed.
   std::optional<std::string> next() override;
   [[nodiscard]] std::vector<std::string> arguments(const std::vector<std::string>& pattern,
                                                    const std::string& input) const override;
@@ -53,7 +53,7 @@ private:
                     const std::function<bool(const table_record&)>& go_on) const;
   [[nodiscard]] bool has_row_names(const table_record& header) const;
   void read_rows(const table_record& header);
-  /// One for each of the header's.
+  /// The row's cells, one for each column of the header.
   [[nodiscard]] std::vector<std::string> cells_of(table_record row) const;
   void check_shape(const table_record& row, const table_record& header) const;
   void check_cells(const table_record& row) const;
@@ -62,9 +62,9 @@ private:
   text_file file_;
   table_options options_;
   char delimiter_ = ',';
-  std::size_t first_column_ = 0; ///< In a row; 1 after a row name.
+  std::size_t first_column_ = 0; ///< 1 if each row starts with a name, as R writes it.
   std::vector<std::string> header_;
-  std::map<std::string, std::size_t, std::less<>> columns_; ///< By the command's names for them.
+  std::map<std::string, std::size_t, std::less<>> columns_; ///< From placeholder to column.
   std::vector<std::pair<std::size_t, std::size_t>> rows_;   ///< Offset and size in the text.
   std::size_t next_ = 0;
 };

@@ -18,9 +18,9 @@ struct table_record {
   table_record(std::string_view text, std::size_t offset, std::size_t first_line, char delimiter);
 
   [[nodiscard]] std::size_t filled() const;
-  /// Its cells up to the last that is filled, since a delimiter at its end adds none.
+  /// How many cells it has, not counting empty ones at its end.
   [[nodiscard]] std::size_t used() const;
-  /// The exact name wins, so that `c` and `C` can both be columns.
+  /// The columns with this name. An exact match wins, so `c` and `C` can both be columns.
   [[nodiscard]] std::vector<std::size_t> columns_named(const std::string& name) const;
 
 private:

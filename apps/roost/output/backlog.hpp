@@ -44,7 +44,7 @@ private:
   /// How many waiting records touch each region of `records_`. Empty when none is on disk.
   std::map<std::uint64_t, std::uint32_t> region_users_;
   spool_file places_;
-  std::uint64_t first_place_ = 0; ///< The index whose place starts `places_`.
+  std::uint64_t first_place_ = 0; ///< The index of the first result in `places_`.
   std::uint64_t places_discarded_ = 0;
 };
 

@@ -21,7 +21,7 @@ constexpr auto draw_interval = 100ms;
 /// The next program of a pipeline may print to the same terminal. It gets this long to do so.
 constexpr auto pipeline_pause = 200ms;
 
-/// Zero, or the `errno`.
+/// Returns zero, or the `errno` of a failed write.
 int write_all(int descriptor, std::string_view bytes) {
   while (!bytes.empty()) {
     const auto size = ::write(descriptor, bytes.data(), bytes.size());

@@ -15,7 +15,7 @@ enum class stream : std::uint8_t { out, err };
 class console_error : public std::runtime_error {
 public:
   console_error(stream which, int code);
-  /// Whether the reader of a pipe has had enough, as `head` does, which needs no message.
+  /// Whether the reader closed the pipe, as `head` does. That needs no error message.
   [[nodiscard]] bool reader_left() const;
 
 private:
@@ -37,7 +37,7 @@ public:
   void say(std::string_view message);
   /// Drops all later output, at once, even while a write is stuck.
   void mute() { muted_ = true; }
-  /// Erases the progress line and says a last thing, if any, although muted.
+  /// Erases the progress line and prints a last message, if any, even when muted.
   void sign_off(std::string_view message);
   /// Throws console_error if nobody reads standard output any more.
   static void check_reader();

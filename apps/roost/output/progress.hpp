@@ -8,7 +8,7 @@
 namespace roost::cli {
 
 struct progress {
-  std::uint64_t done = 0; ///< With those that failed.
+  std::uint64_t done = 0; ///< Including those that failed.
   std::uint64_t failed = 0;
   std::optional<std::uint64_t> total{};
   std::chrono::duration<double> elapsed{0};

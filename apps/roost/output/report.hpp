@@ -14,7 +14,7 @@ public:
       : terminal_{terminal}, outputs_{outputs}, waiting_{directory}, work_{std::move(done)},
         json_{json} {}
 
-  /// Prints all whose turn has come. Throws console_error and spool_error.
+  /// Prints each result whose predecessors are printed. Throws console_error and spool_error.
   void add(task_result result);
   /// False while further results could wait only in memory.
   [[nodiscard]] bool has_room() const { return waiting_.obstacle().empty(); }

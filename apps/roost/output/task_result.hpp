@@ -9,7 +9,7 @@ namespace roost::cli {
 
 /// All that is printed about a finished task.
 struct task_result {
-  std::uint64_t index = 0;            ///< Among the tasks that run.
+  std::uint64_t index = 0;            ///< Counts only the tasks that run.
   std::optional<std::string> input{}; ///< Its line of `--each`.
   stored_output out{};
   stored_output err{};
@@ -29,7 +29,7 @@ struct task_result {
 void write_json_line(const task_result& result, const work& done, const output_store& outputs,
                      byte_sink line_sink);
 
-/// For a spool file, which only the process that wrote it can read.
+/// Serialises a result for a spool file. Only the process that wrote the bytes can read them.
 std::string pack(const task_result& result);
 task_result unpack(std::string_view bytes);
 

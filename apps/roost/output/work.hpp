@@ -12,14 +12,14 @@ namespace roost::cli {
 /// The words as a shell would take them, so that two commands are the same if their lines are.
 std::string command_line_of(const std::vector<std::string>& words);
 
-/// What `roost run` does with each input. A success stands only for the same work.
+/// What `roost run` does with each input. `--resume` reuses a success only if this is the same.
 struct work {
   std::string command{}; ///< A command line with its placeholders; empty if it is not known.
   std::string directory{};
   std::uint32_t gang_size = 0;
   comma_meaning commas = comma_meaning::unknown;
 
-  /// Adds it to a task's line of JSON.
+  /// Adds these fields to a task's line of JSON.
   void write_to(formats::json_writer& line) const;
 };
 

@@ -18,7 +18,7 @@ inline constexpr std::array comma_words{std::pair{"decimal", comma_meaning::deci
                                         std::pair{"thousands", comma_meaning::thousands},
                                         std::pair{"text", comma_meaning::text}};
 
-/// The cell as a command gets it. Nothing if it is a number that this meaning does not explain.
+/// The cell as a command's argument. Nothing if it is a number whose commas do not fit the meaning.
 std::optional<std::string> with_commas_read(std::string_view cell, comma_meaning meaning);
 
 /// Its value, if it is a finite number in any of those notations.

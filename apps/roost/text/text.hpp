@@ -16,7 +16,7 @@ using formats::byte_sink;
 /// left out, since paths and messages differ at both ends.
 std::string printable(std::string_view text, std::size_t bytes_max = 200);
 
-/// The same with its line breaks, after each of which comes `indent`, so that no line of it can
+/// Like `printable`, but keeps line breaks and puts `indent` after each, so that no line can
 /// pass for the program's own.
 std::string printable_lines(std::string_view text, std::size_t bytes_max,
                             std::string_view indent = "  ");

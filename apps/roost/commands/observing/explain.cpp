@@ -24,7 +24,7 @@ void print(task_id id, const task_status& task) {
     fmt::print("  {}\n", printable_lines(event, 1000, "    "));
 }
 
-/// To the scheduler, a job is only a value that was put.
+/// Counts a job's tasks. The scheduler cannot, since it sees a job only as a stored object.
 std::optional<job_tally> tally_of(const client& cluster, object_id id) {
   try {
     return job_reader{cluster, id}.count_rest();

@@ -19,7 +19,7 @@ namespace roost::cli {
 namespace {
 
 struct recording {
-  std::vector<wire::run_seen> runs{}; ///< By their start.
+  std::vector<wire::run_seen> runs{}; ///< Sorted by their start.
   wire::memory_seen memory{};
   std::uint64_t forgotten = 0;
 };

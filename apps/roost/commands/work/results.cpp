@@ -16,7 +16,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// How far past an unfinished task the progress line sees.
+/// The most tasks awaited at once. The progress line cannot count those beyond them.
 constexpr std::size_t awaited_max = 1 << 16;
 constexpr auto result_patience = 100ms;
 constexpr auto silence_max = 1s;

@@ -11,7 +11,7 @@ namespace roost::cli {
 
 class console;
 
-/// `roost run`.
+/// The flags and the command given to `roost run`.
 struct run_request {
   std::vector<std::string> command{};
   std::optional<std::string> each{};
@@ -30,10 +30,10 @@ struct run_request {
 /// Returns the exit status, or ends the process by the signal that stopped it. Throws usage_error.
 int execute(const run_request& request);
 
-/// Where its commands run. Empty if that has been deleted; they then run where the nanny does.
+/// The directory in which commands run. Empty if it has been deleted; they then run in the nanny's.
 std::string working_directory();
 
-/// Its part for `--detach`. Without `inputs`, the command runs once.
+/// Submits the work as a job, for `--detach`. Without `inputs`, the command runs once.
 int detach(const run_request& request, input_source* inputs, console& terminal);
 
 } // namespace roost::cli

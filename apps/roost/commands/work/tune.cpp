@@ -56,7 +56,7 @@ std::string describe(const error& failure) {
   return failure.is<invalid_request>() ? text : fmt::format("{}: {}", failure.kind(), text);
 }
 
-/// Before a night's work, and not after it.
+/// Refuses an output file that cannot be written before the study runs, rather than hours later.
 void check_destination(const char* flag, const std::string& path, const tune_request& request,
                        const study_file& study) {
   if (path.empty())
