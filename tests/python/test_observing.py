@@ -97,14 +97,14 @@ def test_the_command_the_api_and_python_show_the_same_hosts_and_helpers(hosts, h
 
         return names(status), {host["name"]: (set(host), names(host)) for host in status["hosts"]}
 
-    def nannies_have_reported():
-        return all(host["helpers"] for host in hosts_client.cluster_status()["hosts"])
+    def all_agree():
+        python = outline(hosts_client.cluster_status())
+        printed = outline(json.loads(command(hosts, "status", "--json").stdout))
+        has_launched = any("launcher" in helpers for _, helpers in python[1].values())
+        return has_launched and python == printed == outline(api("overview"))
 
-    eventually(nannies_have_reported)
-    expected = outline(hosts_client.cluster_status())
-    assert all("disk writer" in helpers for _, helpers in expected[1].values())
-    assert outline(json.loads(command(hosts, "status", "--json").stdout)) == expected
-    eventually(lambda: outline(api("overview")) == expected)
+    assert hosts_client.submit(square, 3).result() == 9
+    eventually(all_agree)
 
 
 def test_a_local_cluster_pays_nothing_for_a_dashboard_until_asked_and_outlives_its_death():
