@@ -86,6 +86,27 @@ def test_metrics_pass_promtool_and_count_what_was_submitted_under_bounded_labels
         assert api("overview")["functions"][1]["name"] == HOSTILE
 
 
+def test_the_command_the_api_and_python_show_the_same_hosts_and_helpers(hosts, hosts_client, api):
+    def outline(status):
+        def names(process):
+            assert all(
+                each.keys() == {"name", "jobs", "busy_seconds", "restarts"}
+                for each in process["helpers"]
+            )
+            return [each["name"] for each in process["helpers"]]
+
+        return names(status), {host["name"]: (set(host), names(host)) for host in status["hosts"]}
+
+    def all_agree():
+        python = outline(hosts_client.cluster_status())
+        printed = outline(json.loads(command(hosts, "status", "--json").stdout))
+        has_launched = any("launcher" in helpers for _, helpers in python[1].values())
+        return has_launched and python == printed == outline(api("overview"))
+
+    assert hosts_client.submit(square, 3).result() == 9
+    eventually(all_agree)
+
+
 def test_a_local_cluster_pays_nothing_for_a_dashboard_until_asked_and_outlives_its_death():
     earlier = set(children_named(os.getpid(), "roost-scheduler"))
     with roost.Client(n_workers=1) as client:
