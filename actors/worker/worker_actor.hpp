@@ -19,13 +19,13 @@ public:
   /// Runs the broker on this thread, and ends the process when the nanny is gone.
   [[noreturn]] void run(client_session& session);
 
-  /// Waits for tasks.
+  /// Blocks until the nanny has sent a batch of tasks, and returns it.
   wire::assign next_tasks();
-  /// Waits for an actor's calls.
+  /// Blocks until the nanny has sent calls for this worker's actor, and returns them.
   std::vector<wire::invocation> next_calls();
   /// Tasks or calls that have come and have not been asked for.
   [[nodiscard]] std::size_t queued() const { return queued_; }
-  /// Good once there has been a batch.
+  /// Who the nanny is. It is known once `next_tasks` has returned.
   [[nodiscard]] const peer_info& nanny() const { return nanny_info_; }
   void work_for(const wire::lease& lease, task_id task);
 

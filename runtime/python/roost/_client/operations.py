@@ -29,7 +29,7 @@ class Operations:
         return self._link.connection
 
     def cluster_status(self) -> dict[str, Any]:
-        """Give the hosts, counts of tasks, the oldest of them, recent errors, actors and pools."""
+        """Give the hosts, task counts, oldest tasks, recent errors, actors, pools and helpers."""
         return self._connection.status()
 
     @property
