@@ -219,7 +219,9 @@ private:
   }
 
   void from_client(peer_id client, wire::message&& message) {
-    if (!jobs_->take(client, message, core_.is_recovering()))
+    if (auto link = observers_->answer(message))
+      send(client, std::move(*link));
+    else if (!jobs_->take(client, message, core_.is_recovering()))
       core_.from_client(client, std::move(message), hub_->now());
   }
 

@@ -18,7 +18,7 @@ struct scheduler_settings {
   /// The scheduler ends when one of these can be read.
   std::vector<int> end_on{};
   std::vector<pool::request> pools{};
-  std::string token{}; ///< Sets its jobs apart from other clusters'.
+  std::string token{}; ///< Tells its pools' batch jobs from other clusters'.
   /// The cluster file as one line, asked after `open`.
   std::function<std::string()> cluster_line{};
   journal::disk* journal = nullptr;
@@ -30,7 +30,8 @@ public:
   [[nodiscard]] virtual scheduler::core& state() = 0;
 };
 
-/// For whoever brings a hub of their own. The settings must outlive it.
+/// The role alone, for a caller that runs it on its own hub, as the simulation does.
+/// The settings must outlive it.
 std::unique_ptr<scheduler_role> make_scheduler(const scheduler_settings& settings);
 
 /// Runs a scheduler on this thread. That of a single host ends with its client. Throws

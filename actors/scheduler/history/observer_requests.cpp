@@ -13,7 +13,6 @@ constexpr auto death_period = std::chrono::minutes{1};
 observer_requests::observer_requests(hub& host, overview& shown, dashboard_settings settings)
     : hub_{host}, shown_{shown}, settings_{std::move(settings)} {
   log::start_capture();
-  shown_.dashboard_link = [this](const auto& address) { return link(address); };
   shown_.set_clock(std::chrono::steady_clock::now(), std::chrono::system_clock::now());
   if (!settings_.address.empty())
     link(settings_.address);
@@ -22,6 +21,24 @@ observer_requests::observer_requests(hub& host, overview& shown, dashboard_setti
 bool observer_requests::forbids(channel_id channel, const wire::message& message) const {
   return is_dashboard(channel) && !std::holds_alternative<wire::inquiry>(message) &&
          !std::holds_alternative<wire::ask_status>(message);
+}
+
+std::optional<wire::findings> observer_requests::answer(const wire::message& message) {
+  const auto* asked = std::get_if<wire::inquiry>(&message);
+  if (asked == nullptr)
+    return std::nullopt;
+  wire::question question;
+  const auto* wanted =
+      wire::decode(asked->body, question) ? std::get_if<wire::ask_dashboard>(&question) : nullptr;
+  if (wanted == nullptr)
+    return std::nullopt;
+  wire::dashboard_seen seen;
+  try {
+    seen.link = link(wanted->start ? std::optional{wanted->address} : std::nullopt);
+  } catch (const error& failure) {
+    seen.error = failure;
+  }
+  return wire::findings{asked->request, wire::encoded(wire::observation{std::move(seen)})};
 }
 
 std::string observer_requests::link(const std::optional<std::string>& address) {

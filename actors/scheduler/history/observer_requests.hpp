@@ -18,6 +18,8 @@ public:
   [[nodiscard]] bool is_dashboard(channel_id channel) const { return channels_.contains(channel); }
   /// Whether to drop the message. The dashboard faces a browser, so it may only ask questions.
   [[nodiscard]] bool forbids(channel_id channel, const wire::message& message) const;
+  /// Answers a request for the dashboard's link, which may start it. Nothing for other messages.
+  std::optional<wire::findings> answer(const wire::message& message);
   /// Updates the overview's clock and log. Call it after each batch of events.
   void settle();
   /// Ends the dashboard for good.

@@ -228,14 +228,7 @@ wire::findings overview::answer(const wire::inquiry& asked, const graph& tasks,
       [&](wire::ask_log& q) -> reply { return kept_->log.read(q); },
       [&](wire::ask_task& q) -> reply { return kept_->story(q.id, tasks, hosts, now); },
       [&](wire::ask_studies&) -> reply { return kept_->studies.seen(); },
-      [&](wire::ask_dashboard& q) -> reply {
-        try {
-          const auto address = q.start ? std::optional{q.address} : std::nullopt;
-          return wire::dashboard_seen{.link = dashboard_link ? dashboard_link(address) : ""};
-        } catch (const error& failure) {
-          return wire::dashboard_seen{.error = failure};
-        }
-      },
+      [](wire::ask_dashboard&) { return reply{}; }, // The role answers it.
       [](std::monostate) { return reply{}; },
   };
   return {asked.request, wire::encoded(std::visit(find, question))};

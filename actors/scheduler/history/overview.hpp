@@ -36,9 +36,6 @@ public:
   [[nodiscard]] wire::findings answer(const wire::inquiry& asked, const graph& tasks,
                                       const placement& hosts, time_point now);
 
-  /// Returns the dashboard's link, first starting the dashboard if an address is given. Throws.
-  std::function<std::string(const std::optional<std::string>& address)> dashboard_link;
-
 private:
   struct records;
 
