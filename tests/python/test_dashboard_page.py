@@ -234,7 +234,7 @@ def test_it_shows_a_federated_runs_rounds_uploads_and_missing_nodes(page, tmp_pa
             link.invite(name, tmp_path / f"{name}.json")
             place = (tmp_path / f"{name}.json", tmp_path / name)
             given = {"broken": name == "broken"}
-            stack.enter_context(fl.Node(fl.App(train), *place, parameters=given))
+            stack.enter_context(fl.Node(fl.App(train), *place, parameters=given, share_errors=True))
         link.result()
         page.shows("finished", "2 / 2", "1 of 2", "sound 1 MiB", "<b>no data</b>")
         eventually(lambda: page.charts() == [[[1, 0.5]]])

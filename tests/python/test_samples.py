@@ -28,6 +28,17 @@ class Model:
 data = [1]
 """
 CONTEXTS = {
+    "actors-1": CLUSTER
+    + """
+import os, signal
+class Counter:
+    total = 0
+    def pid(self): return os.getpid()
+    def add(self, amount):
+        self.total += amount
+        return self.total
+counter = client.spawn(Counter)
+""",
     "boosting-1": DIGITS
     + """
 files = range(4)
@@ -35,6 +46,7 @@ load_features = lambda n: X[n::4]
 labels = [y[n::4] for n in files]
 X_valid, y_valid, X_test = X, y, X
 """,
+    "boosting-2": CLUSTER + DIGITS + "import roost.xgboost\nparts, labels = [X], [y]\n",
     "federated-1": """
 import numpy
 w0, labels = numpy.zeros(3), numpy.arange(400) % 4
@@ -67,16 +79,28 @@ import dask, dask.array, dask.dataframe, pandas, roost
 frame = dask.dataframe.from_pandas(pandas.DataFrame({"key": [1, 1, 2], "value": 3}), npartitions=2)
 a, b = dask.array.ones(4, chunks=2), dask.array.zeros(4, chunks=2)
 """,
+    "python-libraries-5": CLUSTER
+    + """
+import dask.array as da, dask.dataframe, pandas, xarray, zarr
+dataset = xarray.Dataset({"x": ("time", numpy.arange(300.0))})
+frame = dask.dataframe.from_pandas(pandas.DataFrame({"x": range(9)}), npartitions=3)
+array, zarr_array = da.ones(9, chunks=3), zarr.open("all.zarr", mode="w", shape=(9,), dtype="f8")
+""",
     "studies-1": TUNING,
     "studies-2": """
+from roost import tune
+study = tune.run(lambda params: 1, {"x": tune.real(0, 1)}, metric="loss", direction="min", trials=1)
+""",
+    "studies-3": """
 import optuna
 from roost import tune
 train, space = lambda params: params["x"], {"x": tune.real(0, 1), "y": tune.real(0, 1)}
 common = {"metric": "loss", "direction": "min", "trials": 3}
 """,
 }
-HEAVY = {"boosting-1", "python-libraries-5", "studies-2"}
+HEAVY = {"boosting-1", "boosting-2", "python-libraries-5", "python-libraries-6", "studies-3"}
 NEEDS_SLURM = {"pools-1"}  # test_pools.py makes the same calls.
+NEEDS_GPUS = {"gangs-2"}  # test_torch_gangs.py trains in the same way on CPUs.
 
 
 @pytest.mark.parametrize(
@@ -84,7 +108,7 @@ NEEDS_SLURM = {"pools-1"}  # test_pools.py makes the same calls.
     [
         pytest.param(name, marks=[pytest.mark.slow] if name in HEAVY else [])
         for name in SAMPLES
-        if name not in NEEDS_SLURM
+        if name not in NEEDS_SLURM | NEEDS_GPUS
     ],
 )
 def test_a_sample_runs(name, script, make_hosts, tmp_path, monkeypatch):
