@@ -4,7 +4,7 @@ A pass is remembered under a hash of the source, every header that it includes, 
 configuration and the tool's version. Paths enter the hash relative to the checkout, so that clones
 share their passes.
 
-Most of the time goes to the headers, so sources of one folder are first analysed together, as one
+Most of the time goes to the headers, so sources of one target are first analysed together, as one
 translation unit. If their names clash, they are split.
 """
 
@@ -43,12 +43,13 @@ COUNT_LINE = re.compile(r"^\d+ (?:warning|error)s? .*\n", re.MULTILINE)
 class Source:
     path: Path
     directory: str
+    target: str
     compiler: str
     flags: list[str]
 
     def setting(self) -> tuple[object, ...]:
         """Return what sources must share to be analysed together."""
-        return self.path.parent, *self.flags
+        return self.target, *self.flags
 
     def error_line(self) -> str:
         return rf"^\S*/{re.escape(self.path.name)}:\d+:\d+: error: "
@@ -151,11 +152,12 @@ def compiled_sources(build: Path) -> dict[Path, Source]:
     sources = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         compiler, *arguments = shlex.split(entry["command"])
-        flags = arguments[: arguments.index("-o")]
+        output = arguments.index("-o")
+        flags, target = arguments[:output], arguments[output + 1].partition(".dir/")[0]
         file = Path(entry["file"])
         names = INCLUDED.findall(file.read_text()) if file.parent.name == "Unity" else [file]
         for path in map(Path, names):
-            sources[path] = Source(path, entry["directory"], compiler, flags)
+            sources[path] = Source(path, entry["directory"], target, compiler, flags)
     return sources
 
 
