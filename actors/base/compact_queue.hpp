@@ -41,6 +41,12 @@ public:
       all_.erase(place);
   }
 
+  template <class Predicate>
+  void erase_if(Predicate is_unwanted) {
+    drop_gone();
+    std::erase_if(all_, is_unwanted);
+  }
+
   /// If the queue is empty, frees all but a little of its memory.
   void trim() {
     constexpr std::size_t kept_bytes_max = 64 << 10;

@@ -9,13 +9,25 @@ namespace roost {
 
 std::shared_ptr<actor_link> actor_calls::link(const future_handle& tree, object_id actor,
                                               std::uint32_t mailbox) {
+  return link(tree, mailbox, {.actor = actor, .wanted = true});
+}
+
+std::shared_ptr<actor_link> actor_calls::link_beside(const future_handle& replaced,
+                                                     std::string slot) {
+  return link(replaced, 1,
+              {{monitor_.self, ++monitor_.last_number}, true, std::move(slot), replaced->id()});
+}
+
+std::shared_ptr<actor_link> actor_calls::link(const future_handle& tree, std::uint32_t mailbox,
+                                              wire::subscribe request) {
+  const auto actor = request.actor;
   lock held{monitor_.mutex};
   auto* known = actors_.find(actor);
   if (known == nullptr) {
     known = &actors_.add(actor, tree,
                          monitor_.port.is_local() ? call_queue::local_window_calls
                                                   : call_queue::window_calls);
-    monitor_.messages.add(wire::subscribe{actor, true});
+    monitor_.messages.add(std::move(request));
     if (monitor_.closed)
       known->calls.fail_all(monitor_.closed);
   }
@@ -42,7 +54,7 @@ void actor_calls::call(const actor_link& to, queued_call call) {
   const auto has_room = [&] { return queue.has_room(to.mailbox()) || monitor_.closed; };
   if (!has_room()) {
     held.unlock();
-    if (caller.actor == to.id())
+    if (caller.actor == to.id() && !caller.overlaps_calls)
       throw error{limit_exceeded{
           {}, "an actor's unanswered calls to itself", to.mailbox(), to.mailbox() + 1}};
     // Until there is room for many, so that a full mailbox does not cost a wake-up for each call.
@@ -88,7 +100,12 @@ wire::awaited actor_calls::awaited(wire::wait_kind kind, object_id actor, object
   wire::awaited out{.kind = kind, .future = kind == wire::wait_kind::call ? call : object_id{}};
   // A call's input may be another call. Each is older than the last, so this ends.
   while (const auto* known = actors_.find(actor)) {
-    const auto [input, first_sent] = known->calls.obstacle_to(call);
+    const auto [input, first_sent, delegate] = known->calls.obstacle_to(call);
+    if (delegate) {
+      out.kind = wire::wait_kind::future;
+      out.object = delegate;
+      break;
+    }
     if (input == nullptr) {
       out.actor = actor;
       out.first_call = first_sent;
@@ -212,6 +229,34 @@ bool actor_calls::flush(deadline until) {
     unlock_and_notify(held);
     throw;
   }
+}
+
+void actor_calls::await_calls(const actor_link& actor) {
+  lock held{monitor_.mutex};
+  const auto& queue = actors_.at(actor.id()).calls;
+  const auto until = std::chrono::steady_clock::now() + queue.shutdown_timeout();
+  held.unlock();
+  await_queues(
+      until,
+      [&](std::size_t) { return std::vector{awaited(wire::wait_kind::call, actor.id(), {})}; },
+      [&] { return queue.have_all_run(); });
+}
+
+std::optional<wire::actor_news> actor_calls::poll_death(const actor_link& actor,
+                                                        std::uint64_t& seen) {
+  const lock held{monitor_.mutex};
+  const auto& known = actors_.at(actor.id());
+  try {
+    if (seen < known.deaths.count())
+      return known.deaths.next(seen);
+  } catch (const error& missed) {
+    return wire::actor_news{.actor = actor.id(), .death = missed};
+  }
+  const auto* end = known.ended.get_if<actor_died>();
+  if (end == nullptr)
+    return std::nullopt;
+  return wire::actor_news{
+      .actor = actor.id(), .death = end->cause, .restarts = end->restarts, .ended = known.ended};
 }
 
 std::uint64_t actor_calls::deaths_of(const actor_link& actor) {

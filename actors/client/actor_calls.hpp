@@ -18,6 +18,9 @@ public:
 
   std::shared_ptr<actor_link> link(const future_handle& tree, object_id actor,
                                    std::uint32_t mailbox);
+  /// A link for one side call, which runs beside the task of that slot, in place of the task
+  /// `replaced`. The call is cancelled if that cannot be done.
+  std::shared_ptr<actor_link> link_beside(const future_handle& replaced, std::string slot);
   /// Queues a call to an actor, first waiting for room in its mailbox. Throws `deadlock` if none
   /// can come.
   void call(const actor_link& to, queued_call call);
@@ -31,11 +34,15 @@ public:
   /// Waits until closing this session would lose no actor call. False if the deadline came first.
   /// Throws `deadlock` if the calls can never leave, and fails them.
   bool flush(deadline until);
+  /// Waits until its calls to that actor have run, for at most the actor's shutdown timeout.
+  void await_calls(const actor_link& actor);
   std::uint64_t deaths_of(const actor_link& actor);
   /// Waits for the actor's next death after the `seen` ones. Nothing at the deadline. Throws if
   /// there will be none.
   std::optional<wire::actor_news> next_death(const actor_link& actor, std::uint64_t& seen,
                                              deadline until);
+  /// The same without waiting. The end of an actor that was not alive counts as a death too.
+  std::optional<wire::actor_news> poll_death(const actor_link& actor, std::uint64_t& seen);
   void unlink(object_id actor);
 
   // Called with the monitor's mutex held.
@@ -53,6 +60,8 @@ private:
   void await_input(future_state& input) override;
   [[nodiscard]] bool prefers_store() const override;
 
+  std::shared_ptr<actor_link> link(const future_handle& tree, std::uint32_t mailbox,
+                                   wire::subscribe request);
   /// Sleeps until the predicate holds, which the actors' queues decide.
   bool await_queues(deadline until, known_wait::description describe,
                     const std::function<bool()>& holds);

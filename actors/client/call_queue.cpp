@@ -12,6 +12,7 @@ using stage = queued_call::stage;
 constexpr std::size_t queue_bytes_max = 32 << 20;
 /// A heavier call gives up its memory as soon as it is answered.
 constexpr std::size_t lingering_bytes_max = 256;
+constexpr std::size_t answered_calls_kept = 64;
 
 bool is_undelivered(const queued_call& x) {
   return x.state == stage::held || (x.state == stage::sent && x.future->published());
@@ -26,11 +27,18 @@ void call_queue::add(queued_call call) {
   call.is_retrying = call.retries > 0;
   call.bytes = wire::weight(call.call);
   bytes_ += call.bytes;
+  ++unanswered_calls_;
   calls_.push_back(std::move(call));
 }
 
 bool call_queue::has_room(std::size_t calls_max) const {
-  return calls_.size() < calls_max && bytes_ < queue_bytes_max;
+  return unanswered_calls_ < calls_max && bytes_ < queue_bytes_max;
+}
+
+bool call_queue::have_all_run() const {
+  return std::ranges::all_of(calls_ | std::views::reverse, [](const queued_call& x) {
+    return x.state == stage::answered || x.deferral == wire::deferral::promised;
+  });
 }
 
 void call_queue::hear(const wire::actor_news& news) {
@@ -44,11 +52,25 @@ void call_queue::hear(const wire::actor_news& news) {
 void call_queue::take_back(queued_call& sent) {
   sent.state = stage::held;
   --sent_calls_;
-  sent_bytes_ -= sent.bytes;
+  sent.delegate = {};
+  if (std::exchange(sent.deferral, wire::deferral::none) == wire::deferral::none)
+    sent_bytes_ -= sent.bytes;
+  else
+    --deferred_calls_;
+}
+
+/// The call leaves the window, since its answer may depend on any number of later calls.
+void call_queue::defer(queued_call& sent, const wire::answer& notice) {
+  if (std::exchange(sent.deferral, notice.deferral) == wire::deferral::none) {
+    ++deferred_calls_;
+    sent_bytes_ -= sent.bytes;
+  }
+  sent.delegate = notice.delegate;
 }
 
 void call_queue::mark_answered(queued_call& over) {
   over.state = stage::answered;
+  --unanswered_calls_;
   bytes_ -= over.bytes;
   if (over.bytes > lingering_bytes_max)
     static_cast<void>(std::exchange(over.call, {.id = over.call.id}));
@@ -104,7 +126,11 @@ void call_queue::answered(wire::answer& answer) {
   });
   if (found == calls_.end() || answer.incarnation != sent_to_)
     return;
+  if (answer.deferral != wire::deferral::none)
+    return defer(*found, answer);
   take_back(*found);
+  if (answer.unstarted && latest_.is_task)
+    latest_.ended = cancelled{{}, "the task that it was to run beside is not running"};
   if (answer.unstarted || answer.interrupted) {
     spent_ = sent_to_;
     rewind_ = true;
@@ -121,6 +147,11 @@ void call_queue::answered(wire::answer& answer) {
 void call_queue::drop_answered() {
   for (; !calls_.empty() && calls_.front().state == stage::answered; calls_.pop_front())
     next_ -= next_ > 0 ? 1 : 0;
+  // Behind a deferred call, answered ones would otherwise pile up.
+  if (calls_.size() > 2 * unanswered_calls_ + answered_calls_kept) {
+    calls_.erase_if([](const queued_call& x) { return x.state == stage::answered; });
+    next_ = 0;
+  }
   calls_.trim();
 }
 
@@ -131,6 +162,8 @@ void call_queue::nanny_lost(const wire::peer_gone& gone) {
     probed_ = false;
     if (!gone.route_only)
       latest_.incarnation = {};
+    if (latest_.is_task)
+      latest_.ended = host_lost{{}, "the way to its worker's host was lost"};
   }
   if (sent_by_ != gone.peer)
     return;
@@ -234,7 +267,7 @@ void call_queue::advance(std::uint64_t synced) {
       break;
     if (next.state != stage::held)
       continue;
-    if (!reachable || next.barrier > synced || sent_calls_ == window_ ||
+    if (!reachable || next.barrier > synced || sent_calls_ - deferred_calls_ >= window_ ||
         sent_bytes_ >= window_bytes)
       break;
     if (fails_for_lost_state(next))
@@ -257,6 +290,7 @@ void call_queue::advance(std::uint64_t synced) {
   batch.incarnation = sent_to_ = latest_.incarnation;
   batch.nanny = latest_.nanny;
   batch.actor = actor_;
+  batch.is_side_call = latest_.is_task;
   sent_by_ = batch.nanny.peer;
   session_.post(std::move(batch));
 }
@@ -265,6 +299,10 @@ call_queue::obstacle call_queue::obstacle_to(object_id id) const {
   obstacle found;
   for (const auto& each : calls_) {
     if (each.state == stage::answered)
+      continue;
+    if (each.deferral != wire::deferral::none && each.call.id == id)
+      return {.first_sent = id, .delegate = each.delegate};
+    if (each.deferral != wire::deferral::none)
       continue;
     if (each.state == stage::sent && !found.first_sent)
       found.first_sent = each.call.id;
@@ -277,6 +315,11 @@ call_queue::obstacle call_queue::obstacle_to(object_id id) const {
 }
 
 std::string call_queue::why_pending(object_id id) const {
+  const auto own = std::ranges::find(calls_, id, [](const queued_call& x) { return x.call.id; });
+  if (own != calls_.end() && own->deferral == wire::deferral::promised)
+    return "actor " + to_string(actor_) +
+           (own->delegate ? " has delegated the call to " + to_string(own->delegate)
+                          : " keeps a promise for the call, and has not set it yet");
   std::size_t ahead = 0;
   for (const auto& each : calls_) {
     if (lacks_input(each))
@@ -284,7 +327,7 @@ std::string call_queue::why_pending(object_id id) const {
              " waits for its input, task " + to_string(each.inputs.back()->id());
     if (each.call.id == id)
       break;
-    ahead += each.state == stage::answered ? 0 : 1;
+    ahead += each.state == stage::answered || each.deferral != wire::deferral::none ? 0 : 1;
   }
   if (!latest_.incarnation || latest_.incarnation == spent_)
     return {};

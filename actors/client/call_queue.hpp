@@ -18,6 +18,8 @@ struct queued_call {
   enum class stage : std::uint8_t { held, sent, answered };
   stage state = stage::held;
   bool prepared = false;
+  wire::deferral deferral = wire::deferral::none; ///< Of one that is sent.
+  object_id delegate{};
   std::uint64_t barrier = 0; ///< It is not sent until the scheduler has echoed this `sync` number.
   std::size_t bytes = 0;
 };
@@ -42,7 +44,7 @@ public:
     [[nodiscard]] virtual bool prefers_store() const { return false; }
   };
 
-  /// At most this many calls, and about this many bytes, are sent and not yet answered.
+  /// At most this many calls, and about this many bytes, are sent and neither answered nor deferred.
   static constexpr std::size_t window_calls = 512;
   static constexpr std::size_t window_bytes = 1 << 20;
   /// The window limits how many calls are lost with a host. A local cluster ends with its host
@@ -71,15 +73,21 @@ public:
 
   /// Whether so many calls are unanswered that a new one can wait, at no cost, for the batch that
   /// the next answer triggers, instead of going in a message of its own.
-  [[nodiscard]] bool is_busy() const { return sent_calls_ >= busy_calls; }
+  [[nodiscard]] bool is_busy() const { return sent_calls_ - deferred_calls_ >= busy_calls; }
   [[nodiscard]] bool empty() const { return calls_.empty(); }
+  /// Whether each call has been answered, or has a promise for an answer.
+  [[nodiscard]] bool have_all_run() const;
+  [[nodiscard]] std::chrono::nanoseconds shutdown_timeout() const {
+    return std::chrono::nanoseconds{latest_.shutdown_ns};
+  }
   [[nodiscard]] bool has_room(std::size_t calls_max) const;
   /// Whether a call has yet to leave, or others wait for an answer that only this caller will get.
   [[nodiscard]] bool needs_its_caller() const;
   /// What is in the way of a call's answer.
   struct obstacle {
     const future_state* input = nullptr; ///< A future that it or an earlier call needs first.
-    object_id first_sent{};              ///< The oldest call that the actor has, if any.
+    object_id first_sent{};              ///< The oldest call that it cannot pass, if one is sent.
+    object_id delegate{};                ///< The future that its method has returned.
   };
   /// With an empty id, that of the oldest unanswered call.
   [[nodiscard]] obstacle obstacle_to(object_id id) const;
@@ -94,6 +102,7 @@ private:
   void finish(queued_call& over, wire::outcome outcome, std::int64_t duration_ns = 0);
   void interrupt(queued_call& running, const error& cause);
   void take_back(queued_call& sent);
+  void defer(queued_call& sent, const wire::answer& notice);
   void drop_answered();
   bool prepare(queued_call& next);
   bool fails_for_lost_state(queued_call& next);
@@ -108,8 +117,10 @@ private:
   std::size_t next_ = 0; ///< No call before this index is `held`, unless `rewind_`.
   bool rewind_ = false;
   std::size_t bytes_ = 0;
+  std::size_t unanswered_calls_ = 0;
   std::size_t sent_calls_ = 0;
-  std::size_t sent_bytes_ = 0;
+  std::size_t deferred_calls_ = 0;
+  std::size_t sent_bytes_ = 0; ///< Without those of the deferred calls.
 
   wire::actor_news latest_;
   task_id empty_life_{}; ///< The latest incarnation that began without its predecessor's state.

@@ -27,6 +27,7 @@ peer_id new_identity() {
 
 future_state::~future_state() {
   session_->release(*this);
+  delete retried_.load();
 }
 
 actor_link::~actor_link() {
@@ -125,14 +126,25 @@ future_handle client_session::claim(object_id id) {
   return future;
 }
 
-future_handle client_session::claim_lock(std::string name) {
+future_handle client_session::claim_lock(wire::claim_lock claim) {
   auto future = mint();
   future->is_claim_ = true;
   waits_.add_claim(future->id());
-  const auto task = port_->on_behalf_of().parent;
+  claim.id = future->id();
+  claim.task = port_->on_behalf_of().parent;
   lock held{monitor_.mutex};
   futures_.expect(future);
-  monitor_.messages.add(wire::claim_lock{future->id(), std::move(name), task});
+  monitor_.messages.add(std::move(claim));
+  monitor_.unlock_and_wake(held);
+  return future;
+}
+
+future_handle client_session::ask_queue(wire::queue_request request) {
+  auto future = mint();
+  request.id = future->id();
+  lock held{monitor_.mutex};
+  futures_.expect(future);
+  monitor_.messages.add(std::move(request));
   monitor_.unlock_and_wake(held);
   return future;
 }
@@ -211,7 +223,10 @@ bool client_session::receive(wire::message& message) {
     return true;
   }
   if (auto* finished = std::get_if<wire::finished>(&message)) {
-    if (auto* known = futures_.find(finished->id))
+    auto* known = futures_.find(finished->id);
+    if (known != nullptr && finished->is_retried)
+      future_table::reopen(*known);
+    else if (known != nullptr)
       futures_.finish(*known, std::move(finished->outcome), finished->usage);
     return true;
   }
@@ -232,6 +247,7 @@ bool client_session::receive(wire::message& message) {
   if (asked == answers_.end())
     return false;
   asked->second = std::move(message);
+  ++answer_count_;
   monitor_.must_notify = true;
   return true;
 }
@@ -292,7 +308,8 @@ void client_session::close(const error& why) {
 bool client_session::wait(future_state& future, deadline until) {
   if (future.done() || (until && *until <= std::chrono::steady_clock::now()))
     return future.done();
-  if (future.callee() && future.callee() == port_->on_behalf_of().actor) {
+  if (const auto caller = future.callee() ? port_->on_behalf_of() : submitter{};
+      caller.actor && caller.actor == future.callee() && !caller.overlaps_calls) {
     fail_here(future, invalid_request{
                           {},
                           "an actor waited for a call to itself, which cannot start before the "
@@ -342,13 +359,15 @@ std::optional<wire::message> client_session::exchange(std::uint64_t number, wire
   lock held{monitor_.mutex};
   auto& answer = answers_[number];
   monitor_.messages.add(std::move(question));
+  const auto answered_before = answer_count_.load();
   monitor_.unlock_and_wake(held);
-  const auto sleep = [&](deadline end) {
+  os::yield_briefly([&] { return answer_count_ != answered_before; });
+  const auto sleep = [&](time_point end) {
     lock again{monitor_.mutex};
     return monitor_.wait(again, end, [&] { return answer || monitor_.closed; });
   };
   try {
-    wait != nullptr ? wait->run(until, sleep) : sleep(until);
+    wait != nullptr ? wait->run(until, sleep) : wait_interrupter::run(until, sleep);
   } catch (...) {
     held.lock();
     answers_.erase(number);

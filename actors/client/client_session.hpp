@@ -51,8 +51,10 @@ public:
   /// The future of an object that a value refers to.
   future_handle adopt(object_id id);
   void send(wire::message message);
-  /// A future that is done once the lock of that name is its own. Dropping it releases the lock.
-  future_handle claim_lock(std::string name);
+  /// A future that is done once the lock is its own. Dropping it releases the lock.
+  future_handle claim_lock(wire::claim_lock claim);
+  /// The future of the answer. The session gives the request its id.
+  future_handle ask_queue(wire::queue_request request);
 
   bool wait(future_state& future, deadline until);
   wait_list& waits() { return waits_; }
@@ -131,6 +133,7 @@ private:
   wait_list waits_{*port_, [this] { return expects_answer(); }};
   actor_calls actors_{monitor_, futures_, waits_};
   std::map<std::uint64_t, std::optional<wire::message>> answers_;
+  std::atomic<std::uint64_t> answer_count_ = 0; ///< So that an asker can spin without the mutex.
   std::function<void(const wire::checkpoint_call&)> on_checkpoint_call_;
 };
 

@@ -50,8 +50,11 @@ public:
   [[nodiscard]] object_id callee() const { return callee_; }
   /// Whether the scheduler knows this future. Call it only with the session's mutex held.
   [[nodiscard]] bool published() const { return published_; }
-  /// Read these only once the future is done; they never change after that.
-  [[nodiscard]] const wire::outcome& outcome() const { return outcome_; }
+  /// Read these only once the future is done. Only a retry of a failed task brings others.
+  [[nodiscard]] const wire::outcome& outcome() const {
+    const auto* later = retried_.load(std::memory_order_acquire);
+    return later != nullptr ? later->outcome : outcome_;
+  }
   [[nodiscard]] const wire::usage& usage() const { return usage_; }
 
   /// Sets the task's handlers. Call it before submitting the task.
@@ -71,6 +74,11 @@ private:
     std::vector<std::weak_ptr<completion_list>> watchers;
     std::vector<std::function<void()>> callbacks;
   };
+  /// The outcome of a retry. The earlier ones stay, since another thread may be reading one.
+  struct later_outcome {
+    wire::outcome outcome;
+    std::unique_ptr<const later_outcome> earlier;
+  };
   audience& listeners() {
     if (!audience_)
       audience_ = std::make_unique<audience>();
@@ -83,9 +91,11 @@ private:
   object_id callee_{};
   bool is_claim_ = false; ///< On a lock.
   std::atomic<bool> done_ = false;
+  std::atomic<const later_outcome*> retried_ = nullptr; ///< It owns this.
 
   // Guarded by the session's mutex.
   bool arrived_ = false; ///< The outcome is in; `done_` also waits for the output to be handled.
+  bool is_retried_ = false;
   bool awaited_ = false;
   bool published_ = true;
   bool holds_back_calls_ = false;

@@ -43,12 +43,21 @@ void future_table::finish(future_state& future, wire::outcome outcome, wire::usa
   if (std::exchange(future.arrived_, true))
     return;
   future.usage_ = usage;
-  if (!future.outcome_.error)
+  if (future.is_retried_)
+    future.retried_ = new future_state::later_outcome{
+        std::move(outcome), std::unique_ptr<const future_state::later_outcome>{future.retried_}};
+  else if (!future.outcome_.error)
     future.outcome_ = std::move(outcome);
   if (future.callee_)
     answer_bytes_ += future.outcome_.value.size();
   if (future.outputs_pending_ == 0)
     complete(future);
+}
+
+void future_table::reopen(future_state& future) {
+  future.is_retried_ = true;
+  future.arrived_ = false;
+  future.done_ = false;
 }
 
 future_handle future_table::output_begun(task_id id) {

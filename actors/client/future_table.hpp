@@ -29,6 +29,8 @@ public:
   void publish(const std::vector<object_id>& ids);
 
   void finish(future_state& future, wire::outcome outcome, wire::usage usage = {});
+  /// A failed task runs again, so its future is no longer done.
+  static void reopen(future_state& future);
   void hear(wire::event&& news);
   future_handle output_begun(task_id id);
   void output_ended(future_state& future, const error& failure);

@@ -26,6 +26,7 @@ struct submitter {
   peer_id tenant = 0;
   object_id actor{}; ///< Set if `parent` is an incarnation of this actor.
   bool holds_slot = false;
+  bool overlaps_calls = false; ///< That actor may run several calls at once.
 };
 
 /// How a client's session reaches the cluster: through its own broker, or through the nanny of the

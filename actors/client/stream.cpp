@@ -26,7 +26,7 @@ struct stream_reader::inbox {
       unread_bytes += unread.back().bytes;
     }
     if (unread_bytes >= wire::unread_bytes_max && !claim) {
-      claim = session.claim_lock(lock_name);
+      claim = session.claim_lock({.name = lock_name});
       bind_claim();
     }
     session.reply(news, wire::encoded(wire::taken{count, claim ? lock_name : ""}));
@@ -133,7 +133,7 @@ void stream_writer::tell(const wire::item& news) {
 }
 
 void stream_writer::await_room(std::string lock) {
-  const auto turn = session_.claim_lock(std::move(lock));
+  const auto turn = session_.claim_lock({.name = std::move(lock)});
   const auto granted = std::make_shared<completion_list>();
   session_.watch(*turn, granted);
   known_wait wait{session_.waits(), {.is_urgent = true, .is_excused = true}, [&](std::size_t) {

@@ -1,6 +1,8 @@
 #include "actors/scheduler/core.hpp"
 
 #include "actors/base/overloaded.hpp"
+#include "actors/scheduler/graph/lasting_work.hpp"
+#include "actors/scheduler/owners/side_calls.hpp"
 #include "actors/scheduler/waits/planner.hpp"
 #include "actors/scheduler/waits/reasons.hpp"
 
@@ -15,6 +17,7 @@ core::core(settings config) : config_{std::move(config)} {
   graph_.on_forgotten = [this](object_id id) {
     actors_.supervision().forgotten(id);
     locks_.forgotten(id);
+    queues_.forgotten(id);
   };
   attempts_.on_cleanup = [this](wire::output&& piece) { output_.announce(std::move(piece)); };
   graph_.on_sent_again = [this](object_id id) { replication_.secure(id); };
@@ -38,10 +41,16 @@ void core::client_left(peer_id client, time_point now) {
   output_.remove_client(client);
   overview_.client_left(client);
   waits_.report(wait_graph::waiter_of(client), {}, now);
+  queues_.client_left(client);
+  std::optional<std::unordered_set<const task*>> lasting; // Most clients have no task to cancel.
   const auto concerned = graph_.select([&](const task& x) {
     return x.id.origin == client || (x.from && x.from->tenant == client) ||
            (x.extras && !x.extras->other_clients.empty());
   });
+  if (std::ranges::any_of(concerned, [&](const task* x) {
+        return x->unfinished() && x->from && x->from->tenant == client;
+      }))
+    lasting = lasting_work(graph_);
   for (auto* x : concerned) {
     // Twice, since a submitter holds a second reference if it found its own future inside a value.
     graph_.release(client, x->id);
@@ -51,7 +60,8 @@ void core::client_left(peer_id client, time_point now) {
     if (x->state == task_state::promised && x->id.origin == client)
       graph_.fail(*x,
                   data_lost{{}, "it is the result of a call whose caller left before the answer"});
-    if (x->from && x->from->tenant == client && owners_.of(*x).ends_with_client())
+    if (x->from && x->from->tenant == client && owners_.of(*x).ends_with_client() &&
+        !(lasting && lasting->contains(x)))
       attempts_.cancel(*x, "its client has left");
   }
 }
@@ -81,6 +91,8 @@ void core::from_client(peer_id client, wire::message&& message, time_point now) 
                 attempts_.cancel(*x, id.origin == client ? asked_by_caller
                                                          : "another client or task asked for that");
           },
+          [&](wire::outlive& m) { outlive(client, m); },
+          [&](wire::retry& m) { retry(client, m); },
           [&](wire::broadcast& m) { replication_.broadcast(m.id); },
           [&](wire::locate& m) { replication_.locate(client, m); },
           [&](wire::explain& m) {
@@ -121,15 +133,14 @@ void core::from_client(peer_id client, wire::message&& message, time_point now) 
           },
           [&](wire::claim_lock& m) { locks_.claim(std::move(m), now); },
           [&](wire::ask_lock& m) { out.send(client, locks_.status(m, now)); },
+          [&](wire::queue_request& m) { queues_.request(std::move(m)); },
+          [&](wire::withdraw& m) { queues_.withdraw(m); },
           [&](wire::program_piece& m) { actors_.programs().upload(client, std::move(m)); },
           [&](wire::spawn& m) { actors_.spawn(client, std::move(m), now); },
           [&](wire::look_up& m) { actors_.directory().look_up(client, m); },
-          [&](wire::stop_actor& m) { actors_.supervision().stop(m.actor, now); },
+          [&](wire::stop_actor& m) { stop_actor(m, now); },
           [&](wire::ask_checkpoint& m) { actors_.send_checkpoint(client, m); },
-          [&](wire::subscribe& m) {
-            callers_.add(client);
-            actors_.directory().subscribe(client, m);
-          },
+          [&](wire::subscribe& m) { subscribe(client, m); },
           [&](wire::inquiry& m) {
             if (!surveys_.take(client, m, now))
               out.send(client, overview_.answer(m, graph_, placement_, now));
@@ -180,6 +191,47 @@ void core::put(wire::put&& request) {
   const auto* x = graph_.put(std::move(request), on_nanny);
   if (x != nullptr && x->state == task_state::placing)
     replication_.secure(x->id);
+}
+
+void core::outlive(peer_id client, const wire::outlive& order) {
+  for (const auto id : order.ids)
+    if (auto* x = graph_.find(id); x != nullptr && x->unfinished()) {
+      x->extra().outlives_client = true;
+      graph_.touch(*x);
+    }
+  if (order.request == 0)
+    return;
+  wire::confirmed reply{order.request};
+  for (const auto* x : lasting_work(graph_))
+    if (x->state == task_state::placing && x->id.origin == client)
+      reply.error = wait_timed_out{{.task = x->id}, {}, "no nanny has stored this value yet"};
+  out.send(client, std::move(reply));
+}
+
+void core::retry(peer_id client, const wire::retry& order) {
+  wire::confirmed reply{order.request};
+  for (const auto id : order.ids)
+    if (auto* x = graph_.find(id); x != nullptr && !reply.error)
+      reply.error = graph_.retry(*x);
+  out.send(client, std::move(reply));
+}
+
+void core::subscribe(peer_id client, const wire::subscribe& request) {
+  callers_.add(client);
+  if (request.slot.empty())
+    return actors_.directory().subscribe(client, request);
+  auto news = route_side_call(request, graph_, placement_);
+  if (!news.ended)
+    attempts_.cancel(*graph_.find(request.replaced), "it runs beside the slot's task instead");
+  out.send(client, std::move(news));
+}
+
+void core::stop_actor(const wire::stop_actor& order, time_point now) {
+  actors_.supervision().stop(order.actor, now);
+  const auto* life = graph_.find(actors_.directory().facts_of(order.actor).incarnation);
+  if (order.at_once && life != nullptr && life->state == task_state::assigned)
+    out.send(placement_.leases().at(life->lease).where->id(),
+             wire::stop{life->lease, life->id, true});
 }
 
 void core::task_waits(peer_id nanny, wire::waiting&& report, time_point now) {
@@ -274,7 +326,7 @@ std::optional<time_point> core::settle(time_point now) {
     next_dispatch = placement_.dispatch(now);
     replication_.settle();
     graph_.collect();
-  } while (actors_.supervision().settle(now) || locks_.settle(now) ||
+  } while (actors_.supervision().settle(now) || locks_.settle(now) || queues_.settle() ||
            membership_.dismiss_drained(now) || graph_.has_ready() || provision_.review(now));
   next_dispatch = earliest(next_dispatch, provision_.deadline());
   next_dispatch = earliest(next_dispatch, stalls_.deadline(gangs_.has_waiting()));

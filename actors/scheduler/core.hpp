@@ -75,6 +75,10 @@ public:
 
 private:
   void put(wire::put&& request);
+  void outlive(peer_id client, const wire::outlive& order);
+  void retry(peer_id client, const wire::retry& order);
+  void subscribe(peer_id client, const wire::subscribe& request);
+  void stop_actor(const wire::stop_actor& order, time_point now);
   void task_waits(peer_id nanny, wire::waiting&& report, time_point now);
   [[nodiscard]] std::vector<const task*> waiting_gangs() const;
   void pass_output(const host& where, wire::output&& piece, time_point now);
@@ -91,7 +95,8 @@ private:
   admission admission_{placement_, config_.single_host};
   output_relay output_{out};
   locks locks_{graph_, out};
-  wait_graph waits_{graph_, placement_, locks_,
+  queues queues_{graph_, out, scheduler_itself};
+  wait_graph waits_{graph_, placement_, locks_, queues_,
                     [this](object_id actor) { return actors_.directory().facts_of(actor); }};
   explainer explainer_{graph_, placement_, waits_};
   overview overview_{explainer_, [this](object_id actor, time_point now) {
@@ -125,7 +130,7 @@ private:
   membership membership_{graph_,    placement_, replication_, provision_, admission_,
                          attempts_, orders_,    overview_,    out};
   persistence persistence_{graph_,   placement_, replication_, actors_,
-                           callers_, gangs_,     locks_,       orders_};
+                           callers_, gangs_,     locks_, queues_, orders_};
   stray_objects strays_{graph_, placement_};
 };
 

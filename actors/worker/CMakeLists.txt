@@ -1,1 +1,1 @@
-roost_library(worker USES client stacks FOLDERS . gang LINKS OpenSSL::Crypto)
+roost_library(worker USES client stacks FOLDERS . calls tasks gang LINKS OpenSSL::Crypto)

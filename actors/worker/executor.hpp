@@ -17,7 +17,10 @@ inline constexpr const char* role_variable = "ROOST_ROLE";
 /// An idle worker keeps freed memory for this long.
 inline constexpr std::chrono::seconds spare_lifetime{1};
 
+class actor_services;
 class kept_state;
+
+using value_sink = std::function<void(value_encoder&)>;
 
 struct running_task {
   task_id id{};
@@ -38,8 +41,11 @@ public:
   virtual ~executor() = default;
   /// Gives its result, or each output in turn, to `finish`; or throws. A roost::error becomes the
   /// task's own.
-  virtual void run(const std::string& function, value_reader arguments,
-                   const std::function<void(value_encoder&)>& finish) = 0;
+  virtual void run(const std::string& function, value_reader arguments, const value_sink& finish) = 0;
+  /// Runs a side call, on a thread beside the one that runs tasks.
+  virtual void run_beside(value_reader /*arguments*/, const value_sink& /*finish*/) {
+    throw error{invalid_request{{}, "only a Python worker runs a call beside its task"}};
+  }
   /// Where the nanny finds its frames, if it runs Python.
   [[nodiscard]] virtual stacks::python_layout python_layout() const { return {}; }
   /// Whether it calls `task_services::note_change` when its language changes the process's state.
@@ -51,26 +57,6 @@ public:
   virtual void drop_spare() {}
   /// Does what its language does when a program ends. No task follows.
   virtual void finish() {}
-};
-
-/// An actor object, whose functions are its methods.
-class actor_executor : public executor {
-public:
-  [[nodiscard]] virtual bool has_checkpoints() const = 0;
-  virtual void save(const std::function<void(value_encoder&)>& finish) = 0;
-  virtual void restore(value_reader state) = 0;
-};
-
-/// What a worker offers to a task that runs an actor. In any other task these throw
-/// `invalid_request`.
-class actor_services {
-public:
-  virtual ~actor_services() = default;
-  /// Restores the actor, and runs its calls until it is stopped.
-  virtual void serve(actor_executor& object, const running_task& life) = 0;
-  // Stop the actor, or take a checkpoint, once the running call has returned.
-  virtual void stop() = 0;
-  virtual void checkpoint() = 0;
 };
 
 /// What a worker offers to the task that it runs.

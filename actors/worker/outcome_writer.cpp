@@ -34,9 +34,11 @@ std::string type_of_current_exception() {
   return name ? name.get() : type->name();
 }
 
-error current_exception_as_error(task_id id, std::uint64_t budget_bytes) {
+} // namespace
+
+error as_error(const std::exception_ptr& thrown, task_id id, std::uint64_t budget_bytes) {
   try {
-    throw;
+    std::rethrow_exception(thrown);
   } catch (const error& failure) {
     // Whichever wait of a circle was ended, its callers get the same error.
     if (const auto* circle = failure.get_if<deadlock>())
@@ -57,8 +59,6 @@ error current_exception_as_error(task_id id, std::uint64_t budget_bytes) {
     return task_failed{{}, type_of_current_exception()};
   }
 }
-
-} // namespace
 
 outcome_writer::outcome_writer(worker_actor& actor, client_session& session, uplink& nanny)
     : actor_{actor}, session_{session}, uplink_{nanny} {
@@ -86,7 +86,7 @@ void outcome_writer::run_catching(written_outcome& written, task_id id, std::uin
     body(keep);
   } catch (...) {
     end_if_forked();
-    replace_with(written, current_exception_as_error(id, budget_bytes));
+    replace_with(written, as_error(std::current_exception(), id, budget_bytes));
   }
   std::cout.flush();
   if (__fpending(stdout) > 0)

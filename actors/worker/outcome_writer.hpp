@@ -1,10 +1,9 @@
 #pragma once
 
+#include "actors/worker/executor.hpp"
 #include "actors/worker/worker_actor.hpp"
 
 namespace roost {
-
-using value_sink = std::function<void(value_encoder&)>;
 
 /// The outcome of a task or an actor call. Keep it alive until it has been committed.
 struct written_outcome {
@@ -14,6 +13,9 @@ struct written_outcome {
   std::vector<wire::outcome> outputs{};
   std::vector<std::uint64_t> output_reservations{};
 };
+
+/// The error with which the task or call `id` ends if it throws that.
+error as_error(const std::exception_ptr& thrown, task_id id, std::uint64_t budget_bytes);
 
 /// Runs users' code, and turns what it gives or throws into an outcome.
 class outcome_writer {

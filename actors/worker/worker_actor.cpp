@@ -47,9 +47,20 @@ void worker_actor::received(channel_id /*channel*/, wire::message&& message,
     std::vector<wire::message> inner;
     if (!wire::scheduler_to_client.decode(tunnelled->batch, inner))
       throw error{scheduler_lost{{}, "the scheduler broke the protocol"}};
-    for (auto& each : inner)
+    for (auto& each : inner) {
+      const bool is_of_an_actor = std::holds_alternative<wire::actor_news>(each);
       session_->receive(each);
+      if (is_of_an_actor) {
+        has_actor_news_ = true;
+        nudge();
+      }
+    }
     has_session_news_ = true;
+    return;
+  }
+  if (auto* side = std::get_if<wire::invoke>(&message); side != nullptr && side->is_side_call) {
+    for (auto& each : side->calls)
+      on_side_call(std::move(each));
     return;
   }
   if (std::holds_alternative<wire::answer>(message) ||
@@ -65,6 +76,7 @@ void worker_actor::received(channel_id /*channel*/, wire::message&& message,
     batches_.push_back(std::move(*batch));
   } else if (std::holds_alternative<wire::exit>(message)) {
     batches_.emplace_back();
+    is_told_to_exit_ = true;
   } else if (auto* more = std::get_if<wire::invoke>(&message)) {
     queued_ += more->calls.size();
     if (calls_.empty())
@@ -97,7 +109,7 @@ bool worker_actor::await_work(std::chrono::nanoseconds patience) {
   std::unique_lock held{mutex_};
   ++sleepers_;
   const bool has_work =
-      changed_.wait_for(held, patience, [&] { return !batches_.empty() || !calls_.empty(); });
+      changed_.wait_for(held, patience, [&] { return !batches_.empty(); });
   --sleepers_;
   return has_work;
 }
@@ -111,11 +123,32 @@ wire::assign worker_actor::next_tasks() {
   return batch;
 }
 
-std::vector<wire::invocation> worker_actor::next_calls() {
+std::vector<wire::invocation> worker_actor::next_calls(time_point until) {
   os::yield_briefly([&] { return queued_ > 0; });
-  const auto held = sleep_until([&] { return !calls_.empty(); });
+  std::unique_lock held{mutex_};
+  ++sleepers_;
+  wait_until_true(changed_, held, until == time_point::max() ? deadline{} : until,
+                  [&] { return !calls_.empty() || is_nudged_ || is_told_to_exit_; });
+  --sleepers_;
+  is_nudged_ = false;
   queued_ -= calls_.size();
   return std::exchange(calls_, {});
+}
+
+void worker_actor::nudge() {
+  const std::lock_guard held{mutex_};
+  is_nudged_ = true;
+  changed_.notify_all();
+}
+
+bool worker_actor::await(const std::function<bool()>& holds, deadline until) {
+  std::unique_lock held{mutex_};
+  return wait_until_true(changed_, held, until, holds);
+}
+
+void worker_actor::let_calls_overlap() {
+  const std::lock_guard held{mutex_};
+  submitter_.overlaps_calls = true;
 }
 
 void worker_actor::work_on(task_id task) {

@@ -21,9 +21,21 @@ public:
   /// Blocks until the nanny has sent a batch of tasks, and returns it. An empty batch is the order
   /// to exit.
   wire::assign next_tasks();
-  /// Blocks until the nanny has sent calls for this worker's actor, and returns them.
-  std::vector<wire::invocation> next_calls();
-  /// Waits for a task or a call, and says whether one has come within that time.
+  /// Blocks until the nanny has sent calls for this worker's actor, and returns them. It returns
+  /// none at that time, after a `nudge` or news of an actor, or when told to exit.
+  std::vector<wire::invocation> next_calls(time_point until);
+  /// Wakes `next_calls`, and has `await` test its condition. Any thread may call it.
+  void nudge();
+  /// False if the deadline came first.
+  bool await(const std::function<bool()>& holds, deadline until);
+  [[nodiscard]] bool is_told_to_exit() const {
+    return is_told_to_exit_.load(std::memory_order_relaxed);
+  }
+  /// Whether the session has heard of any actor since the last call.
+  bool take_actor_news() {
+    return has_actor_news_.load(std::memory_order_relaxed) && has_actor_news_.exchange(false);
+  }
+  /// Waits for a task, and says whether one has come within that time.
   bool await_work(std::chrono::nanoseconds patience);
   /// Tasks or calls that have come and have not been asked for.
   [[nodiscard]] std::size_t queued() const { return queued_; }
@@ -32,6 +44,7 @@ public:
   // Say whose work the submissions of the worker's own client are.
   void work_for(const wire::lease& lease);
   void work_on(task_id task);
+  void let_calls_overlap();
 
   /// Writes a large value into the nanny's store, and returns the request that it is reserved
   /// under.
@@ -44,6 +57,9 @@ public:
   wire::environment environment() override;
   void report(const wire::waiting& waits) override;
   [[nodiscard]] bool is_awaited() const override { return sleepers_ > 0; }
+
+  /// Called on the broker's thread. Set it before `run`.
+  std::function<void(wire::invocation)> on_side_call;
 
 private:
   void start(hub& host) override;
@@ -67,11 +83,14 @@ private:
   std::atomic<std::uint64_t> last_request_ = 0;
   std::atomic<std::size_t> queued_ = 0;
   std::atomic<int> sleepers_ = 0;
+  std::atomic<bool> is_told_to_exit_ = false;
+  std::atomic<bool> has_actor_news_ = false;
 
   std::mutex order_mutex_; ///< Keeps what several threads send in the order in which it happened.
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
+  bool is_nudged_ = false;
   std::deque<wire::assign> batches_;
   std::vector<wire::invocation> calls_;
   std::map<std::uint64_t, wire::placed> places_;

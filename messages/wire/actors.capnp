@@ -18,6 +18,12 @@ struct Policy {
   backoffMaxNs @4 :Int64;
 }
 
+struct ActorOptions {
+  concurrency @0 :UInt32; # Over 1, so many calls may overlap.
+  restartsOnException @1 :Bool;
+  shutdownNs @2 :Int64; # How long it gets to end in order.
+}
+
 struct TreeNode {
   id @0 :Id;
   parent @1 :Id;
@@ -28,6 +34,11 @@ struct TreeNode {
   call @6 :Tasks.Call;
   checkpointEvery @7 :UInt32;
   mailbox @8 :UInt32;
+  options @9 :ActorOptions;
+
+  # Set by the scheduler, for a child that was added to a running supervisor.
+  isAdded @10 :Bool;
+  place @11 :UInt64; # Its number among that supervisor's children.
 }
 
 struct ProgramPiece {
@@ -39,6 +50,7 @@ struct ProgramPiece {
 
 struct Spawn {
   # The root's id is also that of an object, which the client now holds. The tree ends with it.
+  # If the first node has a parent, the nodes are added to that running supervisor instead.
   request @0 :UInt64;
   nodes @1 :List(TreeNode); # Parents first. A lone actor is a root's only child, without a name.
   detached @2 :Bool;
@@ -48,6 +60,7 @@ struct Spawn {
 struct LookUp {
   request @0 :UInt64;
   name @1 :Text;
+  member @2 :Id; # Instead of a name: any actor or supervisor of the tree.
 }
 
 struct Member {
@@ -56,6 +69,7 @@ struct Member {
   type @2 :Text; # Empty for a supervisor.
   mailbox @3 :UInt32;
   retries @4 :UInt32;
+  isAdded @5 :Bool;
 }
 
 struct Spawned {
@@ -63,13 +77,22 @@ struct Spawned {
   request @0 :UInt64;
   members @1 :List(Member); # The root first.
   error @2 :Failure;
+  detached @3 :Bool;
 }
 
-struct StopActor { actor @0 :Id; }
+struct StopActor {
+  actor @0 :Id;
+  atOnce @1 :Bool; # It is killed, with no time to end in order.
+}
 
 struct Subscribe {
   actor @0 :Id;
   wanted @1 :Bool;
+
+  # For a side call, which runs on a thread beside the task of a slot. `actor` is then a new id, and
+  # the call takes the place of a task that waits for that slot.
+  slot @2 :Text;
+  replaced @3 :Id;
 }
 
 struct ActorNews {
@@ -80,9 +103,21 @@ struct ActorNews {
   restarts @4 :UInt32;
   ended @5 :Failure;       # What calls get, if it is not coming back.
   stateLostTo @6 :Failure; # Of a lone actor that has no checkpoint: its latest death.
+  shutdownNs @7 :Int64;
+  isTask @8 :Bool; # For a side call: `incarnation` is a running task, and has no successor.
 }
 
-struct ActorUp { incarnation @0 :Id; }
+struct ActorUp {
+  incarnation @0 :Id;
+  shutdownNs @1 :Int64;
+}
+
+struct ActorEnding {} # It ends by itself, and its shutdown timeout begins.
+
+struct OwnCall {
+  # An actor's timer or monitor is due. The nanny queues this like any call, and drops the answer.
+  id @0 :Id;
+}
 
 struct AskCheckpoint {
   request @0 :UInt64;
@@ -96,6 +131,8 @@ struct Checkpoint {
   incarnation @1 :Id;
   outcome @2 :Tasks.Outcome;
   every @3 :UInt32;
+  options @4 :ActorOptions;
+  call @5 :Id; # From a worker: the call after which it was taken.
 }
 
 # Calls
@@ -126,6 +163,14 @@ struct Invoke {
   incarnation @3 :Id;
   calls @4 :List(Invocation);
   actor @5 :Id;
+  isSideCall @6 :Bool;
+}
+
+enum Deferral {
+  # Why a call has no outcome yet, although later calls may start.
+  none @0;
+  running @1;  # It overlaps with them.
+  promised @2; # Its method has returned a promise or a future.
 }
 
 struct Answer {
@@ -140,4 +185,6 @@ struct Answer {
   unstarted @6 :Bool;   # That incarnation has ended without it.
   interrupted @7 :Bool; # That incarnation has ended in it.
   published @8 :Bool;   # The scheduler has made it an object, which the caller holds.
+  deferral @9 :Deferral; # If there is one, another Answer follows.
+  delegate @10 :Id;      # The future that its method has returned.
 }

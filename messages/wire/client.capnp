@@ -37,6 +37,19 @@ struct Retain {
   wanted @1 :Bool;
 }
 
+struct Outlive {
+  # These tasks, and all that they need, run on when their client has left. A Confirmed answers a
+  # request, with an error while such work needs a value that only the client has.
+  request @0 :UInt64;
+  ids @1 :List(Id);
+}
+
+struct Retry {
+  # These failed tasks run again, with their failed inputs and dependents. A Confirmed answers it.
+  request @0 :UInt64;
+  ids @1 :List(Id);
+}
+
 struct Broadcast { id @0 :Id; }
 
 struct Locate {
@@ -57,6 +70,43 @@ struct ClaimLock {
   id @0 :Id;
   name @1 :Text;
   task @2 :Id; # If a task claims it: the claim ends with that task's run.
+  capacity @3 :UInt32;   # Over 1 for a semaphore: so many claims hold it at once.
+  others @4 :List(Text); # Further locks that it takes in the same step,
+  needed @5 :UInt32;     # and, if not all, how many of them and `name` it needs.
+}
+
+enum QueueAction {
+  append @0;  # Waits for room.
+  replace @1; # The item becomes the only one.
+  create @2;  # The same, but only if there is none.
+  read @3;    # Waits for an item, and gives it without taking it.
+  take @4;    # Waits for an item, and takes it.
+  takeList @5; # Waits for `count` items, or with 0 for none, and takes a list of futures.
+  clear @6;   # Gives how many items there were.
+  limit @7;   # From now on it has room for `count` items, or with 0 for any number.
+  size @8;
+  names @9; # Of all queues of that kind that have an item.
+}
+
+struct QueueName $Common.ordered {
+  kind @0 :Text; # What users call it: queue, event, variable or dataset.
+  name @1 :Text;
+}
+
+struct QueueRequest {
+  # Makes an object that the client holds, and that is finished with the answer. What it has taken
+  # goes back to the queue if the client leaves without having released that object.
+  id @0 :Id;
+  queue @1 :QueueName;
+  action @2 :QueueAction;
+  item @3 :Id;
+  count @4 :UInt32;
+}
+
+struct Withdraw {
+  # A QueueRequest that still waits ends with `wait_timed_out`.
+  id @0 :Id;
+  givesBack @1 :Bool; # If it has taken something, that goes back too.
 }
 
 struct AskLock {
@@ -75,6 +125,7 @@ struct Finished {
   id @0 :Id;
   outcome @1 :Tasks.Outcome;
   usage @2 :Tasks.Usage;
+  isRetried @3 :Bool; # Instead: it had failed, and is unfinished again.
 }
 
 struct Located {
@@ -106,7 +157,9 @@ struct LockStatus {
   # Answers AskLock.
   request @0 :UInt64;
   claims @1 :UInt64; # The holder's and the waiters'; 0 if the lock is free.
-  heldNs @2 :Int64;  # For how long the present holder has had it.
+  heldNs @2 :Int64;  # For how long the latest holder has had it.
+  holders @3 :UInt32;
+  capacity @4 :UInt32;
 }
 
 # Between a running task and its submitter, by way of the scheduler

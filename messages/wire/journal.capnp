@@ -42,6 +42,9 @@ struct SavedExtras {
   losses @8 :UInt32;
   cancelReason @9 :Text;
   item @10 :UInt64;
+  outlivesClient @11 :Bool;
+  queue @12 :Client.QueueName;
+  queuePlace @13 :Int64;
 }
 
 struct SavedObject $Common.root {
@@ -100,6 +103,7 @@ struct SavedNode {
   memory @12 :UInt64;
   wanted @13 :Bool;
   kept @14 :Bool;
+  hasUntoldDeath @15 :Bool;
 }
 
 struct SavedTree $Common.root { nodes @0 :List(SavedNode); } # In the order of its plans.
@@ -158,6 +162,11 @@ struct SavedOrder {
   nannies @3 :List(UInt64); # Those that have not confirmed it.
 }
 
+struct SavedQueueRequest {
+  request @0 :Client.QueueRequest;
+  taken @1 :List(Id);
+}
+
 struct SavedSmallTables $Common.root {
   # Small tables, which are written whole.
   gangs @0 :List(SavedGang);
@@ -166,4 +175,5 @@ struct SavedSmallTables $Common.root {
   orders @3 :List(SavedOrder);
   lockClaims @4 :List(Client.ClaimLock); # Those of one lock in the order of their turns.
   checkpoints @5 :List(SavedCheckpoints);
+  queueRequests @6 :List(SavedQueueRequest); # The limits, and those that wait or have taken items.
 }

@@ -59,6 +59,7 @@ struct Recall {
 struct Stop {
   lease @0 :UInt64;
   id @1 :Id;
+  atOnce @2 :Bool; # Even an actor gets no time to end in order.
 }
 
 struct Replicate { source @0 :Tasks.Source; }

@@ -63,6 +63,10 @@ struct ClientToScheduler $Common.conversation {
     advance @41 :Client.Advance;
     failing @42 :Client.Failing;
     readings @43 :Client.Readings;
+    queueRequest @44 :Client.QueueRequest;
+    withdraw @45 :Client.Withdraw;
+    outlive @46 :Client.Outlive;
+    retry @47 :Client.Retry;
   }
 }
 
@@ -184,6 +188,8 @@ struct WorkerToNanny $Common.conversation {
     preload @13 :Tasks.Preload;
     staleImport @14 :Worker.StaleImport;
     memoryProfile @15 :Worker.MemoryProfile;
+    ownCall @16 :Actors.OwnCall;
+    actorEnding @17 :Actors.ActorEnding;
   }
 }
 

@@ -62,4 +62,4 @@ struct Placed {
   error @2 :Failure;
 }
 
-struct Exit {} # The worker is to end in order. It is killed if that takes too long.
+struct Exit {} # The worker, or its actor, is to end in order. It is killed if that takes too long.

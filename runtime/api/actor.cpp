@@ -1,6 +1,5 @@
 // Handles to actors, their calls and their monitors.
 
-#include "actors/worker/executor.hpp"
 #include "runtime/tasks/submission.hpp"
 #include "runtime/tasks/waiting.hpp"
 
@@ -10,42 +9,11 @@ namespace {
 
 using handle_fields = std::tuple<future<void>, object_id, std::uint32_t, std::uint32_t>;
 
-actor_services& own_actor() {
-  if (this_worker() == nullptr)
-    throw error{invalid_request{{}, "roost::this_actor was used outside an actor"}};
-  return this_worker()->as_actor();
-}
-
-class native_actor : public actor_executor {
-public:
-  explicit native_actor(const detail::actor_body& body) : body_{body} {}
-
-  void run(const std::string& method, value_reader arguments,
-           const detail::result_sink& finish) override {
-    if (!body_.call(method, arguments, finish))
-      throw error{invalid_request{{}, "the actor's program has no method '" + method + "'"}};
-  }
-  [[nodiscard]] bool has_checkpoints() const override { return static_cast<bool>(body_.save); }
-  void save(const detail::result_sink& finish) override { body_.save(finish); }
-  void restore(value_reader state) override { body_.restore(state); }
-
-private:
-  const detail::actor_body& body_;
-};
-
 } // namespace
 
-void detail::serve_actor(const actor_body& body) {
-  native_actor object{body};
-  own_actor().serve(object, this_worker()->current());
-}
-
-void this_actor::stop() {
-  own_actor().stop();
-}
-
-void this_actor::checkpoint() {
-  own_actor().checkpoint();
+std::shared_ptr<actor_link> link_of(const any_actor& handle) {
+  static_cast<void>(handle.link());
+  return handle.link_;
 }
 
 actor_link& any_actor::link() const {
@@ -110,11 +78,21 @@ actor_monitor any_actor::monitor() const {
 }
 
 void any_actor::stop() const {
+  end(false);
+}
+
+void any_actor::kill() const {
+  end(true);
+}
+
+void any_actor::end(bool at_once) const {
   auto deaths = monitor();
-  link_->session().send(wire::stop_actor{id()});
-  if (link_->session().port().on_behalf_of().actor == id())
-    return;
-  while (deaths.next().ok()) {
+  auto& session = link_->session();
+  const bool is_own = session.port().on_behalf_of().actor == id();
+  if (!at_once && !is_own)
+    session.actors().await_calls(*link_);
+  session.send(wire::stop_actor{id(), at_once});
+  while (!is_own && deaths.next().ok()) {
   }
 }
 

@@ -170,7 +170,7 @@ void waiting_worker::step() {
   case 6:
     return tell(some_other_actor(), 4);
   case 7:
-    locks_.push_back(session_->claim_lock(time_.one_in(2) ? "a" : "b"));
+    locks_.push_back(session_->claim_lock({.name = time_.one_in(2) ? "a" : "b"}));
     session_->waits().bind_claim(locks_.back()->id());
     return await({locks_.back()});
   default:

@@ -27,7 +27,7 @@ void core::from_scheduler(wire::message&& message, time_point now) {
                  },
                  [&](wire::stop& m) {
                    if (auto* place = slots_.of_lease(m.lease))
-                     place->cancel(m.id, now);
+                     place->cancel(m, now);
                  },
                  [&](wire::preload& m) { preload(std::move(m), now); },
                  [&](wire::restart& m) {
@@ -130,9 +130,12 @@ void core::restart(time_point now) {
 
 void core::invoke(reply_path back, wire::invoke&& calls) {
   if (auto* place = slots_.of_incarnation(calls.incarnation))
-    place->worker.calls->add(back, std::move(calls.calls));
-  else
-    return_calls(out, back, calls);
+    return place->worker.calls->add(back, std::move(calls.calls));
+  if (calls.is_side_call)
+    for (auto& place : slots_)
+      if (running_on(place.worker.id) == calls.incarnation)
+        return place.worker.beside.add(out, place.worker.id, back, std::move(calls));
+  return_calls(out, back, calls);
 }
 
 void core::answer(wire::answer&& reply) {
@@ -154,9 +157,13 @@ void core::shut_down(time_point now) {
     if (place.leased)
       place.hand_back(0, now);
     // The scheduler gets no more reports, but an actor's callers can still be told the cause.
-    if (place.worker.calls || (is_shut_down_ && place.retiring))
-      place.kill(
-          {host_lost{{}, "its nanny has ended or lost the scheduler"}, wire::blame::outside});
+    const verdict why{host_lost{{}, "its nanny has ended or lost the scheduler"},
+                      wire::blame::outside};
+    place.worker.shutdown.is_hurried = true;
+    if (is_shut_down_ && place.retiring)
+      place.kill(why);
+    else if (place.worker.calls)
+      place.stop_actor(why, now);
     slots_.retire(place, now);
   }
   is_shut_down_ = true;
@@ -167,8 +174,12 @@ void core::evict_all(time_point now) {
   for (auto& place : slots_) {
     if (place.leased)
       place.hand_back(0, now);
-    if (place.leased)
-      place.kill({host_lost{{}, "its nanny was drained"}, wire::blame::drain});
+    const verdict why{host_lost{{}, "its nanny was drained"}, wire::blame::drain};
+    place.worker.shutdown.is_hurried = true;
+    if (place.worker.calls)
+      place.stop_actor(why, now);
+    else if (place.leased)
+      place.kill(why);
   }
 }
 
@@ -217,11 +228,19 @@ void core::from_worker(worker_id worker, wire::message&& message, time_point now
                      return;
                    calls.emplace(out, place->lease.actor, m.incarnation, worker,
                                  *place->worker.tickets);
+                   place->worker.shutdown.timeout = std::chrono::nanoseconds{m.shutdown_ns};
                    tell(m);
+                 },
+                 [&](wire::actor_ending&) { place->actor_ending(now); },
+                 [&](wire::own_call& m) {
+                   if (calls)
+                     calls->add_own(m.id);
                  },
                  [&](wire::answer& m) {
                    if (calls)
-                     calls->answered(std::move(m));
+                     return calls->answered(std::move(m));
+                   place->worker.beside.answered(out, std::move(m));
+                   place->worker.last_done = now;
                  },
                  [&](wire::checkpoint& m) {
                    if (calls)
@@ -322,7 +341,7 @@ std::optional<time_point> core::settle(time_point now) {
       if (!place.pending.empty() && !worker.wait.lends_slot && !slots_.waits_for_gpus(place) &&
           place.post_pending(now))
         memory_.plan_measurement(place, now);
-      if (worker.calls)
+      if (worker.calls && !worker.shutdown.has_begun)
         worker.calls->post();
     }
     next = earliest(next, memory_.settle(place, now));

@@ -3,6 +3,8 @@
 #include "actors/base/overloaded.hpp"
 #include "actors/nanny/core/settings.hpp"
 
+#include <roost/units.hpp>
+
 namespace roost::nanny {
 
 using namespace std::chrono_literals;
@@ -19,6 +21,20 @@ constexpr nanoseconds claim_patience = 5s;
 constexpr nanoseconds long_task = 25ms;
 constexpr nanoseconds stale_queue = 100ms;
 
+/// A nanny that ends lets an actor finish only a call that takes less than this in all.
+constexpr nanoseconds hurried_call = 1s;
+
+/// Says why, since whoever stopped the actor gets no error.
+void cut_shutdown_short(worker_slot& place, nanoseconds allowed) {
+  const auto& worker = place.worker;
+  place.pass_output({.id = worker.calls->incarnation(),
+                     .is_stderr = true,
+                     .bytes = "roost: actor " + to_string(place.lease.actor) +
+                              " was killed, since it had not ended within its shutdown_timeout of " +
+                              format_time(allowed) + '\n'});
+  place.kill(worker.shutdown.reason.value_or(verdict{time_limit_exceeded{{}, allowed}}));
+}
+
 /// An actor's time limit applies to each of its calls.
 std::optional<time_point> limit_actor_call(worker_slot& place, time_point now) {
   auto& worker = place.worker;
@@ -27,10 +43,16 @@ std::optional<time_point> limit_actor_call(worker_slot& place, time_point now) {
   const auto& calls = *worker.calls;
   std::optional<time_point> next;
   if (const auto limit = worker.posted.front().time_limit;
-      limit > 0ns && calls.posted() > 0 && !worker.unread_since) {
+      limit > 0ns && calls.has_work() && !worker.unread_since) {
     next = worker.end_of(calls.running_since().value_or(now), limit);
     if (*next <= now)
       place.kill({time_limit_exceeded{{}, limit}});
+  }
+  if (worker.shutdown.is_hurried && worker.shutdown.reason && calls.has_work()) {
+    const auto end = calls.running_since().value_or(now) + hurried_call;
+    if (end <= now)
+      place.kill(*worker.shutdown.reason);
+    next = earliest(next, end);
   }
   return calls.posted() > 1 ? earliest(next, now + ring_interval) : next;
 }
@@ -44,6 +66,10 @@ std::optional<time_point> enforce_deadlines(worker_slot& place, time_point now) 
   // What it was sent or has finished may lie unread, so no time counts.
   const auto deadline = worker.unread_since ? std::nullopt : worker.deadline;
   if (deadline && *deadline <= now) {
+    if (worker.calls && worker.shutdown.has_begun) {
+      cut_shutdown_short(place, worker.shutdown.timeout);
+      return std::nullopt;
+    }
     worker_crashed cut_off;
     cut_off.reason = "it closed or damaged its channel to the nanny, and was stopped";
     place.kill({cut_off});
@@ -55,7 +81,7 @@ std::optional<time_point> enforce_deadlines(worker_slot& place, time_point now) 
   const auto started_at = running != nullptr
                               ? worker.tickets->started(running->ticket).value_or(board::start{}).at
                               : now;
-  if (running == nullptr && !worker.posted.empty() && worker.may_be_read()) {
+  if (running == nullptr && !worker.posted.empty() && worker.may_be_read() && worker.beside.empty()) {
     const auto overdue = std::max(worker.posted.front().since, worker.last_done) + claim_patience;
     if (now >= overdue) {
       place.hand_back(0, now);

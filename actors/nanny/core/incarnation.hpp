@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actors/nanny/core/mailbox.hpp"
+#include "actors/nanny/core/side_calls.hpp"
 #include "actors/nanny/core/verdict.hpp"
 
 #include <deque>
@@ -23,6 +24,14 @@ struct posted_task {
 /// A worker goes from `down` through `starting` to `up`. It ends by `exiting` in order, or is
 /// `killed`, and then is `down` again until its supervisor starts another.
 enum class worker_state : std::uint8_t { down, starting, up, exiting, killed };
+
+/// How an actor ends in order: it finishes its running call, and runs its hook and its destructor.
+struct actor_shutdown {
+  std::chrono::nanoseconds timeout{0};
+  bool has_begun = false;
+  std::optional<verdict> reason{}; ///< Empty if the actor ends by itself.
+  bool is_hurried = false;         ///< The nanny is ending, and waits for no long call.
+};
 
 /// The state of a slot's current worker process.
 struct incarnation {
@@ -49,6 +58,8 @@ struct incarnation {
   bool active = false;               ///< It has had a task since the last measurement.
 
   std::optional<mailbox> calls{}; ///< Set once the worker's actor is up.
+  actor_shutdown shutdown{};
+  side_calls beside{};
   peer_id client = 0;             ///< The client inside the worker, once it has sent a message.
   std::uint64_t output_owed_bytes = 0;
   task_id last_task{};
@@ -71,7 +82,7 @@ struct incarnation {
   [[nodiscard]] bool may_be_read() const;
   /// Whether it has been sent a task, or as an actor a call, that it has not ended.
   [[nodiscard]] bool has_work() const {
-    return state == worker_state::up && !posted.empty() && (!calls || calls->posted() > 0);
+    return state == worker_state::up && !posted.empty() && (!calls || calls->has_work());
   }
   /// The last task that the worker has claimed, if its outcome is not in yet.
   posted_task* running();

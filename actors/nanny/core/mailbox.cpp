@@ -3,7 +3,6 @@
 #include "messages/wire/limits.hpp"
 
 #include <algorithm>
-#include <set>
 #include <span>
 
 namespace roost::nanny {
@@ -49,30 +48,58 @@ void mailbox::post() {
 }
 
 void mailbox::reply(const posted_call& to, wire::answer&& answer) {
+  if (to.back.to == 0)
+    return;
   answer.actor = actor_;
   answer.incarnation = incarnation_;
   answer.id = to.id;
   auto back = to.back;
   back.through_scheduler =
-      !answer.unstarted && (std::exchange(has_printed_, false) || to.holds ||
-                            answer.outcome.stored_bytes > 0 || !answer.outcome.references.empty());
+      !answer.unstarted && answer.deferral == wire::deferral::none &&
+      (std::exchange(has_printed_, false) || to.holds || answer.outcome.stored_bytes > 0 || !answer.outcome.references.empty());
   out_->emplace_back(to_caller{back, std::move(answer)});
 }
 
 void mailbox::answered(wire::answer&& answer) {
-  if (posted_.empty() || posted_.front().id != answer.id)
-    return;
-  if (staged_checkpoint_) {
+  if (staged_checkpoint_ && staged_checkpoint_->call == answer.id) {
     next_checkpoint_ = std::exchange(staged_checkpoint_, {});
     if (!checkpoint_unconfirmed_)
       checkpoint_confirmed();
   }
-  posted_bytes_ -= posted_.front().bytes;
-  reply(posted_.front(), std::move(answer));
+  if (!posted_.empty() && posted_.front().id == answer.id)
+    answer_first(std::move(answer));
+  else
+    answer_deferred(std::move(answer));
+}
+
+void mailbox::answer_first(wire::answer&& answer) {
+  const auto& first = posted_.front();
+  if (answer.deferral != wire::deferral::none) {
+    auto& added = deferred_[first.id] = {first};
+    if (const auto start = board_->started(first.ticket);
+        start && answer.deferral == wire::deferral::running)
+      overlapping_.emplace(added.running_since.emplace(start->at), first.id);
+  }
+  posted_bytes_ -= first.bytes;
+  reply(first, std::move(answer));
   posted_.pop_front();
 }
 
+void mailbox::answer_deferred(wire::answer&& answer) {
+  const auto found = deferred_.find(answer.id);
+  if (found == deferred_.end())
+    return;
+  if (const auto since = std::exchange(found->second.running_since, {}))
+    overlapping_.erase({*since, answer.id});
+  const bool is_last = answer.deferral == wire::deferral::none;
+  reply(found->second.call, std::move(answer));
+  if (is_last)
+    deferred_.erase(found);
+}
+
 std::optional<time_point> mailbox::running_since() const {
+  if (!overlapping_.empty())
+    return overlapping_.begin()->first;
   std::optional<time_point> since;
   for (const auto& each : posted_) {
     const auto start = board_->started(each.ticket);
@@ -93,6 +120,8 @@ std::vector<object_id> mailbox::unanswered() const {
       ids.push_back(id);
     return is_wanted;
   };
+  for (const auto& [since, id] : overlapping_)
+    list(id);
   for (const auto& each : posted_)
     list(each.id);
   for (const auto& [back, calls, next] : waiting_)
@@ -102,12 +131,26 @@ std::vector<object_id> mailbox::unanswered() const {
   return ids;
 }
 
-void mailbox::close(const error& cause) {
+void mailbox::close(const error& cause, bool has_died) {
   if (auto last = std::exchange(next_checkpoint_, {}))
     out_->emplace_back(to_scheduler{std::move(*last)});
+  const error for_bystanders = !cause                  ? error{cancelled{}}
+                               : cause.is<cancelled>() ? cause
+                                                       : error{actor_died{{}, cause}};
+  // Of calls that overlap, only the oldest has passed the time limit.
+  const auto overdue = cause.is<time_limit_exceeded>() && !overlapping_.empty()
+                           ? overlapping_.begin()->second
+                           : object_id{};
+  const auto interrupt = [&](const posted_call& call, bool is_running) {
+    const bool is_suspect = has_died && is_running && (!overdue || overdue == call.id);
+    reply(call, {.outcome = {.error = is_suspect ? cause : for_bystanders}, .interrupted = true});
+  };
+  overlapping_.clear();
+  for (const auto& [id, each] : std::exchange(deferred_, {}))
+    interrupt(each.call, each.running_since.has_value());
   for (const auto& each : std::exchange(posted_, {})) {
     if (board_->started(each.ticket))
-      reply(each, {.outcome = {.error = cause}, .interrupted = true});
+      interrupt(each, true);
     else
       reply(each, {.unstarted = true});
   }

@@ -4,12 +4,15 @@
 #include "actors/nanny/core/ticket_board.hpp"
 
 #include <deque>
+#include <map>
+#include <set>
 
 namespace roost::nanny {
 
 /// Queues the calls to one incarnation of an actor. They go to its worker a few at a time, each
 /// with a ticket, so that after a death it is known which one was running. The queue is bounded by
-/// each caller's limit on unanswered calls.
+/// each caller's limit on unanswered calls. A call that has started may be deferred: it is then
+/// answered out of turn.
 class mailbox {
 public:
   mailbox(effects& out, object_id actor, task_id incarnation, worker_id worker,
@@ -18,14 +21,16 @@ public:
 
   [[nodiscard]] task_id incarnation() const { return incarnation_; }
   void add(reply_path back, std::vector<wire::invocation>&& calls);
+  /// Queues the call of one of the actor's timers or monitors, whose answer goes to nobody.
+  void add_own(object_id call) { add({}, {{.id = call}}); }
   void post();
   /// Has the next answer take the same way as the output, so that a caller which then ends loses
   /// none.
   void printed() { has_printed_ = true; }
   void answered(wire::answer&& answer);
-  /// Answers every remaining call: the running one fails with `cause`, and the others are returned
-  /// as not started.
-  void close(const error& cause);
+  /// Answers every remaining call. Those that have not started are returned. Those that may have
+  /// caused the worker's death fail with `cause`, and the others with `actor_died`.
+  void close(const error& cause, bool has_died);
 
   /// Takes the actor's saved state. It is passed to the scheduler only once the call's answer has
   /// come too, so a call is either both saved and answered, or neither. While the scheduler has not
@@ -34,9 +39,11 @@ public:
   void checkpoint_confirmed();
 
   [[nodiscard]] std::size_t posted() const { return posted_.size(); }
-  /// The ids of calls that it has not answered: of the oldest, and of each caller's oldest.
+  [[nodiscard]] bool has_work() const { return !posted_.empty() || !overlapping_.empty(); }
+  /// The ids of calls that cannot be answered while the actor is blocked: of the oldest, and of
+  /// each caller's oldest.
   [[nodiscard]] std::vector<object_id> unanswered() const;
-  /// When the call that is running began.
+  /// When the call that has been running for longest began.
   [[nodiscard]] std::optional<time_point> running_since() const;
 
 private:
@@ -55,7 +62,14 @@ private:
     std::size_t bytes = 0;
   };
 
+  struct deferred_call {
+    posted_call call;
+    std::optional<time_point> running_since{};
+  };
+
   void reply(const posted_call& to, wire::answer&& answer);
+  void answer_first(wire::answer&& answer);
+  void answer_deferred(wire::answer&& answer);
 
   effects* out_;
   object_id actor_;
@@ -64,6 +78,8 @@ private:
   ticket_board* board_;
   std::deque<bundle> waiting_;
   std::deque<posted_call> posted_;
+  std::map<object_id, deferred_call> deferred_;
+  std::set<std::pair<time_point, object_id>> overlapping_; ///< Those of them that are running.
   std::size_t posted_bytes_ = 0;
   std::uint64_t serial_ = 0;
   bool has_printed_ = false;

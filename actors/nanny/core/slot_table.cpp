@@ -185,9 +185,13 @@ void slot_table::worker_gone(worker_slot& place, const death& end, time_point no
                                                        format_time(start_patience),
                                                    end.stderr_tail}
                               : start_failure(end);
-  // A gang stops its members when one fails, and the one that had died first is the cause.
-  const bool died_first =
-      end.was_dying && dead.killed_for && dead.killed_for->cause.is<cancelled>();
+  // It may have died before it was killed: as the member that makes its gang stop the others, or
+  // with a crash whose stack was still being read when a deadline passed.
+  const auto killed = dead.killed_for.value_or(verdict{});
+  const bool is_for_deadline =
+      killed.blame == wire::blame::task &&
+      (killed.cause.is<worker_crashed>() || killed.cause.is<time_limit_exceeded>());
+  const bool died_first = end.was_dying && (killed.cause.is<cancelled>() || is_for_deadline);
   place.report_death(
       with_stack(died_first ? verdict_on(end) : dead.killed_for.value_or(verdict_on(end)), end),
       config_.name + '/' + std::to_string(place.lease.slot), now);

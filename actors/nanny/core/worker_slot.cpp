@@ -1,5 +1,6 @@
 #include "actors/nanny/core/worker_slot.hpp"
 
+#include "actors/base/overloaded.hpp"
 #include "actors/nanny/core/settings.hpp"
 #include "messages/wire/limits.hpp"
 
@@ -112,7 +113,10 @@ void worker_slot::hand_back(std::size_t keep, time_point now, bool answers_recal
   end_lease_if_empty(now);
 }
 
-void worker_slot::cancel(task_id task, time_point now) {
+void worker_slot::cancel(const wire::stop& order, time_point now) {
+  const auto task = order.id;
+  if (worker.calls && worker.calls->incarnation() == task && !order.at_once)
+    return stop_actor({cancelled{}}, now);
   auto& posted = worker.posted;
   const auto sent = std::ranges::find(posted, task, &posted_task::id);
   const auto held = std::ranges::find(pending, task, [](auto& x) { return x.work.id; });
@@ -160,8 +164,12 @@ void worker_slot::task_done(wire::done&& result, time_point now) {
   worker.last_task = ran.id;
   worker.last_done = now;
   worker.stopped_process = 0;
+  if (const auto& stopped = worker.shutdown.reason) {
+    result.outcome = {.error = stopped->cause};
+    blame = stopped->blame;
+  }
   if (worker.calls)
-    std::exchange(worker.calls, {})->close(result.outcome.error);
+    std::exchange(worker.calls, {})->close(result.outcome.error, false);
   worker.memory_bytes = 0;
   worker.active = true;
   if (worker.wait.lends_slot || !worker.wait.awaited.empty())
@@ -231,7 +239,27 @@ void worker_slot::pass_output(wire::output&& piece) {
   tell(std::move(piece));
 }
 
+void worker_slot::stop_actor(verdict why, time_point now) {
+  if (worker.shutdown.timeout.count() == 0)
+    return kill(std::move(why));
+  if (worker.state != worker_state::up || worker.shutdown.reason)
+    return;
+  worker.shutdown.reason = std::move(why);
+  actor_ending(now);
+  out_.emplace_back(to_worker{worker.id, wire::exit{}});
+}
+
+void worker_slot::actor_ending(time_point now) {
+  auto& shutdown = worker.shutdown;
+  if (shutdown.timeout.count() == 0)
+    shutdown.timeout = exit_grace;
+  if (!std::exchange(shutdown.has_begun, true))
+    worker.deadline = earliest(worker.deadline, now + shutdown.timeout);
+}
+
 void worker_slot::stop_worker(time_point now) {
+  if (worker.calls && worker.shutdown.reason)
+    return;
   if (worker.state != worker_state::up || !worker.used || !worker.posted.empty())
     return kill({cancelled{}, wire::blame::outside});
   worker.state = worker_state::exiting;
@@ -267,14 +295,18 @@ bool worker_slot::kill_running(board::ticket accused, verdict why, time_point no
 
 void worker_slot::report_death(const verdict& why, const std::string& name, time_point now) {
   if (worker.calls)
-    worker.calls->close(why.cause.with_context({.worker = name}));
+    worker.calls->close(why.cause.with_context({.worker = name}), true);
+  const bool had_company = !worker.beside.empty();
+  worker.beside.close(out_, why.cause.with_context({.worker = name}));
   // The last task that the worker started is to blame. Earlier ones are still listed only if it
   // damaged the ring that held their outcomes.
   for (const auto& ran : worker.posted) {
     const auto start = worker.tickets->started(ran.ticket);
     auto blame = &ran == &worker.posted.back() ? why.blame : wire::blame::outside;
-    if (blame == wire::blame::task && start && start->has_leftovers && !why.cause.is<cancelled>())
+    if (blame == wire::blame::task && start && (start->has_leftovers || had_company) && !why.cause.is<cancelled>())
       blame = wire::blame::leftover;
+    if (worker.shutdown.reason)
+      blame = worker.shutdown.reason->blame;
     unpin(ran.pins);
     tell(wire::report{.lease = lease.id,
                       .id = ran.id,

@@ -44,8 +44,9 @@ public:
   bool post_pending(time_point now);
   /// Returns tasks that have not started to the scheduler, until `keep` are left.
   void hand_back(std::size_t keep, time_point now, bool answers_recall = false);
-  /// Returns the task, and all behind it, or kills the worker if the task has started.
-  void cancel(task_id task, time_point now);
+  /// Returns the task, and all behind it, or kills the worker if the task has started. An actor
+  /// ends in order, unless the order says `at_once`.
+  void cancel(const wire::stop& order, time_point now);
   /// Fails the tasks that wait for a worker.
   void refuse_pending(const error& why, time_point now);
 
@@ -57,6 +58,10 @@ public:
 
   /// Ends the worker: in order if it is idle, and otherwise at once.
   void stop_worker(time_point now);
+  /// Has the worker's actor end in order, within its shutdown timeout.
+  void stop_actor(verdict why, time_point now);
+  /// The actor has begun to end by itself.
+  void actor_ending(time_point now);
   void kill(verdict why);
   /// Kills the worker if it is still running the task `accused`, and says whether it did.
   bool kill_running(board::ticket accused, verdict why, time_point now);

@@ -3,6 +3,7 @@
 #include "actors/base/log.hpp"
 #include "actors/os/memory/shared_memory.hpp"
 
+#include <algorithm>
 #include <system_error>
 
 namespace roost::nanny {

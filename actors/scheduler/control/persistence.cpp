@@ -20,6 +20,7 @@ void persistence::restore(const journal::image& saved,
   saved_small_tables_ = wire::encoded(rest);
   gangs_.restore(rest, first_number);
   locks_.restore(rest.lock_claims, now);
+  queues_.restore(rest.queue_requests);
   for (const auto client : rest.callers)
     callers_.add(client);
   orders_.restore(rest, first_number);
@@ -30,7 +31,7 @@ void persistence::restore(const journal::image& saved,
 void persistence::save(journal::changes& to) {
   records_->save(to);
   save_actors(actors_, to);
-  wire::saved_small_tables rest{.callers = callers_.all(), .lock_claims = locks_.claims()};
+  wire::saved_small_tables rest{.callers = callers_.all(), .lock_claims = locks_.claims(), .queue_requests = queues_.save()};
   gangs_.save(rest);
   orders_.save(rest);
   for (const auto& [id, asker] : replication_.questions())

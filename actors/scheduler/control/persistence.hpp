@@ -7,6 +7,7 @@
 #include "actors/scheduler/placement/replication.hpp"
 #include "actors/scheduler/recovery/graph_records.hpp"
 #include "actors/scheduler/waits/locks.hpp"
+#include "actors/scheduler/waits/queues.hpp"
 
 namespace roost::scheduler {
 
@@ -14,9 +15,9 @@ namespace roost::scheduler {
 class persistence {
 public:
   persistence(graph& tasks, placement& hosts, replication& copies, actor_trees& actors,
-              actor_callers& callers, gangs& all_gangs, locks& all_locks, nanny_orders& orders)
+              actor_callers& callers, gangs& all_gangs, locks& all_locks, queues& all_queues, nanny_orders& orders)
       : graph_{tasks}, placement_{hosts}, replication_{copies}, actors_{actors}, callers_{callers},
-        gangs_{all_gangs}, locks_{all_locks}, orders_{orders} {}
+        gangs_{all_gangs}, locks_{all_locks}, queues_{all_queues}, orders_{orders} {}
 
   /// `estimate_for` is as for `graph_records::restore`.
   void restore(const journal::image& saved, const std::function<void(origin&)>& estimate_for,
@@ -36,6 +37,7 @@ private:
   actor_callers& callers_;
   gangs& gangs_;
   locks& locks_;
+  queues& queues_;
   nanny_orders& orders_;
   std::optional<graph_records> records_;
   std::string saved_small_tables_;

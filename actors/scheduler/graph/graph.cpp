@@ -11,6 +11,16 @@ namespace roost::scheduler {
 namespace {
 
 constexpr std::uint32_t recomputations_max = 10;
+/// Failed tasks keep their descriptions up to this much lineage, even where results keep none.
+constexpr std::uint64_t retry_bytes_max = 64 << 20;
+
+/// Whether it has failed, and has all that it would need to run again.
+bool may_be_retried(const task& x) {
+  if (!x.from->traits.is_retriable || !x.outcome().error || x.outcome().error.is<cancelled>())
+    return false;
+  return x.from->spec.is_output ? !x.uses.empty() && x.uses.front()->described
+                                : !x.arguments.empty();
+}
 
 std::uint64_t description_bytes(const task& x) {
   return sizeof(task) + x.arguments.size() + x.uses.size() * sizeof(void*);
@@ -86,7 +96,6 @@ void graph::submit(wire::call&& call, const std::shared_ptr<const origin>& from,
   x->from = from;
   if (refusal)
     return fail(*x, refusal);
-  x->arguments = std::move(call.arguments);
   x->uses.reserve(call.inputs.size() + call.references.size());
   for (const auto* ids : {&call.inputs, &call.references})
     for (const auto id : *ids) {
@@ -96,6 +105,7 @@ void graph::submit(wire::call&& call, const std::shared_ptr<const origin>& from,
       ++used->holds;
       x->uses.push_back(used);
     }
+  x->arguments = std::move(call.arguments);
   x->input_count = static_cast<std::uint32_t>(call.inputs.size());
   await_inputs(*x);
   propagate();
@@ -230,19 +240,23 @@ void graph::record(task& done, wire::outcome outcome, peer_id holder) {
   if (done.state == task_state::released)
     out_.note(persist::change::lost, done.id);
 
-  const auto tell = [&](peer_id client) {
-    out_.send(client, wire::finished{done.id, done.outcome(), done.usage});
-  };
-  if (done.submitter_holds && done.from && !done.from->part_of && done.from->spec.outputs == 0)
-    tell(done.id.origin);
-  if (done.extras)
-    std::ranges::for_each(done.extras->other_clients, tell);
+  tell_holders(done);
   if (on_finished)
     on_finished(done);
   if (!done.dependents.empty())
     finished_.push_back(&done);
   if (done.holds == 0)
     unneeded_.push_back(done.id);
+}
+
+void graph::tell_holders(const task& x) {
+  const auto tell = [&](peer_id client) {
+    out_.send(client, wire::finished{x.id, x.outcome(), x.usage, x.unfinished()});
+  };
+  if (x.submitter_holds && x.from && !x.from->part_of && x.from->spec.outputs == 0)
+    tell(x.id.origin);
+  if (x.extras)
+    std::ranges::for_each(x.extras->other_clients, tell);
 }
 
 void graph::propagate() {
@@ -263,16 +277,17 @@ void graph::propagate() {
   }
 }
 
-/// Releases a finished task's inputs. Only a stored result can be lost, so only its task keeps its
-/// description (arguments and inputs) for recomputation.
+/// Releases a finished task's inputs. It keeps its description (arguments and inputs) only if it may
+/// have to run again: because it has failed, or because its result is stored and so can be lost.
 void graph::end_uses(task& done) {
   const bool has_stored_outputs = done.state == task_state::released && done.descendants > 0;
-  if (done.from && done.from->traits.why_not_recomputed == nullptr &&
-      (done.state == task_state::stored || has_stored_outputs)) {
+  const bool is_retriable = done.from && may_be_retried(done);
+  if (is_retriable || (done.from && done.from->traits.why_not_recomputed == nullptr &&
+                       (done.state == task_state::stored || has_stored_outputs))) {
     auto cost = description_bytes(done);
     for (const auto* used : done.uses)
       cost += used->descendants == 0 ? kept_bytes(*used) : 0;
-    done.described = lineage_bytes_ + cost <= lineage_bytes_max_;
+    done.described = lineage_bytes_ + cost <= std::max(lineage_bytes_max_, is_retriable ? retry_bytes_max : 0);
   }
   for (auto* used : done.uses) {
     if (done.described && used->descendants++ == 0)
@@ -409,29 +424,34 @@ void graph::send_again(task& lost) {
     on_sent_again(lost.id);
 }
 
+void graph::revive(task& x, const std::string& note) {
+  for (auto* used : x.uses)
+    ++used->holds;
+  drop_description(x);
+  drop_value(x);
+  touch(x);
+  x.state = task_state::waiting;
+  x.note(note);
+}
+
 void graph::recompute(task& lost, const std::string& why) {
   std::vector<task*> revived;
-  const auto revive = [&](task& x) {
+  const auto run_again = [&](task& x) {
     if (!x.described || (&x == &lost && ++x.extra().losses > recomputations_max)) {
       const auto* obstacle = obstacle_to_recomputing(x);
       drop_description(x);
       x.uses.clear();
+      x.arguments.clear();
       return record(x, failure_of(x, data_lost{{}, why + ", and " + obstacle}), 0);
     }
-    for (auto* used : x.uses)
-      ++used->holds;
-    drop_description(x);
-    drop_value(x);
-    touch(x);
-    x.state = task_state::waiting;
-    x.note("computed again: " + why);
+    revive(x, "computed again: " + why);
     revived.push_back(&x);
   };
-  revive(lost);
+  run_again(lost);
   for (std::size_t next = 0; next < revived.size();)
     for (auto* used : revived[next++]->uses)
       if (used->state == task_state::released)
-        revive(*used);
+        run_again(*used);
   for (auto* x : revived)
     await_inputs(*x);
 }

@@ -36,6 +36,10 @@ public:
   /// False if an input has been lost since the task became ready; it then waits again, or fails.
   bool confirm_ready(task& candidate);
 
+  /// Runs a failed task again, with the failed tasks that it needs and those that failed with it.
+  /// Returns why not, if it cannot. Any other task is left as it is.
+  error retry(task& failed);
+
   void acquire(peer_id client, object_id id);
   void release(peer_id client, object_id id);
   void add_holder(object_id id, peer_id holder);
@@ -80,6 +84,9 @@ public:
 private:
   task* define(object_id id);
   void inherit_description(task& item, const wire::put& request);
+  /// Makes a described task unfinished again. `await_inputs` must follow.
+  void revive(task& x, const std::string& note);
+  void tell_holders(const task& x);
   void await_inputs(task& waiter);
   void record(task& done, wire::outcome outcome, peer_id holder);
   void propagate();

@@ -39,6 +39,7 @@ struct task_traits {
   /// It never gets a lease, and stays `ready` while other tasks run as its parts.
   bool runs_in_parts = false;
   bool is_detached = false; ///< Its result must outlast its host, so a small one is never stored.
+  bool is_retriable = false; ///< If it fails, its description is kept for its client's `retry`.
   const char* why_not_recomputed = nullptr; ///< Set if a lost result cannot be computed again.
   const planner* planned_by = nullptr;      ///< Null if it needs one lease on one host.
 };
@@ -90,6 +91,9 @@ struct task_extras {
   std::string cleanup{};           ///< A record that its client gets if this run fails.
   object_id callee{};              ///< The actor that was called, if it is the result of a call.
   std::uint64_t item = 0; ///< If it is an item of a stream that can be made again: which, from 1.
+  bool outlives_client = false;
+  wire::queue_name queue{};     ///< If it is an item of a queue: which,
+  std::int64_t queue_place = 0; ///< and its place there, from 1.
 };
 
 ///            ┌────────────────────── lost, or needed again ──────────┬──────────┐

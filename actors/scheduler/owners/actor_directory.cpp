@@ -15,6 +15,14 @@ error_context actor_node::context() const {
   return {.task = plan.id, .function = plan.name.empty() ? type : type + " '" + plan.name + "'"};
 }
 
+actor_node& actor_node::child_at(child_id number) const {
+  return **std::ranges::lower_bound(children, number, {}, &actor_node::place);
+}
+
+actor_node& actor_node::root() {
+  return parent != nullptr ? parent->root() : *this;
+}
+
 restart_policy actor_node::policy() const {
   const auto& x = plan.policy;
   return {static_cast<restart_strategy>(x.strategy), x.restarts_max, nanoseconds{x.period_ns},
@@ -31,7 +39,7 @@ actor_node& actor_directory::add(wire::tree_node&& plan, peer_id tenant) {
   x.plan = std::move(plan);
   x.tenant = tenant;
   if (x.parent = find(x.plan.parent); x.parent != nullptr) {
-    x.place = x.parent->children.size();
+    x.place = x.plan.is_added ? x.plan.place : x.parent->children.size();
     x.parent->children.push_back(&x);
   }
   return x;
@@ -41,6 +49,8 @@ void actor_directory::erase(actor_node& x) {
   for (auto* child : x.children)
     erase(*child);
   graph_.release(scheduler_itself, x.checkpoint);
+  if (x.plan.is_added)
+    graph_.release(scheduler_itself, x.plan.id);
   nodes_.erase(object_id{x.plan.id});
 }
 
@@ -65,31 +75,40 @@ bool actor_directory::has_come_up(task_id incarnation) const {
   return x != nullptr && x->state != actor_phase::starting;
 }
 
-std::vector<wire::member> actor_directory::members_of(const actor_node& root) {
-  std::vector<wire::member> members;
+wire::spawned actor_directory::describe(const actor_node& root, std::uint64_t request) {
+  wire::spawned tree{.request = request, .detached = root.tenant == scheduler_itself};
   std::vector<std::pair<const actor_node*, std::string>> open{{&root, ""}};
   while (!open.empty()) {
     const auto [x, path] = open.back();
     open.pop_back();
-    members.push_back(
-        {x->plan.id, path, x->plan.spec.label, x->plan.mailbox, x->plan.spec.retries});
+    if (x->is_spent())
+      continue;
+    bool is_added = false;
+    for (const auto* each = x; each != nullptr; each = each->parent)
+      is_added = is_added || each->plan.is_added;
+    tree.members.push_back(
+        {x->plan.id, path, x->plan.spec.label, x->plan.mailbox, x->plan.spec.retries, is_added});
     for (const auto* child : x->children)
       open.emplace_back(child, (path.empty() ? "" : path + '/') + child->plan.name);
   }
-  return members;
+  return tree;
 }
 
 void actor_directory::look_up(peer_id client, const wire::look_up& request) {
   wire::spawned reply{.request = request.request};
-  if (const auto found = names_.find(request.name); found != names_.end())
-    reply.members = members_of(*found->second);
+  if (auto* member = find(request.member))
+    reply = describe(member->root(), request.request);
+  else if (request.member)
+    reply.error = actor_died{{.task = request.member}, cancelled{{}, "its tree has ended"}};
+  else if (const auto found = names_.find(request.name); found != names_.end())
+    reply = describe(*found->second, request.request);
   else
     reply.error = invalid_request{{}, "no actor or tree is named '" + request.name + "'"};
   out_.send(client, std::move(reply));
 }
 
 wire::actor_news actor_directory::news_of(const actor_node& x) const {
-  wire::actor_news news{.actor = x.plan.id, .restarts = x.restarts(), .ended = x.ending};
+  wire::actor_news news{.actor = x.plan.id, .restarts = x.restarts(), .ended = x.ending, .shutdown_ns = x.plan.options.shutdown_ns};
   const auto* incarnation = graph_.find(x.incarnation);
   if (x.state == actor_phase::running && incarnation != nullptr &&
       incarnation->state == task_state::assigned) {
@@ -102,9 +121,9 @@ wire::actor_news actor_directory::news_of(const actor_node& x) const {
   return news;
 }
 
-void actor_directory::tell(const actor_node& x, const error& death) {
+void actor_directory::tell(actor_node& x, const error& death) {
   auto news = news_of(x);
-  news.death = death;
+  news.death = x.ending && std::exchange(x.has_untold_death, false) ? x.deaths.back() : death;
   for (const auto client : x.subscribers)
     out_.send(client, news);
 }

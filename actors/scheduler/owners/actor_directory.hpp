@@ -23,13 +23,15 @@ enum class actor_phase : std::uint8_t { restarting, starting, running, stopping,
 struct actor_node {
   wire::tree_node plan{};
   actor_node* parent = nullptr;
-  child_id place = 0; ///< Its index among its parent's children.
+  child_id place = 0; ///< Its number among its parent's children, which ascend.
   std::vector<actor_node*> children{};
   actor_phase state = actor_phase::restarting;
   std::uint32_t starts = 0;
   std::uint32_t failed_starts = 0; ///< How many starts in a row have failed.
   bool removed = false; ///< A user stopped it, so not even its supervisor's restart revives it.
   std::deque<error> deaths{};
+  /// Its supervisor is ending, and whether that starts again decides if the last death was final.
+  bool has_untold_death = false;
   error ending{};
   std::set<peer_id> subscribers{};
 
@@ -51,6 +53,10 @@ struct actor_node {
     return children.size() == 1 && children[0]->plan.name.empty();
   }
   [[nodiscard]] std::uint32_t restarts() const { return starts > 0 ? starts - 1 : 0; }
+  /// Whether it was added to a running supervisor and has ended, so that it never starts again.
+  [[nodiscard]] bool is_spent() const { return plan.is_added && state == actor_phase::ended; }
+  [[nodiscard]] actor_node& child_at(child_id number) const;
+  [[nodiscard]] actor_node& root();
   [[nodiscard]] error_context context() const;
   /// Only for a supervisor.
   [[nodiscard]] restart_policy policy() const;
@@ -72,7 +78,7 @@ public:
   void publish(actor_node& root);
   void withdraw(const actor_node& root) { names_.erase(root.plan.name); }
   [[nodiscard]] bool is_taken(const std::string& name) const { return names_.contains(name); }
-  [[nodiscard]] static std::vector<wire::member> members_of(const actor_node& root);
+  [[nodiscard]] static wire::spawned describe(const actor_node& root, std::uint64_t request);
 
   /// A new id for an incarnation or a checkpoint.
   object_id mint_id() { return {scheduler_itself, ++last_number_}; }
@@ -87,7 +93,7 @@ public:
   /// Ends the client's subscriptions, and returns the roots of its trees.
   std::vector<object_id> client_left(peer_id client);
   /// Tells the actor's subscribers where it is, and of its death if there was one.
-  void tell(const actor_node& x, const error& death = {});
+  void tell(actor_node& x, const error& death = {});
 
   [[nodiscard]] std::optional<wire::explained> explain(object_id id, const explainer& words,
                                                        time_point now) const;

@@ -37,6 +37,8 @@ void actor_supervision::order(actor_node& x, const supervisor_effects& orders) {
 }
 
 void actor_supervision::start(actor_node& x, time_point now) {
+  if (std::exchange(x.has_untold_death, false))
+    directory_.tell(x, x.deaths.back());
   x.state = actor_phase::starting;
   ++x.starts;
   if (std::exchange(x.ending, {}))
@@ -45,7 +47,7 @@ void actor_supervision::start(actor_node& x, time_point now) {
     x.escalated_death = {};
     auto& engine = x.engine.emplace(x.policy());
     for (auto* child : x.children)
-      if (!child->removed) {
+      if (!child->removed && !child->is_spent()) {
         child->state = actor_phase::restarting;
         child->failed_starts = 0;
         order(x, engine.add(child->place, static_cast<restart_type>(child->plan.restart), now));
@@ -58,6 +60,24 @@ void actor_supervision::start(actor_node& x, time_point now) {
   call.id = x.incarnation;
   graph_.submit(std::move(call), from, admission_.refusal(demand::of(*from)));
   graph_.release(scheduler_itself, x.incarnation);
+}
+
+void actor_supervision::start_added(actor_node& x, time_point now) {
+  // Without an engine the supervisor is about to start again, and with it all its children.
+  if (auto& engine = x.parent->engine)
+    order(*x.parent, engine->add(x.place, static_cast<restart_type>(x.plan.restart), now));
+}
+
+void actor_supervision::drop_spent(actor_node& x) {
+  // An order that is still to come could name one of them.
+  if (!orders_.empty() || !x.engine || !x.engine->supervising())
+    return;
+  std::erase_if(x.children, [&](actor_node* child) {
+    const bool is_spent = child->is_spent();
+    if (is_spent)
+      directory_.erase(*child);
+    return is_spent;
+  });
 }
 
 /// A supervisor has started when all its children have.
@@ -130,7 +150,7 @@ void actor_supervision::finished(const task& done) {
 }
 
 void actor_supervision::forgotten(object_id id) {
-  if (auto* root = directory_.find(id)) {
+  if (auto* root = directory_.find(id); root != nullptr && root->parent == nullptr) {
     root->wanted = false;
     roots_to_check_.push_back(id);
   }
@@ -189,7 +209,8 @@ void actor_supervision::died(actor_node& x, exit_kind kind, const error& cause, 
   if (!comes_back &&
       (engine.supervising() || x.removed || above->parent == nullptr || above->removed))
     end(x, above->escalated_death ? above->escalated_death : cause);
-  directory_.tell(x, cause);
+  x.has_untold_death = !comes_back && !x.ending;
+  directory_.tell(x, x.has_untold_death ? error{} : cause);
 }
 
 /// Ends a node and its children for good, unless a supervisor above it is restarted.
@@ -212,10 +233,10 @@ void actor_supervision::end(actor_node& x, const error& cause) {
 
 void actor_supervision::carry_out(actor_node& x, const supervisor_effect& effect, time_point now) {
   std::visit(overloaded{
-                 [&](const start_child& e) { start(*x.children[e.child], now); },
-                 [&](const stop_child& e) { stop_incarnation(*x.children[e.child], now); },
+                 [&](const start_child& e) { start(x.child_at(e.child), now); },
+                 [&](const stop_child& e) { stop_incarnation(x.child_at(e.child), now); },
                  [&](const child_removed& e) {
-                   auto& child = *x.children[e.child];
+                   auto& child = x.child_at(e.child);
                    if (child.state != actor_phase::ended &&
                        (child.removed || (x.engine && x.engine->supervising()))) {
                      end(child, child.removed || child.deaths.empty()
@@ -228,7 +249,7 @@ void actor_supervision::carry_out(actor_node& x, const supervisor_effect& effect
                    check_started(x, now);
                  },
                  [&](const escalate& e) {
-                   const auto& culprit = *x.children[e.child];
+                   const auto& culprit = x.child_at(e.child);
                    died(x, exit_kind::abnormal,
                         actor_died{culprit.context(), culprit.deaths.back().root_cause(),
                                    culprit.restarts()},

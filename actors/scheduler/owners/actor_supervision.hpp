@@ -20,6 +20,10 @@ public:
   static origin origin_of(const wire::tree_node& plan, peer_id tenant);
 
   void start(actor_node& x, time_point now);
+  /// Starts a node that has just become the last child of a running supervisor.
+  void start_added(actor_node& x, time_point now);
+  /// Forgets those of the supervisor's added children that have ended.
+  void drop_spent(actor_node& x);
   void stop(object_id id, time_point now);
   void came_up(task_id incarnation, time_point now);
   /// Marks the coming end of this incarnation as not its fault, so that it does not count towards

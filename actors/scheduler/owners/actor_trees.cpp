@@ -4,12 +4,36 @@
 
 namespace roost::scheduler {
 
+namespace {
+constexpr std::size_t added_depth_max = 32;
+} // namespace
+
+error actor_trees::fault_in_adding(const wire::tree_node& child, const actor_node* above) {
+  if (above == nullptr || !above->is_supervisor() || above->is_lone_root())
+    return invalid_request{{}, "a child can be added only to a supervisor of a tree"};
+  std::size_t depth = 0;
+  for (const auto* each = above; each != nullptr; each = each->parent, ++depth)
+    if (each->removed || each->ending)
+      return each->ending ? each->ending
+                          : actor_died{each->context(), cancelled{{}, "it was stopped"}};
+  if (depth > added_depth_max)
+    return limit_exceeded{{}, "the depth of a supervision tree", added_depth_max, depth};
+  if (std::ranges::any_of(above->children, [&](const actor_node* x) {
+        return x->plan.name == child.name && !x->is_spent();
+      }))
+    return invalid_request{{}, "that supervisor has a child named '" + child.name + "' already"};
+  return {};
+}
+
 error actor_trees::fault_in(const wire::spawn& request, peer_id tenant) const {
   std::set<object_id> supervisors;
   std::set<object_id> seen;
+  const auto above = request.nodes.empty() ? object_id{} : request.nodes.front().parent;
+  if (above)
+    supervisors.insert(above);
   for (const auto& plan : request.nodes) {
     if (directory_.contains(plan.id) || !seen.insert(plan.id).second ||
-        (seen.size() > 1) != supervisors.contains(plan.parent) ||
+        (seen.size() > 1 || !!above) != supervisors.contains(plan.parent) ||
         plan.policy.strategy >= strategy_names.size() ||
         std::min(
             {plan.policy.period_ns, plan.policy.backoff_first_ns, plan.policy.backoff_max_ns}) < 0)
@@ -20,6 +44,8 @@ error actor_trees::fault_in(const wire::spawn& request, peer_id tenant) const {
                  admission_.refusal(demand::of(actor_supervision::origin_of(plan, tenant))))
       return refused.with_context({.function = plan.spec.label});
   }
+  if (above)
+    return {};
   if (seen.empty() || !supervisors.contains(request.nodes.front().id))
     return invalid_request{{}, "the supervision tree has no root"};
   if (const auto& name = request.nodes.front().name; directory_.is_taken(name))
@@ -31,7 +57,11 @@ error actor_trees::fault_in(const wire::spawn& request, peer_id tenant) const {
 
 void actor_trees::spawn(peer_id client, wire::spawn&& request, time_point now) {
   const auto upload = programs_.take_upload(client);
-  const auto tenant = request.detached      ? scheduler_itself
+  const bool is_added = !request.nodes.empty() && request.nodes.front().parent;
+  auto* above = is_added ? directory_.find(request.nodes.front().parent) : nullptr;
+  if (const auto fault = is_added ? fault_in_adding(request.nodes.front(), above) : error{})
+    return out_.send(client, wire::spawned{.request = request.request, .error = fault});
+  const auto tenant = above != nullptr ? above->tenant : request.detached      ? scheduler_itself
                       : request.tenant != 0 ? request.tenant
                                             : client;
   const auto program_bytes = upload ? upload->bytes->size() : 0;
@@ -43,23 +73,35 @@ void actor_trees::spawn(peer_id client, wire::spawn&& request, time_point now) {
                              : fault_in(request, tenant))
     return out_.send(client, wire::spawned{.request = request.request, .error = fault});
 
-  // The tree's object holds what its constructors need, for as long as they may run again.
-  wire::put tree{.id = request.nodes.front().id};
+  if (above != nullptr) {
+    supervision_.drop_spent(*above);
+    request.nodes.front().is_added = true;
+    request.nodes.front().place = above->children.empty() ? 0 : above->children.back()->place + 1;
+  }
+  // The first node's object holds what the constructors need, for as long as they may run again.
+  wire::put needs{.id = request.nodes.front().id};
   for (auto& plan : request.nodes) {
     for (const auto* ids : {&plan.call.inputs, &plan.call.references})
-      tree.outcome.references.insert(tree.outcome.references.end(), ids->begin(), ids->end());
+      needs.outcome.references.insert(needs.outcome.references.end(), ids->begin(), ids->end());
     directory_.add(std::move(plan), tenant);
   }
-  auto& root = *directory_.find(tree.id);
+  auto& first = *directory_.find(needs.id);
+  auto& root = first.root();
+  root.saved = false;
   directory_.touch(root);
-  graph_.put(std::move(tree), false);
-  if (root.kept = request.detached; root.kept)
-    graph_.acquire(scheduler_itself, root.plan.id);
-  if (auto shared = upload ? programs_.share(*upload) : nullptr)
+  graph_.put(std::move(needs), false);
+  first.kept = request.detached && !is_added;
+  if (first.kept || is_added)
+    graph_.acquire(scheduler_itself, first.plan.id);
+  if (auto shared = upload ? programs_.share(*upload) : nullptr;
+      shared && std::ranges::count(root.programs, shared) == 0)
     root.programs.push_back(std::move(shared));
+  out_.send(client, actor_directory::describe(root, request.request));
+  if (is_added) {
+    graph_.release(client, first.plan.id);
+    return supervision_.start_added(first, now);
+  }
   directory_.publish(root);
-  out_.send(client,
-            wire::spawned{.request = request.request, .members = directory_.members_of(root)});
   supervision_.start(root, now);
 }
 
@@ -73,6 +115,7 @@ void actor_trees::send_checkpoint(peer_id client, const wire::ask_checkpoint& re
   wire::checkpoint reply{.request = request.request};
   if (const auto* found = directory_.actor_of(request.incarnation)) {
     reply.every = found->plan.checkpoint_every;
+    reply.options = found->plan.options;
     if (const auto* state = graph_.find(found->checkpoint))
       reply.outcome = state->outcome();
   }

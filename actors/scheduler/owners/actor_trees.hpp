@@ -14,6 +14,7 @@ public:
       : graph_{tasks}, admission_{gate}, out_{out}, directory_{tasks, hosts, out},
         supervision_{tasks, hosts, gate, directory_, std::move(cancel)} {}
 
+  /// Starts a new tree, or adds a child to a running supervisor.
   void spawn(peer_id client, wire::spawn&& request, time_point now);
   void client_left(peer_id client, time_point now);
   void send_checkpoint(peer_id client, const wire::ask_checkpoint& request);
@@ -27,6 +28,7 @@ public:
 
 private:
   [[nodiscard]] error fault_in(const wire::spawn& request, peer_id tenant) const;
+  [[nodiscard]] static error fault_in_adding(const wire::tree_node& child, const actor_node* above);
 
   graph& graph_;
   const admission& admission_;

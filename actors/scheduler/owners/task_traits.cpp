@@ -9,7 +9,7 @@ task_traits traits_of(const origin& from) {
   static const gang_planner all_members_at_once;
   const bool is_detached = from.tenant == scheduler_itself;
   if (from.spec.is_output)
-    return {.is_shown = false};
+    return {.is_shown = false, .is_retriable = true};
   if (from.part_of)
     return {.is_shown = false,
             .is_detached = is_detached,
@@ -17,7 +17,11 @@ task_traits traits_of(const origin& from) {
   if (const auto& gang = from.spec.gang;
       gang.size > 0 || gang.one_per_host || !gang.partitions.empty())
     return {.runs_in_parts = true, .planned_by = &all_members_at_once};
-  return {.is_shown = !from.actor, .is_resident = from.spec.is_actor, .is_detached = is_detached};
+  // Only Python's futures have `retry`.
+  return {.is_shown = !from.actor,
+          .is_resident = from.spec.is_actor,
+          .is_detached = is_detached,
+          .is_retriable = !from.actor && !from.spec.environment.python.version.empty()};
 }
 
 } // namespace roost::scheduler

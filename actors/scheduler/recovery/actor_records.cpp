@@ -3,6 +3,8 @@
 #include "actors/journal/migration.hpp"
 #include "messages/wire/journal.hpp"
 
+#include <algorithm>
+
 namespace roost::scheduler {
 
 using journal::table;
@@ -51,15 +53,15 @@ void save_tree(actor_programs& programs, actor_node& root, journal::changes& out
                           .checkpoint = x.checkpoint,
                           .memory = x.plan.spec.memory,
                           .wanted = x.wanted,
-                          .kept = x.kept});
+                          .kept = x.kept, .has_untold_death = x.has_untold_death});
     if (x.engine)
       tree.nodes.back().engine = {record_of(x.engine->save())};
   }
   out.put_encoded(table::trees, root.plan.id, tree);
   if (!is_new)
     return;
-  if (!root.programs.empty())
-    plans.programs = programs.save(root.programs.front(), out);
+  for (const auto& each : root.programs)
+    std::ranges::copy(programs.save(each, out), std::back_inserter(plans.programs));
   out.put_encoded(table::plans, root.plan.id, plans);
 }
 
@@ -85,6 +87,7 @@ void restore_tree(actor_trees& actors, object_id id, const journal::image& saved
     x.plan.spec.memory = row.memory;
     x.wanted = row.wanted;
     x.kept = row.kept;
+    x.has_untold_death = row.has_untold_death;
     actors.directory().set_incarnation(x, row.incarnation);
     if (!row.engine.empty())
       actors.supervision().resume(x, memento_of(row.engine.front()), now);

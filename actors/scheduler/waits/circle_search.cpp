@@ -84,6 +84,14 @@ bool circle_search::expand(node_index at) {
       if (!input->available())
         add_edge(at, input->id);
   } else if (x->state == task_state::promised) {
+    const auto [claims, needs_all] = waits_.ahead_of(x->id);
+    nodes_[at].needs_all = needs_all;
+    for (const auto& each : claims) {
+      if (const auto [next, is_certain] = waits_.follow(each); is_certain)
+        add_edge(at, next);
+      else if (!needs_all)
+        return false;
+    }
     if (const auto [next, is_certain] = waits_.follow(*x); is_certain)
       add_edge(at, next);
   } else if (x->state == task_state::ready) {

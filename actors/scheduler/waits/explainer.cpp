@@ -26,18 +26,30 @@ std::string explainer::title(object_id id) const {
   return id.number == 0 ? "a client" : "object " + to_string(id);
 }
 
+explainer::step explainer::aim_of(const std::vector<locks::blocker>& ahead, time_point now) const {
+  const auto& [name, claim, held_since] = ahead.front();
+  const auto next = waits_.follow(ahead.front()).next;
+  if (name.starts_with(wire::stream_lock_prefix))
+    return {title(next) + " to read the items that it has yielded", next};
+  if (!held_since)
+    return {fmt::format("the lock '{}', behind a claim on several locks", name), next};
+  const auto held = format_time(now - *held_since);
+  if (claim->capacity > 1)
+    return {fmt::format("the semaphore '{}', one of whose {} leases {} has held for {}", name,
+                        claim->capacity, title(next), held),
+            next};
+  return {fmt::format("the lock '{}', which {} has held for {}", name, title(next), held), next};
+}
+
 explainer::step explainer::aim_of(object_id object, time_point now) const {
   const auto* x = graph_.find(object);
   if (x == nullptr || x->state != task_state::promised)
     return {title(object), x != nullptr && !x->available() ? object : object_id{}};
+  if (auto request = waits_.describe_request(object); !request.empty())
+    return {std::move(request)};
+  if (const auto ahead = waits_.ahead_of(object).claims; !ahead.empty())
+    return aim_of(ahead, now);
   const auto next = waits_.follow(*x).next;
-  const auto holder = waits_.holder_ahead_of(object);
-  if (holder && holder->claim->name.starts_with(wire::stream_lock_prefix))
-    return {title(next) + " to read the items that it has yielded", next};
-  if (holder)
-    return {fmt::format("the lock '{}', which {} has held for {}", holder->claim->name, title(next),
-                        format_time(now - holder->since)),
-            next};
   return {"a call to " + (next ? title(next) : "an actor"), next};
 }
 

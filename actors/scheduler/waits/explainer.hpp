@@ -28,6 +28,7 @@ private:
   /// The next ones' texts follow "waits for".
   [[nodiscard]] step aim_of(const wire::waiting& report, time_point now) const;
   [[nodiscard]] step aim_of(const wire::awaited& what, time_point now) const;
+  [[nodiscard]] step aim_of(const std::vector<locks::blocker>& ahead, time_point now) const;
   [[nodiscard]] step aim_of(object_id object, time_point now) const;
   [[nodiscard]] std::string title(object_id id) const;
 

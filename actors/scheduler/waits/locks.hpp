@@ -2,15 +2,20 @@
 
 #include "actors/scheduler/graph/graph.hpp"
 
+#include <algorithm>
 #include <deque>
 #include <map>
 #include <optional>
+#include <ranges>
 
 namespace roost::scheduler {
 
-/// Cluster-wide locks, by name. Each claim on one is an object that its client holds, and that is
-/// finished when its turn comes. So waiting for a lock is waiting for a future, and a client that
-/// dies lets go of its locks with all else that it held.
+/// Cluster-wide locks and semaphores, by name. Each claim on one is an object that its client holds,
+/// and that is finished when its turn comes. So waiting for a lock is waiting for a future, and a
+/// client that dies lets go of its locks with all else that it held.
+///
+/// A claim on several locks joins all their lines in one step. So lines agree in their order, and
+/// two such claims never wait for each other.
 class locks {
 public:
   locks(graph& tasks, effects& out) : graph_{tasks}, out_{out} {}
@@ -25,30 +30,49 @@ public:
   /// Passes on the locks whose holders have let go. Returns whether there were any.
   bool settle(time_point now);
 
-  struct holding {
+  struct blocker {
+    std::string name; ///< Of the lock.
     const wire::claim_lock* claim;
-    time_point since;
+    std::optional<time_point> held_since; ///< Empty if it still waits for another lock.
   };
-  /// The claim that holds the lock for which this one waits. Nothing for any other object.
-  [[nodiscard]] std::optional<holding> ahead_of(object_id id) const;
+  struct blockers {
+    std::vector<blocker> claims{};
+    bool needs_all = true; ///< Otherwise it may be enough that one of them lets go.
+  };
+  /// The claims that are in the way of this one. None for any other object.
+  [[nodiscard]] blockers ahead_of(object_id id) const;
 
   /// All claims, to be saved in a journal and restored from it.
   [[nodiscard]] std::vector<wire::claim_lock> claims() const;
   void restore(const std::vector<wire::claim_lock>& claims, time_point now);
 
 private:
+  struct entry {
+    wire::claim_lock claim;
+    std::uint64_t order = 0;
+    std::optional<time_point> held_since{};
+  };
   struct lock {
-    std::deque<wire::claim_lock> claims; ///< The first one holds the lock.
-    time_point held_since;
+    std::deque<object_id> line; ///< Its first `capacity` claims have their turn.
+    std::size_t capacity = 1;
+
+    [[nodiscard]] auto turns() const { return line | std::views::take(capacity); }
+    [[nodiscard]] bool is_turn_of(object_id id) const { return std::ranges::count(turns(), id) > 0; }
   };
 
-  void pass_on(const std::string& name, time_point now);
+  entry& add(wire::claim_lock claim);
+  void leave(const std::string& name, object_id id);
+  void drop_released(const std::string& name);
+  [[nodiscard]] std::vector<object_id> turns_of(const std::string& name) const;
+  void grant_if_due(entry& waiter, time_point now);
+  void answer(object_id id, wire::outcome outcome);
 
   graph& graph_;
   effects& out_;
+  std::map<object_id, entry> claims_;
   std::map<std::string, lock> locks_;
-  std::map<object_id, std::string> names_; ///< The name of the lock that each claim is on.
   std::vector<std::string> changed_;
+  std::uint64_t last_order_ = 0;
 };
 
 } // namespace roost::scheduler

@@ -73,13 +73,16 @@ wait_graph::link wait_graph::follow(const wire::awaited& what) const {
           actor.is_starting && !what.first_call && what.kind != wire::wait_kind::death};
 }
 
+wait_graph::link wait_graph::follow(const locks::blocker& ahead) const {
+  const auto& claim = *ahead.claim;
+  if (!ahead.held_since)
+    return {claim.id, true};
+  if (const auto keeper = keeper_of(claim.id))
+    return {keeper, true};
+  return {claim.task ? claim.task : waiter_of(claim.id.origin), false};
+}
+
 wait_graph::link wait_graph::follow(const task& promised) const {
-  if (const auto holder = locks_.ahead_of(promised.id)) {
-    const auto& claim = *holder->claim;
-    if (const auto keeper = keeper_of(claim.id))
-      return {keeper, true};
-    return {claim.task ? claim.task : waiter_of(claim.id.origin), false};
-  }
   if (const auto actor = keeper_of(promised.id))
     return {actor, true};
   const auto actor = facts_of(promised.extras ? promised.extras->callee : object_id{});

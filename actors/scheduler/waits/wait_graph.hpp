@@ -2,6 +2,7 @@
 
 #include "actors/scheduler/placement/placement.hpp"
 #include "actors/scheduler/waits/locks.hpp"
+#include "actors/scheduler/waits/queues.hpp"
 
 #include <unordered_map>
 
@@ -33,9 +34,9 @@ public:
     bool is_certain = false;
   };
 
-  wait_graph(const graph& tasks, const placement& hosts, const locks& all_locks,
+  wait_graph(const graph& tasks, const placement& hosts, const locks& all_locks, const queues& all_queues,
              std::function<actor_facts(object_id)> actors)
-      : facts_of{std::move(actors)}, graph_{tasks}, hosts_{hosts}, locks_{all_locks} {}
+      : facts_of{std::move(actors)}, graph_{tasks}, hosts_{hosts}, locks_{all_locks}, queues_{all_queues} {}
 
   static object_id waiter_of(peer_id client) { return {client, 0}; }
 
@@ -53,11 +54,13 @@ public:
   [[nodiscard]] std::string holdup_of(lease_id lease) const;
 
   [[nodiscard]] link follow(const wire::awaited& what) const;
-  /// From a claim on a lock to its holder, or from the result of a call to its actor.
+  /// From the result of a call to its actor.
   [[nodiscard]] link follow(const task& promised) const;
-  [[nodiscard]] std::optional<locks::holding> holder_ahead_of(object_id claim) const {
-    return locks_.ahead_of(claim);
-  }
+  /// From a claim that is in another's way to its holder.
+  [[nodiscard]] link follow(const locks::blocker& ahead) const;
+  [[nodiscard]] locks::blockers ahead_of(object_id claim) const { return locks_.ahead_of(claim); }
+  /// Empty unless it is a request that waits at a queue. Anybody may yet serve that.
+  [[nodiscard]] std::string describe_request(object_id id) const { return queues_.describe(id); }
 
   const std::function<actor_facts(object_id)> facts_of;
 
@@ -69,6 +72,7 @@ private:
   const graph& graph_;
   const placement& hosts_;
   const locks& locks_;
+  const queues& queues_;
   std::map<object_id, wait> waits_;
   std::unordered_map<object_id, object_id> keepers_;
   std::map<lease_id, std::string> holdups_;

@@ -7,6 +7,8 @@
 namespace roost {
 
 class actor_link;
+template <class T>
+class actor_pool;
 
 struct actor_death {
   error cause{};              ///< `cancelled` for a normal end, and for a stop by its supervisor.
@@ -40,9 +42,12 @@ public:
   [[nodiscard]] bool valid() const { return link_ != nullptr; }
   [[nodiscard]] object_id id() const;
   [[nodiscard]] actor_monitor monitor() const;
-  /// Kills it for good, whatever its restart type, and waits until it is gone. Unanswered calls get
-  /// `actor_died`.
+  /// Ends it for good, whatever its restart type, and waits until it is gone. This caller's earlier
+  /// calls get its `shutdown_timeout` to run, and then it gets as long to end in order. Unanswered
+  /// calls get `actor_died`.
   void stop() const;
+  /// The same at once: neither its hook nor its destructor runs.
+  void kill() const;
 
   friend bool operator==(const any_actor& a, const any_actor& b) { return a.link_ == b.link_; }
 
@@ -58,14 +63,19 @@ protected:
 
   void write(value_writer to) const;
   static any_actor read(value_reader from);
+  /// The running actor's. Throws `invalid_request` if that is not of this type.
+  static any_actor find_own(std::string_view type);
 
   std::uint32_t retries_ = 0;
 
 private:
   friend class supervision_tree;
+  friend class any_actor_pool;
+  friend std::shared_ptr<actor_link> link_of(const any_actor& handle);
   any_actor(std::shared_ptr<actor_link> link, std::uint32_t retries)
       : retries_{retries}, link_{std::move(link)} {}
   [[nodiscard]] actor_link& link() const;
+  void end(bool at_once) const;
 
   std::shared_ptr<actor_link> link_;
 };
@@ -77,7 +87,8 @@ public:
   actor() = default;
 
   /// Runs `object.method(args...)`. A future may stand for any argument, and holds back this
-  /// caller's later calls until it is done.
+  /// caller's later calls until it is done. For a method that returns a `future<R>` or a
+  /// `promise<R>`, it gives a `future<R>`.
   template <class Method, class... Args>
   auto call(Method method, const Args&... args) const {
     return send(method, false, args...);
@@ -97,14 +108,18 @@ public:
     return copy;
   }
 
+  /// For `this_actor::self`.
+  static actor own(std::string_view type) { return actor{find_own(type)}; }
+
 private:
   friend class supervision_tree;
+  friend class actor_pool<T>;
   friend struct codec<actor>;
   explicit actor(any_actor untyped) : any_actor{std::move(untyped)} {}
 
   template <class Method, class... Args>
   auto send(Method method, bool is_tell, const Args&... args) const {
-    return detail::signature<detail::plain_function_t<Method>>::call(
+    return detail::signature<detail::called_function_t<Method>>::call(
         outgoing{*this, detail::method_name<T>(method), is_tell}, args...);
   }
 };

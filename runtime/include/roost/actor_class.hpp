@@ -2,20 +2,13 @@
 
 // The side of an actor that runs in its worker.
 
+#include <roost/promise.hpp>
 #include <roost/signature.hpp>
 
 #include <string_view>
 #include <tuple>
 
 namespace roost {
-
-/// For an actor's own methods. Outside one they throw `invalid_request`.
-namespace this_actor {
-/// Ends this life normally once the running call has been answered.
-void stop();
-/// Takes a checkpoint after the running call, whatever `checkpoint_every` says.
-void checkpoint();
-} // namespace this_actor
 
 namespace detail {
 
@@ -50,6 +43,55 @@ struct plain_function<R (T::*)(Params...) const noexcept(Safe)> {
 template <class Method>
 using plain_function_t = typename plain_function<Method>::type;
 
+/// What a method's caller gets: the `T` of a `future<T>` or a `promise<T>` that it returns.
+template <class R>
+struct answer_to {
+  using type = R;
+};
+template <class T>
+struct answer_to<future<T>> {
+  using type = T;
+};
+template <class T>
+struct answer_to<promise<T>> {
+  using type = T;
+};
+
+template <class Function>
+struct as_called;
+template <class R, class... Params>
+struct as_called<R (*)(Params...)> {
+  using type = typename answer_to<std::remove_cvref_t<R>>::type (*)(Params...);
+};
+/// The function type of a method as its callers see it.
+template <class Method>
+using called_function_t = typename as_called<plain_function_t<Method>>::type;
+
+/// What a method has returned in place of a value, if anything.
+struct later_answer {
+  any_future delegate{};
+  std::shared_ptr<kept_promise> promise{};
+};
+
+template <class R, class... Params, class Target>
+void invoke_method(R (*type)(Params...), value_reader arguments, const result_sink& sink,
+                   later_answer& later, const Target& target) {
+  using returned = std::remove_cvref_t<R>;
+  if constexpr (std::is_same_v<typename answer_to<returned>::type, returned>) {
+    invoke_with(type, arguments, sink, target);
+  } else {
+    invoke_with(
+        static_cast<void (*)(Params...)>(nullptr), arguments, [](value_encoder&) {},
+        [&](auto&&... args) {
+          const returned answer = target(std::forward<decltype(args)>(args)...);
+          if constexpr (std::is_base_of_v<any_future, returned>)
+            later.delegate = any_future{answer.state()};
+          else
+            later.promise = answer.state();
+        });
+  }
+}
+
 /// Empty for a method that ROOST_ACTOR does not list.
 template <class T, class Method>
 constexpr std::string_view method_name(Method wanted) {
@@ -63,12 +105,14 @@ constexpr std::string_view method_name(Method wanted) {
   return found;
 }
 
-/// An actor object, without its type. `save` and `restore` are empty if it has no such hooks.
+/// An actor object, without its type. A hook that it does not have is empty.
 struct actor_body {
   /// False if there is no such method.
-  std::function<bool(std::string_view method, value_reader arguments, const result_sink&)> call{};
+  std::function<bool(std::string_view method, value_reader arguments, const result_sink&, later_answer&)> call{};
   std::function<void(const result_sink&)> save{};
   std::function<void(value_reader)> restore{};
+  std::function<void()> on_start{};
+  std::function<void()> terminate{};
 };
 
 /// Takes calls until the actor stops.
@@ -98,14 +142,14 @@ actor_body body_of(T& object) {
                 "void restore(State), public and with the same State. Rename a method that is no "
                 "such hook.");
   actor_body body;
-  body.call = [&object](std::string_view wanted, value_reader arguments, const result_sink& sink) {
+  body.call = [&object](std::string_view wanted, value_reader arguments, const result_sink& sink, later_answer& later) {
     const auto try_one = [&](const auto& each) {
       const auto method = [&] {
         const auto& [name, pointer] = each;
         return wanted == name ? pointer : nullptr;
       }();
       if (method != nullptr)
-        invoke_with(plain_function_t<std::remove_const_t<decltype(method)>>{}, arguments, sink,
+        invoke_method(plain_function_t<std::remove_const_t<decltype(method)>>{}, arguments, sink, later,
                     [&](auto&&... args) -> decltype(auto) {
                       return (object.*method)(std::forward<decltype(args)>(args)...);
                     });
@@ -124,6 +168,13 @@ actor_body body_of(T& object) {
     };
     body.restore = [&object](value_reader from) { object.restore(read_value<state>(from)); };
   }
+  // One that ROOST_ACTOR lists is a method like any other.
+  if constexpr (requires { (object.*&T::on_start)(); })
+    if (method_name<T>(&T::on_start).empty())
+      body.on_start = [&object] { object.on_start(); };
+  if constexpr (requires { (object.*&T::terminate)(); })
+    if (method_name<T>(&T::terminate).empty())
+      body.terminate = [&object] { object.terminate(); };
   return body;
 }
 

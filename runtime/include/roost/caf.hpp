@@ -380,7 +380,7 @@ caf::actor as_caf_actor(caf::actor_system& system, const actor<T>& handle) {
   detail::caf_routes routes;
   [[maybe_unused]] const auto add = [&](const auto& each) {
     routes[std::string{each.name}] =
-        detail::make_caf_route(detail::plain_function_t<decltype(each.member)>{},
+        detail::make_caf_route(detail::called_function_t<decltype(each.member)>{},
                                [handle, method = each.member](const auto&... args) {
                                  return handle.call(method, args...);
                                });

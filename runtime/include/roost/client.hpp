@@ -8,6 +8,7 @@
 #include <roost/status.hpp>
 #include <roost/supervision.hpp>
 #include <roost/task.hpp>
+#include <roost/this_actor.hpp>
 
 #include <algorithm>
 #include <iterator>
@@ -104,7 +105,8 @@ public:
     return spawn_tree(options_.supervision, {child<T>("", options_, args...)})
         .template child<T>("");
   }
-  /// Starts the children under a supervisor. This client's `name` and `detached` are the tree's.
+  /// Starts the children under a supervisor. This client's `name` and `detached` are the tree's,
+  /// and its other options are those of each actor that leaves them at their defaults.
   [[nodiscard]] supervision_tree supervise(const restart_policy& policy,
                                            std::vector<child_spec> children) const;
   /// A named actor, or `TREE/CHILD` of a named tree. Throws `invalid_request` if there is none.

@@ -44,6 +44,10 @@ struct task_options {
                              .backoff_first = std::chrono::milliseconds{10}};
   int mailbox = 4096;       ///< One caller's unanswered calls; the next one waits.
   int checkpoint_every = 1; ///< Calls between two checkpoints; 0 for only on request.
+  int max_concurrency = 1;  ///< Over 1, so many calls overlap, each on a thread.
+  /// An exception from a method ends this life, so that no half-made change is kept.
+  bool restart_on_exception = false;
+  seconds shutdown_timeout{5}; ///< How long it gets to end in order before it is killed.
 };
 
 /// A cluster on this host. Zero means the default.

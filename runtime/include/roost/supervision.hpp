@@ -55,17 +55,23 @@ public:
 
   /// Of the supervisor or actor at that path; by default, of the root.
   [[nodiscard]] actor_monitor monitor(const std::string& path = "") const;
+  /// Starts a child, last in order, under the supervisor at that path; by default, the root. It is
+  /// restarted like the others, and forgotten once it has ended. Throws roost::error.
+  void add(child_spec child, const std::string& path = "") const;
+  /// The paths of its actors.
+  [[nodiscard]] std::vector<std::string> paths() const;
   /// Stops all its children, the last first, and waits until they are gone.
   void stop() const;
 
 private:
   friend class client;
-  struct members;
-  explicit supervision_tree(std::shared_ptr<const members> all) : members_{std::move(all)} {}
+  friend class any_actor;
+  class members;
+  explicit supervision_tree(std::shared_ptr<members> all) : members_{std::move(all)} {}
   /// Without a type, any will do.
   [[nodiscard]] any_actor find(const std::string& path, std::string_view type) const;
 
-  std::shared_ptr<const members> members_;
+  std::shared_ptr<members> members_;
 };
 
 } // namespace roost

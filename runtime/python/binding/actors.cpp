@@ -1,10 +1,10 @@
 // Actors' handles, their monitors and their trees.
 
 #include "runtime/python/binding/calls.hpp"
+#include "runtime/python/binding/running.hpp"
 
 #include <nanobind/stl/string.h>
-
-#include <deque>
+#include <nanobind/stl/vector.h>
 
 namespace roost::python {
 
@@ -38,7 +38,6 @@ struct handle_parts {
   actor<any_object> handle;
   std::shared_ptr<actor_link> link;
   std::uint32_t retries = 0;
-  std::deque<std::weak_ptr<future_state>> unanswered{};
 };
 
 struct python_actor {
@@ -71,32 +70,16 @@ nb::object wrap(const actor<any_object>& handle, client_session& session) {
   return read_actor(decoder.root());
 }
 
-/// The session's own wait for room in the mailbox could not be interrupted.
-void await_room(handle_parts& to) {
-  const bool to_itself = to.link->session().port().on_behalf_of().actor == to.link->id();
-  while (!to.unanswered.empty()) {
-    const auto oldest = to.unanswered.front().lock();
-    if (!oldest || oldest->done())
-      to.unanswered.pop_front();
-    else if (to_itself || to.unanswered.size() < to.link->mailbox())
-      return;
-    else
-      wait_for(*oldest, {});
-  }
-}
-
-nb::object call_method(python_actor& self, const nb::str& method, const nb::tuple& args,
-                       const nb::dict& kwargs, bool is_tell) {
-  auto& to = self.parts.get();
-  auto& session = to.link->session();
+nb::object send_call(const actor_link& to, std::uint32_t retries, const nb::str& method,
+                     const nb::tuple& args, const nb::dict& kwargs, bool is_tell) {
+  auto& session = to.session();
   std::vector<future_handle> held;
   auto arguments = call_writer{session, kwargs}.write(args, held);
-  await_room(to);
   queued_call call{.call = {.method = method.c_str(),
                             .arguments = std::move(arguments.arguments),
                             .holds = !arguments.references.empty()},
                    .future = session.mint(),
-                   .retries = to.retries,
+                   .retries = retries,
                    .is_tell = is_tell};
   call.call.id = call.future->id();
   for (const auto id : arguments.inputs)
@@ -104,9 +87,20 @@ nb::object call_method(python_actor& self, const nb::str& method, const nb::tupl
   for (const auto id : arguments.references)
     call.references.push_back(session.held(id));
   auto future = call.future;
-  to.unanswered.emplace_back(future);
-  with_signals([&] { session.actors().call(*to.link, std::move(call)); });
+  with_signals([&] { session.actors().call(to, std::move(call)); });
   return make_future(std::move(future), method);
+}
+
+nb::object call_method(python_actor& self, const nb::str& method, const nb::tuple& args,
+                       const nb::dict& kwargs, bool is_tell) {
+  const auto& to = self.parts.get();
+  return send_call(*to.link, to.retries, method, args, kwargs, is_tell);
+}
+
+nb::object call_beside(nb::handle replaced, const std::string& slot, const nb::str& label,
+                       const nb::tuple& args, const nb::dict& kwargs) {
+  const auto task = state_of(replaced);
+  return send_call(*task->session().actors().link_beside(task, slot), 0, label, args, kwargs, false);
 }
 
 /// A child is `(name, options, children)`, or `(name, options, function, args, kwargs)`.
@@ -184,6 +178,10 @@ nb::object read_actor(value_reader from) {
                    tree.state()->session().actors().link(tree.state(), id, mailbox), retries});
 }
 
+std::shared_ptr<actor_link> link_in(nb::handle handle) {
+  return nb::cast<python_actor&>(handle).parts.get().link;
+}
+
 ROOST_BINDING(module) {
   detail::register_task(actor_function, &actor_life, nullptr);
 
@@ -200,6 +198,9 @@ ROOST_BINDING(module) {
              return make<python_monitor>(
                  interruptibly([handle = x.parts.get().handle] { return handle.monitor(); }));
            })
+      .def("kill", [](python_actor& x) {
+        run_interruptibly([handle = x.parts.get().handle] { handle.kill(); });
+      })
       .def("stop", [](python_actor& x) {
         run_interruptibly([handle = x.parts.get().handle] { handle.stop(); });
       });
@@ -209,7 +210,19 @@ ROOST_BINDING(module) {
   nb::class_<python_tree>{module, "Tree"}
       .def("child",
            [](python_tree& x, const std::string& path) {
-             return wrap(x.tree.get().child<any_object>(path), *x.session.get());
+             actor<any_object> found;
+             with_signals([&, &tree = x.tree.get()] { found = tree.child<any_object>(path); });
+             return wrap(found, *x.session.get());
+           })
+      .def("add",
+           [](python_tree& x, connection& link, nb::handle child, const std::string& path) {
+             run_interruptibly([tree = x.tree.get(), spec = describe(link, child), path] {
+               tree.add(spec, path);
+             });
+           })
+      .def("paths",
+           [](python_tree& x) {
+             return interruptibly([tree = x.tree.get()] { return tree.paths(); });
            })
       .def("monitor",
            [](python_tree& x, const std::string& path) {
@@ -226,6 +239,11 @@ ROOST_BINDING(module) {
                 }),
                 *link.session());
   });
+  module.def("own_handle", [] {
+    const auto session = own_worker("roost.this_actor.self").session();
+    return wrap(without_gil(&this_actor::self<any_object>), *session);
+  });
+  module.def("call_beside", &call_beside);
   module.def("supervise", &supervise_children);
   module.def("lookup_tree", [](connection& link, const std::string& name) {
     return make<python_tree>(

@@ -163,6 +163,9 @@ void make_options(task_options* place, const nb::dict& given) {
   take_time(given, "backoff_max", x.supervision.backoff_max);
   take(given, "mailbox", x.mailbox);
   take(given, "checkpoint_every", x.checkpoint_every);
+  take(given, "max_concurrency", x.max_concurrency);
+  take(given, "restart_on_exception", x.restart_on_exception);
+  take_time(given, "shutdown_timeout", x.shutdown_timeout);
   spec_for({}, x);
   new (place) task_options{std::move(x)};
 }

@@ -122,6 +122,13 @@ void give_order(connection& link, Order order, deadline until) {
     throw error{answer.error};
 }
 
+std::vector<object_id> ids_of(const nb::list& futures) {
+  std::vector<object_id> ids;
+  for (const auto each : futures)
+    ids.push_back(state_of(each)->id());
+  return ids;
+}
+
 void share_cluster(connection& link, const std::string& path, const std::string& own_file) {
   run_interruptibly([=, site = link.session()->id()] {
     if (own_file.empty())
@@ -198,6 +205,21 @@ ROOST_BINDING(module) {
              if (!id)
                throw error{invalid_request{{}, "'" + task + "' is not the id of a task"}};
              return explain_task(link, *id);
+           })
+      .def("retry",
+           [](connection& link, const nb::list& futures) {
+             for (const auto each : futures)
+               if (state_of(each)->callee())
+                 throw error{invalid_request{{}, "an actor's call is not retried; make it again"}};
+             give_order(link, wire::retry{.ids = ids_of(futures)}, {});
+           })
+      .def("outlive",
+           [](connection& link, const nb::list& futures) {
+             link.session()->send(wire::outlive{.ids = ids_of(futures)});
+           })
+      .def("check_that_work_can_outlive",
+           [](connection& link, nb::handle limit) {
+             give_order(link, wire::outlive{}, deadline_from(limit));
            })
       .def("status", &cluster_status_of)
       .def("write_cluster_file", &share_cluster)

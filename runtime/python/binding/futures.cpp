@@ -193,6 +193,11 @@ ROOST_BINDING(module) {
              return state->done() ? state->outcome().stored_bytes + state->outcome().value.size()
                                   : 0;
            })
+      .def("_is_stored",
+           [](nb::handle x) {
+             const auto state = state_of(x);
+             return state->done() && state->outcome().stored_bytes > 0;
+           })
       .def("_cancel", &cancel_future)
       .def("release", [](python_future& x) {
         x.withdrawn = true;

@@ -53,6 +53,7 @@ nb::object value_of(const future_handle& future, deadline until);
 // Actors' handles, which are in actors.cpp.
 void write_actor(value_writer to, nb::handle handle, client_session& from);
 nb::object read_actor(value_reader from);
+std::shared_ptr<actor_link> link_in(nb::handle handle);
 
 /// The first fields of the records that are not read as dicts.
 inline constexpr std::string_view pickle_field = "roost.pickle";

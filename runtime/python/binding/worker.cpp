@@ -1,15 +1,14 @@
 // The executor of a Python worker.
 
 #include "actors/os/files.hpp"
-#include "actors/os/memory/memory_probe.hpp"
 #include "actors/os/process.hpp"
 #include "actors/worker/executor.hpp"
-#include "messages/wire/limits.hpp"
 #include "runtime/python/binding/calls.hpp"
 #include "runtime/python/binding/gangs.hpp"
 #include "runtime/python/binding/interpreter_layout.hpp"
 #include "runtime/python/binding/isolation.hpp"
 #include "runtime/python/binding/numpy_memory.hpp"
+#include "runtime/python/binding/running.hpp"
 #include "runtime/python/binding/streams.hpp"
 
 #include <nanobind/stl/string.h>
@@ -23,114 +22,21 @@ namespace roost::python {
 
 namespace {
 
-using result_sink = std::function<void(value_encoder&)>;
-
 constexpr std::size_t functions_max = 64;
 
-std::string_view view_of(nb::handle bytes) {
-  const auto held = nb::borrow<nb::bytes>(bytes);
-  return {held.c_str(), held.size()};
-}
-
-/// What the task printed must be in the pipe before its outcome is committed.
-void flush_streams() {
-  static PyObject* const flush = PyUnicode_InternFromString("flush");
-  static PyObject* const system = PyModule_GetDict(PyImport_AddModule("sys"));
-  static const std::array names{PyUnicode_InternFromString("stdout"),
-                                PyUnicode_InternFromString("stderr")};
-  for (auto* name : names)
-    if (auto* stream = PyDict_GetItem(system, name);
-        stream != nullptr && !nb::steal(PyObject_CallMethodNoArgs(stream, flush)).is_valid()) {
-      PyErr_Clear(); // A task may have closed it.
-      this_worker()->note_change();
-    }
-}
-
-/// `frames` is a list of the function, the file, the line and its text. `of_gpu` is what PyTorch
-/// says, or None if the memory is the host's.
-error refused_allocation(nb::handle of_gpu, nb::handle frames) {
-  std::vector<stack_frame> stack;
-  for (const auto each : frames)
-    stack.push_back({std::string{view_of(each[0])}, std::string{view_of(each[1])},
-                     nb::cast<std::uint32_t>(each[2]), std::string{view_of(each[3])}});
-  if (!of_gpu.is_none())
-    return gpu_memory_exceeded{{}, 0, 0, std::string{view_of(of_gpu)}, std::move(stack)};
-  return memory_budget_exceeded{
-      {}, this_worker()->current().budget_bytes, os::own_memory_bytes(), true, std::move(stack)};
-}
-
-[[noreturn]] void throw_for(nb::handle exception) {
-  static imported describe{"roost._values.exceptions", "describe"};
-  nb::object told;
-  try {
-    told = describe(exception);
-  } catch (const nb::python_error&) {
-    if (PyErr_GivenExceptionMatches(exception.ptr(), PyExc_MemoryError) != 0)
-      throw std::bad_alloc{};
-    throw error{task_failed{{}, Py_TYPE(exception.ptr())->tp_name, "it cannot be described"}};
-  }
-  if (PyList_Check(told.ptr()))
-    throw refused_allocation(told[0], told[1]);
-  if (PyBytes_Check(told.ptr()))
-    throw decode_error(view_of(told));
-  throw error{task_failed{{},
-                          std::string{view_of(told[0])},
-                          std::string{view_of(told[1])},
-                          std::string{view_of(told[2])},
-                          {},
-                          {std::string{view_of(told[3])}}}};
-}
-
-/// Runs a piece of a task with the GIL, and turns what Python raises into Roost's errors.
-template <class Work>
-void run_with_gil(const Work& work) {
-  const nb::gil_scoped_acquire gil;
-  struct flushing {
-    ~flushing() { flush_streams(); }
-  } const at_the_end;
-  try {
-    work();
-  } catch (const nb::python_error& raised) {
-    throw_for(raised.value());
-  }
-}
-
-nb::object run_coroutine(nb::handle coroutine) {
+/// Calls a task's function. What is asynchronous runs on an event loop of its own.
+nb::object call_task(nb::handle function, value_reader arguments) {
   static imported run{"asyncio", "run"};
-  struct hiding {
-    ~hiding() { this_worker()->set_coroutine(nullptr); }
-  } const at_the_end;
-  this_worker()->set_coroutine(coroutine.ptr());
-  return run(coroutine);
-}
-
-nb::object call_with(nb::handle function, value_reader arguments) {
   static imported synchronous{"roost._values.generators", "synchronous"};
-  const auto parts = arguments.tuple(2);
-  const auto args = read_object(parts[0]);
-  const auto kwargs = read_object(parts[1]);
-  if (!PyTuple_Check(args.ptr()) || !(kwargs.is_none() || PyDict_Check(kwargs.ptr())))
-    arguments.mismatch("the arguments of a Python call");
-  auto* value =
-      PyObject_Call(function.ptr(), args.ptr(), kwargs.is_none() ? nullptr : kwargs.ptr());
-  if (value == nullptr)
-    nb::raise_python_error();
-  if (PyAsyncGen_CheckExact(value))
-    return synchronous(nb::steal(value));
-  return PyCoro_CheckExact(value) ? run_coroutine(nb::steal(value)) : nb::steal(value);
-}
-
-void finish_with(client_session& session, nb::handle result, const result_sink& finish) {
-  outgoing_value value{session, futures_as::futures};
-  value.write(value.encoder.root(), result, "the result");
-  if (value.encoder.size() <= wire::inline_bytes_max)
-    finish(value.encoder);
-  else
-    without_gil([&] { finish(value.encoder); });
+  const auto [args, kwargs] = read_arguments(arguments);
+  const auto value = call_with(function, args, kwargs);
+  if (PyAsyncGen_CheckExact(value.ptr()))
+    return synchronous(value);
+  return PyCoro_CheckExact(value.ptr()) ? run_coroutine(run.get(), value) : value;
 }
 
 /// Each is written as soon as it is made, so a generator need not hold them all.
-void finish_with_each(client_session& session, nb::handle outputs, const result_sink& finish) {
+void finish_with_each(client_session& session, nb::handle outputs, const value_sink& finish) {
   if (!PyTuple_Check(outputs.ptr()) && !PyList_Check(outputs.ptr()) && !PyIter_Check(outputs.ptr()))
     throw error{invalid_request{
         {},
@@ -143,33 +49,6 @@ void finish_with_each(client_session& session, nb::handle outputs, const result_
   if (PyErr_Occurred() != nullptr)
     nb::raise_python_error();
 }
-
-/// Its methods are those of a `roost._worker.Incarnation`. Make and destroy it with the GIL.
-class object_executor : public actor_executor {
-public:
-  object_executor(client_session& session, nb::object incarnation)
-      : session_{session}, incarnation_{std::move(incarnation)},
-        has_checkpoints_{nb::cast<bool>(incarnation_.attr("has_checkpoints"))} {}
-
-  void run(const std::string& method, value_reader arguments, const result_sink& finish) override {
-    run_with_gil([&] {
-      finish_with(session_, call_with(incarnation_.attr("method")(method), arguments), finish);
-    });
-  }
-  void drop_spare() override { drop_spare_arrays(); }
-  [[nodiscard]] bool has_checkpoints() const override { return has_checkpoints_; }
-  void save(const result_sink& finish) override {
-    run_with_gil([&] { finish_with(session_, incarnation_.attr("save")(), finish); });
-  }
-  void restore(value_reader state) override {
-    run_with_gil([&] { incarnation_.attr("restore")(read_object(state)); });
-  }
-
-private:
-  client_session& session_;
-  nb::object incarnation_;
-  bool has_checkpoints_;
-};
 
 bool is_same_context(nb::handle one, nb::handle other) {
   return is_future(one) && is_future(other) ? one.attr("id").equal(other.attr("id"))
@@ -200,7 +79,7 @@ private:
 class python_executor : public executor {
 public:
   void run(const std::string& function, value_reader arguments,
-           const result_sink& finish) override {
+           const value_sink& finish) override {
     const bool is_first = !session_;
     if (is_first)
       session_ = this_worker()->session();
@@ -212,12 +91,23 @@ public:
         report_changes();
       });
     } catch (...) {
+      note_set_up();
       if (fork_depth() == 0) {
         const nb::gil_scoped_acquire gil;
         report_changes();
       }
       throw;
     }
+  }
+
+  void run_beside(value_reader arguments, const value_sink& finish) override {
+    static imported call_first{"roost._worker", "call_beside"};
+    is_set_up_.wait(false);
+    run_with_gil([&] {
+      nb::object result;
+      call_and_keep([&] { result = call_task(call_first.get(), arguments); });
+      finish_with(*session_, result, finish);
+    });
   }
 
   [[nodiscard]] stacks::python_layout python_layout() const override { return layout_; }
@@ -252,7 +142,7 @@ private:
   };
 
   void run_task(const std::string& function, value_reader arguments, bool is_first,
-                const result_sink& finish) {
+                const value_sink& finish) {
     const auto task = this_worker()->current();
     std::optional<allocation_recorder> recorder;
     if (task.profiles_memory)
@@ -261,7 +151,7 @@ private:
       return finish_with(*session_, live(arguments.list()), finish);
     if (!task.interface.empty())
       return finish_with(*session_, run_as_member(function, arguments, is_first), finish);
-    const auto result = call_with(find(function), arguments);
+    const auto result = call_task(find(function), arguments);
     if (task.outputs > 0)
       finish_with_each(*session_, result, finish);
     else
@@ -271,14 +161,12 @@ private:
 
   nb::object run_as_member(const std::string& function, value_reader arguments, bool is_first) {
     const gang_scope gang{is_first};
-    return call_with(gang.bind(find(function), arguments), arguments);
+    return call_task(gang.bind(find(function), arguments), arguments);
   }
 
   nb::object live(const list_reader& arguments) {
-    static imported incarnation_of{"roost._worker", "Incarnation"};
-    object_executor object{
-        *session_, incarnation_of(call_with(find(std::string{arguments[0].text()}), arguments[1]))};
-    without_gil([&] { this_worker()->as_actor().serve(object, this_worker()->current()); });
+    const auto kind = find(std::string{arguments[0].text()});
+    serve_actor(*session_, kind, [&] { return call_task(kind, arguments[1]); });
     return nb::none();
   }
 
@@ -292,10 +180,17 @@ private:
     }
     known_function added{name};
     auto function = load(added, true);
+    note_set_up();
     known_.push_front(std::move(added));
     if (known_.size() > functions_max)
       known_.pop_back();
     return function;
+  }
+
+  /// A side call waits for this, since it needs the client's modules too.
+  void note_set_up() {
+    if (!is_set_up_.exchange(true))
+      is_set_up_.notify_all();
   }
 
   opened_value open(std::string_view name) {
@@ -342,16 +237,11 @@ private:
 
   stacks::python_layout layout_ = interpreter_layout();
   std::shared_ptr<client_session> session_;
+  std::atomic<bool> is_set_up_ = false;
   nb::object context_; ///< The one in force.
   std::uint64_t contexts_entered_ = 0;
   std::list<known_function> known_; ///< The one last used comes first.
 };
-
-task_services& own_worker(const char* caller) {
-  if (this_worker() == nullptr || fork_depth() > 0)
-    throw error{invalid_request{{}, std::string{caller} + " was called outside a task"}};
-  return *this_worker();
-}
 
 /// Stands in for `os._exit`, so that the task's error can say where it was called.
 PyObject* exit_with_stack(PyObject* /*self*/, PyObject* args, PyObject* keywords) {
@@ -399,9 +289,6 @@ ROOST_BINDING(module) {
                 [&](value_reader from) { value = read_object(from); });
     return value;
   });
-  module.def("stop_actor", [] { own_worker("roost.this_actor.stop").as_actor().stop(); });
-  module.def("checkpoint_actor",
-             [] { own_worker("roost.this_actor.checkpoint").as_actor().checkpoint(); });
 }
 
 } // namespace roost::python

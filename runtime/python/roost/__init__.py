@@ -26,14 +26,20 @@ if TYPE_CHECKING:
     from roost.executor import Executor as Executor
     from roost.future import Future as Future
     from roost.lock import Lock as Lock
+    from roost.lock import MultiLock as MultiLock
+    from roost.lock import Semaphore as Semaphore
     from roost.pools import LSFCluster as LSFCluster
     from roost.pools import SLURMCluster as SLURMCluster
     from roost.pools import SSHCluster as SSHCluster
+    from roost.queues import Event as Event
+    from roost.queues import Queue as Queue
+    from roost.queues import Variable as Variable
     from roost.ray_style import get as get
     from roost.ray_style import put as put
     from roost.ray_style import remote as remote
     from roost.reports import performance_report as performance_report
     from roost.streams import Stream as Stream
+    from roost.this_actor import Promise as Promise
     from roost.waiting import as_completed as as_completed
     from roost.waiting import fire_and_forget as fire_and_forget
     from roost.waiting import progress as progress
@@ -56,11 +62,13 @@ _NAMES = {
         WorkersUnavailable""",
     "executor": "Executor",
     "future": "Future",
-    "lock": "Lock",
+    "lock": "Lock MultiLock Semaphore",
     "pools": "LSFCluster SLURMCluster SSHCluster",
+    "queues": "Event Queue Variable",
     "ray_style": "get put remote",
     "reports": "performance_report",
     "streams": "Stream",
+    "this_actor": "Promise",
     "waiting": "as_completed fire_and_forget progress wait",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
@@ -70,6 +78,12 @@ def _client_class() -> type[Client]:
     from roost.client import Client
 
     return Client
+
+
+def _asynchronous_client_class() -> type[Client]:
+    from roost.asynchronous import AsynchronousClient
+
+    return AsynchronousClient
 
 
 def _replace_dask_lock(lock: Any) -> Any:
@@ -91,6 +105,7 @@ def _register_with_joblib(joblib: Any) -> None:
 
 
 _hooks.client_class = _client_class
+_hooks.asynchronous_client_class = _asynchronous_client_class
 _hooks.replace_dask_lock = _replace_dask_lock
 _hooks.install_compat = _install_compat
 _hooks.when_imported("joblib", _register_with_joblib)

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 #: Gives the class `Client`, for `Future.client`, `LocalCluster.get_client` and `Executor`.
 client_class: Callable[[], type[Client]]
+#: Gives the class that `Client(asynchronous=True)` makes.
+asynchronous_client_class: Callable[[], type[Client]]
 #: Gives the cluster-wide lock that the pickler sends in place of Dask's `SerializableLock`.
 replace_dask_lock: Callable[[Any], Any]
 #: Calls `roost.compat.install`, in a worker whose client has called it.

@@ -109,7 +109,7 @@ def names(name: str, value: Any) -> list[str]:
     # Dask names the workers of a local cluster by number.
     items = [f"local/{each}" if type(each) is int else each for each in items]
     if not all(isinstance(each, str) for each in items):
-        raise _refuse(name, value, "names of nannies or slots, such as 'local/0'")
+        raise _refuse(name, value, "names of hosts, nannies or slots, such as 'local/0'")
     return items
 
 
@@ -203,6 +203,9 @@ _READERS: dict[str, Callable[[str, Any], object]] = {
     "backoff_max": time,
     "mailbox": lambda name, value: count(name, value, 1),
     "checkpoint_every": count,
+    "max_concurrency": lambda name, value: count(name, value, 1),
+    "restart_on_exception": _flag,
+    "shutdown_timeout": time,
 }
 NAMES = frozenset(_READERS)
 

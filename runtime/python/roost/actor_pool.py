@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from roost import _options, actors, errors
+from roost._client.operations import count_slots
 from roost._futures import open_clients
-from roost._worker import generators_of, methods_of
+from roost._worker.incarnation import generators_of, methods_of
 from roost.future import Future
-from roost.waiting import wait
+from roost.waiting import wait_now
 
 if TYPE_CHECKING:
     from roost.client import Client
@@ -68,7 +69,7 @@ class ActorPool:
                 f"a pool's actors end with it, so they take no {named.pop()}"
             )
         self.size = (
-            max(len(client.nthreads()), 1) if size is None else _options.count("size", size, 1)
+            max(count_slots(client), 1) if size is None else _options.count("size", size, 1)
         )
         self._cls = cls
         view = client.options(restart="temporary", retries=0)
@@ -160,7 +161,7 @@ class ActorPool:
     def _await_news(self, sent: Iterable[Future[Any]]) -> None:
         starting = [each.started for each in self._members if not each.is_up]
         calls = [call for each in self._members for call in each.calls]
-        wait([*sent, *starting, *calls], return_when="FIRST_COMPLETED")
+        wait_now([*sent, *starting, *calls], return_when="FIRST_COMPLETED")
 
     def _drop_dead(self) -> None:
         """Raise the error of a constructor, since any other member would meet it too."""

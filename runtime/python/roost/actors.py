@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from roost import _core, _options, errors
 from roost._values import pickling
-from roost._worker import check_hooks, generators_of, methods_of
+from roost._worker.incarnation import check_hooks, generators_of, methods_of
 from roost.future import Future
 from roost.streams import MethodCalls, Stream
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 #: A supervisor's defaults, which differ from those of an actor that is in no tree.
 _SUPERVISOR = {"restarts_max": 3, "period": 5, "backoff_first": 0, "restart": "permanent"}
 _POLICY = ("strategy", "restarts_max", "period", "backoff_first", "backoff_max")
+#: Of a client's options, these are its tree's. The others are its actors'.
+_TREE = (*_POLICY, "name", "detached")
 
 
 class Death(NamedTuple):
@@ -115,8 +117,12 @@ class Actor:
         return self._roost_native.call(":attribute", (name,), {}, False).result()
 
     def stop(self) -> None:
-        """Kill it for good, and wait until it is gone."""
+        """End it for good and in order, after this caller's earlier calls; and wait for that."""
         self._roost_native.stop()
+
+    def kill(self) -> None:
+        """End it for good and at once, without its `__roost_terminate__`; and wait for that."""
+        self._roost_native.kill()
 
     def monitor(self) -> Monitor:
         return Monitor(self._roost_native.monitor())
@@ -174,15 +180,32 @@ class Subtree:
 class SupervisionTree:
     """A running tree. It lives while this, or a handle to any actor in it, does."""
 
-    def __init__(self, native: _core.Tree, classes: Mapping[str, Any]) -> None:
+    def __init__(self, native: _core.Tree, client: Client, classes: dict[str, Any]) -> None:
         self._native = native
+        self._client = client
         self._classes = classes
 
     def child(self, path: str) -> Actor:
         """Give the actor at a path such as `shards/0`."""
-        return _handle(self._native.child(path), self._classes.get(path))
+        return handle_of(self._native.child(path), self._classes.get(path))
 
     __getitem__ = child
+
+    def add(self, child: Child | Subtree, path: str = "") -> Actor | None:
+        """Start a child under the supervisor at that path, and give its handle if it is an actor.
+
+        It is restarted like the others, and forgotten once it has ended.
+        """
+        folder, classes = f"{path}/" if path else "", dict[str, Any]()
+        described = _described(self._client, child, folder, classes)
+        self._native.add(self._client._connection, described, path)
+        if isinstance(child, Subtree):
+            return None
+        return handle_of(self._native.child(folder + child.name), child.cls)
+
+    def paths(self) -> list[str]:
+        """Give the paths of its actors."""
+        return self._native.paths()
 
     def monitor(self, path: str = "") -> Monitor:
         """Watch the supervisor or actor at that path; by default, the root."""
@@ -199,7 +222,7 @@ def _check_policy(policy: Mapping[str, Any], known: tuple[str, ...], where: str)
             raise _options.unknown(name, known, where)
 
 
-def _handle(native: _core.Actor, cls: object) -> Actor:
+def handle_of(native: _core.Actor, cls: object) -> Actor:
     if isinstance(cls, type):
         return Actor(native, cls.__name__, methods_of(cls), generators_of(cls))
     return Actor(native, "actor", None)
@@ -216,7 +239,8 @@ def _described(
         raise TypeError(f"a supervisor's child is a roost.Child or a roost.Subtree, not {child!r}")
     check_hooks(child.cls)
     classes[folder + child.name] = child.cls
-    options = _options.build(child.options)
+    inherited = {name: value for name, value in client._given.items() if name not in _TREE}
+    options = _options.build({**inherited, **child.options})
     return (
         child.name,
         options,
@@ -229,18 +253,12 @@ def _described(
 def supervise(
     client: Client, children: Iterable[Child | Subtree], policy: Mapping[str, Any]
 ) -> SupervisionTree:
-    known = (*_POLICY, "name", "detached")
-    _check_policy(policy, known, "Client.supervise")
-    for name, value in client._given.items():
-        if name not in known and value is not None:
-            raise errors.InvalidRequest(
-                f"a supervisor has no option {name}; give it to each child, as in "
-                f"roost.Child(..., options={{{name!r}: {value!r}}})"
-            )
+    _check_policy(policy, _TREE, "Client.supervise")
     classes: dict[str, Any] = {}
     described = [_described(client, each, "", classes) for each in children]
-    options = _options.build({**_SUPERVISOR, **client._given, **policy})
-    return SupervisionTree(_core.supervise(client._connection, options, described), classes)
+    own = {name: value for name, value in client._given.items() if name in _TREE}
+    options = _options.build({**_SUPERVISOR, **own, **policy})
+    return SupervisionTree(_core.supervise(client._connection, options, described), client, classes)
 
 
 def spawn(
@@ -248,7 +266,7 @@ def spawn(
 ) -> Actor:
     check_hooks(cls)
     child = ("", options, client._actor_class(cls), args, kwargs)
-    return _handle(_core.spawn(client._connection, child), cls)
+    return handle_of(_core.spawn(client._connection, child), cls)
 
 
 class _ActorFuture(Future[Actor]):

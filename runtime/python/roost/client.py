@@ -12,14 +12,15 @@ import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from roost import _core, _options
+from roost import _core, _hooks, _options
 from roost._client import lazy_map, preloader
+from roost._client.datasets import Datasets
 from roost._client.link import Link
 from roost._client.operations import count_slots
 from roost._client.registration import Registration
 from roost._clusters import dask_keywords
 from roost._dask.settings import configure_dask
-from roost._futures import open_clients
+from roost._futures import asynchrony, open_clients
 from roost._values import shared_state
 from roost._values.pickling import nested_futures
 from roost.cluster import LocalCluster
@@ -27,7 +28,7 @@ from roost.errors import InvalidRequest
 from roost.future import Future
 from roost.lock import release_held_by
 from roost.streams import Stream
-from roost.waiting import futures_of, wait
+from roost.waiting import futures_of, wait_now
 
 if TYPE_CHECKING:
     from roost.actors import Actor, Child, Subtree, SupervisionTree
@@ -41,17 +42,21 @@ _SKIPPED = object()
 _WINDOW_PER_SLOT = 8
 
 
-class Client(Registration):
+class Client(Registration, asynchrony.AsyncContext):
     """A connection to a cluster: a new local one, a cluster object, or that of a cluster file.
 
     Without an address or `ROOST_CLUSTER`, the other keywords are those of `LocalCluster`.
     `initializer(*initargs)` runs once in each worker, before its first task. `preload` is as for
-    `LocalCluster`, on any cluster.
+    `LocalCluster`, on any cluster. With `asynchronous`, what would block gives an awaitable to a
+    caller on an event loop.
     """
 
     cluster: Any = None
-    asynchronous = False  # Dask asks this of a scheduler.
     _initializer_name: str | None = None
+
+    def __new__(cls, *args: Any, asynchronous: bool = False, **kwargs: Any) -> Any:
+        is_plain = cls is Client and asynchronous
+        return super().__new__(_hooks.asynchronous_client_class() if is_plain else cls)
 
     def __init__(
         self,
@@ -63,8 +68,11 @@ class Client(Registration):
         preload: preloader.Preload | None = None,
         initializer: Callable[..., object] | None = None,
         initargs: Iterable[Any] = (),
+        asynchronous: bool = False,
         **kwargs: Any,
     ) -> None:
+        if asynchronous and not self._is_asynchronous:
+            raise InvalidRequest("a subclass of Client cannot be asynchronous; await its futures")
         kwargs = dask_keywords.without(dask_keywords.CLIENT, kwargs)
         if initializer is not None and not callable(initializer):
             raise TypeError("initializer must be a callable")
@@ -318,7 +326,7 @@ class Client(Registration):
             return _core.gather(tuple(futures))
         found = tuple(dict.fromkeys(nested_futures(futures)))
         if errors == "skip":
-            wait(found)
+            wait_now(found)
             found = tuple(each for each in found if each.status == "finished")
         for each in found:
             if type(each) is not Future:
@@ -345,10 +353,7 @@ class Client(Registration):
 
         def move(future: Future[Any], nanny: str) -> Future[Any]:
             """Copy a value to a nanny, by running a task there that returns it."""
-            options = _options.build({"workers": nanny, "priority": 2**31 - 1})
-            moves.append(
-                _core.submit(self._connection, self._function(_same), options, (future,), {})
-            )
+            moves.append(self._submit_to_each([nanny], _same, (future,), {})[nanny])
             return moves[-1]
 
         def put(value: object, key: Hashable = None) -> Future[Any]:
@@ -372,7 +377,7 @@ class Client(Registration):
             futures = type(data)(map(put, data))
         else:
             futures = put(data)
-        for each in wait(moves, timeout).done if moves else ():
+        for each in wait_now(moves, timeout).done if moves else ():
             if each.status != "finished":
                 each.result()
         return futures
@@ -387,14 +392,75 @@ class Client(Registration):
         """Give the nannies of these workers, or none if the cluster has only one to choose from."""
         if workers is None:
             return []
-        present = {name: x["nanny"] for name, x in self.scheduler_info()["workers"].items()}
-        names = _options.names("workers", workers)
-        for name in names:
-            if name not in present and name not in present.values():
+        nannies: list[str] = []
+        for name in _options.names("workers", workers):
+            if not (slots := self._slots_named(name)):
                 raise InvalidRequest(f"the cluster has no worker named {name!r}")
-        if len({*present.values()}) == 1:
-            return []
-        return list(dict.fromkeys(present.get(name, name) for name in names))
+            nannies += slots.values()
+        is_only = len({*self._slots_named(None).values()}) == 1
+        return [] if is_only else list(dict.fromkeys(nannies))
+
+    def replicate(
+        self,
+        futures: object,
+        n: int | None = None,
+        workers: str | Iterable[str] | None = None,
+        branching_factor: object = None,
+    ) -> None:
+        """Wait for the values, and until `n` hosts hold each; by default, all of `workers`."""
+        slots = self._slots_named(workers)
+        nannies = list(dict.fromkeys(slots.values()))
+        if not nannies:
+            raise InvalidRequest("the cluster has no worker that could hold a copy")
+        wanted = len(nannies) if n is None else _options.count("n", n, 1)
+        copies: list[Future[Any]] = []
+        for turn, each in enumerate(wait_now(futures).done):
+            if each.status != "finished":
+                each.result()
+            holders = {slots.get(slot) for slot in self._connection.who_has(each, None)} - {None}
+            others = [x for x in nannies if x not in holders] if each._is_stored() else []
+            chosen = (others * 2)[turn % max(len(others), 1) :][: len(others)]
+            chosen = chosen[: max(wanted - len(holders), 0)]
+            # A task's host keeps a copy of its input.
+            copies += self._submit_to_each(chosen, id, (each,), {}).values()
+        _core.gather(tuple(copies))
+
+    def retry(self, futures: object) -> None:
+        """Run failed tasks again, with their failed inputs and the tasks that failed with them."""
+        self._connection.retry([each for each in futures_of(futures) if each.status == "error"])
+
+    # Published datasets
+
+    @property
+    def datasets(self) -> Datasets:
+        """The values that any of this cluster's clients has published, by name."""
+        return Datasets(self._root)
+
+    def publish_dataset(
+        self, *values: Any, name: Hashable = None, override: bool = False, **by_name: Any
+    ) -> None:
+        """Keep values on the cluster, with their futures, until they are unpublished.
+
+        Give them as keywords, or as `publish_dataset(value, name=...)`.
+        """
+        if name is None and len(values) == 1 and isinstance(values[0], Mapping):
+            named = {**values[0], **by_name}
+        elif (name is None) == bool(values):
+            raise InvalidRequest("write publish_dataset(value, name=...), or use keywords alone")
+        else:
+            named = {name: values[0] if len(values) == 1 else values} if values else {}
+            named |= by_name
+        for key, value in named.items():
+            self.datasets.publish(key, value, override)
+
+    def get_dataset(self, name: Hashable, default: Any = _SKIPPED) -> Any:
+        return self.datasets[name] if default is _SKIPPED else self.datasets.get(name, default)
+
+    def list_datasets(self) -> tuple[Hashable, ...]:
+        return tuple(self.datasets)
+
+    def unpublish_dataset(self, name: Hashable) -> None:
+        del self.datasets[name]
 
     def cancel(self, futures: object, force: bool = False, **reasons: object) -> None:
         """End the tasks, killing those that run."""
@@ -453,7 +519,7 @@ class Client(Registration):
     def lookup_tree(self, name: str) -> SupervisionTree:
         from roost import actors
 
-        return actors.SupervisionTree(_core.lookup_tree(self._connection, name), {})
+        return actors.SupervisionTree(_core.lookup_tree(self._connection, name), self, {})
 
     def lookup(self, name: str) -> Actor:
         """Give a named actor, or `TREE/CHILD` of a named tree, whichever client started it."""

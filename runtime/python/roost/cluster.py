@@ -13,6 +13,7 @@ from roost._client import preloader
 from roost._client.link import Link
 from roost._client.operations import Operations
 from roost._clusters import dask_keywords
+from roost._futures import asynchrony
 
 if TYPE_CHECKING:
     from roost.client import Client
@@ -35,7 +36,7 @@ def _memory_limit(value: _options.Size | None, host_memory: int) -> int:
     return _options.size("memory_limit", value) or whole
 
 
-class LocalCluster:
+class LocalCluster(asynchrony.AsyncContext):
     """Runs `n_workers * threads_per_worker` tasks at once, each in a process of its own.
 
     `memory_limit` is the budget of each of those. `preload` names the libraries to import before
@@ -61,6 +62,7 @@ class LocalCluster:
     ) -> None:
         for name in dask_keywords.without(dask_keywords.LOCAL_CLUSTER, others):
             raise _options.unknown(name, _OWN.split(), "LocalCluster")
+        self._is_asynchronous = bool(others.get("asynchronous"))
         scheduler = dask_keywords.scheduler_options(scheduler_kwargs, ["dashboard_address"])
         self._threads = _options.count("threads_per_worker", threads_per_worker or 1, 1)
         slots = (
@@ -95,9 +97,10 @@ class LocalCluster:
         """The link, with its token. Without `dashboard_address`, the first use starts it."""
         return _core.dashboard_link(self._link.connection, "")
 
-    def scale(self, n: int) -> None:
+    def scale(self, n: int) -> Any:
         """Have `n` workers from now on. Tasks that are running end first."""
         self._link.connection.resize(_options.count("n", n) * self._threads)
+        return self._done()
 
     def get_client(self) -> Client:
         return _hooks.client_class()(self)
@@ -125,9 +128,10 @@ class LocalCluster:
     def status(self) -> str:
         return "closed" if self._link.is_closed else "running"
 
-    def close(self, timeout: object = None) -> None:
+    def close(self, timeout: object = None) -> Any:
         """Cancel unfinished work, and wait until the cluster's processes are gone."""
         self._link.close()
+        return self._done()
 
     def __enter__(self) -> LocalCluster:
         return self

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Callable, Generator, Hashable
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from roost import _core
+from roost._futures import asynchrony
 from roost._values import pickling
 
 if TYPE_CHECKING:
@@ -58,7 +60,7 @@ class Future(_core.Future[T_co]):
 
     def traceback(self, timeout: float | None = None) -> TracebackType | None:
         """Wait, and give the frames in which the task raised, if it did."""
-        raised = self.exception(timeout)
+        raised = _core.Future.exception(self, timeout)
         return None if raised is None else raised.__traceback__
 
     def usage(self) -> Usage:
@@ -71,21 +73,22 @@ class Future(_core.Future[T_co]):
 
         callbacks.add(self, fn)
 
+    @property
+    def type(self) -> builtins.type | None:
+        """The class of its value, or None while it has none. A task looks at a large value."""
+        if self.status != "finished":
+            return None
+        source = self.client._root._call(type, (self,), {}, 1) if self._is_stored() else None
+        return _core.Future.result(source) if source else type(_core.Future.result(self))
+
+    def retry(self) -> Any:
+        """Run a failed task again, with its failed inputs and the tasks that failed with it."""
+        return self.client.retry(self)
+
     def __await__(self) -> Generator[Any, None, T_co]:
-        if not self.done():
-            import asyncio
-
-            from roost._futures import callbacks
-
-            loop = asyncio.get_running_loop()
-            ended = asyncio.Event()
-            callbacks.add(self, lambda _: loop.is_closed() or loop.call_soon_threadsafe(ended.set))
-            wait = _core.CoroutineWait(self)
-            try:
-                yield from ended.wait().__await__()
-            finally:
-                wait.end()
-        return self.result()
+        yield from asynchrony.until_done(self).__await__()
+        with asynchrony.blocking():
+            return self.result()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return pickling.future_or_value, (pickling.attach(self, "a future"), self.key)
@@ -106,3 +109,36 @@ class Future(_core.Future[T_co]):
         from roost import _display
 
         return _display.future_html(self)
+
+
+class AsyncFuture(Future[T_co]):
+    """A future of an asynchronous client. On an event loop, what would block gives an awaitable."""
+
+    def result(self, timeout: float | None = None) -> Any:
+        return self._after_wait(super().result, timeout)
+
+    def exception(self, timeout: float | None = None) -> Any:
+        return self._after_wait(super().exception, timeout)
+
+    def traceback(self, timeout: float | None = None) -> Any:
+        return self._after_wait(super().traceback, timeout)
+
+    def cancel(self, reason: str | None = None, msg: str | None = None) -> Any:
+        super().cancel()
+        return asynchrony.Done(None) if asynchrony.is_on_event_loop() else None
+
+    def _after_wait(self, method: Callable[[float | None], Any], timeout: float | None) -> Any:
+        async def awaiting() -> Any:
+            if not await asynchrony.until_done(self, timeout):
+                self._timed_out(timeout)
+            return method(None)
+
+        return awaiting() if asynchrony.is_on_event_loop() else method(timeout)
+
+
+def made_awaitable(value: Any) -> Any:
+    """Turn the futures in a value into those of an asynchronous client, and give the value."""
+    for each in pickling.nested_futures(value):
+        if type(each) is Future:
+            each.__class__ = AsyncFuture
+    return value

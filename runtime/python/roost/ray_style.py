@@ -8,11 +8,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from roost import _options
-from roost._futures import open_clients
+from roost._futures import asynchrony, open_clients
 from roost.client import Client
 from roost.errors import InvalidRequest
 from roost.future import Future
-from roost.waiting import wait
+from roost.waiting import wait_now
 
 
 def _client() -> Client:
@@ -92,8 +92,9 @@ def remote(target: Callable[..., Any] | None = None, /, **options: Any) -> Any:
 def get(futures: Any, *, timeout: _options.Time | None = None) -> Any:
     """Give a future's result, or a list's results. What is no future is given as it is."""
     if timeout is not None:
-        wait(futures, timeout)
-    return futures.result() if isinstance(futures, Future) else _client().gather(futures)
+        wait_now(futures, timeout)
+    with asynchrony.blocking():
+        return futures.result() if isinstance(futures, Future) else _client().gather(futures)
 
 
 def put(value: object) -> Future[Any]:

@@ -12,6 +12,7 @@ from itertools import islice
 from typing import Any, NamedTuple, overload
 
 from roost import _core, _options, errors
+from roost._futures import asynchrony, open_clients
 from roost._values.pickling import nested_futures
 from roost.future import Future
 from roost.streams import Stream
@@ -84,10 +85,22 @@ def wait(
 
     Past the timeout this raises `WaitTimedOut`, a `TimeoutError` that says why work still waits.
     With `num_returns` it is Ray's: it gives a list of so many done futures, or past the timeout
-    fewer, and a list of the rest.
+    fewer, and a list of the rest. With an asynchronous client, it gives an awaitable.
     """
     if num_returns is not None:
         return _wait_for_some(futures_of(fs), num_returns, timeout)
+    if not any(each.asynchronous for each in open_clients.clients):
+        return wait_now(fs, timeout, return_when)
+    futures = futures_of(fs)
+    if not (futures[0].client if futures else open_clients.clients[-1]).asynchronous:
+        return wait_now(futures, timeout, return_when)
+    return asynchrony.in_thread(wait_now, futures, timeout, return_when)
+
+
+def wait_now(
+    fs: object, timeout: _options.Time | None = None, return_when: str = "ALL_COMPLETED"
+) -> DoneAndNotDone:
+    """Block as `wait` does, whatever the client."""
     if return_when not in ("ALL_COMPLETED", "FIRST_COMPLETED", "FIRST_EXCEPTION"):
         raise errors.InvalidRequest(
             f"return_when is {return_when!r}, and must be 'ALL_COMPLETED', 'FIRST_COMPLETED' or "
@@ -175,7 +188,8 @@ class as_completed:  # noqa: N801
         if not self.with_results:
             return future
         try:
-            return future, future.result()
+            with asynchrony.blocking():
+                return future, future.result()
         except errors.Cancelled as ending:
             return future, ending
         except Exception as raised:
@@ -235,13 +249,16 @@ class as_completed:  # noqa: N801
 
 
 def fire_and_forget(obj: object) -> None:
-    """Let tasks run although nobody holds their futures.
+    """Let tasks run to their end although their client leaves. Until then, errors are printed.
 
-    In Roost they always do, until their client closes. This has that closing warn if they are
-    unfinished, and has their errors printed.
+    A local cluster ends with its client, whose closing warns of tasks that are unfinished.
     """
     for each in futures_of(obj):
-        forgotten = each.client._link.forgotten
+        link = each.client._link
+        if not each.done():
+            link.connection.outlive([each])
+            link.has_lasting_work = True
+        forgotten = link.forgotten
         forgotten.add(each.id)
 
         def report(future: Future[Any], forgotten: set[str] = forgotten) -> None:

@@ -6,13 +6,14 @@ import atexit
 import contextlib
 import os
 import sys
+import time
 import warnings
 import weakref
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
-from roost import _core
+from roost import _core, errors
 from roost.__main__ import command_path
 from roost._client.function_sender import FunctionSender
 from roost._client.module_context import ModuleContext
@@ -21,6 +22,7 @@ from roost._values import needed_modules
 
 #: The links that this process has to close.
 _open: list[Link] = []
+_HANDOVER_SECONDS_MAX = 60
 
 
 class Link:
@@ -44,6 +46,8 @@ class Link:
         self.keyed: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
         #: The ids of unfinished tasks that were given to `fire_and_forget`.
         self.forgotten: set[str] = set()
+        #: Whether the cluster may have work of this client's that is to outlive it.
+        self.has_lasting_work = False
         self.on_close = contextlib.ExitStack()
         if not is_task:
             _open.append(self)
@@ -61,14 +65,39 @@ class Link:
         if self not in _open:  # This is a forked child, and the parent still uses it.
             return
         _open.remove(self)
-        unfinished = len(self.forgotten)
+        unfinished = len(self.forgotten) if self.cluster_file is None else 0
         with self.on_close:
-            self.connection.close()
+            try:
+                if self.has_lasting_work and self.cluster_file is not None:
+                    self._hand_over()
+            finally:
+                self.connection.close()
         if unfinished:
             warnings.warn(
-                f"closing the client cancelled {unfinished} of the tasks given to fire_and_forget",
+                f"closing the local cluster cancelled {unfinished} of the tasks given to fire_and_forget",
                 stacklevel=3,
             )
+
+    def _hand_over(self) -> None:
+        """Wait until nannies have the large values that the lasting work needs."""
+        end, waited_for = 0.0, None
+        while True:
+            try:
+                self.connection.check_that_work_can_outlive(_HANDOVER_SECONDS_MAX)
+            except errors.WaitTimedOut as late:
+                if late.task != waited_for:
+                    end, waited_for = time.monotonic() + _HANDOVER_SECONDS_MAX, late.task
+                if time.monotonic() < end:
+                    time.sleep(0.02)
+                    continue
+                warnings.warn(
+                    f"no nanny took the value {late.task} within {_HANDOVER_SECONDS_MAX} s, so the "
+                    "work that needs it and was to outlive this client fails",
+                    stacklevel=4,
+                )
+            except errors.Error:  # The cluster is gone, and that work with it.
+                pass
+            return
 
 
 def _close_all() -> None:

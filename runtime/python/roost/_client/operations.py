@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import os
+import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from roost import _core, _options, errors
+from roost._client import each_slot
 from roost._client.link import Link
 from roost._clusters import pool_news
-from roost._values.functions import label_of
-from roost._worker import isolation, plugins
 from roost.future import Future
 from roost.streams import Stream
-from roost.waiting import futures_of, wait
+from roost.waiting import futures_of
 
 if TYPE_CHECKING:
     from roost._client.memory_report import MemoryReport
@@ -23,20 +23,6 @@ if TYPE_CHECKING:
 
 _POLL_SECONDS = 0.05
 _UPLOAD_SUFFIXES = (".py", ".zip", ".egg", ".pyz", ".whl")
-
-
-class _Lasting:
-    """A function of `Client.run`: what it sets up stays in the worker."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        if not callable(function):
-            raise TypeError(f"a task needs a callable, and {function!r} is not one")
-        self.function = function
-        self.__name__ = label_of(function)
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        isolation.keep()
-        return self.function(*args, **kwargs, **plugins.worker_keyword(self.function))
 
 
 class Operations:
@@ -158,12 +144,17 @@ class Operations:
         }
 
     def nthreads(self, workers: str | Iterable[str] | None = None) -> dict[str, int]:
-        """Give 1 for each slot, or for those of the named nannies and slots."""
-        wanted = None if workers is None else _options.names("workers", workers)
+        """Give 1 for each slot, or for those of the named hosts, nannies and slots."""
+        return dict.fromkeys(self._slots_named(workers), 1)
+
+    def _slots_named(self, workers: str | Iterable[str] | None) -> dict[str, str]:
+        """Give each such slot's nanny, by the slot's name."""
+        wanted = None if workers is None else {*_options.names("workers", workers)}
+        loopback = ("localhost", "127.0.0.1") if self._link.cluster_file is None else ()
         return {
-            name: 1
+            name: slot["nanny"]
             for name, slot in self.scheduler_info()["workers"].items()
-            if wanted is None or name in wanted or slot["nanny"] in wanted
+            if wanted is None or wanted & {name, slot["nanny"], slot["host"], *loopback}
         }
 
     def ncores(self, workers: str | Iterable[str] | None = None) -> dict[str, int]:
@@ -209,7 +200,10 @@ class Operations:
         on_error: str = "raise",
         **kwargs: Any,
     ) -> dict[str, Any]:
-        """Run a function once on each slot, ahead of queued tasks, and give the results by slot."""
+        """Run a function once in each slot's worker, and give the results by slot.
+
+        It goes ahead of queued tasks, and runs on a thread beside a task that does not end soon.
+        """
         if on_error not in ("raise", "return", "ignore"):
             raise errors.InvalidRequest(
                 f"on_error is {on_error!r}, and must be 'raise', 'return' or 'ignore'"
@@ -217,13 +211,14 @@ class Operations:
         if kwargs.pop("nanny", False):
             raise errors.InvalidRequest("Roost has no nanny=True: a nanny runs no user's code")
         waits = kwargs.pop("wait", True)
-        slots = self.nthreads(workers)
+        slots = self._slots_named(workers)
         if workers is not None and not slots:
             raise errors.InvalidRequest(f"the cluster has no worker named {workers!r}")
-        futures = self._submit_to_each(slots, _Lasting(function), args, kwargs)
+        run = each_slot.Run(self, slots, each_slot.Lasting(function), args, kwargs)
         if not waits:
-            return dict.fromkeys(futures)
-        wait(futures)
+            threading.Thread(target=run.finish, name="roost-run", daemon=True).start()
+            return dict.fromkeys(slots)
+        futures = run.finish()
         return {
             slot: (on_error == "return" and each.exception()) or each.result()
             for slot, each in futures.items()

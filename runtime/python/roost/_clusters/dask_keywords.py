@@ -31,7 +31,7 @@ _PICKLE: Rule = (
 )
 _COMMON: dict[str, Rule] = {
     "loop": _HARMLESS,
-    "asynchronous": (lambda value: not value, "leave it out; any future can be awaited"),
+    "asynchronous": _HARMLESS,
     "security": (
         lambda value: isinstance(value, bool),
         "it uses no certificates. Leave it out; every TCP connection is encrypted and "

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from roost import _options
-from roost._futures import open_clients
+from roost._futures import asynchrony, open_clients
 from roost.lock import Lock
 
 
@@ -34,23 +34,33 @@ class LibraryLock(Lock):
         is_held = False
         try:
             self._client = open_clients.any_client()
-            is_held = self._client is None or super().acquire(blocking, limit)
+            is_held = self._client is None or self._acquire_in_cluster(blocking, limit)
         finally:
             if not is_held:
                 self._among_threads.release()
         return is_held
 
+    def _acquire_in_cluster(self, blocking: bool, limit: float | None) -> bool:
+        return asynchrony.run_blocking(self._acquired(limit if blocking else 0.0))
+
+    def __enter__(self) -> LibraryLock:
+        self.acquire()
+        return self
+
+    def __exit__(self, *raised: object) -> None:
+        self.release()
+
     def release(self) -> None:
         try:
             if self._client is not None:
-                super().release()
+                self._release()
         finally:
             self._among_threads.release()
 
     def locked(self) -> bool:
         client = open_clients.any_client()
         return bool(self._among_threads.locked()) or (
-            client is not None and Lock(self.name, client).locked()
+            client is not None and Lock(self.name, client)._status().holders > 0
         )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import AsyncGenerator, Generator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from typing import Any
 
 
@@ -17,16 +17,25 @@ def yields(function: object) -> bool:
     )
 
 
+def stepped(
+    items: AsyncGenerator[Any, None], finish: Callable[[Awaitable[Any]], Any]
+) -> Generator[Any, None, None]:
+    """Run an asynchronous generator, with a function that waits for each of its steps."""
+    try:
+        while True:
+            yield finish(anext(items))
+    except StopAsyncIteration:
+        return
+    finally:
+        finish(items.aclose())
+
+
 def synchronous(items: AsyncGenerator[Any, None]) -> Generator[Any, None, None]:
     """Run an asynchronous generator on an event loop of its own, which rests between items."""
     import asyncio
 
     loop = asyncio.new_event_loop()
     try:
-        while True:
-            yield loop.run_until_complete(anext(items))
-    except StopAsyncIteration:
-        return
+        yield from stepped(items, loop.run_until_complete)
     finally:
-        loop.run_until_complete(items.aclose())
         loop.close()

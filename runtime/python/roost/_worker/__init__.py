@@ -17,8 +17,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from roost._worker.open_generators import OpenGenerators
-
 
 def main() -> None:
     role = os.environ.pop("ROOST_ROLE", None)
@@ -108,55 +106,6 @@ def _by_value(_pickler: object, value: Any) -> Any:
     return script_names.load_in_child, (pickler.dumps(value),)
 
 
-def methods_of(kind: type) -> frozenset[str]:
-    return frozenset(name for name in dir(kind) if callable(getattr(kind, name, None)))
-
-
-def generators_of(kind: type) -> frozenset[str]:
-    """Give the names of the methods that yield."""
-    from roost._values.generators import yields
-
-    return frozenset(name for name in dir(kind) if yields(getattr(kind, name, None)))
-
-
-def check_hooks(kind: Any) -> None:
-    """Refuse an actor that has one half of the pair of checkpoint hooks."""
-    has = [name for name in ("__roost_save__", "__roost_restore__") if hasattr(kind, name)]
-    if len(has) == 1:
-        from roost.errors import InvalidRequest
-
-        raise InvalidRequest(
-            f"{kind.__name__} has only {has[0]}, and would lose its state; it needs both "
-            "__roost_save__(self) and __roost_restore__(self, state)"
-        )
-
-
-class Incarnation:
-    """Wraps an actor's object for the extension. Names with a colon are Roost's."""
-
-    def __init__(self, instance: Any) -> None:
-        from roost._template import stale_imports
-
-        check_hooks(type(instance))
-        stale_imports.has_state = True
-        self._instance = instance
-        self._generators: OpenGenerators | None = None
-        self.has_checkpoints = hasattr(instance, "__roost_save__")
-        if self.has_checkpoints:
-            self.save = instance.__roost_save__
-            self.restore = instance.__roost_restore__
-
-    def method(self, name: str) -> Callable[..., Any]:
-        if name == ":echo":
-            return lambda value: value
-        if name == ":attribute":
-            return lambda attribute: getattr(self._instance, attribute)
-        if name == ":describe":
-            kind = type(self._instance)
-            return lambda: (kind.__name__, methods_of(kind), generators_of(kind))
-        if name.endswith((":open", ":next", ":close")):
-            from roost._worker.open_generators import OpenGenerators
-
-            self._generators = self._generators or OpenGenerators(self._instance)
-            return getattr(self._generators, name.rpartition(":")[2])  # type: ignore[no-any-return]
-        return getattr(self._instance, name)  # type: ignore[no-any-return]
+def call_beside(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Run a side call, whose first argument is its function."""
+    return function(*args, **kwargs)

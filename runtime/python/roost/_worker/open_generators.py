@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Generator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from typing import Any
 
-from roost._values.generators import synchronous
+from roost._values.generators import stepped
 from roost.errors import DataLost
 
 #: A caller that dies closes nothing, so past this many the one read longest ago is closed.
@@ -13,7 +13,8 @@ _OPEN_MAX = 1024
 
 
 class OpenGenerators:
-    def __init__(self, instance: object) -> None:
+    def __init__(self, instance: object, finish: Callable[[Awaitable[Any]], Any]) -> None:
+        self._finish = finish
         self._instance = instance
         self._by_name: dict[str, Generator[Any, None, Any]] = {}
 
@@ -22,7 +23,8 @@ class OpenGenerators:
         if len(self._by_name) >= _OPEN_MAX:
             self.close(next(iter(self._by_name)))
         items = getattr(self._instance, method)(*args, **kwargs)
-        self._by_name[name] = synchronous(items) if isinstance(items, AsyncGenerator) else items
+        is_async = isinstance(items, AsyncGenerator)
+        self._by_name[name] = stepped(items, self._finish) if is_async else items
         return self.next(name)
 
     def next(self, name: str) -> Any:

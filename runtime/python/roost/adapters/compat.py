@@ -25,7 +25,8 @@ from roost.adapters._joblib_registration import register_backend
 from roost.client import Client
 from roost.cluster import LocalCluster
 from roost.future import Future
-from roost.lock import Lock
+from roost.lock import Lock, MultiLock, Semaphore
+from roost.queues import Event, Queue, Variable
 from roost.reports import performance_report
 
 __all__ = ["install"]
@@ -40,7 +41,7 @@ _CLIENT = (
 _WORKER = "get_client get_worker print secede warn"
 _TOP = (
     f"{_CLIENT} {_WORKER} Actor ActorFuture KilledWorker LocalCluster Lock progress rejoin "
-    "worker_client WorkerPlugin performance_report"
+    "worker_client WorkerPlugin performance_report Event MultiLock Queue Semaphore Variable"
 )
 #: The names of each module. Those that end in a star are left out of `import *`.
 _MODULES = {
@@ -52,9 +53,14 @@ _MODULES = {
     "distributed.diagnostics": "progress WorkerPlugin",
     "distributed.diagnostics.plugin": "WorkerPlugin",
     "distributed.diagnostics.progressbar": "progress",
+    "distributed.event": "Event",
     "distributed.lock": "Lock",
+    "distributed.multi_lock": "MultiLock",
+    "distributed.queues": "Queue",
     "distributed.scheduler": "KilledWorker",
+    "distributed.semaphore": "Semaphore",
     "distributed.utils": "CancelledError TimeoutError",
+    "distributed.variable": "Variable",
     "distributed.worker": _WORKER,
     "dask_jobqueue": "LSFCluster* SLURMCluster*",
     "dask_jobqueue.lsf": "LSFCluster*",
@@ -75,10 +81,15 @@ _VALUES: dict[str, object] = {
     "ActorFuture": Future,
     "CancelledError": errors.CancelledError,
     "Client": Client,
+    "Event": Event,
     "Future": Future,
     "KilledWorker": errors.KilledWorker,
     "LocalCluster": LocalCluster,
     "Lock": Lock,
+    "MultiLock": MultiLock,
+    "Queue": Queue,
+    "Semaphore": Semaphore,
+    "Variable": Variable,
     "WorkerPlugin": WorkerPlugin,
     "as_completed": waiting.as_completed,
     "default_client": current.default_client,

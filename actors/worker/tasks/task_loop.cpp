@@ -5,12 +5,13 @@
 #include "actors/os/memory/memory_probe.hpp"
 #include "actors/os/process.hpp"
 #include "actors/os/process_tree.hpp"
-#include "actors/worker/call_loop.hpp"
+#include "actors/worker/calls/call_loop.hpp"
 #include "actors/worker/check_schedule.hpp"
 #include "actors/worker/folder_watch.hpp"
 #include "actors/worker/kept_state.hpp"
 #include "actors/worker/openmp.hpp"
 #include "actors/worker/task_inputs.hpp"
+#include "actors/worker/tasks/side_thread.hpp"
 #include "actors/worker/worker_actor.hpp"
 #include "messages/wire/limits.hpp"
 
@@ -89,6 +90,9 @@ public:
   [[noreturn]] void run() {
     uplink_.shared().stack_site().python = executor_.python_layout();
     stacks::report_crashes(uplink_.shared().stack_site(), uplink_.bell());
+    actor_->on_side_call = [this](wire::invocation call) {
+      beside_.start(std::move(call), current().budget_bytes);
+    };
     start_broker();
     auto batch = actor_->next_tasks();
     state_.keep(); // By now the broker has all its threads.
@@ -163,6 +167,7 @@ private:
   /// The nanny kills a worker that takes too long over this.
   [[noreturn]] void exit_in_order() {
     uplink_.ring();
+    beside_.turn.lock();
     is_exiting_in_order = true;
     executor_.finish();
     flush_and_exit(0);
@@ -185,7 +190,10 @@ private:
   }
 
   void restore_after(std::chrono::nanoseconds took) {
-    if (!checks_.put_off(took < pace_.long_task) ||
+    const std::unique_lock turn{beside_.turn, std::try_to_lock};
+    if (!turn) // The task's outcome does not wait for the side call; the next task does.
+      owes_restoring_ = true;
+    else if (!checks_.put_off(took < pace_.long_task) ||
         has_noted_change_.load(std::memory_order_relaxed) || !state_.has_same_variables())
       restore();
     else if (!is_watched_ && may_have_changed_folder()) {
@@ -247,8 +255,14 @@ private:
     fit_allocators_to(task.budget_bytes);
     const auto last_start = std::exchange(started_, steady_clock::now());
     const bool looks = started_ - looked_ > leftover_interval;
-    if (looks && checks_.is_overdue() && started_ - checked_ > pace_.delay_max) {
-      restore();
+    if (std::exchange(owes_restoring_, false) ||
+        (looks && checks_.is_overdue() && started_ - checked_ > pace_.delay_max)) {
+      uplink_.announce_rest();
+      {
+        const std::lock_guard turn{beside_.turn};
+        restore();
+      }
+      started_ = steady_clock::now();
       if (retires_)
         exit_in_order();
     }
@@ -333,8 +347,10 @@ private:
   std::shared_ptr<client_session> session_;
   outcome_writer writer_{*actor_, *session_, uplink_};
   call_loop calls_{*actor_, *session_, uplink_, writer_};
+  side_thread beside_{executor_, *session_, uplink_, writer_};
 
   kept_state state_;
+  bool owes_restoring_ = false;
   check_schedule checks_;
   bool is_watched_ = executor_.notes_changes();
   check_pace pace_ = is_watched_ ? watched_pace : unwatched_pace;
