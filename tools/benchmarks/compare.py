@@ -25,7 +25,8 @@ ROOST_ONLY = (
     "fleet",
     "nannies",
 )
-WORKLOADS = (*SIZES, *ROOST_ONLY)
+PYTHON_ONLY = ("locks",)  # Of Roost and of Dask.
+WORKLOADS = (*(each for each in SIZES if each not in PYTHON_ONLY), *ROOST_ONLY)
 
 
 @dataclass(frozen=True)
@@ -228,7 +229,7 @@ def run_and_report(args: argparse.Namespace, roost: list[str], metrics: tuple[Me
         # The systems take turns, so that a busy spell on the machine falls on all of them.
         for run in range(1, args.repeat + 1):
             for system in args.only or SYSTEMS:
-                if workload in ROOST_ONLY and system != "roost":
+                if (workload in ROOST_ONLY and system != "roost") or (workload in PYTHON_ONLY and system == "ray"):
                     continue
                 print(f"{workload} on {system}, run {run} of {args.repeat}", file=sys.stderr)
                 try:

@@ -120,6 +120,12 @@ def actor(n: int) -> Result:
         return harness.actor_calls(n, counter.increment, lambda calls: [c.result() for c in calls])
 
 
+def locks(n: int) -> Result:
+    with cluster() as client:
+        warm_up(client)
+        return harness.coordination(n, distributed.Lock(), distributed.Queue())
+
+
 def transfer(n: int) -> Result:
     with cluster() as client:
         source, sink = client.nthreads()
@@ -180,6 +186,7 @@ if __name__ == "__main__":
             "tree": tree,
             "stencil": stencil,
             "actor": actor,
+            "locks": locks,
             "transfer": transfer,
             "oom": oom,
             "recover": recover,

@@ -37,6 +37,7 @@ SIZES = {
     "tree": 4_096,
     "stencil": 50,
     "actor": 2_000,
+    "locks": 2_000,
     "transfer": 256,
     "oom": 8,
     "recover": 100,
@@ -160,6 +161,21 @@ def actor_calls(n: int, call: Callable[[], Any], gather: Callable[[list[Any]], A
     sequential = throughput(n, lambda: [gather([call()]) for _ in range(n)][-1], [n + 1])
     pipelined = throughput(n, lambda: max(gather([call() for _ in range(n)])), 2 * n + 1)
     return Result(sequential.value, "calls/s", {"pipelined_calls_per_s": pipelined.value})
+
+
+def coordination(n: int, lock: Any, queue: Any) -> Result:
+    """Both have Dask's interface. An acquire, a release, a put and a get each count as one."""
+
+    def lock_in_turn() -> int:
+        return sum(bool(lock.acquire()) + (lock.release() is not False) for _ in range(n))
+
+    def queue_in_turn() -> list[int]:
+        return [queue.put(i) or queue.get() for i in range(n)]
+
+    lock_in_turn()
+    locked = throughput(2 * n, lock_in_turn, 2 * n)
+    queued = throughput(2 * n, queue_in_turn, list(range(n)))
+    return Result(locked.value, "operations/s", {"queue_operations_per_s": queued.value})
 
 
 def bandwidth(mib: int, from_worker: Callable[[], Any], from_client: Callable[[], Any]) -> Result:

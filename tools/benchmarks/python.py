@@ -1,4 +1,7 @@
-"""Compares Roost's Python package with Dask and Ray, on the workloads of `tools/bench --help`."""
+"""Compares Roost's Python package with Dask and Ray, on the workloads of `tools/bench --help`.
+
+Its own workload `locks` uses a lock and a queue for which nobody else waits. Ray has no lock.
+"""
 
 import argparse
 import sys
@@ -24,6 +27,15 @@ METRICS = (
         "pipelined_calls_per_s",
         higher_is_better=True,
         ratio_min=20,
+    ),
+    Metric("locks", "a free lock", "operations/s", higher_is_better=True, ratio_min=10),
+    Metric(
+        "locks",
+        "a queue",
+        "operations/s",
+        "queue_operations_per_s",
+        higher_is_better=True,
+        ratio_min=10,
     ),
     Metric("recover", "delay", "s", ratio_min=4),
     Metric("transfer", "worker to worker", "GB/s", higher_is_better=True),

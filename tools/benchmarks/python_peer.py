@@ -84,6 +84,11 @@ def actor(n: int) -> Result:
         return harness.actor_calls(n, client.spawn(harness.Counter).increment, client.gather)
 
 
+def locks(n: int) -> Result:
+    with warm_cluster():
+        return harness.coordination(n, roost.Lock(), roost.Queue())
+
+
 def transfer(n: int) -> Result:
     with warm_cluster() as client:
         source, sink = client.nthreads()
@@ -112,6 +117,7 @@ if __name__ == "__main__":
             "stencil": stencil,
             "recover": recover,
             "actor": actor,
+            "locks": locks,
             "transfer": transfer,
         },
     )

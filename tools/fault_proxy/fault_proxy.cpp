@@ -91,6 +91,10 @@ public:
     return os::join_address(os::local_endpoint(listener_.get()).numeric());
   }
 
+  void set_resets(std::uint64_t every_bytes) {
+    until_reset_ = draw(options.reset_every_bytes = every_bytes);
+  }
+
   std::mutex mutex;
   fault_options options;
   fault_counts counts;
@@ -269,6 +273,10 @@ void fault_proxy::partition() {
 
 void fault_proxy::heal() {
   engine_->change([this] { engine_->partitioned = false; });
+}
+
+void fault_proxy::set_resets(std::uint64_t every_bytes) {
+  engine_->change([&] { engine_->set_resets(every_bytes); });
 }
 
 void fault_proxy::set_rate(std::uint64_t bytes_per_second) {

@@ -46,6 +46,8 @@ public:
   /// Until `heal`, nothing passes, and a new connection hears nothing.
   void partition();
   void heal();
+  /// As `fault_options::reset_every_bytes`.
+  void set_resets(std::uint64_t every_bytes);
   void set_rate(std::uint64_t bytes_per_second);
   void set_delay(std::chrono::nanoseconds delay);
 

@@ -20,6 +20,7 @@ from typing import Any, ClassVar, TypeVar
 from roost import _options
 from roost._clusters import dask_keywords
 from roost._clusters.pool_process import PoolProcess
+from roost._futures import asynchrony
 from roost.client import Client
 from roost.errors import InvalidRequest
 
@@ -120,7 +121,7 @@ def _close_quietly(process: PoolProcess) -> None:
         process.close()
 
 
-class PoolCluster:
+class PoolCluster(asynchrony.AsyncContext):
     """A scheduler on this host with one pool. Its jobs are cancelled when it or the program ends.
 
     A worker is a slot: a job has `processes` of them, by default one for each core.
@@ -129,6 +130,7 @@ class PoolCluster:
     _kind: ClassVar[str]
 
     def __init__(self, fixed: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+        self._is_asynchronous = bool(given.get("asynchronous"))
         keys = {**fixed, **_read(given, type(self).__name__)}
         self.name: str = keys.pop("name", self._kind)
         self._hosts = len(keys.get("hosts", ()))
@@ -194,10 +196,11 @@ class PoolCluster:
         jobs: int | None = None,
         memory: _options.Size | None = None,
         cores: int | None = None,
-    ) -> None:
+    ) -> Any:
         """Run enough jobs for `n` workers, or for the other amounts. A paused pool resumes."""
         amounts = {"workers": n, "jobs": jobs, "memory": memory, "cores": cores}
         self._ask("scale", str(self._jobs_for(amounts)))
+        return self._done()
 
     def adapt(self, minimum: int | None = None, maximum: float | None = None, **more: Any) -> None:
         """Follow demand between two numbers of workers, or `minimum_jobs` and `maximum_jobs`.
@@ -249,10 +252,11 @@ class PoolCluster:
     def status(self) -> str:
         return "running" if self._process.is_running else "closed"
 
-    def close(self, timeout: object = None) -> None:
+    def close(self, timeout: object = None) -> Any:
         """Cancel every job, and end the scheduler."""
         if self._finalizer.detach():
             self._process.close()
+        return self._done()
 
     def __enter__(self: C) -> C:
         return self

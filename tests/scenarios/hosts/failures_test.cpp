@@ -50,9 +50,9 @@ client preferring(cluster& lab, const std::string& worker) {
 
 TEST(Resets, AtRandomUnderLoadRunEveryTaskOnceAndRestartNoWorker) {
   cluster lab;
-  auto& a = lab.add("a", {.link = fault_options{.reset_every_bytes = 200_KiB, .seed = 1}});
-  auto& b = lab.add("b", {.link = fault_options{.reset_every_bytes = 200_KiB, .seed = 2}});
-  fault_proxy link{{.target = lab.address(), .reset_every_bytes = 200_KiB, .seed = 3}};
+  auto& a = lab.add("a", {.link = fault_options{.seed = 1}});
+  auto& b = lab.add("b", {.link = fault_options{.seed = 2}});
+  fault_proxy link{{.target = lab.address(), .seed = 3}};
   const auto client = client::connect(lab.file_with({link.address()}));
   const auto resets = [&] {
     return std::array{a.link().counts().resets, b.link().counts().resets, link.counts().resets};
@@ -60,11 +60,13 @@ TEST(Resets, AtRandomUnderLoadRunEveryTaskOnceAndRestartNoWorker) {
   for (const auto* name : {"a", "b"})
     value_of(client.options({.workers = {name}}).submit(where));
   const auto workers = std::pair{descendants_of(a.nanny().pid()), descendants_of(b.nanny().pid())};
-  const auto before = resets();
+  // Only now, since under the sanitizers this program is too large to send through so many.
+  for (auto* each : {&a.link(), &b.link(), &link})
+    each->set_resets(200_KiB);
 
   std::size_t total = 0;
   for (std::size_t each = 0; each < 3; ++each)
-    for (; resets()[each] < before[each] + 10; total += 2000)
+    for (; resets()[each] < 10; total += 2000)
       ASSERT_EQ(client.gather(client.map(noted, numbers(2000), lab / "runs"), patience),
                 numbers(2000));
 

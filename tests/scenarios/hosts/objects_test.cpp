@@ -91,6 +91,7 @@ TEST(Objects, AreNamedAsTheReasonWhileATaskWaitsForThem) {
   lab.add("b");
   const auto object = lab.on("a").submit(make, 7UL, 1_MiB);
   ASSERT_FALSE(object.error(patience));
+  value_of(lab.on("b").submit(where)); // Or the reason would be that its worker starts.
   a.freeze();
   const auto task = lab.on("b").submit(seed_of, object);
   EXPECT_THAT(as<wait_timed_out>(task.error(seconds{0.2})).reason,

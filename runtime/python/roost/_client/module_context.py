@@ -84,6 +84,7 @@ class ModuleContext:
         self._is_task = is_task
         self._first_path = {os.path.normpath(x) for x in sys.path if isinstance(x, str)}
         self._first_variables = dict(os.environ) if is_local and not is_task else None
+        self._is_local = is_local
         self._loaded: dict[str, loaded_sources.Source] = {}
         self._sources: dict[str, SentSource] = {}
         self._uploads: dict[str, bytes] = {}
@@ -240,8 +241,11 @@ class ModuleContext:
             return stored
 
     def _reference_to(self, future: Any) -> Any:
-        """Hold the first contexts for good, which saves counting each task that refers to one."""
-        if self._is_task or len(self._held) == _HELD_CONTEXTS_MAX:
+        """Hold the first contexts for good, which saves counting each task that refers to one.
+
+        Only a local cluster's client can do so. Any other's tasks may outlive it.
+        """
+        if self._is_task or not self._is_local or len(self._held) == _HELD_CONTEXTS_MAX:
             return future
         self._held.append(future)
         return future.id
