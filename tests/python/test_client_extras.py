@@ -2,6 +2,7 @@
 
 import os
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -116,3 +117,23 @@ def test_fire_and_forget_outlives_its_client_with_its_inputs(hosts, hosts_client
     eventually(lambda: (tmp_path / "out").exists() and (tmp_path / "out").read_text())
     assert (tmp_path / "out").read_text() == "went 3000000"
     assert not (tmp_path / "unwanted").exists()
+
+
+def test_as_current_holds_only_for_its_own_thread(client, hosts_client):
+    with hosts_client.as_current(), ThreadPoolExecutor(1) as other:
+        assert roost.default_client() is hosts_client
+        assert other.submit(roost.default_client).result() is client
+
+
+def test_metadata_nests_and_is_shared_with_tasks(client):
+    client.set_metadata(["run", "a"], 1)
+    client.submit(lambda: roost.get_client().set_metadata(["run", "b"], 2)).result("2 minutes")
+    assert client.get_metadata("run") == {"a": 1, "b": 2}
+    assert client.get_metadata(["run", "c"], None) is None
+    assert client.list_datasets() == ()
+
+
+def test_a_method_of_dasks_that_is_absent_says_what_to_use(client):
+    assert not hasattr(client, "processing")
+    with pytest.raises(AttributeError, match="named actor"):
+        client.run_on_scheduler(int)

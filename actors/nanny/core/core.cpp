@@ -202,6 +202,10 @@ void core::from_worker(worker_id worker, wire::message&& message, time_point now
   auto& calls = place->worker.calls;
   std::visit(overloaded{
                  [&](wire::done& m) {
+                   if (calls) {
+                     place->worker.shutdown.outcome = std::move(m);
+                     return place->actor_ending(now);
+                   }
                    const bool is_last = m.retires || place->lease.actor;
                    place->task_done(std::move(m), now);
                    if (is_last)
@@ -269,8 +273,14 @@ void core::worker_unreachable(worker_id worker, time_point now) {
 }
 
 void core::worker_gone(worker_id worker, const death& end, time_point now) {
-  if (auto* place = slots_.of_worker(worker))
-    slots_.worker_gone(*place, end, now);
+  auto* place = slots_.of_worker(worker);
+  if (place == nullptr)
+    return;
+  if (auto outcome = std::exchange(place->worker.shutdown.outcome, {})) {
+    place->task_done(std::move(*outcome), now);
+    slots_.retire(*place, now);
+  }
+  slots_.worker_gone(*place, end, now);
 }
 
 void core::memory_measured(worker_id worker, std::uint64_t bytes, const shared_usage& others,

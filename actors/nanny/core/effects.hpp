@@ -60,6 +60,7 @@ struct reply_path {
   channel_id channel = 0; ///< The channel that the call came by; 0 for a local worker.
   peer_id to = 0;
   bool through_scheduler = false;
+  bool is_dropped = false; ///< Nobody wants the answer.
 };
 struct to_caller {
   reply_path back;

@@ -31,6 +31,8 @@ struct actor_shutdown {
   bool has_begun = false;
   std::optional<verdict> reason{}; ///< Empty if the actor ends by itself.
   bool is_hurried = false;         ///< The nanny is ending, and waits for no long call.
+  /// Its end is reported only once its process is gone, with the GPU and the ports that it held.
+  std::optional<wire::done> outcome{};
 };
 
 /// The state of a slot's current worker process.

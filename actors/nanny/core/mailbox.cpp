@@ -48,7 +48,7 @@ void mailbox::post() {
 }
 
 void mailbox::reply(const posted_call& to, wire::answer&& answer) {
-  if (to.back.to == 0)
+  if (to.back.is_dropped)
     return;
   answer.actor = actor_;
   answer.incarnation = incarnation_;

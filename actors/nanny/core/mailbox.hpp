@@ -22,7 +22,7 @@ public:
   [[nodiscard]] task_id incarnation() const { return incarnation_; }
   void add(reply_path back, std::vector<wire::invocation>&& calls);
   /// Queues the call of one of the actor's timers or monitors, whose answer goes to nobody.
-  void add_own(object_id call) { add({}, {{.id = call}}); }
+  void add_own(object_id call) { add({.is_dropped = true}, {{.id = call}}); }
   void post();
   /// Has the next answer take the same way as the output, so that a caller which then ends loses
   /// none.

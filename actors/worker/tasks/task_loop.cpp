@@ -322,7 +322,7 @@ private:
       restore_after(ended - started_);
     // A member that fails may leave a communicator of any library half open.
     const bool is_failed_member = !batch.lease.interface.empty() && written.outcome.error;
-    const bool retires = retires_ || is_failed_member ||
+    const bool retires = retires_ || batch.lease.actor || is_failed_member ||
                          written.outcome.error.is<gpu_memory_exceeded>() ||
                          has_too_many_zombies(ended);
     uplink_.commit(

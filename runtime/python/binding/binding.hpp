@@ -69,7 +69,9 @@ auto without_gil(Work&& work) {
   return std::forward<Work>(work)();
 }
 
-/// From a timeout in seconds, or None.
+/// From a number of seconds, a timedelta or a text such as "100ms".
+seconds seconds_from(nb::handle timeout);
+/// From such a timeout, or None.
 deadline deadline_from(nb::handle seconds_or_none);
 
 /// Runs `work` without the GIL. Ctrl-C ends a wait that it makes on a session.

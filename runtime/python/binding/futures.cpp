@@ -39,7 +39,7 @@ error withdrawal(python_future& future) {
 
 /// Whatever may have the reason on the scheduler's side must not hold the GIL to ask for it.
 [[noreturn]] void time_out(const future_handle& state, nb::handle label, nb::handle limit) {
-  const seconds waited{std::max(0.0, nb::cast<double>(nb::float_(limit)))};
+  const auto waited = seconds_from(limit);
   const auto late = interruptibly([state, waited] { return timed_out(*state, waited); });
   throw late.with_context({.task = state->id(), .function = nb::cast<std::string>(label)});
 }

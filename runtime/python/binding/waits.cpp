@@ -33,15 +33,19 @@ gil_released::~gil_released() {
   retake_gil(state_);
 }
 
+seconds seconds_from(nb::handle timeout) {
+  static imported checked{"roost._options", "timeout"};
+  const bool is_plain = PyFloat_CheckExact(timeout.ptr()) || PyLong_CheckExact(timeout.ptr());
+  const auto count = nb::cast<double>(is_plain ? nb::borrow(timeout) : checked(timeout));
+  if (std::isnan(count))
+    throw error{invalid_request{{}, "a timeout cannot be NaN"}};
+  return seconds{std::max(count, 0.0)};
+}
+
 deadline deadline_from(nb::handle seconds_or_none) {
   if (seconds_or_none.is_none())
     return std::nullopt;
-  const double count = PyFloat_AsDouble(seconds_or_none.ptr());
-  if (PyErr_Occurred() != nullptr)
-    nb::raise_python_error();
-  if (std::isnan(count))
-    throw error{invalid_request{{}, "a timeout cannot be NaN"}};
-  return deadline_after(seconds{count});
+  return deadline_after(seconds_from(seconds_or_none));
 }
 
 void with_signals(const std::function<void()>& work) {

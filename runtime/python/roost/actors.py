@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from roost import _core, _options, errors
+from roost._futures import asynchrony, open_clients
 from roost._values import pickling
 from roost._worker.incarnation import check_hooks, generators_of, methods_of
 from roost.future import Future
@@ -114,7 +115,8 @@ class Actor:
             return kind(self._roost_native, name)
         if name.startswith(("_ipython_", "_repr_")):  # Jupyter asks for these, and must not block.
             raise AttributeError(name)
-        return self._roost_native.call(":attribute", (name,), {}, False).result()
+        fetched = self._roost_native.call(":attribute", (name,), {}, False)
+        return fetched if _is_awaited(fetched) else fetched.result()
 
     def stop(self) -> None:
         """End it for good and in order, after this caller's earlier calls; and wait for that."""
@@ -150,6 +152,12 @@ class Actor:
 
     def __repr__(self) -> str:
         return f"<Actor: {self._roost_kind}, id: {self._roost_native.id}>"
+
+
+def _is_awaited(future: Future[Any]) -> bool:
+    return asynchrony.is_on_event_loop() and any(
+        each.asynchronous and each._link.id == future._client_id for each in open_clients.clients
+    )
 
 
 def _received(place: int, *described: Any) -> Actor:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from roost import _core, _hooks, _options
-from roost._client import lazy_map, preloader
+from roost._client import lazy_map, metadata, preloader
 from roost._client.datasets import Datasets
 from roost._client.link import Link
 from roost._client.operations import count_slots
@@ -375,6 +375,8 @@ class Client(Registration, asynchrony.AsyncContext):
             futures: Any = {key: put(value, key) for key, value in data.items()}
         elif type(data) in (list, tuple, set, frozenset):
             futures = type(data)(map(put, data))
+        elif isinstance(data, tuple) and hasattr(data, "_make"):
+            futures = data._make(map(put, data))
         else:
             futures = put(data)
         for each in wait_now(moves, timeout).done if moves else ():
@@ -435,6 +437,18 @@ class Client(Registration, asynchrony.AsyncContext):
     def datasets(self) -> Datasets:
         """The values that any of this cluster's clients has published, by name."""
         return Datasets(self._root)
+
+    def set_metadata(self, key: Hashable | list[Hashable], value: object) -> None:
+        """Keep a small value on the cluster. A list of keys is a path through nested dicts."""
+        metadata.store(self._root, key if isinstance(key, list) else [key], value)
+
+    def get_metadata(self, keys: Hashable | list[Hashable], default: Any = _SKIPPED) -> Any:
+        try:
+            return metadata.load(self._root, keys if isinstance(keys, list) else [keys])
+        except KeyError:
+            if default is _SKIPPED:
+                raise
+            return default
 
     def publish_dataset(
         self, *values: Any, name: Hashable = None, override: bool = False, **by_name: Any
@@ -553,6 +567,13 @@ class Client(Registration, asynchrony.AsyncContext):
 
         return graphs.persist(self, collections, **kwargs)
 
+    def rebalance(self, futures: object = None, workers: object = None) -> None:
+        """Do nothing: a host whose memory is full spills, and its tasks go elsewhere."""
+
+    def normalize_collection(self, collection: T) -> T:
+        """Give it unchanged. Only what `persist` has given reuses results."""
+        return collection
+
     # Status and closing
 
     @property
@@ -561,14 +582,12 @@ class Client(Registration, asynchrony.AsyncContext):
 
     @contextlib.contextmanager
     def as_current(self) -> Iterator[Client]:
-        """Be the default client for a while."""
-        view = copy.copy(self)
-        view._is_default = True
-        open_clients.clients.append(view)
+        """Be the default client for a while, in this thread or coroutine."""
+        token = open_clients.current.set(self)
         try:
             yield self
         finally:
-            open_clients.clients.remove(view)
+            open_clients.current.reset(token)
 
     def close(self, timeout: object = None) -> None:
         """Cancel unfinished work, and end the local cluster if this client started it."""
@@ -663,3 +682,7 @@ def _replaced(value: Any, results: Mapping[Any, Any]) -> Any:
     if hasattr(value, "_make"):
         return value._make(None if each is _SKIPPED else each for each in items)
     return type(value)([each for each in items if each is not _SKIPPED])
+
+
+for _name, _advice in dask_keywords.ABSENT_METHODS.items():
+    setattr(Client, _name, dask_keywords.absent(_name, _advice))

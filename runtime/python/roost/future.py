@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Hashable
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from roost import _core
+from roost import _core, _options
 from roost._futures import asynchrony
 from roost._values import pickling
 
@@ -129,7 +129,7 @@ class AsyncFuture(Future[T_co]):
 
     def _after_wait(self, method: Callable[[float | None], Any], timeout: float | None) -> Any:
         async def awaiting() -> Any:
-            if not await asynchrony.until_done(self, timeout):
+            if not await asynchrony.until_done(self, _options.timeout(timeout)):
                 self._timed_out(timeout)
             return method(None)
 

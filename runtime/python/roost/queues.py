@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from roost import _core, _options, errors
 from roost._futures import asynchrony
 from roost._futures.named import Named, key_of
+from roost._values.pickling import nested_futures
 from roost.future import Future, made_awaitable
 
 if TYPE_CHECKING:
@@ -63,6 +64,8 @@ class _Queued(Named):
             raise
         finally:
             request.release()
+        if not all(each.done() for each in nested_futures(answer)):
+            _core.lock_status(client._connection, "")  # Behind the news of those that have ended.
         return made_awaitable(answer) if client._root._is_asynchronous else answer
 
     def _do(self, action: Action, value: object = _NOTHING, **terms: Any) -> asynchrony.Steps[None]:

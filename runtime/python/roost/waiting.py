@@ -27,6 +27,8 @@ class DoneAndNotDone(NamedTuple):
 
 def futures_of(value: object) -> list[Future[Any]]:
     """Give the futures in a future, an iterator, or lists, tuples, sets and dicts, each once."""
+    if isinstance(value, type):
+        return []
     if hasattr(value, "__dask_graph__") or isinstance(value, Stream):
         value = [value]
     is_view = isinstance(value, Iterable) and not isinstance(value, dict | str | bytes)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Hashable, Iterator, MutableMapping
+from collections.abc import AsyncIterator, Hashable, Iterator, MutableMapping
 from typing import TYPE_CHECKING, Any
 
 from roost import errors
-from roost._futures.asynchrony import run_blocking
+from roost._futures.asynchrony import in_thread, run_blocking
 from roost.queues import Action, _Queued
 
 if TYPE_CHECKING:
@@ -15,27 +15,27 @@ if TYPE_CHECKING:
 
 
 class _Dataset(_Queued):
-    _kind = "dataset"
-
-    def __init__(self, name: Hashable, client: Client) -> None:
+    def __init__(self, kind: str, name: Hashable, client: Client) -> None:
+        self._kind = kind
         text = repr(name)
         try:
             is_literal = ast.literal_eval(text) == name
         except (SyntaxError, ValueError):
             is_literal = False
         if not is_literal:
-            raise TypeError(f"a dataset's name is a text, a number or a tuple of those, not {text}")
+            raise TypeError(f"the name must be a text, a number or a tuple of those, not {text}")
         super().__init__(text, client)
 
 
 class Datasets(MutableMapping[Hashable, Any]):
     """`Client.datasets`. The futures in a value, and their tasks, outlast the publisher."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, kind: str = "dataset") -> None:
         self._client = client
+        self._kind = kind
 
     def _ask(self, name: Hashable, action: Action, *value: object, **terms: Any) -> Any:
-        return run_blocking(_Dataset(name, self._client)._ask(action, *value, **terms))
+        return run_blocking(_Dataset(self._kind, name, self._client)._ask(action, *value, **terms))
 
     def publish(self, name: Hashable, value: object, override: bool = False) -> None:
         if not self._ask(name, Action.REPLACE if override else Action.CREATE, value):
@@ -45,10 +45,12 @@ class Datasets(MutableMapping[Hashable, Any]):
         self.publish(name, value)
 
     def __getitem__(self, name: Hashable) -> Any:
+        if self._client.asynchronous:
+            return in_thread(self.__getitem__, name)
         try:
             return self._ask(name, Action.READ, timeout=0)
         except errors.WaitTimedOut:
-            raise KeyError(f"the dataset {name!r} was not found") from None
+            raise KeyError(f"the {self._kind} {name!r} was not found") from None
 
     def __contains__(self, name: object) -> bool:
         return bool(self._ask(name, Action.SIZE))
@@ -58,6 +60,10 @@ class Datasets(MutableMapping[Hashable, Any]):
 
     def __iter__(self) -> Iterator[Hashable]:
         return map(ast.literal_eval, self._ask("", Action.NAMES))
+
+    async def __aiter__(self) -> AsyncIterator[Hashable]:
+        for name in self:
+            yield name
 
     def __len__(self) -> int:
         return len(self._ask("", Action.NAMES))

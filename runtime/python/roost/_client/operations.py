@@ -199,7 +199,7 @@ class Operations:
         workers: str | Iterable[str] | None = None,
         on_error: str = "raise",
         **kwargs: Any,
-    ) -> dict[str, Any]:
+    ) -> Any:
         """Run a function once in each slot's worker, and give the results by slot.
 
         It goes ahead of queued tasks, and runs on a thread beside a task that does not end soon.
@@ -217,7 +217,7 @@ class Operations:
         run = each_slot.Run(self, slots, each_slot.Lasting(function), args, kwargs)
         if not waits:
             threading.Thread(target=run.finish, name="roost-run", daemon=True).start()
-            return dict.fromkeys(slots)
+            return None
         futures = run.finish()
         return {
             slot: (on_error == "return" and each.exception()) or each.result()
@@ -244,6 +244,8 @@ class Operations:
             )
         if self._link.is_task:
             raise errors.InvalidRequest("a task cannot upload files; its client can")
+        if Path(filename).suffix == ".py":
+            compile(Path(filename).read_bytes(), filename, "exec")  # Raises its SyntaxError here.
         self._link.modules.upload(filename)
 
     def write_scheduler_file(self, scheduler_file: str | os.PathLike[str]) -> None:

@@ -1,4 +1,4 @@
-"""Keywords of Dask's clients and clusters that have no counterpart in Roost.
+"""Keywords and methods of Dask's clients and clusters that have no counterpart in Roost.
 
 One that cannot change a result, a placement or who has access is accepted. Any other is refused,
 unless its value asks for what Roost does anyway.
@@ -76,6 +76,26 @@ POOL = {
     ),
 }
 SCHEDULER = {**_COMMON, **_harmless("dashboard protocol worker_ttl synchronize_worker_interval")}
+
+#: By the name of a method of Dask's client, what to use instead.
+ABSENT_METHODS = {
+    "dump_cluster_state": "use cluster_status(), or `roost status --json`",
+    "has_what": "use who_has(futures), or cluster_status() for each host's totals",
+    "processing": "use call_stack(), or cluster_status()",
+    "recreate_error_locally": "the future's exception has the task's frames; call the function here",
+    "recreate_task_locally": "call the function here, with the results of its inputs",
+    "restart_workers": "use restart()",
+    "run_on_scheduler": "a scheduler runs no user's code; use run(), or a named actor",
+}
+
+
+def absent(name: str, advice: str) -> property:
+    """Give an attribute that says what to use instead, and for which `hasattr` stays false."""
+
+    def refuse(_client: object) -> None:
+        raise AttributeError(f"Roost's client has no {name}: {advice}")
+
+    return property(refuse)
 
 
 def without(rules: Mapping[str, Rule], given: Mapping[str, Any]) -> dict[str, Any]:

@@ -116,8 +116,10 @@ def _apply(
 
 
 def compute(client: Client, collections: Any, sync: bool = False, **options: Any) -> Any:
-    """Give a future for a collection, or a list for a list, in which other items stay."""
+    """Give a future for a collection or a dict of them, or a list for a list, in which other items stay."""
     futures = _apply(dask.compute, client, collections, options)
+    if isinstance(collections, dict):
+        futures = client._submit(dict, (futures,), {}, {}, None)
     return client.gather(futures) if sync else futures
 
 

@@ -29,7 +29,7 @@ def with_futures_for_collections(items: list[Any]) -> list[Any]:
     """Replace each collection, such as a persisted one, by the futures that it is built on."""
     return [
         futures_in(list(item.__dask_graph__().values()))
-        if hasattr(item, "__dask_graph__")
+        if hasattr(item, "__dask_graph__") and not isinstance(item, type)
         else item
         for item in items
     ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 from roost import _core, _hooks
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
 
 #: The open clients, the newest last.
 clients: list[Client] = []
+#: The client of the innermost `as_current` block of this thread or coroutine.
+current: ContextVar[Client | None] = ContextVar("current", default=None)
 _in_task: list[Client] = []
 os.register_at_fork(after_in_child=clients.clear)
 
@@ -25,7 +28,9 @@ def task_client() -> Client:
 
 
 def default_client() -> Client:
-    """Give the newest client that was opened as a default, or else a worker's `task_client`."""
+    """Give the `current` client, the newest that was opened as a default, or a `task_client`."""
+    if (chosen := current.get()) is not None:
+        return chosen
     for each in reversed(clients):
         if each._is_default:
             return each
@@ -36,7 +41,7 @@ def default_client() -> Client:
 
 def any_client() -> Client | None:
     """Give the default client or, without one, the newest that is open, such as an executor's."""
-    if _core.in_worker() or any(each._is_default for each in clients):
+    if _core.in_worker() or current.get() or any(each._is_default for each in clients):
         return default_client()
     return clients[-1] if clients else None
 
