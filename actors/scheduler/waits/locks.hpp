@@ -42,6 +42,8 @@ public:
   /// The claims that are in the way of this one. None for any other object.
   [[nodiscard]] blockers ahead_of(object_id id) const;
 
+  [[nodiscard]] bool is_claim(object_id id) const { return claims_.contains(id); }
+
   /// All claims, to be saved in a journal and restored from it.
   [[nodiscard]] std::vector<wire::claim_lock> claims() const;
   void restore(const std::vector<wire::claim_lock>& claims, time_point now);

@@ -83,6 +83,8 @@ wait_graph::link wait_graph::follow(const locks::blocker& ahead) const {
 }
 
 wait_graph::link wait_graph::follow(const task& promised) const {
+  if (locks_.is_claim(promised.id))
+    return {};
   if (const auto actor = keeper_of(promised.id))
     return {actor, true};
   const auto actor = facts_of(promised.extras ? promised.extras->callee : object_id{});
