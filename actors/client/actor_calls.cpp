@@ -231,6 +231,27 @@ bool actor_calls::flush(deadline until) {
   }
 }
 
+void actor_calls::mark_forgotten(const future_state& call) {
+  const lock held{monitor_.mutex};
+  if (auto* known = actors_.find(call.callee()))
+    known->calls.mark_forgotten(call.id());
+}
+
+std::size_t actor_calls::await_tells(std::chrono::nanoseconds patience) {
+  lock held{monitor_.mutex};
+  auto left = actors_.open_tells();
+  const auto one_has_ended = [&] {
+    const auto before = std::exchange(left, actors_.open_tells());
+    return left < before;
+  };
+  ++queue_waiters_;
+  while (left > 0 &&
+         monitor_.wait(held, std::chrono::steady_clock::now() + patience, one_has_ended))
+    continue;
+  --queue_waiters_;
+  return left;
+}
+
 void actor_calls::await_calls(const actor_link& actor) {
   lock held{monitor_.mutex};
   const auto& queue = actors_.at(actor.id()).calls;

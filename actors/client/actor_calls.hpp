@@ -34,6 +34,10 @@ public:
   /// Waits until closing this session would lose no actor call. False if the deadline came first.
   /// Throws `deadlock` if the calls can never leave, and fails them.
   bool flush(deadline until);
+  /// Has `await_tells` treat that call as a tell.
+  void mark_forgotten(const future_state& call);
+  /// Waits until its tells have run, or none has ended for `patience`. Gives the number left.
+  std::size_t await_tells(std::chrono::nanoseconds patience);
   /// Waits until its calls to that actor have run, for at most the actor's shutdown timeout.
   void await_calls(const actor_link& actor);
   std::uint64_t deaths_of(const actor_link& actor);

@@ -18,6 +18,10 @@ bool is_undelivered(const queued_call& x) {
   return x.state == stage::held || (x.state == stage::sent && x.future->published());
 }
 
+bool has_run(const queued_call& x) {
+  return x.state == stage::answered || x.deferral == wire::deferral::promised;
+}
+
 bool lacks_input(const queued_call& x) {
   return x.state == stage::held && !x.inputs.empty() && !x.inputs.back()->done();
 }
@@ -36,9 +40,20 @@ bool call_queue::has_room(std::size_t calls_max) const {
 }
 
 bool call_queue::have_all_run() const {
-  return std::ranges::all_of(calls_ | std::views::reverse, [](const queued_call& x) {
-    return x.state == stage::answered || x.deferral == wire::deferral::promised;
-  });
+  return std::ranges::all_of(calls_ | std::views::reverse, has_run);
+}
+
+std::size_t call_queue::open_tells() const {
+  return static_cast<std::size_t>(std::ranges::count_if(
+      calls_, [](const queued_call& x) { return (x.is_tell || x.is_forgotten) && !has_run(x); }));
+}
+
+void call_queue::mark_forgotten(object_id id) {
+  for (auto& each : calls_ | std::views::reverse)
+    if (each.call.id == id) {
+      each.is_forgotten = true;
+      return;
+    }
 }
 
 void call_queue::hear(const wire::actor_news& news) {

@@ -13,7 +13,8 @@ struct queued_call {
   std::vector<future_handle> references{};
   std::uint32_t retries = 0;
   bool is_tell = false;
-  bool is_retrying = false; ///< Its caller expects restarts, also once `retries` is used up.
+  bool is_forgotten = false; ///< Nobody will wait for its future, but it is to run, as a tell is.
+  bool is_retrying = false;  ///< Its caller expects restarts, also once `retries` is used up.
 
   enum class stage : std::uint8_t { held, sent, answered };
   stage state = stage::held;
@@ -44,7 +45,8 @@ public:
     [[nodiscard]] virtual bool prefers_store() const { return false; }
   };
 
-  /// At most this many calls, and about this many bytes, are sent and neither answered nor deferred.
+  /// At most this many calls, and about this many bytes, are sent and neither answered nor
+  /// deferred.
   static constexpr std::size_t window_calls = 512;
   static constexpr std::size_t window_bytes = 1 << 20;
   /// The window limits how many calls are lost with a host. A local cluster ends with its host
@@ -68,6 +70,7 @@ public:
   /// Likewise for all calls.
   void withdraw_all(const error& why);
   void fail_all(const error& why);
+  void mark_forgotten(object_id id);
   /// Sends the calls that are ready, as far as the window allows.
   void advance(std::uint64_t synced);
 
@@ -77,6 +80,8 @@ public:
   [[nodiscard]] bool empty() const { return calls_.empty(); }
   /// Whether each call has been answered, or has a promise for an answer.
   [[nodiscard]] bool have_all_run() const;
+  /// How many tells and forgotten calls have yet to run.
+  [[nodiscard]] std::size_t open_tells() const;
   [[nodiscard]] std::chrono::nanoseconds shutdown_timeout() const {
     return std::chrono::nanoseconds{latest_.shutdown_ns};
   }

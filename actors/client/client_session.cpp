@@ -305,17 +305,22 @@ void client_session::close(const error& why) {
   actors_.unlock_and_notify(held);
 }
 
+bool client_session::refuse_wait_for_own_call(future_state& future) {
+  const auto caller = future.callee() ? port_->on_behalf_of() : submitter{};
+  if (!caller.actor || caller.actor != future.callee() || caller.overlaps_calls)
+    return false;
+  fail_here(future,
+            invalid_request{{},
+                            "an actor waited for a call to itself, which cannot start before the "
+                            "call that waits has returned; call the method directly, or use tell"});
+  return true;
+}
+
 bool client_session::wait(future_state& future, deadline until) {
   if (future.done() || (until && *until <= std::chrono::steady_clock::now()))
     return future.done();
-  if (const auto caller = future.callee() ? port_->on_behalf_of() : submitter{};
-      caller.actor && caller.actor == future.callee() && !caller.overlaps_calls) {
-    fail_here(future, invalid_request{
-                          {},
-                          "an actor waited for a call to itself, which cannot start before the "
-                          "call that waits has returned; call the method directly, or use tell"});
+  if (refuse_wait_for_own_call(future))
     return true;
-  }
   // Spin briefly, unless many futures were made after this one: then the workers need the CPU more.
   if (future.id().origin != monitor_.self ||
       future.id().number + recent_futures >= monitor_.last_number)

@@ -57,6 +57,8 @@ public:
   future_handle ask_queue(wire::queue_request request);
 
   bool wait(future_state& future, deadline until);
+  /// Fails the future, and gives true, if it is of a call that cannot start while its caller waits.
+  bool refuse_wait_for_own_call(future_state& future);
   wait_list& waits() { return waits_; }
   /// Says what a wait for that future waits for.
   wire::awaited awaited(const future_state& future);

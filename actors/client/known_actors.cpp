@@ -112,6 +112,13 @@ object_id known_actors::needs_its_caller() const {
   return found != actors_.end() ? found->first : object_id{};
 }
 
+std::size_t known_actors::open_tells() const {
+  std::size_t count = 0;
+  for (const auto& [id, known] : actors_)
+    count += known.calls.open_tells();
+  return count;
+}
+
 void known_actors::withdraw_all(const error& why) {
   for (auto& [id, known] : actors_)
     known.calls.withdraw_all(why);

@@ -65,6 +65,7 @@ public:
 
   /// An actor to which a call would be lost if the session ended now. Empty if there is none.
   [[nodiscard]] object_id needs_its_caller() const;
+  [[nodiscard]] std::size_t open_tells() const;
   /// Fails the calls that have not left.
   void withdraw_all(const error& why);
 

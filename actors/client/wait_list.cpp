@@ -96,7 +96,7 @@ wire::waiting wait_list::summary() const {
     out.lends_slot = out.lends_slot || each->terms_.lends_slot;
     if (each->terms_.lends_slot && shown == nullptr)
       shown = each;
-    if (each->terms_.holds_thread && each->thread_ == ::getpid())
+    if (each->terms_.holds_thread && each->thread_ == work_thread_)
       shown = main = each;
   }
   out.is_excused = main != nullptr && main->terms_.is_excused;
@@ -167,7 +167,7 @@ void known_wait::review() {
   for (auto* each : all_.waits_)
     each->is_reported_ = each->is_reported_ || each == this || !each->terms_.holds_thread;
   // The usual wait, by the main thread for one thing, needs no look at the other threads.
-  if (thread_ != ::getpid() || terms_.is_for_any || all_.has_claims_)
+  if (thread_ != all_.work_thread_ || terms_.is_for_any || all_.has_claims_)
     all_.check_for_idleness();
   all_.report();
 }

@@ -23,6 +23,9 @@ public:
   /// Throws `deadlock` on that thread.
   void refuse_port_thread() const;
 
+  /// Notes that this thread does the process's work, in place of the main thread.
+  void work_runs_on_this_thread() { work_thread_ = ::gettid(); }
+
   /// Notes a claim on a lock, which any thread may release.
   void add_claim(object_id claim);
   /// Only that thread will release the claim.
@@ -44,6 +47,7 @@ private:
   client_port& port_;
   std::function<bool()> expects_answer_;
   std::atomic<std::thread::id> port_thread_;
+  std::atomic<pid_t> work_thread_ = ::getpid();
   std::atomic<bool> has_claims_ = false;
 
   std::mutex mutex_;

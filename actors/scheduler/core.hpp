@@ -129,8 +129,8 @@ private:
   attempts attempts_{graph_, placement_, owners_, locks_, budgets_, overview_, recovery_, out};
   membership membership_{graph_,    placement_, replication_, provision_, admission_,
                          attempts_, orders_,    overview_,    out};
-  persistence persistence_{graph_,   placement_, replication_, actors_,
-                           callers_, gangs_,     locks_, queues_, orders_};
+  persistence persistence_{graph_, placement_, replication_, actors_, callers_,
+                           gangs_, locks_,     queues_,      orders_};
   stray_objects strays_{graph_, placement_};
 };
 

@@ -41,7 +41,8 @@ public:
   virtual ~executor() = default;
   /// Gives its result, or each output in turn, to `finish`; or throws. A roost::error becomes the
   /// task's own.
-  virtual void run(const std::string& function, value_reader arguments, const value_sink& finish) = 0;
+  virtual void run(const std::string& function, value_reader arguments,
+                   const value_sink& finish) = 0;
   /// Runs a side call, on a thread beside the one that runs tasks.
   virtual void run_beside(value_reader /*arguments*/, const value_sink& /*finish*/) {
     throw error{invalid_request{{}, "only a Python worker runs a call beside its task"}};

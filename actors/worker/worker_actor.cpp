@@ -108,8 +108,7 @@ std::unique_lock<std::mutex> worker_actor::sleep_until(Predicate holds) {
 bool worker_actor::await_work(std::chrono::nanoseconds patience) {
   std::unique_lock held{mutex_};
   ++sleepers_;
-  const bool has_work =
-      changed_.wait_for(held, patience, [&] { return !batches_.empty(); });
+  const bool has_work = changed_.wait_for(held, patience, [&] { return !batches_.empty(); });
   --sleepers_;
   return has_work;
 }

@@ -67,7 +67,9 @@ void inherit(child_spec& spec, const task_options& from) {
     inherit(each, from);
   const auto take = [&](auto... fields) {
     const task_options defaults;
-    ((spec.options.*fields == defaults.*fields ? void(spec.options.*fields = from.*fields) : void()), ...);
+    ((spec.options.*fields == defaults.*fields ? void(spec.options.*fields = from.*fields)
+                                               : void()),
+     ...);
   };
   using x = task_options;
   take(&x::cpus, &x::gpus, &x::memory, &x::memory_max, &x::time_limit, &x::retries, &x::priority,
@@ -130,7 +132,8 @@ private:
     node.options = {static_cast<std::uint32_t>(spec.options.max_concurrency),
                     spec.options.restart_on_exception,
                     std::chrono::duration_cast<std::chrono::nanoseconds>(
-                        std::min<seconds>(shutdown, std::chrono::years{100})).count()};
+                        std::min<seconds>(shutdown, std::chrono::years{100}))
+                        .count()};
     node.spec = spec_for(detail::task_name(spec.life), spec.options);
     if (node.spec.function.empty())
       refuse("an actor cannot be spawned before main has begun");
@@ -257,8 +260,8 @@ any_actor supervision_tree::find(const std::string& path, std::string_view type)
       found = *present;
   }
   if (!found || (!type.empty() && found->type.empty()))
-    refuse(fmt::format("the tree has no actor '{}'; it has '{}'", path,
-                       fmt::join(actor_paths(all), "', '")));
+    refuse(fmt::format("the tree has no {} '{}'; it has '{}'", type.empty() ? "member" : "actor",
+                       path, fmt::join(actor_paths(all), "', '")));
   if (!type.empty() && type != any_type && found->type != type)
     refuse(fmt::format("that actor is a {}, not a {}", found->type, type));
   return {members_->tree->session().actors().link(members_->tree, found->id, found->mailbox),

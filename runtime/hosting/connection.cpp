@@ -1,15 +1,24 @@
 #include "runtime/hosting/connection.hpp"
 
 #include "actors/base/blocked_signals.hpp"
+#include "actors/base/log.hpp"
 #include "actors/os/shortage.hpp"
 #include "runtime/hosting/hosting.hpp"
 
 namespace roost {
 
 namespace {
-/// How long closing waits for actor calls that have not been sent, such as tells to a detached
-/// actor.
+/// How long closing waits for actor calls to be sent, and then for each next tell to end.
 constexpr auto last_calls_patience = std::chrono::seconds{5};
+
+void finish_calls(client_session& session) {
+  session.flush_calls(std::chrono::steady_clock::now() + last_calls_patience);
+  if (const auto left = session.actors().await_tells(last_calls_patience))
+    log::warn(
+        "client",
+        "tell.unfinished: the client closes with {} unfinished, since none has ended for {} s",
+        left, last_calls_patience.count());
+}
 } // namespace
 
 client::connection::connection(client_settings settings,
@@ -58,7 +67,7 @@ void client::connection::close() {
   if (carrier_) {
     finish =
         std::packaged_task<void()>{[session = session_, ending = std::move(carrier_)]() mutable {
-          session->flush_calls(std::chrono::steady_clock::now() + last_calls_patience);
+          finish_calls(*session);
           ending->actor->stop();
           ending->thread.join();
           ending.reset();

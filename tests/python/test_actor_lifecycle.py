@@ -273,3 +273,62 @@ def test_added_children_outlast_a_journalled_scheduler(make_hosts, tmp_path):
         os.kill(second.pid().result(), signal.SIGKILL)
         deaths.next(120)
         assert second.add(1).result() == 6
+
+
+def test_a_generators_exception_drops_its_half_made_change(client):
+    class Ledger:
+        total = 0
+
+        def steps(self, fails):
+            yield 1
+            self.total += 1
+            if fails:
+                raise ValueError("half-way")
+
+        def __roost_save__(self):
+            return self.total
+
+        def __roost_restore__(self, total):
+            self.total = total
+
+    ledger = client.options(restart_on_exception=True).spawn(Ledger)
+    deaths = roost.Actor.monitor(ledger)
+    assert len(list(ledger.steps(False))) == 1
+    with pytest.raises(ValueError, match="half-way"):
+        list(ledger.steps(True))
+    assert isinstance(deaths.next().cause, ValueError)
+    assert ledger.total == 1
+
+
+def test_a_trees_children_are_transient_by_default(client):
+    class Quitter:
+        def quit(self):
+            roost.this_actor.stop()
+
+    tree = client.supervise([roost.Child("declared", Quitter)])
+    for each in tree["declared"], tree.add(roost.Child("added", Quitter)):
+        deaths = roost.Actor.monitor(each)
+        each.quit()
+        assert deaths.next().is_final
+    tree.stop()
+
+
+class Appender:
+    def append(self, path):
+        time.sleep(0.002)
+        with path.open("a") as file:
+            file.write("x")
+
+
+@pytest.mark.parametrize("is_local", [True, False])
+@pytest.mark.parametrize("how", ["tell", "fire_and_forget"])
+def test_closing_lets_the_calls_run_that_nobody_waits_for(client, tmp_path, is_local, how):
+    client.write_scheduler_file(tmp_path / "cluster.json")
+    with roost.Client(n_workers=1) if is_local else roost.Client(tmp_path / "cluster.json") as own:
+        append = own.spawn(Appender).append
+        for _ in range(100):
+            if how == "tell":
+                append.tell(tmp_path / "out")
+            else:
+                roost.fire_and_forget(append(tmp_path / "out"))
+    assert (tmp_path / "out").read_text() == "x" * 100

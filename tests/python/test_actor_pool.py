@@ -102,3 +102,15 @@ def test_the_example_labels_sentences(tmp_path):
         [sys.executable, example], input=lines, capture_output=True, text=True, check=True
     )
     assert ended.stdout.split() == ["POSITIVE", "NEGATIVE"] * 20
+
+
+def test_an_item_that_cannot_be_sent_fails_alone(client):
+    @roost.remote
+    class Echo:
+        def echo(self, item):
+            return item
+
+    with roost.ActorPool(Echo, size=1, client=client) as pool:
+        first, second, third = pool.map("echo", [1, (each for each in ()), 3])
+    assert (first.result(), third.result()) == (1, 3)
+    assert isinstance(second.exception(), roost.SerializationFailed)

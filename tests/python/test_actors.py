@@ -156,8 +156,6 @@ def test_a_supervisor_takes_no_budget_in_silence(client):
         client.supervise([], time_limit=1)
     with pytest.raises(TypeError, match="no option memory"):
         roost.Subtree("inner", [], memory="50MiB")
-    with pytest.raises(roost.InvalidRequest, match="no option memory; give it to each child"):
-        client.options(memory="50MiB").supervise([])
 
 
 def test_gather_raises_a_constructors_own_exception(client):

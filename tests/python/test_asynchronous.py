@@ -1,4 +1,4 @@
-"""`Client(asynchronous=True)`: nothing blocks the event loop, and a cancelled wait loses nothing."""
+"""`Client(asynchronous=True)`: nothing blocks the event loop; a cancelled wait loses nothing."""
 
 import asyncio
 import os

@@ -62,8 +62,8 @@ def test_what_roost_lacks_is_an_import_error_that_names_the_stand_in(installed):
     installed("""
         import pytest
         roost.compat.install()
-        with pytest.raises(ImportError, match="'Queue'.*roost/compat"):
-            from dask.distributed import Queue
+        with pytest.raises(ImportError, match="'Scheduler'.*roost/compat"):
+            from dask.distributed import Scheduler
         with pytest.raises(ImportError, match="'PBSCluster'.*roost/compat"):
             from dask_jobqueue import PBSCluster
         from distributed import *

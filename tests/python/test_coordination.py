@@ -156,7 +156,9 @@ def test_a_published_collection_is_finished_after_its_publisher_has_left(
     hosts, hosts_client, tmp_path
 ):
     with roost.Client(hosts.file) as publisher:
-        slow = da.arange(100, chunks=50).map_blocks(lambda x: hold(tmp_path) and x, dtype=int, meta=np.arange(0))
+        slow = da.arange(100, chunks=50).map_blocks(
+            lambda x: hold(tmp_path) and x, dtype=int, meta=np.arange(0)
+        )
         publisher.publish_dataset(numbers=publisher.persist(slow))
         publisher.publish_dataset("text", name=("a", 1))
         with pytest.raises(KeyError, match="exists already"):

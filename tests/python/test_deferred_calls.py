@@ -231,3 +231,99 @@ def test_every_answered_call_is_in_the_checkpoint_although_calls_overlap(client)
     calls = [total.crash() if n == 100 else total.add() for n in range(200)]
     roost.wait(calls)
     assert total.total == sum(each.status == "finished" for each in calls) > 190
+
+
+class Careless:
+    def drop_in_a_cycle(self):
+        cycle = [roost.Promise()]
+        cycle.append(cycle)
+        return cycle[0]
+
+    def answer_with_a_lock(self):
+        promise = roost.Promise()
+        threading.Thread(target=promise.set_result, args=[threading.Lock()]).start()
+        return promise
+
+    def raise_a_class(self):
+        promise = roost.Promise()
+        promise.set_exception(KeyError)
+        return promise
+
+
+def test_a_promise_that_is_set_badly_or_lost_in_a_cycle_fails_its_call(client):
+    actor = client.spawn(Careless)
+    assert isinstance(actor.answer_with_a_lock().exception(), roost.SerializationFailed)
+    assert isinstance(actor.raise_a_class().exception(), KeyError)
+    assert "dropped the promise" in str(actor.drop_in_a_cycle().exception())
+
+
+def test_a_promise_in_a_checkpoint_is_blamed_on_the_hook(client):
+    class Saved(Gate):
+        def __roost_save__(self):
+            return self.waiters
+
+        def __roost_restore__(self, state):
+            self.waiters = state
+
+    assert "__roost_save__'s state[0]" in str(client.spawn(Saved).wait().exception())
+
+
+class Topic:
+    def __init__(self):
+        self.news = asyncio.Queue()
+
+    async def publish(self, item):
+        await self.news.put(item)
+
+    async def subscribe(self):
+        while (item := await self.news.get()) is not None:
+            yield item
+
+    def threads(self):
+        yield threading.get_ident()
+
+    def thread(self):
+        return threading.get_ident()
+
+    async def block_on_self(self):
+        return roost.this_actor.self().thread().result()
+
+    async def await_self(self):
+        self.ticking = asyncio.ensure_future(asyncio.sleep(1000))
+        return await roost.this_actor.self().thread()
+
+    async def hold_lock_until_news(self):
+        with roost.Lock("topic"):
+            return await self.news.get()
+
+
+def test_a_stream_that_waits_leaves_room_for_the_call_that_feeds_it(client):
+    topic = client.options(max_concurrency=2).spawn(Topic)
+    items = topic.subscribe()
+    for each in range(20):
+        topic.publish(each).result()
+        assert items.next().result() == each
+    topic.publish(None)
+    assert list(items) == []
+    assert topic.threads().next().result() == topic.thread().result()
+
+
+def test_a_stream_of_an_actor_with_threads_keeps_its_order(client):
+    class Slow:
+        def count(self):
+            for each in range(10):
+                time.sleep(0.005)
+                yield each
+
+    items = client.options(max_concurrency=4).spawn(Slow).count()
+    assert [each.result() for each in items] == list(range(10))
+
+
+def test_a_wait_that_stops_an_actors_event_loop_for_good_is_an_error(client):
+    topic = client.options(max_concurrency=4).spawn(Topic)
+    assert isinstance(topic.block_on_self().exception(), roost.Deadlock)
+    first, second = topic.hold_lock_until_news(), topic.hold_lock_until_news()
+    assert isinstance(second.exception(), roost.Deadlock)
+    topic.publish(1)
+    assert first.result() == 1
+    assert isinstance(client.spawn(Topic).await_self().exception(), roost.InvalidRequest)

@@ -109,8 +109,9 @@ void simulated_workers::start_next(worker_id id) {
       continue;
     if (next.first.actor) {
       process.lease = next.first;
-      return host_.later(time_.up_to(5ms),
-                         [this, id, life = next.second.id] { commit(id, wire::actor_up{life, life.number % 2 == 0 ? 0 : 1'000'000'000}); });
+      return host_.later(time_.up_to(5ms), [this, id, life = next.second.id] {
+        commit(id, wire::actor_up{life, life.number % 2 == 0 ? 0 : 1'000'000'000});
+      });
     }
     const bool is_member = !next.first.interface.empty();
     auto& plan = is_member ? work_.gangs.script_of(next.second) : work_.script_of(next.second.id);

@@ -229,7 +229,9 @@ def run_and_report(args: argparse.Namespace, roost: list[str], metrics: tuple[Me
         # The systems take turns, so that a busy spell on the machine falls on all of them.
         for run in range(1, args.repeat + 1):
             for system in args.only or SYSTEMS:
-                if (workload in ROOST_ONLY and system != "roost") or (workload in PYTHON_ONLY and system == "ray"):
+                if (workload in ROOST_ONLY and system != "roost") or (
+                    workload in PYTHON_ONLY and system == "ray"
+                ):
                     continue
                 print(f"{workload} on {system}, run {run} of {args.repeat}", file=sys.stderr)
                 try:

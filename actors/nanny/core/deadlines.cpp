@@ -27,11 +27,12 @@ constexpr nanoseconds hurried_call = 1s;
 /// Says why, since whoever stopped the actor gets no error.
 void cut_shutdown_short(worker_slot& place, nanoseconds allowed) {
   const auto& worker = place.worker;
-  place.pass_output({.id = worker.calls->incarnation(),
-                     .is_stderr = true,
-                     .bytes = "roost: actor " + to_string(place.lease.actor) +
-                              " was killed, since it had not ended within its shutdown_timeout of " +
-                              format_time(allowed) + '\n'});
+  place.pass_output(
+      {.id = worker.calls->incarnation(),
+       .is_stderr = true,
+       .bytes = "roost: actor " + to_string(place.lease.actor) +
+                " was killed, since it had not ended within its shutdown_timeout of " +
+                format_time(allowed) + '\n'});
   place.kill(worker.shutdown.reason.value_or(verdict{time_limit_exceeded{{}, allowed}}));
 }
 
@@ -81,7 +82,8 @@ std::optional<time_point> enforce_deadlines(worker_slot& place, time_point now) 
   const auto started_at = running != nullptr
                               ? worker.tickets->started(running->ticket).value_or(board::start{}).at
                               : now;
-  if (running == nullptr && !worker.posted.empty() && worker.may_be_read() && worker.beside.empty()) {
+  if (running == nullptr && !worker.posted.empty() && worker.may_be_read() &&
+      worker.beside.empty()) {
     const auto overdue = std::max(worker.posted.front().since, worker.last_done) + claim_patience;
     if (now >= overdue) {
       place.hand_back(0, now);

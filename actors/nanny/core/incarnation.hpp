@@ -62,7 +62,7 @@ struct incarnation {
   std::optional<mailbox> calls{}; ///< Set once the worker's actor is up.
   actor_shutdown shutdown{};
   side_calls beside{};
-  peer_id client = 0;             ///< The client inside the worker, once it has sent a message.
+  peer_id client = 0; ///< The client inside the worker, once it has sent a message.
   std::uint64_t output_owed_bytes = 0;
   task_id last_task{};
   time_point last_done{};

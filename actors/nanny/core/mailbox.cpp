@@ -54,9 +54,9 @@ void mailbox::reply(const posted_call& to, wire::answer&& answer) {
   answer.incarnation = incarnation_;
   answer.id = to.id;
   auto back = to.back;
-  back.through_scheduler =
-      !answer.unstarted && answer.deferral == wire::deferral::none &&
-      (std::exchange(has_printed_, false) || to.holds || answer.outcome.stored_bytes > 0 || !answer.outcome.references.empty());
+  back.through_scheduler = !answer.unstarted && answer.deferral == wire::deferral::none &&
+                           (std::exchange(has_printed_, false) || to.holds ||
+                            answer.outcome.stored_bytes > 0 || !answer.outcome.references.empty());
   out_->emplace_back(to_caller{back, std::move(answer)});
 }
 

@@ -303,7 +303,8 @@ void worker_slot::report_death(const verdict& why, const std::string& name, time
   for (const auto& ran : worker.posted) {
     const auto start = worker.tickets->started(ran.ticket);
     auto blame = &ran == &worker.posted.back() ? why.blame : wire::blame::outside;
-    if (blame == wire::blame::task && start && (start->has_leftovers || had_company) && !why.cause.is<cancelled>())
+    if (blame == wire::blame::task && start && (start->has_leftovers || had_company) &&
+        !why.cause.is<cancelled>())
       blame = wire::blame::leftover;
     if (worker.shutdown.reason)
       blame = worker.shutdown.reason->blame;

@@ -15,7 +15,8 @@ namespace roost::scheduler {
 class persistence {
 public:
   persistence(graph& tasks, placement& hosts, replication& copies, actor_trees& actors,
-              actor_callers& callers, gangs& all_gangs, locks& all_locks, queues& all_queues, nanny_orders& orders)
+              actor_callers& callers, gangs& all_gangs, locks& all_locks, queues& all_queues,
+              nanny_orders& orders)
       : graph_{tasks}, placement_{hosts}, replication_{copies}, actors_{actors}, callers_{callers},
         gangs_{all_gangs}, locks_{all_locks}, queues_{all_queues}, orders_{orders} {}
 

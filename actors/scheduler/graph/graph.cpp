@@ -277,8 +277,9 @@ void graph::propagate() {
   }
 }
 
-/// Releases a finished task's inputs. It keeps its description (arguments and inputs) only if it may
-/// have to run again: because it has failed, or because its result is stored and so can be lost.
+/// Releases a finished task's inputs. It keeps its description (arguments and inputs) only if it
+/// may have to run again: because it has failed, or because its result is stored and so can be
+/// lost.
 void graph::end_uses(task& done) {
   const bool has_stored_outputs = done.state == task_state::released && done.descendants > 0;
   const bool is_retriable = done.from && may_be_retried(done);
@@ -287,7 +288,8 @@ void graph::end_uses(task& done) {
     auto cost = description_bytes(done);
     for (const auto* used : done.uses)
       cost += used->descendants == 0 ? kept_bytes(*used) : 0;
-    done.described = lineage_bytes_ + cost <= std::max(lineage_bytes_max_, is_retriable ? retry_bytes_max : 0);
+    done.described =
+        lineage_bytes_ + cost <= std::max(lineage_bytes_max_, is_retriable ? retry_bytes_max : 0);
   }
   for (auto* used : done.uses) {
     if (done.described && used->descendants++ == 0)

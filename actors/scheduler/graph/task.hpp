@@ -38,7 +38,7 @@ struct task_traits {
   bool is_resident = false;
   /// It never gets a lease, and stays `ready` while other tasks run as its parts.
   bool runs_in_parts = false;
-  bool is_detached = false; ///< Its result must outlast its host, so a small one is never stored.
+  bool is_detached = false;  ///< Its result must outlast its host, so a small one is never stored.
   bool is_retriable = false; ///< If it fails, its description is kept for its client's `retry`.
   const char* why_not_recomputed = nullptr; ///< Set if a lost result cannot be computed again.
   const planner* planned_by = nullptr;      ///< Null if it needs one lease on one host.

@@ -108,7 +108,10 @@ void actor_directory::look_up(peer_id client, const wire::look_up& request) {
 }
 
 wire::actor_news actor_directory::news_of(const actor_node& x) const {
-  wire::actor_news news{.actor = x.plan.id, .restarts = x.restarts(), .ended = x.ending, .shutdown_ns = x.plan.options.shutdown_ns};
+  wire::actor_news news{.actor = x.plan.id,
+                        .restarts = x.restarts(),
+                        .ended = x.ending,
+                        .shutdown_ns = x.plan.options.shutdown_ns};
   const auto* incarnation = graph_.find(x.incarnation);
   if (x.state == actor_phase::running && incarnation != nullptr &&
       incarnation->state == task_state::assigned) {

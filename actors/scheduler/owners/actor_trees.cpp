@@ -61,7 +61,8 @@ void actor_trees::spawn(peer_id client, wire::spawn&& request, time_point now) {
   auto* above = is_added ? directory_.find(request.nodes.front().parent) : nullptr;
   if (const auto fault = is_added ? fault_in_adding(request.nodes.front(), above) : error{})
     return out_.send(client, wire::spawned{.request = request.request, .error = fault});
-  const auto tenant = above != nullptr ? above->tenant : request.detached      ? scheduler_itself
+  const auto tenant = above != nullptr      ? above->tenant
+                      : request.detached    ? scheduler_itself
                       : request.tenant != 0 ? request.tenant
                                             : client;
   const auto program_bytes = upload ? upload->bytes->size() : 0;

@@ -53,7 +53,8 @@ void save_tree(actor_programs& programs, actor_node& root, journal::changes& out
                           .checkpoint = x.checkpoint,
                           .memory = x.plan.spec.memory,
                           .wanted = x.wanted,
-                          .kept = x.kept, .has_untold_death = x.has_untold_death});
+                          .kept = x.kept,
+                          .has_untold_death = x.has_untold_death});
     if (x.engine)
       tree.nodes.back().engine = {record_of(x.engine->save())};
   }

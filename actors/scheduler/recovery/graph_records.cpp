@@ -45,7 +45,10 @@ wire::saved_object record_of(const task& x, std::uint64_t origin_number) {
                   more->other_clients,
                   more->losses,
                   more->cancel_reason,
-                  more->item, more->outlives_client, more->queue, more->queue_place};
+                  more->item,
+                  more->outlives_client,
+                  more->queue,
+                  more->queue_place};
   return out;
 }
 
@@ -72,7 +75,10 @@ task task_of(object_id id, wire::saved_object& row) {
                  .other_clients = std::move(more.other_clients),
                  .losses = more.losses,
                  .cancel_reason = std::move(more.cancel_reason),
-                 .item = more.item, .outlives_client = more.outlives_client, .queue = std::move(more.queue), .queue_place = more.queue_place};
+                 .item = more.item,
+                 .outlives_client = more.outlives_client,
+                 .queue = std::move(more.queue),
+                 .queue_place = more.queue_place};
   return x;
 }
 

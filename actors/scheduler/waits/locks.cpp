@@ -74,11 +74,10 @@ void locks::run_ended(task_id task) {
       continue;
     // A thread that the task has left behind may still wait for it.
     if (!each.held_since)
-      out_.send(
-          id.origin,
-          wire::finished{
-              .id = id,
-              .outcome = {.error = cancelled{{}, "the task that asked for the lock has ended"}}});
+      out_.send(id.origin,
+                wire::finished{.id = id,
+                               .outcome = {.error = cancelled{
+                                               {}, "the task that asked for the lock has ended"}}});
     graph_.release(id.origin, id);
   }
 }

@@ -10,9 +10,9 @@
 
 namespace roost::scheduler {
 
-/// Cluster-wide locks and semaphores, by name. Each claim on one is an object that its client holds,
-/// and that is finished when its turn comes. So waiting for a lock is waiting for a future, and a
-/// client that dies lets go of its locks with all else that it held.
+/// Cluster-wide locks and semaphores, by name. Each claim on one is an object that its client
+/// holds, and that is finished when its turn comes. So waiting for a lock is waiting for a future,
+/// and a client that dies lets go of its locks with all else that it held.
 ///
 /// A claim on several locks joins all their lines in one step. So lines agree in their order, and
 /// two such claims never wait for each other.
@@ -59,7 +59,9 @@ private:
     std::size_t capacity = 1;
 
     [[nodiscard]] auto turns() const { return line | std::views::take(capacity); }
-    [[nodiscard]] bool is_turn_of(object_id id) const { return std::ranges::count(turns(), id) > 0; }
+    [[nodiscard]] bool is_turn_of(object_id id) const {
+      return std::ranges::count(turns(), id) > 0;
+    }
   };
 
   entry& add(wire::claim_lock claim);

@@ -78,9 +78,8 @@ void queues::request(wire::queue_request&& request) {
   }
   default:
     if (request.action == action::take_list && line.capacity > 0 && request.count > line.capacity)
-      answer(id, {.error = invalid_request{{},
-                                           fmt::format("the queue never holds more than {} items",
-                                                       line.capacity)}});
+      answer(id, {.error = invalid_request{
+                      {}, fmt::format("the queue never holds more than {} items", line.capacity)}});
     else
       enlist({std::move(request)});
   }

@@ -11,8 +11,8 @@ namespace roost::scheduler {
 /// Cluster-wide queues of objects, by name. An event, a variable and a published dataset are each a
 /// queue of at most one. The scheduler holds the items, so they outlast their senders.
 ///
-/// A request is an object that is finished with its answer, as a claim on a lock is. Each item notes
-/// its queue and its place there, so a journal saves only the items that change.
+/// A request is an object that is finished with its answer, as a claim on a lock is. Each item
+/// notes its queue and its place there, so a journal saves only the items that change.
 class queues {
 public:
   /// The most items in all queues together.

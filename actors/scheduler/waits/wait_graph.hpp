@@ -34,9 +34,10 @@ public:
     bool is_certain = false;
   };
 
-  wait_graph(const graph& tasks, const placement& hosts, const locks& all_locks, const queues& all_queues,
-             std::function<actor_facts(object_id)> actors)
-      : facts_of{std::move(actors)}, graph_{tasks}, hosts_{hosts}, locks_{all_locks}, queues_{all_queues} {}
+  wait_graph(const graph& tasks, const placement& hosts, const locks& all_locks,
+             const queues& all_queues, std::function<actor_facts(object_id)> actors)
+      : facts_of{std::move(actors)}, graph_{tasks}, hosts_{hosts}, locks_{all_locks},
+        queues_{all_queues} {}
 
   static object_id waiter_of(peer_id client) { return {client, 0}; }
 

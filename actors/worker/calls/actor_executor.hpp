@@ -45,6 +45,8 @@ public:
   /// The hooks that run before a life's first call, and after its last.
   virtual void begin() = 0;
   virtual void terminate() = 0;
+  /// Frees the promises that only cycles of references keep.
+  virtual void collect_garbage() {}
   /// As `executor::drop_spare`.
   virtual void drop_spare() {}
 };

@@ -6,6 +6,20 @@
 
 namespace roost {
 
+namespace {
+
+/// A name that starts with a colon is Roost's own. With a colon inside, it is a step of a
+/// generator, which also fails when there is no further item.
+bool is_users_failure(std::string_view method, const error& raised) {
+  const auto colon = method.find(':');
+  if (colon == 0 || colon == std::string_view::npos)
+    return colon != 0;
+  const auto* thrown = raised.get_if<task_failed>();
+  return !raised.is<data_lost>() && (thrown == nullptr || thrown->exception_type != "StopIteration");
+}
+
+} // namespace
+
 void answer_writer::begin(actor_executor& object, const running_task& incarnation,
                           const wire::checkpoint& terms) {
   object_ = &object;
@@ -77,8 +91,7 @@ std::chrono::nanoseconds answer_writer::end_call(const wire::invocation& call, t
     raised = raised.with_context({.worker = incarnation_.worker, .attempts = 1});
     if (call.method.empty())
       log::warn("actor", "callback.failed: {}", raised.message());
-    // Names with a colon are Roost's own, and change no state.
-    if (restarts_on_exception_ && call.method.find(':') == std::string::npos) {
+    if (restarts_on_exception_ && is_users_failure(call.method, raised)) {
       fail(call.id, raised);
       return {};
     }
@@ -97,12 +110,12 @@ std::chrono::nanoseconds answer_writer::end_call(const wire::invocation& call, t
   if (delegate)
     session_.announce({delegate->id()}); // So that the graph of waits can follow it.
   const auto took = std::chrono::steady_clock::now() - started;
-  uplink_.commit(
-      wire::answer{.id = call.id,
-                   .outcome = std::move(written.outcome),
-                   .duration_ns = took.count(),
-                   .deferral = delegate || promise ? wire::deferral::promised : wire::deferral::none,
-                   .delegate = delegate ? delegate->id() : object_id{}});
+  uplink_.commit(wire::answer{.id = call.id,
+                              .outcome = std::move(written.outcome),
+                              .duration_ns = took.count(),
+                              .deferral = delegate || promise ? wire::deferral::promised
+                                                              : wire::deferral::none,
+                              .delegate = delegate ? delegate->id() : object_id{}});
   if (delegate)
     forward(call.id, started, delegate);
   else if (promise)
@@ -117,7 +130,9 @@ void answer_writer::answer(object_id call, time_point started, wire::outcome out
 }
 
 void answer_writer::keep(object_id call, time_point started, kept_promise& promise) {
+  ++promised_calls_;
   promise.listen([this, call, started](const kept_promise::answer& given) {
+    --promised_calls_;
     const auto refuse = [&](const error& why) {
       answer(call, started, {.error = why.with_context({.worker = incarnation_.worker})});
     };

@@ -22,6 +22,8 @@ public:
   /// From now on, a call that fails gets no answer here. The nanny tells it why the actor ended.
   void withhold_failures() { withholds_failures_ = true; }
 
+  /// Whether a call waits for a promise that has not been set.
+  [[nodiscard]] bool has_promises() const { return promised_calls_ > 0; }
   /// Whether this life has to end, for `failure`.
   [[nodiscard]] bool has_failed() const { return has_failed_.load(std::memory_order_relaxed); }
   [[nodiscard]] error failure() const;
@@ -45,6 +47,7 @@ private:
   std::atomic<bool> lacks_hooks_ = false;
   std::atomic<bool> checkpoint_wanted_ = false;
   std::atomic<bool> withholds_failures_ = false;
+  std::atomic<std::size_t> promised_calls_ = 0;
   std::atomic<bool> has_failed_ = false;
 
   std::mutex checkpoint_mutex_; ///< Held from a checkpoint until its call's answer.

@@ -22,6 +22,32 @@ struct opened_call {
   value_decoder arguments;
 };
 
+/// Times the garbage collections that find dropped promises. They get rarer while promises stay
+/// open.
+class collection_schedule {
+public:
+  [[nodiscard]] time_point next() const { return next_; }
+
+  bool take_turn(bool has_promises) {
+    if (!has_promises) {
+      *this = {};
+      return false;
+    }
+    const auto now = steady_clock::now();
+    const bool is_due = now >= next_;
+    if (is_due || next_ == time_point::max()) {
+      next_ = now + pause_;
+      pause_ = std::min(2 * pause_, pause_max);
+    }
+    return is_due;
+  }
+
+private:
+  static constexpr std::chrono::seconds pause_max{60};
+  std::chrono::seconds pause_{1};
+  time_point next_ = time_point::max();
+};
+
 } // namespace
 
 object_id call_loop::id() const {
@@ -108,10 +134,14 @@ bool call_loop::is_ending() const {
 
 void call_loop::take_calls(actor_executor& object) {
   const bool overlaps = options_.concurrency > 1;
+  collection_schedule collections;
   for (auto last_call = steady_clock::now(); !is_ending();) {
+    if (collections.take_turn(answers_.has_promises()))
+      object.collect_garbage();
     const bool has_spare = uplink_.shared().spare_bytes() > 0;
-    auto calls = actor_.next_calls(
-        has_spare ? std::min(own_.next_due(), last_call + spare_lifetime) : own_.next_due());
+    auto calls =
+        actor_.next_calls(std::min({own_.next_due(), collections.next(),
+                                    has_spare ? last_call + spare_lifetime : time_point::max()}));
     if (calls.empty()) {
       const auto now = steady_clock::now();
       queue_own_calls(now);
@@ -212,8 +242,7 @@ void call_loop::end(actor_executor& object) {
   try {
     object.terminate();
   } catch (...) {
-    log::warn("actor", "terminate.failed: {}",
-              as_error(std::current_exception(), {}, 0).message());
+    log::warn("actor", "terminate.failed: {}", as_error(std::current_exception(), {}, 0).message());
   }
   answers_.withhold_failures();
   own_.cancel_all();

@@ -194,7 +194,7 @@ private:
     if (!turn) // The task's outcome does not wait for the side call; the next task does.
       owes_restoring_ = true;
     else if (!checks_.put_off(took < pace_.long_task) ||
-        has_noted_change_.load(std::memory_order_relaxed) || !state_.has_same_variables())
+             has_noted_change_.load(std::memory_order_relaxed) || !state_.has_same_variables())
       restore();
     else if (!is_watched_ && may_have_changed_folder()) {
       state_.restore_folder();

@@ -108,7 +108,9 @@ constexpr std::string_view method_name(Method wanted) {
 /// An actor object, without its type. A hook that it does not have is empty.
 struct actor_body {
   /// False if there is no such method.
-  std::function<bool(std::string_view method, value_reader arguments, const result_sink&, later_answer&)> call{};
+  std::function<bool(std::string_view method, value_reader arguments, const result_sink&,
+                     later_answer&)>
+      call{};
   std::function<void(const result_sink&)> save{};
   std::function<void(value_reader)> restore{};
   std::function<void()> on_start{};
@@ -142,17 +144,18 @@ actor_body body_of(T& object) {
                 "void restore(State), public and with the same State. Rename a method that is no "
                 "such hook.");
   actor_body body;
-  body.call = [&object](std::string_view wanted, value_reader arguments, const result_sink& sink, later_answer& later) {
+  body.call = [&object](std::string_view wanted, value_reader arguments, const result_sink& sink,
+                        later_answer& later) {
     const auto try_one = [&](const auto& each) {
       const auto method = [&] {
         const auto& [name, pointer] = each;
         return wanted == name ? pointer : nullptr;
       }();
       if (method != nullptr)
-        invoke_method(plain_function_t<std::remove_const_t<decltype(method)>>{}, arguments, sink, later,
-                    [&](auto&&... args) -> decltype(auto) {
-                      return (object.*method)(std::forward<decltype(args)>(args)...);
-                    });
+        invoke_method(plain_function_t<std::remove_const_t<decltype(method)>>{}, arguments, sink,
+                      later, [&](auto&&... args) -> decltype(auto) {
+                        return (object.*method)(std::forward<decltype(args)>(args)...);
+                      });
       return method != nullptr;
     };
     return std::apply([&](const auto&... each) { return (try_one(each) || ...); },

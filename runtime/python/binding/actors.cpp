@@ -100,7 +100,8 @@ nb::object call_method(python_actor& self, const nb::str& method, const nb::tupl
 nb::object call_beside(nb::handle replaced, const std::string& slot, const nb::str& label,
                        const nb::tuple& args, const nb::dict& kwargs) {
   const auto task = state_of(replaced);
-  return send_call(*task->session().actors().link_beside(task, slot), 0, label, args, kwargs, false);
+  return send_call(*task->session().actors().link_beside(task, slot), 0, label, args, kwargs,
+                   false);
 }
 
 /// A child is `(name, options, children)`, or `(name, options, function, args, kwargs)`.
@@ -198,9 +199,10 @@ ROOST_BINDING(module) {
              return make<python_monitor>(
                  interruptibly([handle = x.parts.get().handle] { return handle.monitor(); }));
            })
-      .def("kill", [](python_actor& x) {
-        run_interruptibly([handle = x.parts.get().handle] { handle.kill(); });
-      })
+      .def("kill",
+           [](python_actor& x) {
+             run_interruptibly([handle = x.parts.get().handle] { handle.kill(); });
+           })
       .def("stop", [](python_actor& x) {
         run_interruptibly([handle = x.parts.get().handle] { handle.stop(); });
       });

@@ -216,6 +216,9 @@ ROOST_BINDING(module) {
       .def("outlive",
            [](connection& link, const nb::list& futures) {
              link.session()->send(wire::outlive{.ids = ids_of(futures)});
+             for (const auto each : futures)
+               if (const auto state = state_of(each); state->callee())
+                 link.session()->actors().mark_forgotten(*state);
            })
       .def("check_that_work_can_outlive",
            [](connection& link, nb::handle limit) {

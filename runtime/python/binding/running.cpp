@@ -95,9 +95,10 @@ nb::object run_coroutine(nb::handle run, nb::handle coroutine) {
   return run(coroutine);
 }
 
-void finish_with(client_session& session, nb::handle result, const value_sink& finish) {
+void finish_with(client_session& session, nb::handle result, const value_sink& finish,
+                 const char* what) {
   outgoing_value value{session, futures_as::futures};
-  value.write(value.encoder.root(), result, "the result");
+  value.write(value.encoder.root(), result, what);
   if (value.encoder.size() <= wire::inline_bytes_max)
     finish(value.encoder);
   else

@@ -34,7 +34,8 @@ std::pair<nb::object, nb::object> read_arguments(value_reader arguments);
 nb::object call_with(nb::handle function, nb::handle args, nb::handle kwargs);
 /// Has `run` finish the coroutine on this thread, where the nanny can find its stack.
 nb::object run_coroutine(nb::handle run, nb::handle coroutine);
-void finish_with(client_session& session, nb::handle result, const value_sink& finish);
+void finish_with(client_session& session, nb::handle result, const value_sink& finish,
+                 const char* what = "the result");
 
 /// Constructs an actor of that class, and runs it until it is stopped.
 void serve_actor(client_session& session, nb::handle kind,

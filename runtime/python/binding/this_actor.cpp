@@ -115,10 +115,13 @@ public:
     });
   }
   void interrupt() override { call_hook("interrupt"); }
+  void collect_garbage() override { call_hook("collect_garbage"); }
   void drop_spare() override { drop_spare_arrays(); }
   [[nodiscard]] bool has_checkpoints() const override { return has_checkpoints_; }
   void save(const value_sink& finish) override {
-    run_with_gil([&] { finish_with(session_, incarnation_.attr("save")(), finish); });
+    run_with_gil([&] {
+      finish_with(session_, incarnation_.attr("save")(), finish, "__roost_save__'s state");
+    });
   }
   void restore(value_reader state) override {
     run_with_gil([&] { incarnation_.attr("restore")(read_object(state)); });
@@ -132,7 +135,8 @@ private:
   }
 
   /// The function to call, its arguments and its keywords.
-  [[nodiscard]] std::tuple<nb::object, nb::object, nb::object> unpack(const actor_call& call) const {
+  [[nodiscard]] std::tuple<nb::object, nb::object, nb::object>
+  unpack(const actor_call& call) const {
     if (call.arguments) {
       auto function = method_(nb::str{call.method.data(), call.method.size()});
       auto [args, kwargs] = read_arguments(*call.arguments);
@@ -175,11 +179,13 @@ ROOST_BINDING(module) {
   auto actor = module.def_submodule("this_actor");
   nb::class_<python_promise>{actor, "Promise"}
       .def(nb::init<>())
-      .def("set_result", &set_result, nb::arg().none())
+      .def("_set_result", &set_result, nb::arg().none())
       .def("_set_exception", &set_exception)
       .def("done", [](python_promise& x) { return x.state.get()->is_set(); });
   nb::class_<overlapping_call>{actor, "OverlappingCall"}.def("end", &overlapping_call::end,
                                                              nb::arg().none(), nb::arg().none());
+  actor.def("calls_run_on_this_thread",
+            [] { this_worker()->session()->waits().work_runs_on_this_thread(); });
   actor.def("stop", [] { own_actor().stop(); });
   actor.def("checkpoint", [] { own_actor().checkpoint(); });
   actor.def(

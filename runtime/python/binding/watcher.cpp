@@ -106,6 +106,8 @@ public:
     auto& state = *state_.get();
     auto& wait = wait_.get();
     without_gil([&] {
+      if (!state.done() && state.session().refuse_wait_for_own_call(state))
+        return;
       wait.emplace(state.session().waits(), wait_terms{.is_urgent = true, .holds_thread = false},
                    state.session().awaited(state));
     });

@@ -78,8 +78,7 @@ private:
 
 class python_executor : public executor {
 public:
-  void run(const std::string& function, value_reader arguments,
-           const value_sink& finish) override {
+  void run(const std::string& function, value_reader arguments, const value_sink& finish) override {
     const bool is_first = !session_;
     if (is_first)
       session_ = this_worker()->session();

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from roost.queues import Queue as Queue
     from roost.queues import Variable as Variable
     from roost.ray_style import get as get
+    from roost.ray_style import get_actor as get_actor
     from roost.ray_style import put as put
     from roost.ray_style import remote as remote
     from roost.reports import performance_report as performance_report
@@ -65,7 +66,7 @@ _NAMES = {
     "lock": "Lock MultiLock Semaphore",
     "pools": "LSFCluster SLURMCluster SSHCluster",
     "queues": "Event Queue Variable",
-    "ray_style": "get put remote",
+    "ray_style": "get get_actor put remote",
     "reports": "performance_report",
     "streams": "Stream",
     "this_actor": "Promise",

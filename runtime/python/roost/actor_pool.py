@@ -14,6 +14,7 @@ from roost._client.operations import count_slots
 from roost._futures import open_clients
 from roost._worker.incarnation import generators_of, methods_of
 from roost.future import Future
+from roost.ray_style import Remote
 from roost.waiting import wait_now
 
 if TYPE_CHECKING:
@@ -64,13 +65,13 @@ class ActorPool:
         **kwargs: Any,
     ) -> None:
         client = client or open_clients.default_client()
+        if isinstance(cls, Remote):
+            client, cls = client.options(**cls._options), cls._target
         if named := {"name", "detached"} & client._given.keys():
             raise errors.InvalidRequest(
                 f"a pool's actors end with it, so they take no {named.pop()}"
             )
-        self.size = (
-            max(count_slots(client), 1) if size is None else _options.count("size", size, 1)
-        )
+        self.size = max(count_slots(client), 1) if size is None else _options.count("size", size, 1)
         self._cls = cls
         view = client.options(restart="temporary", retries=0)
         self._spawn = functools.partial(view.spawn, cls, *args, **kwargs)
@@ -147,7 +148,7 @@ class ActorPool:
                     unsent.append(item_next)
                 if not unsent or (member := self._member_for(unsent[0])) is None:
                     break
-                call = getattr(member.actor, method)(*unsent[0].args, **kwargs)
+                call = _call(member.actor, method, unsent[0].args, kwargs)
                 member.calls.append(call)
                 sent[call] = unsent.popleft()
             if (number := given if is_ordered else next(iter(finished), -1)) in finished:
@@ -194,6 +195,15 @@ class ActorPool:
         while len(self._members) < wanted:
             actor = self._spawn()
             self._members.append(_Member(actor, actors.future_of(actor)))
+
+
+def _call(
+    actor: actors.Actor, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Future[Any]:
+    try:
+        return getattr(actor, method)(*args, **kwargs)  # type: ignore[no-any-return]
+    except errors.SerializationFailed as refused:  # The item's own fault, so it fails alone.
+        return actor._roost_native.call(":raise", (refused,), {}, False)
 
 
 def _failure_of(call: Future[Any]) -> BaseException | None:

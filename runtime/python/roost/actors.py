@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from roost.client import Client
 
 #: A supervisor's defaults, which differ from those of an actor that is in no tree.
-_SUPERVISOR = {"restarts_max": 3, "period": 5, "backoff_first": 0, "restart": "permanent"}
+_SUPERVISOR = {"restarts_max": 3, "period": 5, "backoff_first": 0}
 _POLICY = ("strategy", "restarts_max", "period", "backoff_first", "backoff_max")
 #: Of a client's options, these are its tree's. The others are its actors'.
 _TREE = (*_POLICY, "name", "detached")
@@ -242,7 +242,11 @@ def _described(
     """Turn a child or a subtree into the extension's tuples, and note each class by its path."""
     if isinstance(child, Subtree):
         inner = [_described(client, x, f"{folder}{child.name}/", classes) for x in child.children]
-        return child.name, _options.build(_SUPERVISOR | child.policy), inner
+        return (
+            child.name,
+            _options.build({**_SUPERVISOR, "restart": "permanent", **child.policy}),
+            inner,
+        )
     if not isinstance(child, Child):
         raise TypeError(f"a supervisor's child is a roost.Child or a roost.Subtree, not {child!r}")
     check_hooks(child.cls)

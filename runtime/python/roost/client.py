@@ -116,7 +116,7 @@ class Client(Registration, asynchrony.AsyncContext):
     @classmethod
     def _of_this_worker(cls) -> Client:
         """Make a client on the connection that this worker already has, and never closes."""
-        client = cls.__new__(cls)
+        client = object.__new__(cls)
         client._owns_link = client._is_default = False
         client._attach(Link(_core.Connection.current(), is_task=True))
         return client
@@ -429,7 +429,9 @@ class Client(Registration, asynchrony.AsyncContext):
 
     def retry(self, futures: object) -> None:
         """Run failed tasks again, with their failed inputs and the tasks that failed with them."""
-        self._connection.retry([each for each in futures_of(futures) if each.status == "error"])
+        self._connection.retry(
+            [each for each in futures_of(futures) if each.status in ("error", "cancelled")]
+        )
 
     # Published datasets
 
@@ -620,7 +622,7 @@ class Client(Registration, asynchrony.AsyncContext):
         self.close()
 
     def __copy__(self) -> Client:
-        view = type(self).__new__(type(self))
+        view = object.__new__(type(self))
         vars(view).update(vars(self))
         return view
 

@@ -139,7 +139,9 @@ class _Claimed(Named):
             hold = hold if hold in holds else holds[-1] if holds else None
             if hold is None or hold.task != _running_task():
                 kind = type(self).__name__.lower()
-                raise _NotHeldError(f"the {kind} {self.name!r} cannot be released: it is not held here")
+                raise _NotHeldError(
+                    f"the {kind} {self.name!r} cannot be released: it is not held here"
+                )
             holds.remove(hold)
             if not holds:
                 del _held[key]
@@ -148,7 +150,7 @@ class _Claimed(Named):
 
     def __enter__(self: L) -> L:
         hold = asynchrony.run_blocking(self._acquire(None))
-        assert hold is not None  # noqa: S101
+        assert hold is not None
         # No other thread will release it, so a wait inside the block can be part of a deadlock.
         _core.bind_lock(hold.claim)
         _entered.holds.append(hold)

@@ -80,7 +80,9 @@ class Queue(_Queued):
 
     _kind = "queue"
 
-    def __init__(self, name: Hashable = None, client: Client | None = None, maxsize: int = 0) -> None:
+    def __init__(
+        self, name: Hashable = None, client: Client | None = None, maxsize: int = 0
+    ) -> None:
         super().__init__(name, client)
         self.maxsize = _options.count("maxsize", maxsize)
         if maxsize:

@@ -97,6 +97,11 @@ def get(futures: Any, *, timeout: _options.Time | None = None) -> Any:
         return futures.result() if isinstance(futures, Future) else _client().gather(futures)
 
 
+def get_actor(name: str) -> Any:
+    """Give the actor that has this name."""
+    return _client().lookup(name)
+
+
 def put(value: object) -> Future[Any]:
     """Store one value, even if it is a list or a dict, and give its future."""
     return _client()._put(value)

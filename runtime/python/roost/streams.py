@@ -123,6 +123,7 @@ class MethodCalls:
         self._calls = collections.deque(
             [self._actor.call(f"{method}:open", (self._name, method, *args), kwargs, False)]
         )
+        self._overlaps = self._actor.call(":overlaps", (), {}, False)
         self._close = weakref.finalize(self, _close, self._actor, self._name)
         self._close.atexit = False
 
@@ -143,6 +144,9 @@ class MethodCalls:
         self._calls.popleft()
         self._largest_bytes = max(self._largest_bytes, item._bytes(), 1)
         ahead = min(max(_core.unread_bytes_max // self._largest_bytes, 1), _CALLS_AHEAD_MAX)
+        # Calls that overlap would step the generator side by side, and could fill the actor.
+        if self._overlaps.status != "finished" or _core.Future.result(self._overlaps):
+            ahead = 1
         # Two new calls at most, so that the sizes of early items are known before many are made.
         for _ in range(min(ahead - len(self._calls), 2)):
             self._calls.append(self._actor.call(f"{self._method}:next", (self._name,), {}, False))

@@ -8,7 +8,7 @@ from typing import Any
 
 from roost import _core, _options, actors
 from roost._worker import incarnation
-from roost.errors import InvalidRequest
+from roost.errors import InvalidRequest, SerializationFailed
 
 
 class Promise(_core.this_actor.Promise):
@@ -18,8 +18,17 @@ class Promise(_core.this_actor.Promise):
     dropped before it is set, they get `TaskFailed`.
     """
 
-    def set_exception(self, exception: BaseException) -> None:
+    def set_result(self, result: object) -> None:
+        """Answer the calls. A value that cannot be sent fails them, as a method's result would."""
+        try:
+            self._set_result(result)
+        except SerializationFailed as refused:
+            self._set_exception(refused)
+
+    def set_exception(self, exception: BaseException | type[BaseException]) -> None:
         """Fail the calls, as if their method had raised that."""
+        if isinstance(exception, type):
+            exception = exception()
         if not isinstance(exception, BaseException):
             raise TypeError(f"set_exception needs an exception, not {exception!r}")
         self._set_exception(exception)
@@ -53,14 +62,14 @@ def checkpoint() -> None:
 
 
 def self() -> actors.Actor:
-    """Give this actor's handle. One that keeps it lives until it is stopped or its client leaves."""
+    """Give this actor's handle. If it keeps that, it lives until stopped or its client leaves."""
     return actors.handle_of(_core.own_handle(), incarnation.own_class)
 
 
 def tell_after(
     delay: _options.Time, method: Callable[..., object], /, *args: Any, **kwargs: Any
 ) -> Cancellable:
-    """Run `method(*args, **kwargs)` as a call after the delay, as in `tell_after(1, self.flush)`."""
+    """Run `method(*args, **kwargs)` as a call after the delay: `tell_after(1, self.flush)`."""
     call = functools.partial(_checked(method), *args, **kwargs)
     return Cancellable(_core.this_actor.add_timer(call, _options.time("delay", delay), None))
 
@@ -69,7 +78,10 @@ def tell_every(
     period: _options.Time, method: Callable[..., object], /, *args: Any, **kwargs: Any
 ) -> Cancellable:
     """The same once in each period. A turn that comes while the last has not ended is left out."""
-    call, seconds = functools.partial(_checked(method), *args, **kwargs), _options.time("period", period)
+    call, seconds = (
+        functools.partial(_checked(method), *args, **kwargs),
+        _options.time("period", period),
+    )
     return Cancellable(_core.this_actor.add_timer(call, seconds, seconds))
 
 
@@ -79,7 +91,9 @@ def monitor(other: actors.Actor, method: Callable[[actors.Death], object]) -> Ca
         raise TypeError(f"monitor needs an actor's handle, not {other!r}")
     _checked(method)
     return Cancellable(
-        _core.this_actor.add_monitor(lambda *death: method(actors.Death(*death)), other._roost_native)
+        _core.this_actor.add_monitor(
+            lambda *death: method(actors.Death(*death)), other._roost_native
+        )
     )
 
 

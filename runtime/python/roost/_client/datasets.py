@@ -34,12 +34,14 @@ class Datasets(MutableMapping[Hashable, Any]):
         self._client = client
         self._kind = kind
 
-    def _ask(self, name: Hashable, action: Action, *value: object, **terms: Any) -> Any:
+    def _ask(self, name: Hashable, action: Action, *value: Any, **terms: Any) -> Any:
         return run_blocking(_Dataset(self._kind, name, self._client)._ask(action, *value, **terms))
 
     def publish(self, name: Hashable, value: object, override: bool = False) -> None:
         if not self._ask(name, Action.REPLACE if override else Action.CREATE, value):
-            raise KeyError(f"the dataset {name!r} exists already; unpublish it, or use override=True")
+            raise KeyError(
+                f"the dataset {name!r} exists already; unpublish it, or use override=True"
+            )
 
     def __setitem__(self, name: Hashable, value: object) -> None:
         self.publish(name, value)

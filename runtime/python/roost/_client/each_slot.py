@@ -47,10 +47,8 @@ class Run:
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
     ) -> None:
-        self._submit = lambda slots: client._submit_to_each(slots, function, args, kwargs)
-        self._call_beside = lambda task, slot: _core.call_beside(
-            task, slot, function.__name__, (function, *args), kwargs
-        )
+        self._client = client
+        self._call = function, args, kwargs
         self._tasks: dict[str, Future[Any]] = self._submit(slots)
         self._beside: dict[str, Future[Any]] = {}
 
@@ -65,6 +63,13 @@ class Run:
             if not pending:
                 return {slot: self._current(slot) for slot in self._tasks}
             patience = min(2 * patience, _PATIENCE_MAX_SECONDS)
+
+    def _submit(self, slots: Iterable[str]) -> dict[str, Future[Any]]:
+        return self._client._submit_to_each(slots, *self._call)
+
+    def _call_beside(self, task: Future[Any], slot: str) -> Future[Any]:
+        function, args, kwargs = self._call
+        return _core.call_beside(task, slot, function.__name__, (function, *args), kwargs)
 
     def _current(self, slot: str) -> Future[Any]:
         return self._beside.get(slot, self._tasks[slot])

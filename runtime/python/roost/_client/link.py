@@ -74,7 +74,8 @@ class Link:
                 self.connection.close()
         if unfinished:
             warnings.warn(
-                f"closing the local cluster cancelled {unfinished} of the tasks given to fire_and_forget",
+                f"closing the local cluster cancelled {unfinished} of the tasks given to "
+                "fire_and_forget",
                 stacklevel=3,
             )
 

@@ -82,7 +82,7 @@ ABSENT_METHODS = {
     "dump_cluster_state": "use cluster_status(), or `roost status --json`",
     "has_what": "use who_has(futures), or cluster_status() for each host's totals",
     "processing": "use call_stack(), or cluster_status()",
-    "recreate_error_locally": "the future's exception has the task's frames; call the function here",
+    "recreate_error_locally": "the future's exception has the frames; call the function here",
     "recreate_task_locally": "call the function here, with the results of its inputs",
     "restart_workers": "use restart()",
     "run_on_scheduler": "a scheduler runs no user's code; use run(), or a named actor",

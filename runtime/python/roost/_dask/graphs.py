@@ -116,7 +116,7 @@ def _apply(
 
 
 def compute(client: Client, collections: Any, sync: bool = False, **options: Any) -> Any:
-    """Give a future for a collection or a dict of them, or a list for a list, in which other items stay."""
+    """Give a future for a collection or a dict of them. In a list, other items stay as they are."""
     futures = _apply(dask.compute, client, collections, options)
     if isinstance(collections, dict):
         futures = client._submit(dict, (futures,), {}, {}, None)

@@ -103,7 +103,7 @@ Steps = Generator["Wait | Callable[[], object]", Any, T]
 
 
 def run_blocking(steps: Steps[T]) -> T:
-    answer = None
+    answer: object = None
     with contextlib.closing(steps):
         while True:
             try:

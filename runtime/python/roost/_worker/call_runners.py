@@ -9,6 +9,8 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
+from roost import _core
+
 if TYPE_CHECKING:
     from roost._core.this_actor import OverlappingCall
 
@@ -34,6 +36,9 @@ async def _cancel_other_tasks() -> None:
 
 class Runner:
     """Runs each call on a thread of a pool."""
+
+    #: Whether all of the actor's code has to run on its event loop.
+    needs_event_loop = False
 
     def __init__(self, calls_max: int) -> None:
         self._threads = ThreadPoolExecutor(calls_max, "roost-call")
@@ -85,12 +90,17 @@ class OneAtATime(Runner):
 class OnEventLoop(Runner):
     """Runs every call on one event loop, so that calls take turns only where they `await`."""
 
+    needs_event_loop = True
+
     def __init__(self, calls_max: int) -> None:
         super().__init__(calls_max)
         self._loop = asyncio.new_event_loop()
         self._calls: set[asyncio.Task[None]] = set()
-        self._thread = threading.Thread(target=self._loop.run_forever, name="roost-calls", daemon=True)
+        self._thread = threading.Thread(
+            target=self._loop.run_forever, name="roost-calls", daemon=True
+        )
         self._thread.start()
+        self._loop.call_soon_threadsafe(_core.this_actor.calls_run_on_this_thread)
 
     def finish(self, awaitable: Awaitable[Any]) -> Any:
         return asyncio.run_coroutine_threadsafe(_awaited(awaitable), self._loop).result()

@@ -43,6 +43,10 @@ def check_hooks(kind: Any) -> None:
         )
 
 
+def _raise(exception: BaseException) -> None:
+    raise exception
+
+
 class Incarnation:
     """Wraps an actor's object for the extension. Names with a colon are Roost's."""
 
@@ -52,6 +56,7 @@ class Incarnation:
         self._instance: Any = None
         self._generators: OpenGenerators | None = None
         self._runner: Runner | None = None
+        self._overlaps = False
         self.has_checkpoints = False
 
     def adopt(self, instance: Any) -> None:
@@ -67,13 +72,19 @@ class Incarnation:
             return getattr(self._instance, name)  # type: ignore[no-any-return]
         if name == ":echo":
             return lambda value: value
+        if name == ":raise":
+            return _raise
+        if name == ":overlaps":
+            return lambda: self._overlaps
         if name == ":attribute":
             return lambda attribute: getattr(self._instance, attribute)
         if name == ":describe":
             return lambda: (own_class.__name__, methods_of(own_class), generators_of(own_class))
         from roost._worker.open_generators import OpenGenerators
 
-        self._generators = self._generators or OpenGenerators(self._instance, self.finish)
+        if self._generators is None:
+            on_loop = self._runner is not None and self._runner.needs_event_loop
+            self._generators = OpenGenerators(self._instance, self.finish, on_loop)
         return getattr(self._generators, name.rpartition(":")[2])  # type: ignore[no-any-return]
 
     def save(self) -> Any:
@@ -100,6 +111,7 @@ class Incarnation:
         from roost._worker.call_runners import runner_for
 
         self._runner = runner_for(own_class, calls_max)
+        self._overlaps = True
 
     def start(
         self,
@@ -108,7 +120,7 @@ class Incarnation:
         kwargs: dict[str, Any] | None,
         call: OverlappingCall,
     ) -> None:
-        assert self._runner is not None  # noqa: S101
+        assert self._runner is not None
         # A step of a generator waits for its coroutine, which it could not do on the event loop.
         blocks = self._generators is not None and (
             getattr(function, "__self__", None) is self._generators
@@ -118,6 +130,9 @@ class Incarnation:
     def interrupt(self) -> None:
         if self._runner is not None:
             self._runner.interrupt()
+
+    def collect_garbage(self) -> None:
+        gc.collect()
 
     def close(self) -> None:
         """Drop the object, so that its finalizer runs and its files are closed."""
