@@ -5,6 +5,7 @@
 #include <roost/error.hpp>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <openssl/hmac.h>
 
 #include <array>

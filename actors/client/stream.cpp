@@ -1,5 +1,6 @@
 #include "actors/client/stream.hpp"
 
+#include "actors/os/threads.hpp"
 #include "messages/wire/limits.hpp"
 #include "messages/wire/stream_lock.hpp"
 
@@ -77,7 +78,7 @@ std::optional<future_handle> stream_reader::next(deadline until) {
   auto& box = *inbox_;
   const auto has_news = [&] { return !box.unread.empty() || task_->done() || box.is_cancelled; };
   std::unique_lock held{box.mutex};
-  box.reading_thread = ::gettid();
+  box.reading_thread = os::thread_id();
   box.bind_claim();
   while (!has_news()) {
     held.unlock();

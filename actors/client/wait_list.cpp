@@ -122,7 +122,7 @@ void wait_list::report() {
 }
 
 known_wait::known_wait(wait_list& all, wait_terms terms, description describe)
-    : all_{all}, terms_{terms}, describe_{std::move(describe)}, thread_{::gettid()} {
+    : all_{all}, terms_{terms}, describe_{std::move(describe)}, thread_{os::thread_id()} {
   if (terms_.holds_thread && !terms_.has_time_limit)
     all_.refuse_port_thread();
   const bool reports =

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actors/client/session_monitor.hpp"
+#include "actors/os/threads.hpp"
 
 #include <map>
 #include <thread>
@@ -24,12 +25,12 @@ public:
   void refuse_port_thread() const;
 
   /// Notes that this thread does the process's work, in place of the main thread.
-  void work_runs_on_this_thread() { work_thread_ = ::gettid(); }
+  void work_runs_on_this_thread() { work_thread_ = os::thread_id(); }
 
   /// Notes a claim on a lock, which any thread may release.
   void add_claim(object_id claim);
   /// Only that thread will release the claim.
-  void bind_claim(object_id claim, pid_t thread = ::gettid());
+  void bind_claim(object_id claim, pid_t thread = os::thread_id());
   void remove_claim(object_id claim);
 
   [[nodiscard]] bool is_latest_report(std::uint64_t number);

@@ -2,7 +2,7 @@
 
 #include <roost/error.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <system_error>
 

@@ -2,7 +2,7 @@
 
 #include "actors/formats/unicode.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -2,7 +2,7 @@
 
 #include "actors/formats/toml.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <toml++/toml.h>
 
 #include <algorithm>

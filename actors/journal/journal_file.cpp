@@ -8,7 +8,6 @@
 #include <roost/error.hpp>
 
 #include <algorithm>
-#include <sys/mman.h>
 #include <unistd.h>
 
 namespace roost::journal {
@@ -21,13 +20,12 @@ constexpr int catch_ups = 2;
 
 os::mapping map_whole(const std::filesystem::path& path) {
   const auto bytes = std::filesystem::file_size(path);
-  auto mapped = os::mapping::private_view(os::open_file(path, O_RDONLY).get(), 0, bytes);
-  // Read all pages now: an unreadable block is an error here, but SIGBUS later. Linux before 5.14
-  // says EINVAL.
-  if (::madvise(mapped.bytes().data(), mapped.bytes().size(), MADV_POPULATE_READ) != 0 &&
-      errno != EINVAL)
-    throw std::system_error{errno == EFAULT ? EIO : errno, std::generic_category(), "read"};
-  return mapped;
+  const auto file = os::open_file(path, O_RDONLY);
+  // Read all of it now: an unreadable block is an error here, but SIGBUS in the mapping.
+  std::vector<std::byte> block(1 << 20);
+  for (std::uint64_t done = 0; done < bytes; done += block.size())
+    os::read_at(file.get(), done, std::span{block}.first(std::min(block.size(), bytes - done)));
+  return os::mapping::private_view(file.get(), 0, bytes);
 }
 
 std::string_view text_of(const os::mapping& mapped) {

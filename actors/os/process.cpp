@@ -1,6 +1,7 @@
 #include "actors/os/process.hpp"
 
 #include "actors/os/system_call.hpp"
+#include "messages/values/signal_names.hpp"
 
 #include <algorithm>
 #include <array>
@@ -11,7 +12,6 @@
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -58,15 +58,9 @@ std::string describe(const exit_status& status) {
     return status.exit_code ? "exit status " + std::to_string(*status.exit_code)
                             : "an unknown exit status";
   std::string text = "signal " + std::to_string(*status.signal);
-  if (const char* name = ::sigabbrev_np(*status.signal))
-    text.append(" (SIG").append(name).append(")");
+  if (const auto name = signal_constant(*status.signal); !name.empty())
+    text.append(" (").append(name).append(")");
   return text;
-}
-
-descriptor watch_process(pid_t pid) {
-  const std::string subject = std::to_string(pid);
-  return detail::adopt(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)),
-                       "open a pidfd for process", subject);
 }
 
 void become_subreaper() {

@@ -54,7 +54,7 @@ exit_status reap(pid_t pid);
 /// The status in words, such as "exit status 3" or "signal 11 (SIGSEGV)".
 std::string describe(const exit_status& status);
 
-/// A pidfd: readable once the process, which need not be our child, has ended.
+/// Becomes readable once the process, which need not be our child, has ended.
 descriptor watch_process(pid_t pid);
 
 /// Makes orphans among our descendants our children, where they can be counted and killed.

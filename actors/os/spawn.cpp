@@ -4,12 +4,16 @@
 #include "actors/os/system_call.hpp"
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <csignal>
 #include <filesystem>
 
+#include <dirent.h>
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 namespace roost::os {
@@ -18,37 +22,36 @@ using detail::fail;
 
 namespace {
 
-void check(int error) {
-  if (error != 0)
-    fail(error, "prepare the descriptors and signals of a new process");
+/// Old headers lack it. It is the same on every architecture.
+constexpr long close_range_number = 436;
+
+/// Closes that descriptor and all above it. It allocates nothing.
+bool close_from(int first) {
+  if (::syscall(close_range_number, first, ~0U, 0) == 0)
+    return true;
+  ::close(first); // So that there is one to read the list with.
+  const int list = ::open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  alignas(dirent64) std::array<char, 4096> entries{};
+  long bytes = 0;
+  while ((bytes = ::syscall(SYS_getdents64, list, entries.data(), entries.size())) > 0)
+    for (long at = 0; at < bytes;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(entries.data() + at);
+      const std::string_view name = entry->d_name;
+      int number = -1;
+      std::from_chars(name.begin(), name.end(), number);
+      if (number >= first && number != list)
+        ::close(number);
+      at += entry->d_reclen;
+    }
+  return bytes == 0;
 }
 
-/// What `posix_spawn` does in the child before exec.
+/// Starts a child and prepares it for exec. Before glibc 2.34, `posix_spawn` cannot close all other
+/// descriptors.
 class preparation {
 public:
-  preparation() {
-    ::posix_spawn_file_actions_init(&actions_);
-    ::posix_spawnattr_init(&attributes_);
-  }
-  preparation(const preparation&) = delete;
-  preparation& operator=(const preparation&) = delete;
-  ~preparation() {
-    ::posix_spawn_file_actions_destroy(&actions_);
-    ::posix_spawnattr_destroy(&attributes_);
-  }
-
-  void reset_signals(bool new_session) {
-    sigset_t signals;
-    sigemptyset(&signals);
-    check(::posix_spawnattr_setsigmask(&attributes_, &signals));
-    sigfillset(&signals);
-    check(::posix_spawnattr_setsigdefault(&attributes_, &signals));
-    const int flags =
-        POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | (new_session ? POSIX_SPAWN_SETSID : 0);
-    check(::posix_spawnattr_setflags(&attributes_, static_cast<short>(flags)));
-  }
-
-  void arrange_descriptors(std::vector<std::pair<int, int>> pairs) {
+  explicit preparation(const spawn_options& options) : options_{options} {
+    auto pairs = options.descriptors;
     const auto is_target = [&](int number) {
       return std::ranges::any_of(pairs, [&](auto pair) { return pair.first == number; });
     };
@@ -59,42 +62,79 @@ public:
     // overwrites it.
     int spare = STDERR_FILENO;
     for (auto& [target, source] : pairs) {
+      highest_ = std::max(highest_, target);
       if (!is_target(source))
         continue;
       do
         ++spare;
       while (is_target(spare) || is_source(spare));
-      check(::posix_spawn_file_actions_adddup2(&actions_, source, spare));
+      copies_.emplace_back(spare, source);
       source = spare;
     }
-    int highest = STDERR_FILENO;
-    for (const auto& [target, source] : pairs) {
-      check(::posix_spawn_file_actions_adddup2(&actions_, source, target));
-      highest = std::max(highest, target);
-    }
-    for (int number = 0; number <= highest; ++number) {
-      if (is_target(number))
-        continue;
-      check(number <= STDERR_FILENO
-                ? ::posix_spawn_file_actions_addopen(&actions_, number, "/dev/null", O_RDWR, 0)
-                : ::posix_spawn_file_actions_addclose(&actions_, number));
-    }
-    check(::posix_spawn_file_actions_addclosefrom_np(&actions_, highest + 1));
-  }
-
-  void enter(const std::string& directory) {
-    check(::posix_spawn_file_actions_addchdir_np(&actions_, directory.c_str()));
+    copies_.insert(copies_.end(), pairs.begin(), pairs.end());
+    for (int number = 0; number <= highest_; ++number)
+      if (!is_target(number))
+        unlisted_.push_back(number);
   }
 
   /// Returns 0 or an errno.
-  int run(pid_t& pid, const char* path, const std::vector<char*>& arguments,
-          const std::vector<char*>& environment) const {
-    return ::posix_spawn(&pid, path, &actions_, &attributes_, arguments.data(), environment.data());
+  [[gnu::noinline]] int run(pid_t& pid, const char* path, const std::vector<char*>& arguments,
+                            const std::vector<char*>& environment) const {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    // A handler of ours must not run in the child, which shares our memory until exec.
+    ::pthread_sigmask(SIG_SETMASK, &all, &before);
+    volatile int error = 0;
+    // NOLINTBEGIN(*vfork*,*Vfork*): the child makes system calls, and nothing else.
+    const pid_t started = ::vfork();
+    if (started == 0) {
+      if (prepare_child())
+        ::execve(path, arguments.data(), environment.data());
+      error = errno;
+      ::_exit(1);
+    }
+    // NOLINTEND(*vfork*,*Vfork*)
+    if (started < 0)
+      error = errno;
+    else if (error != 0)
+      ::waitpid(started, nullptr, 0);
+    ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    pid = started;
+    return error;
   }
 
 private:
-  posix_spawn_file_actions_t actions_{};
-  posix_spawnattr_t attributes_{};
+  /// False, with `errno` set, if a step fails.
+  [[gnu::noinline, nodiscard]] bool prepare_child() const {
+    if (options_.new_session && ::setsid() < 0)
+      return false;
+    for (const auto& [target, source] : copies_)
+      if (::dup2(source, target) < 0)
+        return false;
+    for (const int number :
+         unlisted_) { // In rising order, so /dev/null gets the number just freed.
+      ::close(number);
+      if (number <= STDERR_FILENO && ::open("/dev/null", O_RDWR) < 0)
+        return false;
+    }
+    // Directly, since a worker notes each call of `chdir` as a change of its own folder.
+    if (!close_from(highest_ + 1) ||
+        (!options_.directory.empty() && ::syscall(SYS_chdir, options_.directory.c_str()) < 0))
+      return false;
+    struct sigaction by_default{};
+    by_default.sa_handler = SIG_DFL;
+    for (int signal = 1; signal < NSIG; ++signal)
+      ::sigaction(signal, &by_default, nullptr);
+    sigset_t none;
+    sigemptyset(&none);
+    return ::pthread_sigmask(SIG_SETMASK, &none, nullptr) == 0;
+  }
+
+  const spawn_options& options_;
+  std::vector<std::pair<int, int>> copies_; ///< Targets and sources, in the order of copying.
+  std::vector<int> unlisted_;
+  int highest_ = STDERR_FILENO;
 };
 
 char* c_string(const std::string& text) {
@@ -120,7 +160,7 @@ std::string_view search_path(const std::vector<std::string>& environment) {
   return "/usr/local/bin:/usr/bin:/bin";
 }
 
-/// Finds the program on the child's PATH. `posix_spawnp` would search our own.
+/// Finds the program on the child's PATH. `execvp` would search our own.
 std::string locate(const spawn_options& options) {
   if (options.program.find('/') != std::string::npos)
     return options.program;
@@ -148,12 +188,7 @@ child spawn(const spawn_options& options) {
     arguments.insert(arguments.begin(), c_string(options.program));
   const auto environment = c_strings(options.environment);
 
-  preparation prepared;
-  prepared.reset_signals(options.new_session);
-  prepared.arrange_descriptors(options.descriptors);
-  if (!options.directory.empty())
-    prepared.enter(options.directory);
-
+  const preparation prepared{options};
   pid_t pid = 0;
   int error = prepared.run(pid, c_string(path), arguments, environment);
   if (error == ENOEXEC) {

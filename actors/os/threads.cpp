@@ -75,6 +75,10 @@ bool is_background(std::string_view status) {
 
 } // namespace
 
+pid_t thread_id() {
+  return static_cast<pid_t>(::syscall(SYS_gettid));
+}
+
 void mark_broker_thread() {
   ::pthread_setname_np(::pthread_self(), broker_thread_name);
 }
@@ -105,6 +109,12 @@ bool is_stopped(pid_t process) {
   const auto stat = read_file(detail::proc_path(process, "stat")).value_or("");
   const auto state = stat.rfind(") "); // It follows the program's name, which may hold anything.
   return state != std::string::npos && (stat[state + 2] == 'T' || stat[state + 2] == 't');
+}
+
+bool is_zombie(pid_t process) {
+  const auto status = read_file(detail::proc_path(process, "status")).value_or("");
+  return status.find("\nState:\tZ") != std::string::npos &&
+         status.find("\nThreads:\t1\n") != std::string::npos;
 }
 
 bool is_exiting(pid_t process) {

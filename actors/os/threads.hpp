@@ -8,6 +8,9 @@
 
 namespace roost::os {
 
+/// The kernel's number for the calling thread.
+pid_t thread_id();
+
 /// Names the calling thread, and those that it starts, as Roost's own.
 void mark_broker_thread();
 
@@ -24,5 +27,7 @@ std::optional<std::uint64_t> count_sleeps_if_idle(std::span<const pid_t> ignored
 bool is_stopped(pid_t process);
 /// Whether the process has ended, or the kernel has begun to end it.
 bool is_exiting(pid_t process);
+/// Whether all its threads have ended, and its parent has yet to reap it.
+bool is_zombie(pid_t process);
 
 } // namespace roost::os

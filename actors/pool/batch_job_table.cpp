@@ -1,6 +1,7 @@
 #include "actors/pool/batch_job_table.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "actors/pool/pool_reports.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <ranges>

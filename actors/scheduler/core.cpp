@@ -6,7 +6,7 @@
 #include "actors/scheduler/waits/planner.hpp"
 #include "actors/scheduler/waits/reasons.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

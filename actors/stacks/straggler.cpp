@@ -2,7 +2,7 @@
 
 #include "actors/stacks/call_tree.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -7,6 +7,7 @@
 #include <roost/codec.hpp>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <openssl/sha.h>
 
 #include <algorithm>

@@ -2,7 +2,7 @@
 #include "actors/study/json.hpp"
 #include "actors/study/views.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

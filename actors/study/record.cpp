@@ -3,7 +3,7 @@
 #include "actors/study/json.hpp"
 #include "actors/study/space.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "actors/study/search.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

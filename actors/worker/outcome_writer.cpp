@@ -3,7 +3,7 @@
 #include "actors/os/memory/memory_probe.hpp"
 #include "messages/wire/limits.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <cstdlib>

@@ -1,10 +1,13 @@
 // The words of each kind of error: what happened, the figures, what to do. The first line stands
 // alone, and output that came with the error follows it, indented.
 
+#include "messages/values/signal_names.hpp"
+
 #include <roost/error.hpp>
 #include <roost/units.hpp>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <csignal>
@@ -49,9 +52,11 @@ std::string quoted(std::string_view heading, std::string_view output) {
 }
 
 std::string signal_name(int signal) {
-  const char* name = sigabbrev_np(signal);
-  return name ? fmt::format("signal {} (SIG{}, {})", signal, name, sigdescr_np(signal))
-              : fmt::format("signal {}", signal);
+  const auto name = signal_constant(signal);
+  if (name.empty())
+    return fmt::format("signal {}", signal);
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): for a signal with a name it gives a constant.
+  return fmt::format("signal {} ({}, {})", signal, name, ::strsignal(signal));
 }
 
 std::string because_of(const error& cause) {

@@ -1,6 +1,6 @@
 #include <roost/ids.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 

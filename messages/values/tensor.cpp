@@ -4,6 +4,7 @@
 #include "messages/values/value_format.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>

@@ -4,7 +4,7 @@
 #include "messages/values/value_document.hpp"
 #include "messages/values/value_format.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <new>
 

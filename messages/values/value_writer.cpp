@@ -5,7 +5,7 @@
 #include "messages/values/value_format.hpp"
 
 #include <capnp/message.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>

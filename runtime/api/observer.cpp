@@ -10,6 +10,7 @@
 #include <roost/observe.hpp>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -8,6 +8,7 @@
 #include "runtime/tasks/submission.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 

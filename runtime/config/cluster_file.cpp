@@ -4,6 +4,7 @@
 #include "actors/os/network/sockets.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 #include <openssl/rand.h>
 

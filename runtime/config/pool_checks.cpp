@@ -6,6 +6,7 @@
 #include "messages/values/edit_distance.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <filesystem>

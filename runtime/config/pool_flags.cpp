@@ -4,7 +4,7 @@
 #include "actors/pool/backends/batch_system.hpp"
 #include "runtime/config/pool_checks.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

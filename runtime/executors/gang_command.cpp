@@ -3,7 +3,7 @@
 #include "actors/os/files.hpp"
 #include "actors/os/memory/shared_memory.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <unistd.h>
 

@@ -6,7 +6,7 @@
 
 #include <roost/command.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <charconv>

@@ -44,6 +44,8 @@ void take_over_stderr(const char* process_name) {
 
 void serve_as_local_scheduler() {
   take_over_stderr("roost-scheduler");
+  // The socket alone would not do: a forked child of the client may keep it open after that dies.
+  const auto client_exit = os::watch_process(::getppid());
   run_scheduler(new_identity(), {.policy = {.single_host = true},
                                  .open =
                                      [](hub& host) {
@@ -51,7 +53,7 @@ void serve_as_local_scheduler() {
                                        host.adopt(os::descriptor{local_client});
                                        listen_on_request(host, local_control);
                                      },
-                                 .end_on = {local_client_exit}});
+                                 .end_on = {client_exit.get()}});
 }
 
 void serve_as_local_nanny() {

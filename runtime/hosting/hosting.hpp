@@ -16,11 +16,10 @@ enum local_descriptor : std::uint8_t {
   local_stderr = 3, ///< Until `init`, standard error is a file that the client reads if it fails.
   local_peer,       ///< The scheduler's socket to the nanny, and the nanny's to the scheduler.
   local_settings,   ///< The file with the nanny's settings.
-  local_client = local_settings,    ///< The scheduler's socket to the client.
-  local_client_exit,                ///< The client's pidfd, for the scheduler.
-  local_caller = local_client_exit, ///< The nanny's socket to the client, for actors' calls.
+  local_client = local_settings, ///< The scheduler's socket to the client.
+  local_caller,                  ///< The nanny's socket to the client, for actors' calls.
   /// The socket on which the client asks the scheduler to listen.
-  local_control,
+  local_control = local_caller,
 };
 
 /// A program that cannot be started again in another role, such as a Python interpreter.

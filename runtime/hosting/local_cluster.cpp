@@ -47,8 +47,6 @@ local_cluster::local_cluster(const local_options& options, std::uint64_t site) :
     auto [control, controlled] = os::socket_pair();
     const auto settings_file = os::make_memory_file("roost-settings", 0);
     os::write_all(settings_file.get(), encode_local_settings(settings));
-    // The socket alone would not do: a forked child of ours may keep it open after we die.
-    const auto our_exit = os::watch_process(::getpid());
     start(members_[0], "nanny",
           {{local_peer, to_scheduler.get()},
            {local_settings, settings_file.get()},
@@ -56,7 +54,6 @@ local_cluster::local_cluster(const local_options& options, std::uint64_t site) :
     start(members_[1], "scheduler",
           {{local_peer, to_nanny.get()},
            {local_client, schedulers.get()},
-           {local_client_exit, our_exit.get()},
            {local_control, controlled.get()}});
     const std::lock_guard held{the_controls().mutex};
     the_controls().by_site[site] = std::move(control);

@@ -13,6 +13,7 @@
 #include "runtime/hosting/hosting.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <openssl/sha.h>
 
 #include <csignal>

@@ -4,7 +4,7 @@
 
 #include <roost/units.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -6,7 +6,7 @@
 #include "actors/study/search.hpp"
 #include "actors/study/space.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

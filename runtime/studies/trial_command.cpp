@@ -12,7 +12,7 @@
 #include "runtime/tasks/client_parts.hpp"
 #include "runtime/tasks/submission.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace roost {
 namespace {

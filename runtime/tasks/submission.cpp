@@ -4,7 +4,7 @@
 #include "messages/wire/limits.hpp"
 #include "runtime/tasks/registry.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

@@ -23,7 +23,16 @@ installed_test(Tree.BuildsAndRunsAnOutsideProject
     "${CMAKE_CURRENT_SOURCE_DIR}/outside" "${prefix}/outside-build"
     --build-generator "${CMAKE_GENERATOR}"
     --build-options "-DCMAKE_PREFIX_PATH=${prefix}" "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}"
+      -DCMAKE_DISABLE_FIND_PACKAGE_CAF=ON
     --test-command outside)
+
+set(other_caf "${CMAKE_CURRENT_BINARY_DIR}/other-caf")
+file(CONFIGURE OUTPUT "${other_caf}/caf/config.hpp" CONTENT "#define CAF_VERSION 1905\n")
+add_test(NAME install.Configuring.RefusesAnotherVersionOfCaf
+  COMMAND "${CMAKE_COMMAND}" -S "${PROJECT_SOURCE_DIR}" -B "${other_caf}/build" -G "${CMAKE_GENERATOR}"
+    "-DCAF_INCLUDE_DIR=${other_caf}")
+set_tests_properties(install.Configuring.RefusesAnotherVersionOfCaf PROPERTIES
+  PASS_REGULAR_EXPRESSION "has[ \n]+CAF[ \n]+0.19,")
 
 set(compile "${CMAKE_CXX_COMPILER}" -std=c++20 "-I${prefix}/${CMAKE_INSTALL_INCLUDEDIR}"
   "${CMAKE_CURRENT_SOURCE_DIR}/misuse.cpp")

@@ -1,7 +1,7 @@
 # cmake -DLAYER=name -DTABLE=layers.cmake -P CheckLayer.cmake
 # Fails if a file of the layer includes a header of a layer that it does not use, or of a later
 # folder of its own layer.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 include("${TABLE}") # Sets root and layers, and folder_NAME, uses_NAME and order_NAME for each layer.
 
 # The layer whose folder is the nearest above the path, if there is one.

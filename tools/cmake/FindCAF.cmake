@@ -1,14 +1,36 @@
-# Debian ships CAF with neither a CMake package nor a pkg-config file. Defines CAF::core and CAF::io.
+# Defines CAF::core and CAF::io, for CAF 0.17 or 1.x. Only 1.x has a CMake package of its own.
 find_path(CAF_INCLUDE_DIR caf/all.hpp)
 find_library(CAF_CORE_LIBRARY caf_core)
 find_library(CAF_IO_LIBRARY caf_io)
 
+set(CAF_IS_SUPPORTED FALSE)
+set(caf_advice "Install it with: apt-get install libcaf-dev")
+set(caf_lines "")
+foreach(header IN ITEMS config.hpp detail/build_config.hpp)
+  if(EXISTS "${CAF_INCLUDE_DIR}/caf/${header}")
+    file(STRINGS "${CAF_INCLUDE_DIR}/caf/${header}" more_lines REGEX "^#define CAF_VERSION(_STR)? ")
+    list(APPEND caf_lines ${more_lines})
+  endif()
+endforeach()
+# CAF 1.1's number is wrong, and 0.17 has no text.
+if(caf_lines MATCHES "_STR \"([0-9]+\\.[0-9]+)" OR caf_lines MATCHES "VERSION ([0-9][0-9])[0-9][0-9](;|$)")
+  string(REGEX REPLACE "^([0-9]+)$" "0.\\1" caf_version "${CMAKE_MATCH_1}")
+  set(caf_advice "${CAF_INCLUDE_DIR} has CAF ${caf_version}, and Roost needs 0.17 or 1.x")
+  if(caf_version MATCHES "^(0\\.17$|1\\.)")
+    set(CAF_IS_SUPPORTED TRUE)
+  endif()
+endif()
+
 include(FindPackageHandleStandardArgs)
 find_package_handle_standard_args(CAF
-  REQUIRED_VARS CAF_CORE_LIBRARY CAF_IO_LIBRARY CAF_INCLUDE_DIR
-  REASON_FAILURE_MESSAGE "Install it with: apt-get install libcaf-dev")
+  REQUIRED_VARS CAF_CORE_LIBRARY CAF_IO_LIBRARY CAF_INCLUDE_DIR CAF_IS_SUPPORTED
+  REASON_FAILURE_MESSAGE "${caf_advice}")
 
 if(CAF_FOUND AND NOT TARGET CAF::core)
+  if(caf_version VERSION_GREATER_EQUAL 1)
+    find_package(CAF CONFIG REQUIRED HINTS "${CAF_INCLUDE_DIR}/..")
+    return()
+  endif()
   add_library(CAF::core UNKNOWN IMPORTED)
   set_target_properties(CAF::core PROPERTIES
     IMPORTED_LOCATION "${CAF_CORE_LIBRARY}" INTERFACE_INCLUDE_DIRECTORIES "${CAF_INCLUDE_DIR}")

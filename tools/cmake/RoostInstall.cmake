@@ -22,7 +22,8 @@ add_dependencies(roost_product roost_cli ${libraries})
 set_target_properties(roost_runtime PROPERTIES EXPORT_NAME roost)
 set_target_properties(roost_caf PROPERTIES EXPORT_NAME caf)
 install(TARGETS ${libraries} roost_caf EXPORT roost INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
-install(DIRECTORY messages/values/include/ actors/federation/include/ runtime/include/ TYPE INCLUDE)
+install(DIRECTORY messages/values/include/ actors/channel/include/ actors/federation/include/
+  runtime/include/ TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 
 install(EXPORT roost NAMESPACE roost:: FILE roost-targets.cmake DESTINATION "${package_dir}")

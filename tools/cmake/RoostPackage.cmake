@@ -17,5 +17,5 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS libdw1) # It is loaded on demand, so SHLIBDEPS does not see it.
 # What a C++ program needs to link the library.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-  "cmake, g++, capnproto, libcaf-dev, libcapnp-dev, libfmt-dev, libspdlog-dev, libsqlite3-dev, libssl-dev, libxxhash-dev")
+  "cmake, g++, capnproto, libcapnp-dev, libfmt-dev, libspdlog-dev, libsqlite3-dev, libssl-dev, libxxhash-dev")
 include(CPack)

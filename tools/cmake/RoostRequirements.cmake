@@ -43,5 +43,7 @@ endif()
 if(missing)
   list(JOIN missing " " missing)
   message(FATAL_ERROR "Roost's build needs libraries that this system lacks. On Debian or Ubuntu:\n"
-    "  sudo apt-get install ${missing}")
+    "  sudo apt-get install ${missing}\n"
+    "Without root or apt, this takes them and a compiler from conda-forge:\n"
+    "  tools/build --wheel && pip install --no-index --find-links dist roost")
 endif()

@@ -3,7 +3,7 @@
 include(CMakeFindDependencyMacro)
 
 list(PREPEND CMAKE_MODULE_PATH "${CMAKE_CURRENT_LIST_DIR}")
-find_dependency(CAF MODULE)
+find_package(CAF MODULE QUIET) # Only roost::caf needs it.
 list(POP_FRONT CMAKE_MODULE_PATH)
 
 find_dependency(Threads)

@@ -41,6 +41,21 @@ alone() {
   ) 9>"$root/build/lock"
 }
 
+# missing_packages NAME...
+missing_packages() {
+  local name
+  for name in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$name" 2>/dev/null) == installed* ]] || echo "$name"
+  done
+}
+
+# can_have_packages NAME...
+# Whether they are installed, or apt can install them without asking for a password.
+can_have_packages() {
+  command -v apt-get >/dev/null &&
+    { [[ -z $(missing_packages "$@") ]] || ((EUID == 0)) || sudo -n true 2>/dev/null; }
+}
+
 # install_packages NAME...
 install_packages() { alone install_missing_packages "$@"; }
 install_missing_packages() {
@@ -48,11 +63,8 @@ install_missing_packages() {
     say "Without apt nothing is installed for you. This needs your system's equivalents of: $*"
     return
   fi
-  local name missing=() as_root=()
-  for name in "$@"; do
-    [[ $(dpkg-query -W -f '${db:Status-Status}' "$name" 2>/dev/null) == installed* ]] ||
-      missing+=("$name")
-  done
+  local missing as_root=()
+  mapfile -t missing < <(missing_packages "$@")
   ((${#missing[@]})) || return 0
 
   command -v apt-get >/dev/null || fail "there is no apt-get here; install these: ${missing[*]}"

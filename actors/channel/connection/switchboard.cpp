@@ -8,7 +8,7 @@
 #include "actors/channel/session/reasons.hpp"
 #include "actors/os/shortage.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 #include <unordered_map>

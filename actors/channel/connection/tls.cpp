@@ -2,7 +2,7 @@
 
 #include "actors/channel/session/reasons.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 

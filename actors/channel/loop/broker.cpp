@@ -10,13 +10,6 @@
 #include "actors/os/shortage.hpp"
 #include "actors/os/watch_set.hpp"
 
-#include <caf/actor_system.hpp>
-#include <caf/actor_system_config.hpp>
-#include <caf/io/broker.hpp>
-#include <caf/io/middleman.hpp>
-#include <caf/io/network/default_multiplexer.hpp>
-#include <caf/send.hpp>
-
 #include <algorithm>
 #include <thread>
 #include <unordered_map>
@@ -60,9 +53,11 @@ public:
   const char* name() const override { return name_; }
 
   caf::behavior make_behavior() override {
-    set_default_handler(caf::drop);
-    set_error_handler([](caf::error&) {});
-    set_down_handler([this](caf::down_msg& m) { from_helper([&] { helpers_.died(m.source); }); });
+    caf_versions::drop_other_messages(*this);
+    caf_versions::ignore_errors(*this);
+    caf_versions::on_down(*this, [this](const caf::actor_addr& source) {
+      from_helper([&] { helpers_.died(source); });
+    });
     return {
         [this](const caf::io::new_data_msg& m) { guarded([&] { on_data(m); }); },
         [this](const caf::io::data_transferred_msg& m) { guarded([&] { on_written(m); }); },
@@ -204,7 +199,8 @@ private:
                                    read_bytes_min, read_bytes_max);
     if (std::exchange(from->read_bytes_, wanted) != wanted)
       configure_read(message.handle, caf::io::receive_policy::at_most(wanted));
-    from->current_reader().arrived({message.buf.data(), message.buf.size()});
+    from->current_reader().arrived(
+        {reinterpret_cast<const char*>(message.buf.data()), message.buf.size()});
   }
 
   void on_written(const caf::io::data_transferred_msg& message) {
@@ -297,26 +293,12 @@ void require_room_for_caf(peer_kind kind) {
   }
 }
 
-void configure(caf::actor_system_config& config, peer_kind kind) {
-  config.load<caf::io::middleman>();
-  config.set("scheduler.policy", caf::atom("sharing"));
-  config.set("scheduler.max-threads", helper_threads(kind));
-  config.set("scheduler.max-throughput", 64);
-  config.set("middleman.manual-multiplexing", true);
-  config.set("middleman.attach-utility-actors", true);
-  config.set("middleman.max-consecutive-reads", 1);
-  config.set("middleman.workers", 0);
-  config.set("logger.inline-output", true);
-  config.set("logger.file-verbosity", caf::atom("quiet"));
-  config.set("logger.console-verbosity", caf::atom("quiet"));
-}
-
 } // namespace
 
 void run_event_loop(peer_kind kind, const client_factory& make_client) {
   require_room_for_caf(kind);
   caf::actor_system_config config;
-  configure(config, kind);
+  caf_versions::configure(config, helper_threads(kind));
   std::optional<caf::actor_system> system;
   {
     const blocked_signals blocked;
@@ -324,12 +306,12 @@ void run_event_loop(peer_kind kind, const client_factory& make_client) {
     // a thread that has no handler nothing is unwound, and the process ends at once.
     std::thread{[&] { system.emplace(config); }}.join();
   }
-  auto& multiplexer = system->middleman().backend();
-  multiplexer.thread_id(std::this_thread::get_id());
+  auto multiplexer = caf_versions::polled_multiplexer(*system);
+  multiplexer->thread_id(std::this_thread::get_id());
 
-  caf::actor_config placement{&multiplexer};
+  caf::actor_config placement{multiplexer.get()};
   auto actor = system->spawn_class<broker, caf::no_spawn_options>(placement, name_of(kind));
-  while (multiplexer.try_run_once()) {
+  while (multiplexer->try_run_once()) {
   }
   os::release_library_pages(
       {"libstdc++", "libm.", "libcaf_", "libcapnp", "libkj", "libspdlog", "libcrypto", "libssl"});
@@ -337,8 +319,9 @@ void run_event_loop(peer_kind kind, const client_factory& make_client) {
       static_cast<broker*>(caf::actor_cast<caf::abstract_actor*>(actor))->run(make_client);
 
   caf::anon_send_exit(std::exchange(actor, nullptr), caf::exit_reason::kill);
-  while (multiplexer.try_run_once()) {
+  while (multiplexer->try_run_once()) {
   }
+  multiplexer.reset();
   system.reset();
   if (thrown)
     std::rethrow_exception(thrown);

@@ -3,8 +3,6 @@
 #include "actors/base/log.hpp"
 #include "actors/channel/session/reasons.hpp"
 
-#include <caf/actor_system.hpp>
-#include <caf/send.hpp>
 #include <caf/typed_event_based_actor.hpp>
 
 #include <array>
@@ -28,8 +26,8 @@ public:
   const char* name() const override { return helper_name(who_); }
 
   behavior_type make_behavior() override {
-    set_default_handler(caf::drop);
-    set_error_handler([](caf::error&) {});
+    caf_versions::drop_other_messages(*this);
+    caf_versions::ignore_errors(*this);
     return {[this](const blocking_work& work) { return run(*work.run); }};
   }
 
@@ -84,7 +82,7 @@ void helper_supervisor::offload(helper who, std::function<void()> work,
   its.jobs.push_back(
       {{who, std::make_shared<std::function<void()>>(std::move(work))}, std::move(done)});
   if (!its.fault)
-    parent_.send(its.handle, its.jobs.back().work);
+    caf_versions::send(parent_, its.handle, its.jobs.back().work);
 }
 
 void helper_supervisor::answered(const work_done& answer) {
@@ -127,9 +125,9 @@ void helper_supervisor::start(helper who) {
   auto& its = children_.at(who);
   its.handle = parent_.system().spawn<helper_actor>(who);
   its.fault = {};
-  parent_.monitor(its.handle);
+  caf_versions::monitor(parent_, its.handle);
   for (const auto& each : its.jobs)
-    parent_.send(its.handle, each.work);
+    caf_versions::send(parent_, its.handle, each.work);
 }
 
 std::vector<wire::helper_status> helper_supervisor::status() const {
@@ -158,7 +156,7 @@ bool helper_supervisor::is_idle() const {
 
 void helper_supervisor::stop() {
   for (const auto& [who, each] : std::exchange(children_, {})) {
-    parent_.demonitor(each.handle.address());
+    caf_versions::demonitor(parent_, each.handle);
     caf::anon_send_exit(each.handle, caf::exit_reason::kill);
   }
 }

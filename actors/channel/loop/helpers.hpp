@@ -5,8 +5,7 @@
 #include "actors/channel/hub.hpp"
 #include "actors/supervisor/supervisor.hpp"
 
-#include <caf/io/broker.hpp>
-#include <caf/typed_actor.hpp>
+#include <roost/caf_versions.hpp>
 
 #include <deque>
 #include <map>
@@ -29,10 +28,12 @@ struct work_done {
 
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(roost::channel::blocking_work)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(roost::channel::work_done)
+ROOST_CAF_TYPE(1, roost::channel::blocking_work)
+ROOST_CAF_TYPE(2, roost::channel::work_done)
 
 namespace roost::channel {
 
-using helper_handle = caf::typed_actor<caf::replies_to<blocking_work>::with<work_done>>;
+using helper_handle = caf_versions::server<blocking_work, work_done>;
 
 /// How many threads the helpers of such a process need, if all block at once.
 std::size_t helper_threads(peer_kind kind);

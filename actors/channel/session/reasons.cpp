@@ -3,7 +3,7 @@
 #include "actors/channel/session/framing.hpp"
 #include "actors/channel/session/greeting.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace roost::channel {
 

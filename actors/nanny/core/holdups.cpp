@@ -1,6 +1,6 @@
 #include "actors/nanny/core/holdups.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace roost::nanny {
 

@@ -1,6 +1,6 @@
 #include "actors/nanny/environments/interpreter.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 #include <filesystem>

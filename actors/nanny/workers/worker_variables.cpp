@@ -4,6 +4,7 @@
 #include "actors/worker/executor.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace roost::nanny {
 

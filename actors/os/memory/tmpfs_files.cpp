@@ -1,5 +1,6 @@
 #include "actors/os/memory/tmpfs_files.hpp"
 
+#include "actors/os/file_facts.hpp"
 #include "actors/os/files.hpp"
 #include "actors/os/procfs.hpp"
 
@@ -30,15 +31,6 @@ wall_time time_of(const statx_timestamp& stamp) {
 
 dev_t device_of(const struct statx& facts) {
   return makedev(facts.stx_dev_major, facts.stx_dev_minor);
-}
-
-/// Never waits for a file server that is mounted inside a tmpfs.
-std::optional<struct statx> facts_of(int folder, const char* name, int flags) {
-  struct statx facts{};
-  if (::statx(folder, name, flags | AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT,
-              STATX_BASIC_STATS | STATX_BTIME, &facts) != 0)
-    return std::nullopt;
-  return facts;
 }
 
 std::optional<tmpfs_file> as_own_file(const std::optional<struct statx>& facts, std::string path) {
@@ -86,7 +78,7 @@ std::chrono::nanoseconds timestamp_lag() {
 }
 
 std::optional<tmpfs_file> own_file_at(const std::string& path) {
-  return as_own_file(facts_of(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW), path);
+  return as_own_file(file_facts(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW), path);
 }
 
 tmpfs_mounts::tmpfs_mounts() {
@@ -97,7 +89,7 @@ tmpfs_mounts::tmpfs_mounts() {
   while (table && ::getmntent_r(table.get(), &entry, buffer.data(), buffer.size()) != nullptr) {
     if (std::string_view{entry.mnt_type} != "tmpfs" || ::access(entry.mnt_dir, W_OK) != 0)
       continue;
-    const auto facts = facts_of(AT_FDCWD, entry.mnt_dir, 0);
+    const auto facts = file_facts(AT_FDCWD, entry.mnt_dir, 0);
     // A later mount may hide this one.
     if (facts && S_ISDIR(facts->stx_mode) && is_in_memory(entry.mnt_dir) && !has(device_of(*facts)))
       mounts_.push_back({entry.mnt_dir, device_of(*facts)});
@@ -133,7 +125,7 @@ std::vector<tmpfs_file> tmpfs_mounts::recent_files(std::size_t index, wall_time 
       const std::string_view name = entry->d_name;
       if (entry->d_type == DT_DIR ? name == "." || name == ".." : !is_recent)
         continue;
-      const auto facts = facts_of(::dirfd(listing.get()), entry->d_name, AT_SYMLINK_NOFOLLOW);
+      const auto facts = file_facts(::dirfd(listing.get()), entry->d_name, AT_SYMLINK_NOFOLLOW);
       if (!facts || device_of(*facts) != top.device)
         continue;
       const bool changed = time_of(facts->stx_ctime) >= since;
@@ -156,11 +148,11 @@ void tmpfs_mounts::add_open_files(pid_t pid, held_files& to) const {
     const std::string_view path{buffer.data(), static_cast<std::size_t>(std::max(length, 0L))};
     if (!path.starts_with('/') || path.starts_with("/memfd:roost-"))
       continue;
-    auto file = as_own_file(facts_of(AT_FDCWD, link.c_str(), 0), std::string{path});
+    auto file = as_own_file(file_facts(AT_FDCWD, link.c_str(), 0), std::string{path});
     if (!file || !(has(file->id.device) || path.starts_with("/memfd:")))
       continue;
     // The link's permissions are the descriptor's access mode.
-    const auto mode = facts_of(AT_FDCWD, link.c_str(), AT_SYMLINK_NOFOLLOW);
+    const auto mode = file_facts(AT_FDCWD, link.c_str(), AT_SYMLINK_NOFOLLOW);
     if (!mode || (mode->stx_mode & S_IWUSR) == 0)
       continue;
     auto& held = to[file->id];

@@ -3,6 +3,7 @@
 #include "actors/pool/backends/batch_system.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

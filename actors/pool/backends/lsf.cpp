@@ -1,6 +1,6 @@
 #include "actors/pool/backends/batch_system.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

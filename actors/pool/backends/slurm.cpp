@@ -1,6 +1,7 @@
 #include "actors/pool/backends/batch_system.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>

@@ -3,7 +3,7 @@
 #include "actors/scheduler/graph/retry_policy.hpp"
 #include "messages/wire/limits.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace roost::scheduler {
 

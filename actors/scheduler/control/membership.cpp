@@ -1,6 +1,6 @@
 #include "actors/scheduler/control/membership.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

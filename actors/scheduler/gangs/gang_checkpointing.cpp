@@ -2,7 +2,7 @@
 
 #include "actors/scheduler/gangs/gangs.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -5,7 +5,7 @@
 
 #include <roost/value_writer.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <csignal>

@@ -1,6 +1,6 @@
 #include "actors/scheduler/gangs/gang_plan.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

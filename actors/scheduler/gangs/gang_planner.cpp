@@ -5,7 +5,7 @@
 
 #include <roost/units.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

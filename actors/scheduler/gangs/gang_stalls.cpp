@@ -5,7 +5,7 @@
 #include "actors/stacks/straggler.hpp"
 #include "messages/wire/limits.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

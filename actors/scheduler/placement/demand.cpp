@@ -3,6 +3,7 @@
 #include <roost/units.hpp>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <bit>
 #include <cmath>

@@ -2,7 +2,7 @@
 
 #include "actors/scheduler/waits/reasons.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 
 #include <roost/value_writer.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace roost::scheduler {
 

@@ -2,7 +2,7 @@
 
 #include <roost/codec.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

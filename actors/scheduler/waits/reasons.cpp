@@ -5,6 +5,7 @@
 #include <roost/units.hpp>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

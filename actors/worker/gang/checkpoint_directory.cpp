@@ -6,7 +6,7 @@
 #include <roost/error.hpp>
 #include <roost/value_reader.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

@@ -1,6 +1,6 @@
 #include "actors/worker/gang/member_checkpoints.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace roost {
 

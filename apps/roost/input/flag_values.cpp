@@ -6,7 +6,7 @@
 
 #include <roost/units.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <cstdlib>

@@ -2,7 +2,7 @@
 
 #include "apps/roost/text/exit_status.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -7,7 +7,7 @@
 #include "apps/roost/text/spelling.hpp"
 #include "apps/roost/text/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <unordered_set>

@@ -1,6 +1,6 @@
 #include "apps/roost/output/failure_summary.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "apps/roost/output/progress.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -3,7 +3,7 @@
 #include "actors/os/files.hpp"
 #include "apps/roost/text/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cerrno>

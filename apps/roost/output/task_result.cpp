@@ -1,6 +1,6 @@
 #include "apps/roost/output/task_result.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <type_traits>
 

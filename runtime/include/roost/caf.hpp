@@ -2,14 +2,8 @@
 
 // Roost for a program with its own caf::actor_system. Link the target roost::caf.
 
+#include <roost/caf_versions.hpp>
 #include <roost/client.hpp>
-
-#include <caf/actor.hpp>
-#include <caf/actor_system.hpp>
-#include <caf/actor_system_config.hpp>
-#include <caf/allowed_unsafe_message_type.hpp>
-#include <caf/event_based_actor.hpp>
-#include <caf/send.hpp>
 
 #include <condition_variable>
 #include <deque>
@@ -21,11 +15,8 @@
 
 namespace roost {
 
-/// The category of a caf::error that holds a Roost error.
-inline constexpr caf::atom_value caf_category = caf::atom("roost");
-
-/// The context of such an error. To send one to another CAF node, add this type to both
-/// configurations with `add_message_type`.
+/// The context of a caf::error that holds a Roost error. To send one to another node of CAF 0.17,
+/// add this type to both configurations with `add_message_type`.
 struct caf_error_context {
   std::string encoded;
 
@@ -34,28 +25,10 @@ struct caf_error_context {
     return std::string{failure.kind()} + ": " + failure.message();
   }
   template <class Inspector>
-  friend typename Inspector::result_type inspect(Inspector& f, caf_error_context& x) {
-    return f(x.encoded);
+  friend auto inspect(Inspector& f, caf_error_context& x) {
+    return caf_versions::inspect_as(f, x.encoded, [&] { return to_string(x); });
   }
 };
-
-/// An empty error stays empty.
-inline caf::error to_caf(const error& failure) {
-  if (!failure)
-    return {};
-  return {1, caf_category, caf::make_message(caf_error_context{encode_error(failure)})};
-}
-
-/// The typed error inside. An empty error stays empty; one of another category, such as a request's
-/// timeout, gives an `invalid_request` that quotes it.
-inline error from_caf(const caf::error& failure) {
-  if (!failure)
-    return {};
-  if (failure.category() == caf_category && failure.context().match_elements<caf_error_context>())
-    return decode_error(failure.context().get_as<caf_error_context>(0).encoded);
-  return invalid_request{{},
-                         "this error is not Roost's: " + caf::actor_system_config::render(failure)};
-}
 
 namespace detail {
 
@@ -68,6 +41,8 @@ struct caf_call_done {
 } // namespace roost
 
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(roost::detail::caf_call_done)
+ROOST_CAF_TYPE(3, roost::detail::caf_call_done)
+ROOST_CAF_TYPE(4, roost::caf_error_context)
 
 // Handles and futures may be in messages within one process.
 template <class T>
@@ -76,6 +51,24 @@ template <class T>
 struct caf::allowed_unsafe_message_type<roost::future<T>> : std::true_type {};
 
 namespace roost {
+
+/// An empty error stays empty.
+inline caf::error to_caf(const error& failure) {
+  if (!failure)
+    return {};
+  return caf_versions::make_error(caf::make_message(caf_error_context{encode_error(failure)}));
+}
+
+/// The typed error inside. An empty error stays empty; one of another category, such as a request's
+/// timeout, gives an `invalid_request` that quotes it.
+inline error from_caf(const caf::error& failure) {
+  if (!failure)
+    return {};
+  if (failure.category() == caf_category && failure.context().match_elements<caf_error_context>())
+    return decode_error(failure.context().get_as<caf_error_context>(0).encoded);
+  return invalid_request{{}, "this error is not Roost's: " + caf_versions::render(failure)};
+}
+
 namespace detail {
 
 template <class T>
@@ -222,11 +215,9 @@ public:
   [[nodiscard]] const char* name() const override { return "roost.bridge"; }
 
   caf::behavior make_behavior() override {
-    set_error_handler([](caf::scheduled_actor*, caf::error&) {});
-    set_default_handler([this](caf::scheduled_actor*, caf::message_view& view) {
-      accept(view.move_content_to_message());
-      return caf::result<caf::message>{caf::delegated<caf::message>{}};
-    });
+    caf_versions::ignore_errors(*this);
+    caf_versions::take_other_messages(*this,
+                                      [this](const caf::message& content) { accept(content); });
     return {[this](caf_call_done call) { answer(call.number); }};
   }
 
@@ -251,7 +242,7 @@ private:
     }
     void report(std::uint64_t number) {
       const std::lock_guard held{mutex_};
-      caf::anon_send(bridge_, caf_call_done{number});
+      caf_versions::send_anonymously(bridge_, caf_call_done{number});
     }
 
   private:
@@ -300,7 +291,7 @@ private:
     for (std::size_t position = 1; position < content.size(); ++position)
       if (!route.fits(content, position))
         throw misfit("argument " + std::to_string(position) + " is " +
-                     content.stringify(position).substr(0, 80));
+                     caf_versions::render(content, position).substr(0, 80));
     return found->second;
   }
 

@@ -1,6 +1,7 @@
 // What a worker takes from its client: the check that none of it has changed, and how a worker
 // reads it or gives up.
 
+#include "actors/os/file_facts.hpp"
 #include "actors/worker/executor.hpp"
 #include "runtime/python/binding/values.hpp"
 
@@ -58,9 +59,8 @@ private:
   }
 
   static stamp read_stamp() {
-    struct statx x{};
-    // A network file system answers from its cache.
-    ::statx(AT_FDCWD, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_CTIME, &x);
+    using facts = struct statx;
+    const auto x = os::file_facts(AT_FDCWD, "", AT_EMPTY_PATH).value_or(facts{});
     return {x.stx_dev_major, x.stx_dev_minor, x.stx_ino,
             static_cast<std::uint64_t>(x.stx_ctime.tv_sec), x.stx_ctime.tv_nsec};
   }

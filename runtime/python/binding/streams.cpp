@@ -8,7 +8,7 @@
 #include "runtime/python/binding/calls.hpp"
 #include "runtime/tasks/waiting.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nanobind/stl/string.h>
 
 namespace roost::python {

@@ -1,7 +1,7 @@
 #include "messages/wire/limits.hpp"
 #include "runtime/python/binding/values.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>

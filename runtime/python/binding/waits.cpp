@@ -1,6 +1,7 @@
 // Waits that let other threads run, and that Ctrl-C ends.
 
 #include "actors/base/blocked_signals.hpp"
+#include "actors/os/threads.hpp"
 #include "actors/worker/executor.hpp"
 #include "runtime/python/binding/binding.hpp"
 #include "runtime/python/binding/unwind_trap.hpp"
@@ -17,7 +18,7 @@ namespace {
 
 /// Python runs signal handlers on its main thread. A worker gets no Ctrl-C.
 bool hears_signals() {
-  return this_worker() == nullptr && ::gettid() == ::getpid();
+  return this_worker() == nullptr && os::thread_id() == ::getpid();
 }
 
 /// Apart from its caller, a destructor, in which unwinding would end the process.

@@ -1,5 +1,6 @@
 // Hooks, timers, monitors, the orderly end, answers out of turn, added children and pools.
 
+#include "actors/os/threads.hpp"
 #include "tests/scenarios/actors/counter.hpp"
 
 #include <roost/actor_pool.hpp>
@@ -79,7 +80,7 @@ ROOST_ACTOR(mourner, watch, heard);
 struct rendezvous {
   pid_t meet() {
     all.arrive_and_wait();
-    return ::gettid();
+    return os::thread_id();
   }
   std::barrier<> all{3};
 };

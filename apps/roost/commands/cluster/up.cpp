@@ -4,7 +4,7 @@
 #include "apps/roost/text/exit_status.hpp"
 #include "runtime/hosting/pooled_cluster.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 

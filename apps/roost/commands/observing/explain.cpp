@@ -5,7 +5,7 @@
 #include "apps/roost/text/text.hpp"
 #include "runtime/jobs/detached_job.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace roost::cli {
 namespace {

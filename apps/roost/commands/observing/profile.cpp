@@ -7,7 +7,7 @@
 
 #include <roost/observe.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <thread>

@@ -6,7 +6,7 @@
 
 #include <roost/observe.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace roost::cli {
 namespace {

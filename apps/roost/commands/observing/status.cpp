@@ -6,7 +6,7 @@
 #include "apps/roost/text/exit_status.hpp"
 #include "apps/roost/text/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

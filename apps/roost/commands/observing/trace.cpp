@@ -9,7 +9,7 @@
 #include "apps/roost/text/text.hpp"
 #include "runtime/api/observer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <system_error>

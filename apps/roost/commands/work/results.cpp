@@ -7,7 +7,7 @@
 #include "runtime/executors/recorded_command.hpp"
 #include "runtime/jobs/detached_job.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 

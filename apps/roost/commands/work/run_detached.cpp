@@ -4,7 +4,7 @@
 #include "apps/roost/text/exit_status.hpp"
 #include "runtime/jobs/detached_job.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 #include <ctime>

@@ -11,7 +11,7 @@
 #include "apps/roost/text/text.hpp"
 #include "runtime/studies/trial_command.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <fstream>

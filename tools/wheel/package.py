@@ -1,0 +1,73 @@
+"""Usage: package.py WHEEL PORTABLE_FOLDER DIST_FOLDER
+
+Makes a manylinux wheel of one that the portable toolchain has built, and a tarball of its command.
+"""
+
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+import zipfile
+from pathlib import Path
+
+PLATFORM = "manylinux_2_28_x86_64"
+
+
+def copy_libraries(toolchain: Path, target: Path) -> None:
+    """Copy the shared libraries that go into the wheel, without the toolchain's path in them.
+
+    OpenSSL would read its settings from that path, which on another host may be anybody's.
+    """
+    path = bytes(toolchain)
+    nowhere = b"/dev/null".ljust(len(path), b"/")
+    for name in ("libcrypto.so.3", "libssl.so.3", "libsqlite3.so.0"):
+        (target / name).write_bytes((toolchain / "lib" / name).read_bytes().replace(path, nowhere))
+
+
+def repair(wheel: Path, portable: Path, scratch: Path) -> Path:
+    """auditwheel refuses a wheel that needs more of the system than the platform allows."""
+    copy_libraries(portable / "toolchain", scratch)
+    options = ["--plat", PLATFORM, "--only-plat", "--ldpaths", str(scratch), "-w", str(scratch)]
+    ended = subprocess.run(
+        [sys.executable, "-m", "auditwheel", "repair", *options, wheel],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if ended.returncode != 0:
+        sys.exit(ended.stderr)
+    [repaired] = scratch.glob("*.whl")
+    return repaired
+
+
+def pack_command(wheel: Path, scratch: Path, dist: Path) -> None:
+    """The programs keep their place beside their libraries, and bin/ has a link."""
+    name = "-".join([*wheel.name.split("-")[:2], "linux-x86_64"])
+    tree = scratch / name
+    with zipfile.ZipFile(wheel) as archive:
+        for each in archive.infolist():
+            if each.filename.startswith(("roost/bin/", "roost.libs/")):
+                Path(archive.extract(each, tree / "libexec")).chmod(0o755)
+    (tree / "bin").mkdir()
+    (tree / "bin/roost").symlink_to("../libexec/roost/bin/roost")
+    shutil.copy(Path(__file__).parents[2] / "LICENSE", tree)
+    with tarfile.open(dist / f"{name}.tar.gz", "w:gz") as tarball:
+        tarball.add(tree, name, filter=without_owner)
+
+
+def without_owner(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+    entry.uid = entry.gid = 0
+    entry.uname = entry.gname = ""
+    return entry
+
+
+def main(wheel: Path, portable: Path, dist: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        repaired = repair(wheel, portable, Path(folder))
+        pack_command(repaired, Path(folder), dist)
+        shutil.copy(repaired, dist)
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))
