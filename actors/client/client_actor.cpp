@@ -132,6 +132,14 @@ wire::environment client_actor::environment() {
   return {.program = program_};
 }
 
+bool client_actor::offer_environment(const std::string& name) {
+  if (const std::lock_guard held{mutex_}; !offered_environments_.insert(name).second)
+    return true;
+  const auto source = source_of_program(name).value();
+  offer(source.id, kept_environment(name).value().file, source.size);
+  return true;
+}
+
 void client_actor::offer(object_id id, os::descriptor file, std::uint64_t size) {
   post([this, id, size, owned = std::make_shared<os::descriptor>(std::move(file))] {
     store_->adopt(id, std::move(*owned), size);

@@ -47,6 +47,7 @@ public:
   peer_id store(object_id id, std::span<const std::span<const std::byte>> pieces) override;
   std::variant<loaded_object, load_failure> load(const wire::source& source) override;
   [[nodiscard]] submitter on_behalf_of() const override;
+  bool offer_environment(const std::string& name) override;
   [[nodiscard]] bool is_local() const override { return !!settings_.connect_nanny; }
   wire::environment environment() override;
   void report(const wire::waiting& waits) override;
@@ -98,6 +99,7 @@ private:
 
   std::mutex mutex_;
   std::condition_variable changed_;
+  std::set<std::string> offered_environments_;
   std::vector<std::function<void()>> work_;
   std::map<object_id, std::uint64_t> unconfirmed_; ///< Sizes of what no nanny has yet.
   std::uint64_t unconfirmed_bytes_ = 0;

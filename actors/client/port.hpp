@@ -45,6 +45,9 @@ public:
   [[nodiscard]] virtual bool is_local() const { return false; }
   /// The environment of the workers that are to run this client's functions. Throws.
   virtual wire::environment environment() = 0;
+  /// Lets nannies fetch what `keep_environment` has kept under that name. False if this port
+  /// cannot.
+  virtual bool offer_environment(const std::string& /*name*/) { return false; }
   /// Tells the scheduler what the process waits for.
   virtual void report(const wire::waiting& waits) = 0;
   /// Whether a thread waits for the port itself: for room, an object, or a worker's next task.

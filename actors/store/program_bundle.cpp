@@ -5,6 +5,7 @@
 #include "actors/os/process.hpp"
 
 #include <roost/codec.hpp>
+#include <roost/units.hpp>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -15,6 +16,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <map>
+#include <mutex>
 #include <sys/utsname.h>
 
 namespace roost {
@@ -25,7 +27,7 @@ namespace {
 
 constexpr std::size_t hash_digits = std::size_t{2} * SHA256_DIGEST_LENGTH;
 
-/// The architecture, and each file by its path in the bundle.
+/// The architecture, or nothing for any, and each file by its path in the bundle.
 template <class Text>
 using bundle = std::pair<Text, std::map<Text, Text>>;
 
@@ -69,15 +71,7 @@ std::string contents_of(const fs::path& path) {
   return std::move(*bytes);
 }
 
-} // namespace
-
-packed_program pack_own_program() {
-  bundle<std::string> parts{own_architecture(), {}};
-  const auto executable = fs::path{program_invocation_short_name}.filename().string();
-  parts.second["bin/" + (executable.empty() ? "program" : executable)] =
-      contents_of(os::own_executable());
-  for (const fs::path library : own_libraries())
-    parts.second["lib/" + library.filename().string()] = contents_of(library);
+packed_program pack(const bundle<std::string>& parts) {
   const auto encoded = encode(parts);
   const auto bytes = std::as_bytes(std::span{encoded});
   try {
@@ -87,6 +81,46 @@ packed_program pack_own_program() {
   } catch (const std::system_error& failure) {
     refuse(failure.what());
   }
+}
+
+constexpr std::size_t environments_max = 256;
+constexpr std::uint64_t environment_bytes_max = 2ULL << 30;
+std::mutex environments_mutex;
+std::map<std::string, os::descriptor> environments;
+std::uint64_t environment_bytes = 0;
+
+} // namespace
+
+packed_program pack_own_program() {
+  bundle<std::string> parts{own_architecture(), {}};
+  const auto executable = fs::path{program_invocation_short_name}.filename().string();
+  parts.second["bin/" + (executable.empty() ? "program" : executable)] =
+      contents_of(os::own_executable());
+  for (const fs::path library : own_libraries())
+    parts.second["lib/" + library.filename().string()] = contents_of(library);
+  return pack(parts);
+}
+
+std::string keep_environment(std::string_view archive) {
+  auto packed = pack({"", {{"bin/environment.zip", std::string{archive}}}});
+  const std::lock_guard held{environments_mutex};
+  if (!environments.contains(packed.name)) {
+    if (environment_bytes + archive.size() > environment_bytes_max ||
+        environments.size() == environments_max)
+      refuse(fmt::format("this process has made {} environments of {} in all, and can keep no more",
+                         environments.size(), format_size(environment_bytes)));
+    environment_bytes += archive.size();
+    environments.emplace(packed.name, std::move(packed.file));
+  }
+  return packed.name;
+}
+
+std::optional<packed_program> kept_environment(const std::string& name) {
+  const std::lock_guard held{environments_mutex};
+  const auto found = environments.find(name);
+  if (found == environments.end())
+    return std::nullopt;
+  return packed_program{name, os::open_file(os::shared_path(found->second.get()), O_RDWR)};
 }
 
 std::optional<wire::source> source_of_program(std::string_view name) {
@@ -111,7 +145,7 @@ void unpack_program(std::string_view name, std::span<const std::byte> bytes,
     refuse("the program arrived damaged");
   value_decoder decoder{bytes};
   const auto [architecture, files] = read_value<bundle<std::string_view>>(decoder.root());
-  if (architecture != own_architecture())
+  if (!architecture.empty() && architecture != own_architecture())
     refuse(fmt::format("the program is built for {}, and host {} is {}", architecture,
                        os::host_name(), own_architecture()));
   for (const auto& [path, contents] : files) {

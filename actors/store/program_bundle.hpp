@@ -20,6 +20,12 @@ struct packed_program {
 /// Packs the running program. Throws `environment_failed`.
 packed_program pack_own_program();
 
+/// Packs the archive of a Python environment as a program, keeps it for as long as this process
+/// lives, and gives its name. Throws `environment_failed`.
+std::string keep_environment(std::string_view archive);
+/// What `keep_environment` has kept under that name, if anything.
+std::optional<packed_program> kept_environment(const std::string& name);
+
 /// The object id and size that a program's name stands for, with no holders. Nothing if the name is
 /// not a program's.
 std::optional<wire::source> source_of_program(std::string_view name);

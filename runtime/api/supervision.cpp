@@ -74,8 +74,9 @@ void inherit(child_spec& spec, const task_options& from) {
   };
   using x = task_options;
   take(&x::cpus, &x::gpus, &x::memory, &x::memory_max, &x::time_limit, &x::retries, &x::priority,
-       &x::workers, &x::resources, &x::allow_other_workers, &x::env, &x::gpu_memory, &x::mailbox,
-       &x::checkpoint_every, &x::max_concurrency, &x::restart_on_exception, &x::shutdown_timeout);
+       &x::workers, &x::resources, &x::allow_other_workers, &x::env, &x::gpu_memory,
+       &x::python_environment, &x::mailbox, &x::checkpoint_every, &x::max_concurrency,
+       &x::restart_on_exception, &x::shutdown_timeout);
   if (spec.life != nullptr)
     take(&x::restart);
 }
@@ -112,11 +113,11 @@ public:
     // The pieces of two programs must not mingle.
     static std::mutex one_at_a_time;
     const std::lock_guard held{one_at_a_time};
-    const auto& environment = session_.port().environment();
-    if (request_.detached && !environment.program.empty())
+    for (auto& node : request_.nodes)
+      run_in(session_.port(), node.spec);
+    if (request_.detached)
       send_program();
-    for (auto& node : request_.nodes) {
-      run_in(program_.empty() ? environment : wire::environment{.program = program_}, node.spec);
+    for (const auto& node : request_.nodes) {
       session_.announce(node.call.inputs);
       session_.announce(node.call.references);
     }
@@ -148,20 +149,32 @@ private:
 
   /// The actors may have to start again, on any host, after this client has gone.
   void send_program() {
-    const auto program = pack_own_program();
-    program_ = program.name;
-    const auto size = source_of_program(program_).value_or(wire::source{}).size;
+    std::set<std::string> names;
+    for (const auto& node : request_.nodes)
+      if (node.spec.is_actor && !node.spec.environment.program.empty())
+        names.insert(node.spec.environment.program);
+    if (names.empty())
+      return;
+    const bool is_python = !session_.port().environment().python.version.empty();
+    const auto found = is_python ? kept_environment(*names.begin()) : pack_own_program();
+    if (names.size() > 1 || !found)
+      refuse("detached actors that start together need the same environment, and one that their "
+             "own client has made, not a task");
+    const auto& program = *found;
+    if (!is_python)
+      for (auto& node : request_.nodes)
+        node.spec.environment.program = program.name;
+    const auto size = source_of_program(program.name).value_or(wire::source{}).size;
     for (std::uint64_t at = 0; at < size; at += wire::message_bytes_target) {
       std::string bytes(std::min<std::uint64_t>(wire::message_bytes_target, size - at), '\0');
       os::read_at(program.file.get(), at, std::as_writable_bytes(std::span{bytes}));
-      session_.send(wire::program_piece{program_, std::move(bytes), at == 0});
+      session_.send(wire::program_piece{program.name, std::move(bytes), at == 0});
     }
   }
 
   client_session& session_;
   wire::spawn request_;
   std::vector<encoded_arguments> kept_;
-  std::string program_;
 };
 
 void check_names(const std::vector<child_spec>& children) {

@@ -90,10 +90,19 @@ wire::task_spec spec_for(std::string function, const task_options& options) {
     spec.resources.push_back({name, amount});
   for (const auto& [name, value] : options.env)
     spec.environment.variables.push_back(fmt::format("{}={}", name, value));
+  spec.environment.program = options.python_environment;
   return spec;
 }
 
-void run_in(wire::environment workers, wire::task_spec& spec) {
+void run_in(client_port& port, wire::task_spec& spec) {
+  auto workers = port.environment();
+  if (const auto& wanted = spec.environment.program; !wanted.empty() && wanted != workers.program) {
+    if (workers.python.version.empty() || !port.offer_environment(wanted))
+      throw error{invalid_request{{},
+                                  "only a Python client can give an environment, and not a task; "
+                                  "what a task submits runs in the task's own"}};
+    workers.program = wanted;
+  }
   if (!workers.variables.empty()) {
     // A task's own variables go on to the tasks that it submits, unless they set the same.
     auto& all = spec.environment.variables;
@@ -117,7 +126,7 @@ wire::task_spec spec_for(client_session& to, detail::erased_function function,
   if (options.memory_profile)
     throw error{invalid_request{{}, "the option memory_profile is only for Python's tasks"}};
   auto spec = spec_for(task->name, options);
-  run_in(to.port().environment(), spec);
+  run_in(to.port(), spec);
   return spec;
 }
 

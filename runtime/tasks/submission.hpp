@@ -10,7 +10,7 @@ namespace roost {
 /// `invalid_request` for an option that makes no sense.
 wire::task_spec spec_for(std::string function, const task_options& options);
 /// Completes such a spec with the environment of its client's workers.
-void run_in(wire::environment workers, wire::task_spec& spec);
+void run_in(client_port& port, wire::task_spec& spec);
 /// The spec for a function of this program. Also throws if the function is not registered, or the
 /// program cannot be sent.
 wire::task_spec spec_for(client_session& to, detail::erased_function function,

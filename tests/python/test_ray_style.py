@@ -49,7 +49,7 @@ def test_rays_options_take_effect_and_keywords_are_the_functions(client):
 
 
 @pytest.mark.parametrize(
-    "options", [{"max_retries": -1}, {"runtime_env": {"pip": ["x"]}}, {"num_cpu": 1}]
+    "options", [{"max_retries": -1}, {"runtime_env": {"conda": "x"}}, {"num_cpu": 1}]
 )
 def test_an_option_that_cannot_be_followed_is_refused(options):
     with pytest.raises((roost.InvalidRequest, TypeError)):

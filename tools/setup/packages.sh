@@ -14,6 +14,7 @@ python_packages=(python3-venv python3-dev)
 browser_packages=(chromium chromium-driver fonts-liberation)
 peer_packages=(parallel iproute2)
 packaging_packages=(dpkg-dev file)
+other_system_packages=(debootstrap)
 # Unpacked for the tests, and not installed.
 server_packages=(slurmctld slurmd slurm-client munge openssh-server openssh-client)
 guest_packages=(qemu-system-x86 qemu-system-data seabios linux-image-amd64 busybox-static)

@@ -10,6 +10,8 @@ constexpr std::chrono::milliseconds holdup_patience{200};
 
 std::string words_for(holdup what, const incarnation& worker) {
   switch (what) {
+  case holdup::environment:
+    return "it waits for its environment, which this host is fetching or building with uv";
   case holdup::start:
     return "it waits for its worker to start";
   case holdup::gpu:
@@ -37,7 +39,8 @@ holdup holdups::find(const worker_slot& place) const {
   if (worker.is_ending())
     return holdup::ending;
   if (worker.state != worker_state::up)
-    return holdup::start;
+    return worker.tickets == nullptr && must_be_built(place.kind.environment) ? holdup::environment
+                                                                              : holdup::start;
   if (worker.stopped_process != 0)
     return holdup::stopped;
   if (!worker.may_be_read())

@@ -14,6 +14,11 @@ struct settings {
   wire::environment warm_environment{}; ///< For workers started before any work arrives.
 };
 
+/// For Python, a program is the archive of a `roost.Environment`.
+inline bool must_be_built(const wire::environment& x) {
+  return !x.program.empty() && !x.python.version.empty();
+}
+
 /// Workers that wait for other tasks lend their slots, so a host may have this many more workers.
 inline constexpr std::size_t extra_workers_max = 256;
 inline constexpr std::size_t actors_max = 2048;

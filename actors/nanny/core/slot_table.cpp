@@ -18,6 +18,11 @@ constexpr restart_policy worker_restarts{
 /// After a slot gives up starting a worker, tasks of the same environment fail at once with its
 /// error for this long, instead of each waiting for another failed start.
 constexpr auto broken_for = 5s;
+
+/// The builder of an environment gives up after an hour, and says more than this deadline could.
+std::chrono::minutes patience_for(const worker_kind& kind) {
+  return must_be_built(kind.environment) ? 1h + launch_patience : launch_patience;
+}
 /// A surplus worker stays this long, since nested tasks come in waves, and clients take turns.
 constexpr auto surplus_linger = 2s;
 constexpr std::size_t lingering_max = 128;
@@ -137,7 +142,7 @@ void slot_table::apply(worker_slot& place, const supervisor_effects& orders, tim
                    [&](const start_child&) {
                      place.worker = {.id = ++last_worker_,
                                      .state = worker_state::starting,
-                                     .deadline = now + launch_patience};
+                                     .deadline = now + patience_for(place.kind)};
                      out_.emplace_back(spawn_worker{last_worker_, place.kind, place.lease.tenant});
                    },
                    [&](const stop_child&) { place.stop_worker(now); },
@@ -175,7 +180,8 @@ void slot_table::worker_gone(worker_slot& place, const death& end, time_point no
   if (is_overdue)
     place.refuse_pending(
         environment_failed{{},
-                           "its worker was not there after " + format_time(launch_patience) +
+                           "its worker was not there after " +
+                               format_time(patience_for(place.kind)) +
                                ": fetching the program, or importing its libraries, did not end"},
         now);
   if (!excused)

@@ -16,7 +16,7 @@ struct pending_task {
 };
 
 /// What keeps a lease's first task from starting or going on, apart from its own waits.
-enum class holdup : std::uint8_t { none, start, gpu, stopped, output, store, ending };
+enum class holdup : std::uint8_t { none, environment, start, gpu, stopped, output, store, ending };
 
 /// A place for a worker of one kind, and the way of its lease's tasks: they wait here for their
 /// inputs and the worker, are posted to it, and end in a report or go back to the scheduler.

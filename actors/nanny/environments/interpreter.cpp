@@ -22,7 +22,10 @@ if here != wanted:
 sys.path[:] = [entry for entry in sys.path if entry]
 if sys.argv[2] not in sys.path and os.path.isdir(sys.argv[2] + "/roost"):
     sys.path.append(sys.argv[2])
-from roost._worker import main
+if sys.argv[3:4] == ["build"]:
+    from roost._environments.building import main
+else:
+    from roost._worker import main
 main()
 )";
 
@@ -66,6 +69,18 @@ std::string choose(const wire::interpreter& wanted) {
 worker_program find_interpreter(const wire::interpreter& wanted) {
   const auto path = choose(wanted);
   return {path, {path, "-c", bootstrap, wanted.version, wanted.package_root}};
+}
+
+worker_program builder_command(worker_program python, const std::string& archive,
+                               const std::string& cache) {
+  python.arguments.insert(python.arguments.end(), {"build", archive, cache});
+  return python;
+}
+
+worker_program worker_in(const built_environment& built, const wire::interpreter& wanted) {
+  // A virtual environment has a link to Roost, and must not see the packages beside it.
+  const auto root = built.is_virtual ? built.python : wanted.package_root;
+  return {built.python, {built.python, "-c", bootstrap, wanted.version, root, "in", built.folder}};
 }
 
 } // namespace roost::nanny

@@ -11,4 +11,16 @@ namespace roost::nanny {
 /// Blocks, and throws `environment_failed`.
 worker_program find_interpreter(const wire::interpreter& wanted);
 
+/// What `roost._environments.building` has made of an environment's archive.
+struct built_environment {
+  std::string python{};
+  std::string folder{}; ///< The working folder, if one was shipped.
+  bool is_virtual = false;
+};
+
+/// The command that builds it in that folder, given what `find_interpreter` has found.
+worker_program builder_command(worker_program python, const std::string& archive,
+                               const std::string& cache);
+worker_program worker_in(const built_environment& built, const wire::interpreter& wanted);
+
 } // namespace roost::nanny

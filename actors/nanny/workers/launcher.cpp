@@ -12,7 +12,7 @@ namespace roost::nanny {
 launcher::launcher(hub& host, core& decisions, worker_processes& workers, templates& forks,
                    object_store& store, worker_program own, const std::string& local_directory)
     : hub_{host}, core_{decisions}, workers_{workers}, templates_{forks}, store_{store},
-      own_{std::move(own)}, cache_{local_directory} {}
+      own_{std::move(own)}, cache_{local_directory}, builds_{host, workers, local_directory} {}
 
 void launcher::launch(const spawn_worker& order) {
   const auto& wanted = order.kind.environment;
@@ -20,9 +20,9 @@ void launcher::launch(const spawn_worker& order) {
     return workers_.spawn(order, own_);
   const auto [waiting, is_first] = waiting_.try_emplace(wanted);
   waiting->second.push_back(order);
-  if (!wanted.python.version.empty()) {
+  if (wanted.program.empty()) {
     if (is_first)
-      look_for_interpreter(wanted);
+      look_for_interpreter(wanted, {});
   } else if (!source_of_program(wanted.program))
     conclude(wanted, environment_failed{
                          {}, "this nanny cannot start workers from '" + wanted.program + "'"});
@@ -35,12 +35,17 @@ void launcher::withdraw(worker_id worker) {
     std::erase_if(orders, [&](const auto& order) { return order.worker == worker; });
 }
 
-void launcher::look_for_interpreter(const wire::environment& wanted) {
+void launcher::look_for_interpreter(const wire::environment& wanted, const std::string& archive) {
   const auto found = std::make_shared<worker_program>();
   hub_.offload(
       helper::launcher, [found, wanted] { *found = find_interpreter(wanted.python); },
-      [this, found, wanted](const error& failure) {
-        conclude(wanted, failure ? result<worker_program>{failure} : *found);
+      [this, found, wanted, archive](const error& failure) {
+        if (failure || archive.empty() || waiting_.at(wanted).empty())
+          return conclude(wanted, failure ? result<worker_program>{failure} : *found);
+        builds_.ensure(*found, archive, [this, wanted](const result<built_environment>& built) {
+          conclude(wanted, built.ok() ? worker_in(built.value(), wanted.python)
+                                      : result<worker_program>{built.error()});
+        });
       });
 }
 
@@ -67,6 +72,8 @@ void launcher::look_up(const wire::environment& wanted, std::function<void()> be
         }
         if (failure)
           conclude(wanted, failure);
+        else if (*found && must_be_built(wanted))
+          look_for_interpreter(wanted, (*found)->path);
         else if (*found)
           conclude(wanted, **found);
         else if (may_fetch)

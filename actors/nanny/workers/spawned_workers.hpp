@@ -31,7 +31,10 @@ public:
 
   void preload(preload_modules&& order) override { templates_.preload(std::move(order)); }
   void client_gone(peer_id client) override { templates_.client_gone(client); }
-  void drop_templates() override { templates_.drop_all(); }
+  void drop_templates() override {
+    templates_.drop_all();
+    launcher_.stop_builds();
+  }
   bool drop_idle_templates() override { return templates_.drop_idle(); }
   [[nodiscard]] std::uint64_t template_bytes() const override { return templates_.memory_bytes(); }
 

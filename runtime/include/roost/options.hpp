@@ -33,6 +33,8 @@ struct task_options {
   std::uint64_t gpu_memory = 0;
   /// For gangs: how long members may go without `progress` or a checkpoint.
   std::optional<seconds> stall_limit{};
+  /// For Python's tasks: the name of the `roost.Environment` that they run in.
+  std::string python_environment{};
 
   // For actors and supervision trees. There `time_limit` and `retries` are each call's.
   std::string name{};    ///< Others can look it up by this, and it is detached.

@@ -149,6 +149,7 @@ void make_options(task_options* place, const nb::dict& given) {
   take(given, "resources", x.resources);
   take(given, "allow_other_workers", x.allow_other_workers);
   take(given, "env", x.env);
+  take(given, "environment", x.python_environment);
   take(given, "memory_profile", x.memory_profile);
   take(given, "gpu_memory", x.gpu_memory);
   if (given.contains("stall_limit"))
@@ -227,7 +228,7 @@ wire::task_spec spec_of(connection& link, const sent_function& function,
                         const task_options& options) {
   auto spec = spec_for(function.name, options);
   spec.label = function.label.c_str();
-  run_in(link.session()->port().environment(), spec);
+  run_in(link.session()->port(), spec);
   spec.environment.group = function.worker_group;
   return spec;
 }

@@ -2,6 +2,7 @@
 
 #include "actors/formats/status_fields.hpp"
 #include "actors/os/memory/host_limits.hpp"
+#include "actors/store/program_bundle.hpp"
 #include "runtime/config/cluster_file.hpp"
 #include "runtime/hosting/hosting.hpp"
 #include "runtime/hosting/local_cluster.hpp"
@@ -158,6 +159,9 @@ void connection::close() {
 
 ROOST_BINDING(module) {
   module.def("set_up", &set_up);
+  module.def("keep_environment", [](const nb::bytes& archive) {
+    return keep_environment({archive.c_str(), archive.size()});
+  });
   module.def("host_memory", [] { return os::usable_memory_bytes(); });
   nb::class_<connection>{module, "Connection"}
       .def_static("local",

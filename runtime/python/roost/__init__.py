@@ -9,6 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from roost._environments.description import Environment as Environment
     from roost._worker.plugins import WorkerPlugin as WorkerPlugin
     from roost.actor_pool import ActorPool as ActorPool
     from roost.actors import Actor as Actor
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
     __version__: str
 
 _NAMES = {
+    "_environments.description": "Environment",
     "_worker.plugins": "WorkerPlugin",
     "actor_pool": "ActorPool",
     "actors": "Actor Child Subtree SupervisionTree",

@@ -169,6 +169,19 @@ def _memory_profile(name: str, value: object) -> bool:
     return bool(value)
 
 
+def _environment_of(value: object) -> Any:
+    from roost._environments.description import environment_of
+
+    return environment_of(value)
+
+
+def settled(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Give the options with an environment resolved and packed, so that this is done only once."""
+    if given.get("environment") is None:
+        return dict(given)
+    return {**given, "environment": _environment_of(given["environment"])}
+
+
 def _one_of(*words: str) -> Callable[[str, Any], int]:
     def index(name: str, value: Any) -> int:
         if value not in words:
@@ -193,6 +206,7 @@ _READERS: dict[str, Callable[[str, Any], object]] = {
     "resources": amounts,
     "allow_other_workers": _flag,
     "env": _variables,
+    "environment": lambda _, value: _environment_of(value).name,
     "name": _text,
     "detached": _flag,
     "restart": _one_of("permanent", "transient", "temporary"),

@@ -48,7 +48,7 @@ class Client(Registration, asynchrony.AsyncContext):
     Without an address or `ROOST_CLUSTER`, the other keywords are those of `LocalCluster`.
     `initializer(*initargs)` runs once in each worker, before its first task. `preload` is as for
     `LocalCluster`, on any cluster. With `asynchronous`, what would block gives an awaitable to a
-    caller on an event loop.
+    caller on an event loop. `environment` is the option of that name, for all its tasks.
     """
 
     cluster: Any = None
@@ -69,6 +69,7 @@ class Client(Registration, asynchrony.AsyncContext):
         initializer: Callable[..., object] | None = None,
         initargs: Iterable[Any] = (),
         asynchronous: bool = False,
+        environment: Any = None,
         **kwargs: Any,
     ) -> None:
         if asynchronous and not self._is_asynchronous:
@@ -86,6 +87,7 @@ class Client(Registration, asynchrony.AsyncContext):
             raise InvalidRequest(
                 f"{', '.join(kwargs)} can only be given for a new local cluster, without an address"
             )
+        given = {} if environment is None else _options.settled({"environment": environment})
         self._owns_link = not isinstance(address, LocalCluster)
         if preload is not None and not self._owns_link:
             raise InvalidRequest("give preload to the LocalCluster, whose workers have started")
@@ -96,6 +98,7 @@ class Client(Registration, asynchrony.AsyncContext):
             self._attach(self.cluster._link)
         else:
             self._attach(_connect(getattr(address, "scheduler_address", address), timeout, preload))
+        self._given, self._options = given, _options.build(given)
         self._is_default = set_as_default
         open_clients.clients.append(self)
         configure_dask()
@@ -110,7 +113,6 @@ class Client(Registration, asynchrony.AsyncContext):
         super().__init__(link)
         self._root = self
         self._is_closed = False
-        self._given: dict[str, Any] = {}
         self._options = _options.build({})
 
     @classmethod
@@ -140,7 +142,7 @@ class Client(Registration, asynchrony.AsyncContext):
     def options(self, **options: Any) -> Client:
         """Give the same client, submitting with these options too, such as `memory="2GiB"`."""
         view = copy.copy(self)
-        view._given = self._given | options
+        view._given = self._given | _options.settled(options)
         view._options = _options.build(view._given)
         return view
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from roost import _options
+from roost._environments.description import Environment
 from roost._futures import asynchrony, open_clients
 from roost.client import Client
 from roost.errors import InvalidRequest
@@ -20,13 +21,17 @@ def _client() -> Client:
     return open_clients.any_client() or Client()
 
 
-def _variables_in(runtime_env: Mapping[str, Any]) -> dict[str, Any]:
-    if others := sorted(runtime_env.keys() - {"env_vars"}):
-        raise InvalidRequest(
-            f"of runtime_env Roost takes env_vars, and not {others[0]}; workers have the client's "
-            "packages and modules"
-        )
-    return {"env": runtime_env.get("env_vars", {})}
+def _runtime_env(wanted: Mapping[str, Any]) -> dict[str, Any]:
+    known = ("env_vars", "pip", "uv", "working_dir", "excludes")
+    if others := sorted(wanted.keys() - {*known}):
+        raise InvalidRequest(f"of runtime_env Roost takes {', '.join(known)}, and not {others[0]}")
+    options = {"env": wanted["env_vars"]} if "env_vars" in wanted else {}
+    packages, folder = wanted.get("uv", wanted.get("pip")), wanted.get("working_dir")
+    if isinstance(packages, Mapping):
+        raise InvalidRequest("give runtime_env's packages as a list, or as a requirements file")
+    if packages is not None or folder is not None:
+        options["environment"] = Environment(packages, folder, wanted.get("excludes", ()))
+    return options
 
 
 def _bounded(name: str, own_name: str, value: int) -> dict[str, Any]:
@@ -43,7 +48,7 @@ _TRANSLATIONS: dict[str, Callable[[Any], dict[str, Any]]] = {
     "max_task_retries": functools.partial(_bounded, "max_task_retries", "retries"),
     "max_restarts": functools.partial(_bounded, "max_restarts", "restarts_max"),
     "lifetime": lambda word: {"detached": word == "detached"},
-    "runtime_env": _variables_in,
+    "runtime_env": _runtime_env,
 }
 
 
@@ -63,6 +68,7 @@ class Remote:
                 )
         if not isinstance(target, type):
             self._options.pop("name", None)  # Ray shows a task under it, and nothing else.
+        self._options = _options.settled(self._options)
         _options.build(self._options)
 
     def options(self, **options: Any) -> Remote:

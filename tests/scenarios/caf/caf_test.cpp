@@ -66,12 +66,30 @@ std::vector<long> read_through(const roost::actor<journal>& handle) {
 }
 ROOST_TASK(read_through);
 
+} // namespace
+
+#if CAF_MAJOR_VERSION >= 1
+CAF_BEGIN_TYPE_ID_BLOCK(tests, first_custom_type_id)
+CAF_ADD_TYPE_ID(tests, (std::vector<long>))
+CAF_ADD_TYPE_ID(tests, (std::vector<double>))
+CAF_ADD_TYPE_ID(tests, (roost::actor<journal>))
+CAF_END_TYPE_ID_BLOCK(tests)
+#endif
+
+namespace {
+
 /// One scheduler thread, so that a bridge that held it would stop everything.
 struct one_thread : caf::actor_system_config {
   one_thread() {
+#if CAF_MAJOR_VERSION >= 1
+    caf::init_global_meta_objects<caf::id_block::tests>();
+    set("caf.scheduler.policy", "sharing");
+    set("caf.scheduler.max-threads", 1);
+#else
     set("scheduler.policy", caf::atom("sharing"));
     set("scheduler.max-threads", 1);
     add_message_type<roost::caf_error_context>("roost::error");
+#endif
   }
 };
 
@@ -211,13 +229,21 @@ TEST_F(Bridge, CarriesTypedErrors) {
 TEST_F(Bridge, ErrorsRenderReadablyAndSurviveSerialization) {
   const roost::error original = roost::memory_budget_exceeded{{.function = "fit"}, 1_MiB, 2_MiB};
   auto carried = roost::to_caf(original);
+  EXPECT_EQ(carried.category(), roost::caf_category);
+  caf::error arrived;
+#if CAF_MAJOR_VERSION >= 1
+  const auto shown = to_string(carried);
+  caf::byte_buffer bytes;
+  ASSERT_TRUE(caf::binary_serializer(*system, bytes).apply(carried));
+  ASSERT_TRUE(caf::binary_deserializer(*system, bytes).apply(arrived));
+#else
   EXPECT_EQ(carried.category(), caf::atom("roost"));
-  EXPECT_THAT(system->render(carried), HasSubstr("memory_budget_exceeded: " + original.message()));
-
+  const auto shown = system->render(carried);
   std::vector<char> bytes;
   ASSERT_FALSE(caf::binary_serializer(*system, bytes)(carried));
-  caf::error arrived;
   ASSERT_FALSE(caf::binary_deserializer(*system, bytes)(arrived));
+#endif
+  EXPECT_THAT(shown, HasSubstr("memory_budget_exceeded: " + original.message()));
   EXPECT_EQ(roost::from_caf(arrived), original);
 
   EXPECT_FALSE(roost::from_caf(roost::to_caf({})));

@@ -30,6 +30,7 @@ class Operations:
 
     def __init__(self, link: Link) -> None:
         self._link = link
+        self._given: dict[str, Any] = {}
 
     @property
     def _connection(self) -> _core.Connection:
@@ -231,7 +232,7 @@ class Operations:
         sent = self._link.functions.send(function)
         futures = {}
         for slot in slots:
-            options = _options.build({"workers": slot, "priority": 2**31 - 1})
+            options = _options.build({"workers": slot, "priority": 2**31 - 1, "environment": self._given.get("environment")})
             futures[slot] = _core.submit(self._connection, sent, options, args, kwargs)
         return futures
 

@@ -16,6 +16,7 @@ from typing import Any
 import cloudpickle
 
 from roost import _hooks
+from roost._values import library_versions
 from roost._values import (
     caches,
     file_modules,
@@ -115,6 +116,8 @@ class _Call:
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     shared_state: SharedState
+    #: Those of the classes and functions that it has met.
+    modules: set[object]
     #: Whether code that reads pickles is sent with the script's other definitions.
     sends_spares = False
 
@@ -163,6 +166,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def _definition(self, value: Any) -> Any:
         """Reduce a class or a function."""
         needed_modules.note(value)
+        self.modules.add(getattr(value, "__module__", None))
         if caches.is_cached(value):
             is_named = functions.goes_by_name(value)
             reduced = NotImplemented if is_named else caches.reduce(value, self._digest)
@@ -260,6 +264,7 @@ class _SmallFile(io.BytesIO):
 def _dump_aside(pickler: _Pickler, value: object, held: list[Any] | None) -> None:
     """Pickle in the middle of another pickle. Futures and actors go to `held`, or are refused."""
     pickler.shared_state = SharedState(is_result=False)
+    pickler.modules = set()
     outer, handles.current.writing = handles.current.writing, held
     try:
         pickler.dump(value)
@@ -277,5 +282,8 @@ def dumps(
     pickler = _Pickler(file, 5, stays_in_band)
     pickler.shared_state = SharedState(is_result)
     pickler.sends_spares = not is_result
+    pickler.modules = set()
     pickler.dump(value)
+    if pickler.modules:
+        file.write(library_versions.note_for(pickler.modules))
     return file.getvalue()

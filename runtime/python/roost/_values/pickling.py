@@ -105,6 +105,13 @@ def unpack(pickled: memoryview, buffers: list[Any], handles: list[Any]) -> Any:
     _current.reading = handles
     try:
         return pickle.loads(pickled, buffers=buffers)
+    except Exception as fault:
+        from roost._values.library_versions import differences
+
+        if isinstance(fault, MemoryError) or not (differing := differences(pickled)):
+            raise
+        why = f"{'; '.join(differing)} ({type(fault).__name__}: {fault})"
+        raise _core.serialization_failed("a pickled value", why) from fault
     finally:
         _current.reading = outer
 

@@ -22,6 +22,8 @@ def main() -> None:
     role = os.environ.pop("ROOST_ROLE", None)
     # Python's own handler would raise KeyboardInterrupt in whichever task came next.
     _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
+    if sys.argv[3:4] == ["in"]:
+        _enter_environment(sys.argv[4])
     sys.argv[:] = [""]
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
     sys.meta_path.insert(0, _MultiprocessingWatch())
@@ -39,6 +41,18 @@ def main() -> None:
     os._exit = sys.modules["posix"]._exit = _core.exit_with_stack  # type: ignore[attr-defined]
     ranks.watch_environment()
     _core.serve()
+
+
+def _enter_environment(folder: str) -> None:
+    """Have commands and modules found in the environment first, and work in its folder."""
+    from roost._worker import client_settings
+
+    scripts = sys.executable.rpartition("/")[0]
+    os.environ["PATH"] = os.pathsep.join([scripts, *os.get_exec_path()])
+    if folder:
+        os.chdir(folder)
+        sys.path[:0] = [folder, f"{folder}/src"]
+        client_settings.shipped_folder = folder
 
 
 def _track_only_created(shared_memory: Any) -> None:

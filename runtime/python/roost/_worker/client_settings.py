@@ -88,6 +88,8 @@ _sklearn = _Overlay(_swap_in_sklearn, pickle.loads)
 inherited: dict[str, Any] = {}
 #: The worker's own folder, for as long as it stands in for one of the client's that is not here.
 stand_in_folder: str | None = None
+#: The working folder of its environment, which takes the place of the client's.
+shipped_folder: str | None = None
 _own_folder: list[str] = []
 _pickled = b""
 
@@ -98,7 +100,7 @@ def _enter_folder(folder: tuple[str, int] | None) -> None:
         _own_folder.append(os.readlink("/proc/self/cwd"))  # noqa: PTH115
     stand_in_folder = None
     with contextlib.suppress(OSError):
-        if folder is not None:
+        if folder is not None and shipped_folder is None:
             os.chdir(folder[0])
             return
     with contextlib.suppress(OSError):

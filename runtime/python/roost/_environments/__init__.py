@@ -1,0 +1,1 @@
+"""Environments: what a client describes and packs, and what a host builds of that."""

@@ -1,0 +1,163 @@
+"""In a client: resolves requirements, and packs the lock file with a folder for the hosts."""
+
+from __future__ import annotations
+
+import fnmatch
+import functools
+import importlib.metadata
+import io
+import json
+import os
+import re
+import tempfile
+import zipfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from roost import _core
+from roost._environments import uv
+from roost.errors import EnvironmentFailed, InvalidRequest
+
+Location = str | os.PathLike[str]
+
+_RESOLVING_SECONDS_MAX = 600
+_FOLDER_BYTES_MAX = 100 << 20
+_FOLDER_FILES_MAX = 50_000
+_NEVER_SHIPPED = (".*", "__pycache__")
+
+
+class Environment:
+    """The packages and the working folder of some tasks, as they are when this is made.
+
+    `requirements` is a list of them, a requirements file, or the folder of a uv project, which is
+    then the default of `folder`. Without it, tasks have the hosts' own packages. `exclude` has
+    patterns for names or paths in the folder that are not to be shipped.
+    """
+
+    def __init__(
+        self,
+        requirements: Iterable[str] | Location | None = None,
+        folder: Location | None = None,
+        exclude: Iterable[str] | str = (),
+    ) -> None:
+        #: The text of the lock file, if there are requirements.
+        self.lock: str | None = None
+        if isinstance(requirements, str | os.PathLike):
+            source = Path(requirements).absolute()
+            source = source.parent if source.name in ("pyproject.toml", "uv.lock") else source
+            self.lock = _lock_of_path(source)
+            folder = source if folder is None and source.is_dir() else folder
+        elif requirements is not None:
+            self.lock = _lock_of_list(tuple(requirements))
+        elif folder is None:
+            raise InvalidRequest("an Environment needs requirements, a folder or both")
+        patterns = (*_NEVER_SHIPPED, *([exclude] if isinstance(exclude, str) else exclude))
+        self.name = _core.keep_environment(_archive(self.lock, folder, patterns))
+
+    def __repr__(self) -> str:
+        return f"<Environment: {self.name[:12]}>"
+
+
+def environment_of(value: Any) -> Environment:
+    if isinstance(value, Environment):
+        return value
+    if not isinstance(value, str | os.PathLike | list | tuple):
+        raise InvalidRequest(
+            "environment must be a list of requirements, a requirements file, a uv project or a "
+            f"roost.Environment, not {value!r}"
+        )
+    return Environment(value)
+
+
+def _resolve(*command: str | Path, given: str = "") -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        lock = Path(folder, uv.LOCK)
+        lock.write_text(_installed_as_lock(), "utf-8")  # uv keeps a version that it finds here.
+        options = ["--output-file", str(lock), "--no-header", "--no-emit-package", "roost"]
+        try:
+            uv.run(*command, *options, seconds_max=_RESOLVING_SECONDS_MAX, given=given)
+        except uv.UvError as failed:
+            raise EnvironmentFailed(f"the environment could not be resolved; {failed}") from None
+        text = lock.read_text("utf-8")
+    if local := re.search(r'^name = "(.+)"\n(?:.+\n)*?directory = ', text, re.MULTILINE):
+        raise InvalidRequest(
+            f"the requirement {local[1]} is a source folder on this host, whose changes no lock "
+            "file shows; ship it with Environment(folder=...), or give a wheel of it"
+        )
+    return text
+
+
+def _installed_as_lock() -> str:
+    """List this process's versions. Pickles travel best between equal ones."""
+    found = {(x.metadata.get("Name"), x.version) for x in importlib.metadata.distributions()}
+    return 'lock-version = "1.0"\ncreated-by = "roost"\npackages = [\n{}]\n'.format(
+        "".join(
+            f"{{name = {json.dumps(name)}, version = {json.dumps(version)}}},\n"
+            for name, version in found
+            if re.fullmatch(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", name or "")
+            and re.fullmatch(r"\d+(\.\d+)*", version or "")
+        )
+    )
+
+
+@functools.lru_cache(maxsize=64)
+def _lock_of_list(requirements: tuple[str, ...]) -> str:
+    if not all(isinstance(each, str) for each in requirements):
+        raise InvalidRequest(f"requirements are texts, such as 'numpy<2', not {requirements!r}")
+    return _resolve("pip", "compile", "--universal", "-", given="\n".join(requirements))
+
+
+def _lock_of_path(source: Path) -> str:
+    if source.is_file():
+        return _resolve("pip", "compile", "--universal", source)
+    if (source / "pyproject.toml").is_file():
+        return _resolve("export", "--project", source, "--locked", "--no-dev", "--no-emit-project")
+    raise InvalidRequest(
+        f"{source} is no requirements file and no uv project; give packages as a list, and a plain "
+        "folder as roost.Environment(folder=...)"
+    )
+
+
+def _files_in(folder: Path, patterns: tuple[str, ...], inside: Path = Path()) -> Iterator[Path]:
+    for each in sorted((folder / inside).iterdir()):
+        name = inside / each.name
+        if any(fnmatch.fnmatch(x, y.rstrip("/")) for x in (name.name, str(name)) for y in patterns):
+            continue
+        if each.is_file():
+            yield name
+        elif each.is_dir() and not (each / "pyvenv.cfg").exists():
+            if each.is_symlink() and (folder / inside).resolve().is_relative_to(each.resolve()):
+                raise InvalidRequest(f"{each} links to a folder that holds it; exclude it")
+            yield from _files_in(folder, patterns, name)
+
+
+def _archive(lock: str | None, folder: Location | None, patterns: tuple[str, ...]) -> bytes:
+    """Equal contents give equal bytes, whatever the files' dates, so that hosts can reuse them."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        if lock is not None:
+            archive.writestr(zipfile.ZipInfo(uv.LOCK), lock)
+        if folder is not None:
+            try:
+                _add_folder(archive, Path(folder), patterns)
+            except (OSError, UnicodeError) as fault:
+                raise InvalidRequest(f"the folder {folder} cannot be shipped: {fault}") from None
+    return packed.getvalue()
+
+
+def _add_folder(archive: zipfile.ZipFile, folder: Path, patterns: tuple[str, ...]) -> None:
+    archive.writestr(zipfile.ZipInfo("folder/"), b"")
+    size = 0
+    for count, name in enumerate(_files_in(folder, patterns), 1):
+        facts = (folder / name).stat()
+        size += facts.st_size
+        if size > _FOLDER_BYTES_MAX or count > _FOLDER_FILES_MAX:
+            raise InvalidRequest(
+                f"the folder {folder} has over {_FOLDER_BYTES_MAX >> 20} MiB or "
+                f"{_FOLDER_FILES_MAX} files, counted as far as {name}; exclude its data, and send "
+                "that with scatter"
+            )
+        entry = zipfile.ZipInfo(f"folder/{name}")
+        entry.external_attr = (0o555 if facts.st_mode & 0o100 else 0o444) << 16
+        archive.writestr(entry, (folder / name).read_bytes(), zipfile.ZIP_DEFLATED, 1)

@@ -1,0 +1,39 @@
+"""Runs uv, which resolves and installs packages."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+#: The lock file's name, in an archive and wherever uv writes or reads it.
+LOCK = "pylock.toml"
+
+
+class UvError(Exception):
+    """Its message has uv's words."""
+
+
+def run(*arguments: str | Path, seconds_max: float, given: str = "") -> None:
+    search = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+    program = shutil.which("uv", path=search)
+    if program is None:
+        raise UvError(f"environments need uv, on every host: {sys.executable} -m pip install uv")
+    options = ["--python", sys.executable] if "--python" not in arguments else []
+    try:
+        subprocess.run(  # noqa: S603
+            [program, *arguments, *options, "--no-python-downloads", "--color=never"],
+            input=given,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=seconds_max,
+            check=True,
+        )
+    except subprocess.CalledProcessError as failed:
+        raise UvError(f"uv said:\n{failed.stderr.strip()}") from None
+    except subprocess.TimeoutExpired:
+        raise UvError(f"uv had not ended after {seconds_max:.0f} s") from None
