@@ -56,6 +56,9 @@ def version():
     return shapes.__version__
 
 
+version.__module__ = "__main__"  # So it is sent by value: no environment here has pytest.
+
+
 def test_tasks_of_one_client_have_different_packages(client, with_shapes):
     old, new = (client.options(environment=with_shapes(each)) for each in SHAPES)
     assert client.gather([old.submit(version), new.submit(version)]) == ["1.0", "2.0"]

@@ -32,8 +32,9 @@ def test_each_fault_has_its_own_blame(kind):
 
 
 def test_a_command_inherits_no_descriptor(kind):
+    script = "for n in $(seq 0 99); do [ ! -e /proc/$$/fd/$n ] || echo $n; done"
     with Path(os.devnull).open() as stray:
-        listed = run(kind, ROOST, "run", "--", "sh", "-c", "ls /proc/$$/fd", pass_fds=[stray.fileno()])
+        listed = run(kind, ROOST, "run", "--", "sh", "-c", script, pass_fds=[stray.fileno()])
     assert listed.split() == ["0", "1", "2"]
 
 

@@ -1,7 +1,7 @@
 # Defines CAF::core and CAF::io, for CAF 0.17 or 1.x. Only 1.x has a CMake package of its own.
 find_path(CAF_INCLUDE_DIR caf/all.hpp)
-find_library(CAF_CORE_LIBRARY caf_core)
-find_library(CAF_IO_LIBRARY caf_io)
+find_library(CAF_CORE_LIBRARY NAMES caf_core caf_core_static NAMES_PER_DIR)
+find_library(CAF_IO_LIBRARY NAMES caf_io caf_io_static NAMES_PER_DIR)
 
 set(CAF_IS_SUPPORTED FALSE)
 set(caf_advice "Install it with: apt-get install libcaf-dev")
@@ -15,9 +15,10 @@ endforeach()
 # CAF 1.1's number is wrong, and 0.17 has no text.
 if(caf_lines MATCHES "_STR \"([0-9]+\\.[0-9]+)" OR caf_lines MATCHES "VERSION ([0-9][0-9])[0-9][0-9](;|$)")
   string(REGEX REPLACE "^([0-9]+)$" "0.\\1" caf_version "${CMAKE_MATCH_1}")
-  set(caf_advice "${CAF_INCLUDE_DIR} has CAF ${caf_version}, and Roost needs 0.17 or 1.x")
   if(caf_version MATCHES "^(0\\.17$|1\\.)")
     set(CAF_IS_SUPPORTED TRUE)
+  else()
+    set(caf_advice "${CAF_INCLUDE_DIR} has CAF ${caf_version}, and Roost needs 0.17 or 1.x")
   endif()
 endif()
 

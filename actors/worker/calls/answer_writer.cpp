@@ -9,13 +9,14 @@ namespace roost {
 namespace {
 
 /// A name that starts with a colon is Roost's own. With a colon inside, it is a step of a
-/// generator, which also fails when there is no further item.
+/// generator, which also fails when there is no further item, or the generator is gone.
 bool is_users_failure(std::string_view method, const error& raised) {
   const auto colon = method.find(':');
   if (colon == 0 || colon == std::string_view::npos)
     return colon != 0;
   const auto* thrown = raised.get_if<task_failed>();
-  return !raised.is<data_lost>() && (thrown == nullptr || thrown->exception_type != "StopIteration");
+  return thrown == nullptr || !(thrown->exception_type == "StopIteration" ||
+                                thrown->exception_type.ends_with("DataLost"));
 }
 
 } // namespace

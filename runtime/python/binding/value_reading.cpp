@@ -91,6 +91,17 @@ nb::object read_pickle(const map_reader& fields) {
   return unpack(passing_view(fields.value(0).opaque()), buffers, read_object(fields.value(2)));
 }
 
+nb::object read_bare_pickle(nb::handle pickled) {
+  static imported loads{"_pickle", "loads"};
+  static imported check_versions{"roost._values.library_versions", "raise_if_they_differ"};
+  try {
+    return loads(pickled);
+  } catch (const nb::python_error& fault) {
+    check_versions(pickled, fault.value());
+    throw;
+  }
+}
+
 nb::object read_mapping(value_reader from) {
   const auto entries = from.map();
   if (from.kind() == value_kind::record && entries.size() > 0) {
@@ -138,7 +149,6 @@ void read_opened(client_session& session, opened_value value,
 }
 
 nb::object read_object(value_reader from) {
-  static imported loads{"_pickle", "loads"};
   switch (from.kind()) {
   case value_kind::null:
     return nb::none();
@@ -155,7 +165,7 @@ nb::object read_object(value_reader from) {
   case value_kind::bytes:
     return checked(PyBytes_FromStringAndSize(characters(from.bytes()), std::ssize(from.bytes())));
   case value_kind::opaque:
-    return loads(passing_view(from.opaque()));
+    return read_bare_pickle(passing_view(from.opaque()));
   case value_kind::list:
   case value_kind::tuple:
     return read_sequence(from, from.kind() == value_kind::tuple);

@@ -261,10 +261,10 @@ def fire_and_forget(obj: object) -> None:
             link.connection.outlive([each])
             link.has_lasting_work = True
         forgotten = link.forgotten
-        forgotten.add(each.id)
+        forgotten.add(each)
 
-        def report(future: Future[Any], forgotten: set[str] = forgotten) -> None:
-            forgotten.discard(future.id)
+        def report(future: Future[Any], forgotten: set[Any] = forgotten) -> None:
+            forgotten.discard(future)
             if future.status == "error":
                 print(f"roost: {future.key} failed: {future.exception()!r}", file=sys.stderr)
 

@@ -44,8 +44,8 @@ class Link:
         self.functions = FunctionSender(connection, self.modules)
         #: The futures of tasks that were submitted with a key.
         self.keyed: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
-        #: The ids of unfinished tasks that were given to `fire_and_forget`.
-        self.forgotten: set[str] = set()
+        #: The unfinished futures that were given to `fire_and_forget`.
+        self.forgotten: set[Any] = set()
         #: Whether the cluster may have work of this client's that is to outlive it.
         self.has_lasting_work = False
         self.on_close = contextlib.ExitStack()
@@ -65,14 +65,14 @@ class Link:
         if self not in _open:  # This is a forked child, and the parent still uses it.
             return
         _open.remove(self)
-        unfinished = len(self.forgotten) if self.cluster_file is None else 0
+        forgotten = self.forgotten.copy() if self.cluster_file is None else set()
         with self.on_close:
             try:
                 if self.has_lasting_work and self.cluster_file is not None:
                     self._hand_over()
             finally:
                 self.connection.close()
-        if unfinished:
+        if unfinished := sum(each.status == "cancelled" for each in forgotten):
             warnings.warn(
                 f"closing the local cluster cancelled {unfinished} of the tasks given to "
                 "fire_and_forget",

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import sys
 
+from roost import _core
 from roost._installed import is_library
 
 TYPE_CHECKING = False
@@ -31,12 +32,15 @@ def note_for(modules: Iterable[object]) -> bytes:
     return note if known and len(note) <= _NOTE_BYTES_MAX else b""
 
 
-def differences(pickled: memoryview) -> list[str]:
-    """Say in words which of its libraries this process has in another version."""
+def raise_if_they_differ(pickled: memoryview, fault: BaseException) -> None:
+    """After a failure to unpickle: name the libraries that this process has in another version."""
     end = bytes(pickled[-_NOTE_BYTES_MAX:])
     noted = end.split(b"\n")[-2].decode(errors="replace").split() if end.endswith(b"\n") else []
-    return [
+    differing = [
         f"{package} {there} wrote it, and this process has {package} {here}"
         for package, _, there in (each.partition("=") for each in noted)
         if (here := _version_of(package)) not in (None, there)
     ]
+    if differing and isinstance(fault, Exception) and not isinstance(fault, MemoryError):
+        why = f"{'; '.join(differing)} ({type(fault).__name__}: {fault})"
+        raise _core.serialization_failed("a pickled value", why) from fault

@@ -106,12 +106,10 @@ def unpack(pickled: memoryview, buffers: list[Any], handles: list[Any]) -> Any:
     try:
         return pickle.loads(pickled, buffers=buffers)
     except Exception as fault:
-        from roost._values.library_versions import differences
+        from roost._values.library_versions import raise_if_they_differ
 
-        if isinstance(fault, MemoryError) or not (differing := differences(pickled)):
-            raise
-        why = f"{'; '.join(differing)} ({type(fault).__name__}: {fault})"
-        raise _core.serialization_failed("a pickled value", why) from fault
+        raise_if_they_differ(pickled, fault)
+        raise
     finally:
         _current.reading = outer
 
