@@ -45,4 +45,4 @@ jobs:
       - run: pip install --no-index --find-links dist roost
       - run: python tests/python/fixtures/main_job.py
       - run: python tests/python/restricted.py old-kernel python tests/python/fixtures/main_job.py
-      - run: tar -xf dist/roost-*.tar.gz && roost-*/bin/roost run -- echo hello
+      - run: mkdir out && tar -xf dist/*.tar.gz -C out --strip-components 1 && out/bin/roost run -- echo hello

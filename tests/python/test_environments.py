@@ -33,8 +33,12 @@ def wheels(tmp_path_factory):
         with zipfile.ZipFile(folder / f"shapes-{version}-py3-none-any.whl", "w") as wheel:
             wheel.writestr("shapes.py", f"__version__ = {version!r}\n{code}")
             facts = f"shapes-{version}.dist-info"
-            wheel.writestr(f"{facts}/METADATA", f"Metadata-Version: 2.1\nName: shapes\nVersion: {version}\n")
-            wheel.writestr(f"{facts}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+            wheel.writestr(
+                f"{facts}/METADATA", f"Metadata-Version: 2.1\nName: shapes\nVersion: {version}\n"
+            )
+            wheel.writestr(
+                f"{facts}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+            )
             wheel.writestr(f"{facts}/RECORD", "")
     return folder
 
@@ -67,7 +71,9 @@ def test_tasks_of_one_client_have_different_packages(client, with_shapes):
     assert old.submit(lambda: roost.get_client().submit(version).result()).result() == "1.0"
 
 
-def test_a_requirements_file_and_a_uv_project_are_environments(client, wheels, with_shapes, tmp_path):
+def test_a_requirements_file_and_a_uv_project_are_environments(
+    client, wheels, with_shapes, tmp_path
+):
     listed = tmp_path / "requirements.txt"
     listed.write_bytes("\r\n".join(["\ufeff# Saved on Windows", *with_shapes("2.0")]).encode())
     assert client.options(environment=listed).submit(version).result() == "2.0"
@@ -81,7 +87,9 @@ def test_a_requirements_file_and_a_uv_project_are_environments(client, wheels, w
     )
     with pytest.raises(roost.EnvironmentFailed, match="uv lock"):
         client.options(environment=project)
-    subprocess.run([sys.executable, "-m", "uv", "lock", "-p", sys.executable], cwd=project, check=True)
+    subprocess.run(
+        [sys.executable, "-m", "uv", "lock", "-p", sys.executable], cwd=project, check=True
+    )
     there = client.options(environment=project)
     assert there.submit(lambda: __import__("own_code").uses).result() == "1.0"
 
@@ -100,7 +108,9 @@ def test_each_host_builds_once_and_forks_its_workers(make_hosts, with_shapes):
     hosts.add_nanny("a", workers=2)
 
     def venvs():
-        return {x: x.stat().st_ino for x in (hosts.folder / "a").glob("roost-env*/*/venv/pyvenv.cfg")}
+        return {
+            x: x.stat().st_ino for x in (hosts.folder / "a").glob("roost-env*/*/venv/pyvenv.cfg")
+        }
 
     seen = []
     for _ in range(2):
@@ -127,7 +137,9 @@ def test_a_detached_actor_starts_on_a_new_host_after_its_client_has_left(make_ho
         assert second.lookup("reporter").report().result() == "2.0"
 
 
-def test_what_cannot_be_resolved_or_installed_fails_in_uvs_words(client, wheels, with_shapes, tmp_path):
+def test_what_cannot_be_resolved_or_installed_fails_in_uvs_words(
+    client, wheels, with_shapes, tmp_path
+):
     with pytest.raises(roost.EnvironmentFailed, match=r"(?s)uv said.*shapes==3\.0"):
         client.options(environment=with_shapes("3.0"))
     copy = tmp_path / "shapes-1.0-py3-none-any.whl"

@@ -59,7 +59,12 @@ def run_inside(root, mounts, script, user="1000:1000", *namespaces):
 def test_both_files_work_without_root_compiler_or_network(dist, tmp_path, release, version):
     tmp_path.chmod(0o777)
     python = PORTABLE / f"python-{version}"
-    mounts = {dist: "/dist", python: python, Path(__file__).parent: "/tests", tmp_path: "/home/user"}
+    mounts = {
+        dist: "/dist",
+        python: python,
+        Path(__file__).parent: "/tests",
+        tmp_path: "/home/user",
+    }
     script = f"""
         export HOME=/home/user PYTHONDONTWRITEBYTECODE=1; cd
         tar -xf /dist/roost-*.tar.gz
@@ -84,7 +89,15 @@ def test_the_source_builds_on_debian_13(tmp_path):
 def test_the_python_tests_pass_on_the_installed_wheel(dist, tmp_path, version):
     run(PORTABLE / f"python-{version}/bin/python", "-m", "venv", tmp_path)
     # Each Python gets the newest versions that it can have.
-    wanted = re.findall(r"^[\w-]+", (CHECKOUT / "tools/setup/test-requirements.txt").read_text(), re.M)
+    wanted = re.findall(
+        r"^[\w-]+", (CHECKOUT / "tools/setup/test-requirements.txt").read_text(), re.M
+    )
     run(tmp_path / "bin/pip", "install", "--no-index", "--find-links", dist, "roost")
     run(tmp_path / "bin/pip", "install", *wanted)
     run(tmp_path / "bin/python", "-m", "pytest", "-m", "not slow", cwd=CHECKOUT)
+
+
+def test_actionlint_accepts_the_workflow(tmp_path):
+    source = ["--override-channels", "--channel", "conda-forge"]
+    run("micromamba", "create", "--yes", "--prefix", tmp_path / "tools", *source, "actionlint")
+    run(tmp_path / "tools/bin/actionlint", *CHECKOUT.glob(".github/workflows/*.yml"), cwd=CHECKOUT)

@@ -232,7 +232,13 @@ class Operations:
         sent = self._link.functions.send(function)
         futures = {}
         for slot in slots:
-            options = _options.build({"workers": slot, "priority": 2**31 - 1, "environment": self._given.get("environment")})
+            options = _options.build(
+                {
+                    "workers": slot,
+                    "priority": 2**31 - 1,
+                    "environment": self._given.get("environment"),
+                }
+            )
             futures[slot] = _core.submit(self._connection, sent, options, args, kwargs)
         return futures
 

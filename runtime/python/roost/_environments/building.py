@@ -106,7 +106,9 @@ def _files_of(entry: Path) -> Iterator[bytes]:
 def _is_whole(entry: Path) -> bool:
     """A builder may have been killed, and a cleaner of temporary files takes them one by one."""
     listed = entry / "files"
-    return listed.exists() and all(map(os.path.lexists, filter(None, listed.read_bytes().split(b"\0"))))
+    return listed.exists() and all(
+        map(os.path.lexists, filter(None, listed.read_bytes().split(b"\0")))
+    )
 
 
 def _install(lock: bytes, entry: Path) -> None:

@@ -90,7 +90,7 @@ def _resolve(*command: str | Path, given: str = "") -> str:
 
 def _installed_as_lock() -> str:
     """List this process's versions. Pickles travel best between equal ones."""
-    found = {(x.metadata.get("Name"), x.version) for x in importlib.metadata.distributions()}
+    found = {(x.name, x.version) for x in importlib.metadata.distributions()}
     return 'lock-version = "1.0"\ncreated-by = "roost"\npackages = [\n{}]\n'.format(
         "".join(
             f"{{name = {json.dumps(name)}, version = {json.dumps(version)}}},\n"

@@ -24,7 +24,7 @@ def run(*arguments: str | Path, seconds_max: float, given: str = "") -> None:
         raise UvError(f"environments need uv, on every host: {sys.executable} -m pip install uv")
     options = ["--python", sys.executable] if "--python" not in arguments else []
     try:
-        subprocess.run(  # noqa: S603
+        subprocess.run(
             [program, *arguments, *options, "--no-python-downloads", "--color=never"],
             input=given,
             capture_output=True,

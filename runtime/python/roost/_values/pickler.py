@@ -16,12 +16,12 @@ from typing import Any
 import cloudpickle
 
 from roost import _hooks
-from roost._values import library_versions
 from roost._values import (
     caches,
     file_modules,
     functions,
     handles,
+    library_versions,
     needed_modules,
     script_names,
     setup_globals,
