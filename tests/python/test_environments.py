@@ -1,5 +1,6 @@
 """Environments, built by uv from wheels that the tests make, so with no network."""
 
+import hashlib
 import os
 import subprocess
 import sys
@@ -160,7 +161,7 @@ def test_explain_shows_a_build_and_other_tasks_go_on(make_hosts, with_shapes, tm
     cache.mkdir(0o700)
     with roost.Client(hosts.file) as client:
         # As if another nanny were building it.
-        with building._locked(cache / building.packages_name(environment.lock.encode())):
+        with building._locked(cache / building.packages_name(environment.lock.contents)):
             waiting = client.options(environment=environment).submit(version)
             eventually(lambda: "building with uv" in client.explain(waiting)["reason"])
             assert client.submit(int).result() == 0
@@ -191,9 +192,67 @@ def test_the_cache_is_bounded_spares_what_is_in_use_and_mends_itself(tmp_path):
     folders[-1].chmod(0o700)
     (folders[-1] / "file").unlink()
     assert (build(12) / "file").exists()
+    (folders[-1] / "file").chmod(0o600)
+    (folders[-1] / "file").write_text("changed")
+    assert (build(12) / "file").read_text() == "12"
 
 
 @pytest.mark.parametrize("wrong", [3, "numpy", [3], {"pip": []}])
 def test_what_is_no_environment_is_refused(client, wrong):
     with pytest.raises(roost.InvalidRequest):
         client.options(environment=wrong)
+
+
+def test_pure_calls_under_other_packages_or_variables_share_no_result(client, with_shapes):
+    views = [client.options(environment=with_shapes(each)) for each in SHAPES]
+    assert client.gather([x.submit(version, pure=True) for x in views]) == ["1.0", "2.0"]
+    views = [client.options(env={"MODE": each}) for each in "ab"]
+    assert client.gather([x.submit(os.getenv, "MODE", pure=True) for x in views]) == ["a", "b"]
+
+
+def test_the_environments_modules_come_before_the_clients(script, tmp_path, with_shapes):
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/own.py").write_text("value = 'shipped'")
+    (tmp_path / "shapes.py").write_text("__version__ = 'checkout'")
+    said = script(f"""
+        import pathlib, sys, roost, shapes
+        app = pathlib.Path(__file__).parent / "app"
+        sys.path.insert(0, str(app))
+        environment = roost.Environment({with_shapes("1.0")}, app)
+        (app / "own.py").write_text("value = 'edited later'")
+        with roost.Client(n_workers=1, local_directory=app.parent, environment=environment) as c:
+            print(c.submit(lambda: (__import__("own").value, shapes.__version__)).result())
+    """)
+    assert said.stdout == "('shipped', '1.0')\n"
+
+
+def test_the_hashes_of_requirements_are_checked(client, wheels, with_shapes, tmp_path):
+    def with_hash(digest):
+        return [*with_shapes("1.0")[:2], f"shapes==1.0 --hash=sha256:{digest}"]
+
+    right = hashlib.sha256((wheels / "shapes-1.0-py3-none-any.whl").read_bytes()).hexdigest()
+    assert client.options(environment=with_hash(right)).submit(version).result() == "1.0"
+    (tmp_path / "locked.txt").write_text("\n".join(with_hash("0" * 64)), "utf-16")
+    failure = client.options(environment=tmp_path / "locked.txt").submit(version).exception()
+    assert "Hash mismatch" in str(failure)
+    (tmp_path / "outer.txt").write_text("-r locked.txt")
+    with pytest.raises(roost.InvalidRequest, match="has hashes"):
+        client.options(environment=tmp_path / "outer.txt")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "left"),
+    [
+        ("a.log", ""),
+        ("**/*.log", ""),
+        ("/a.log", "in/a.log"),
+        ("./a.log", "in/a.log"),
+        ("in/", "a.log"),
+    ],
+)
+def test_exclude_takes_the_patterns_of_gitignore(client, tmp_path, pattern, left):
+    (tmp_path / "in").mkdir()
+    for name in ("a.log", "in/a.log"):
+        (tmp_path / name).touch()
+    there = client.options(environment=roost.Environment(folder=tmp_path, exclude=[pattern]))
+    assert there.submit(lambda: " ".join(map(str, Path().rglob("*.log")))).result() == left

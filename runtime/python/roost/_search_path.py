@@ -10,6 +10,9 @@ if TYPE_CHECKING:
 
 #: Stands for the folders that the other process has of its own.
 _ITS_OWN = ""
+#: In a worker, the folders of its environment, with which `sys.path` starts. Their modules come
+#: before any of the client's.
+of_environment: list[str] = []
 
 
 def extra_folders(folders: Iterable[str], is_usual: Callable[[str], bool]) -> list[str]:
@@ -27,5 +30,6 @@ def extra_folders(folders: Iterable[str], is_usual: Callable[[str], bool]) -> li
 def extend(folders: list[str]) -> None:
     """Add what `extra_folders` gave."""
     middle = folders.index(_ITS_OWN) if _ITS_OWN in folders else len(folders)
-    sys.path[:0] = [each for each in folders[:middle] if each not in sys.path]
+    first = len(of_environment)
+    sys.path[first:first] = [each for each in folders[:middle] if each not in sys.path]
     sys.path += [each for each in folders[middle + 1 :] if each not in sys.path]

@@ -295,8 +295,11 @@ class Client(Registration, asynchrony.AsyncContext):
         if function.yields and not keywords.get("actor"):  # A stream has one reader, so no key.
             return self._stream(function, options, args, kwargs)
         if key is None and keywords.get("pure") and not keywords.get("actor"):
+            # The same call may give another result under other variables or packages.
+            environment = getattr(self._given.get("environment"), "name", None)
+            call = (*args, environment, repr(self._given.get("env")))
             with shared_state.never_equal():
-                token = _core.token(self._connection, function, args, kwargs)
+                token = _core.token(self._connection, function, call, kwargs)
             key = f"{prefix or function.label}-{token}"
         future: Future[Any] | None = None if key is None else self._link.keyed.get(key)
         if future is not None and not future.cancelled():

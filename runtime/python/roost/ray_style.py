@@ -28,7 +28,9 @@ def _runtime_env(wanted: Mapping[str, Any]) -> dict[str, Any]:
     options = {"env": wanted["env_vars"]} if "env_vars" in wanted else {}
     packages, folder = wanted.get("uv", wanted.get("pip")), wanted.get("working_dir")
     if isinstance(packages, Mapping):
-        raise InvalidRequest("give runtime_env's packages as a list, or as a requirements file")
+        if packages.keys() != {"packages"}:
+            raise InvalidRequest("of runtime_env's pip or uv, Roost takes only the packages")
+        packages = packages["packages"]
     if packages is not None or folder is not None:
         options["environment"] = Environment(packages, folder, wanted.get("excludes", ()))
     return options

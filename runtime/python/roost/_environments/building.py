@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import functools
 import hashlib
 import os
 import shutil
@@ -43,10 +44,10 @@ def build(archive_path: Path, cache: Path) -> tuple[str, str]:
     _make_private(cache)
     python, folder = sys.executable, ""
     with zipfile.ZipFile(archive_path) as archive:
-        if uv.LOCK in archive.namelist():
-            lock = archive.read(uv.LOCK)
-            name = packages_name(lock)
-            python = str(_entry(cache / name, lambda x: _install(lock, x)) / "venv/bin/python")
+        for file in {uv.LOCK, uv.HASHED_REQUIREMENTS}.intersection(archive.namelist()):
+            lock = archive.read(file)
+            install = functools.partial(_install, file, lock)
+            python = str(_entry(cache / packages_name(lock), install) / "venv/bin/python")
         if "folder/" in archive.namelist():
             name = _name("folder", archive_path.read_bytes())
             folder = str(_entry(cache / name, lambda x: _unpack(archive, x)) / "folder")
@@ -86,38 +87,57 @@ def _locked(entry: Path, waits: bool = True) -> Iterator[None]:
 def _entry(entry: Path, fill: Callable[[Path], None]) -> Path:
     with _locked(entry):
         if not _is_whole(entry):
-            _remove(entry)
-            entry.mkdir()
+            _empty(entry)
             try:
                 fill(entry)
             except BaseException:
                 _remove(entry)
                 raise
-            (entry / "files").write_bytes(b"\0".join(_files_of(entry)))
+            (entry / "files").write_bytes(_listing(entry))
         os.utime(entry)
     return entry
 
 
-def _files_of(entry: Path) -> Iterator[bytes]:
-    for folder, _, names in os.walk(bytes(entry)):
-        yield from (folder + b"/" + each for each in names)
+def _files_in(entry: Path) -> Iterator[Path]:
+    for folder, _, names in os.walk(entry):
+        yield from (Path(folder, each) for each in names)
+
+
+def _listing(entry: Path) -> bytes:
+    """Describe its files, but for what Python writes by itself. A library may add to its own."""
+    files = (x for x in _files_in(entry) if x.parent != entry and x.parent.name != "__pycache__")
+    if entry.name.startswith("packages"):
+        return b"\0".join(map(bytes, files))
+    return b"\0".join(sorted(b"%s %d" % (bytes(x), x.lstat().st_mtime_ns) for x in files))
 
 
 def _is_whole(entry: Path) -> bool:
-    """A builder may have been killed, and a cleaner of temporary files takes them one by one."""
-    listed = entry / "files"
-    return listed.exists() and all(
-        map(os.path.lexists, filter(None, listed.read_bytes().split(b"\0")))
+    """A builder may be killed, a cleaner may take old files, and a task of root's may write."""
+    if not (entry / "files").exists():
+        return False
+    listed, present = (
+        set(x.split(b"\0")) for x in ((entry / "files").read_bytes(), _listing(entry))
     )
+    return listed <= present if entry.name.startswith("packages") else listed == present
 
 
-def _install(lock: bytes, entry: Path) -> None:
+def _empty(entry: Path) -> None:
+    """Its folders stay, since a worker may be in one."""
+    entry.mkdir(exist_ok=True)
+    for folder, _, _ in os.walk(entry):
+        Path(folder).chmod(0o700)
+    for each in _files_in(entry):
+        each.unlink()
+
+
+def _install(file: str, lock: bytes, entry: Path) -> None:
     venv = entry / "venv"
-    (entry / uv.LOCK).write_bytes(lock)
-    uv.run("venv", "--no-project", venv, seconds_max=_BUILDING_SECONDS_MAX)
+    (entry / file).write_bytes(lock)
+    uv.run("venv", "--no-project", "--allow-existing", venv, seconds_max=_BUILDING_SECONDS_MAX)
     uv.run(
         *("pip", "sync", "--allow-empty-requirements", "--python", venv / "bin/python"),
-        entry / uv.LOCK,
+        *([] if file == uv.LOCK else ["--require-hashes"]),
+        entry / file,
         seconds_max=_BUILDING_SECONDS_MAX,
     )
     packages = Path(sysconfig.get_path("purelib", "posix_prefix", {"base": str(venv)}))
@@ -138,9 +158,7 @@ def _unpack(archive: zipfile.ZipFile, entry: Path) -> None:
 
 
 def _remove(entry: Path) -> None:
-    (entry / "files").unlink(missing_ok=True)
-    for folder, _, _ in os.walk(entry):
-        Path(folder).chmod(0o700)
+    _empty(entry)
     shutil.rmtree(entry, ignore_errors=True)
 
 

@@ -11,6 +11,8 @@ from pathlib import Path
 
 #: The lock file's name, in an archive and wherever uv writes or reads it.
 LOCK = "pylock.toml"
+#: That of requirements with hashes, which stand in for a lock file.
+HASHED_REQUIREMENTS = "requirements.txt"
 
 
 class UvError(Exception):

@@ -9,7 +9,7 @@ import _signal  # type: ignore[import-not-found]
 import os
 import sys
 
-from roost import _core, _hooks
+from roost import _core, _hooks, _search_path
 from roost._worker import ranks
 
 TYPE_CHECKING = False
@@ -45,14 +45,21 @@ def main() -> None:
 
 def _enter_environment(folder: str) -> None:
     """Have commands and modules found in the environment first, and work in its folder."""
+    from roost._installed import is_installed
     from roost._worker import client_settings
 
+    own: list[str] = []
     scripts = sys.executable.rpartition("/")[0]
     os.environ["PATH"] = os.pathsep.join([scripts, *os.get_exec_path()])
     if folder:
         os.chdir(folder)
-        sys.path[:0] = [folder, f"{folder}/src"]
         client_settings.shipped_folder = folder
+        own = [folder, f"{folder}/src"]
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*own, os.getenv("PYTHONPATH")]))
+    if sys.argv[2] == sys.executable:  # It has packages of its own.
+        own += [each for each in sys.path if is_installed(each)]
+    sys.path[:] = own + [each for each in sys.path if each not in own]
+    _search_path.of_environment[:] = own
 
 
 def _track_only_created(shared_memory: Any) -> None:

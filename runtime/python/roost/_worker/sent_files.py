@@ -9,6 +9,7 @@ import sys
 import zlib
 from importlib.machinery import ModuleSpec, SourceFileLoader
 
+from roost import _search_path
 from roost._values import loaded_sources
 
 TYPE_CHECKING = False
@@ -64,6 +65,9 @@ class _Finder:
         return None
 
     def _as_sent(self, name: str, here: Any) -> ModuleSpec:
+        folders = tuple(f"{each}/" for each in _search_path.of_environment)
+        if folders and (getattr(here, "origin", None) or "").startswith(folders):
+            return here  # type: ignore[no-any-return]
         sent = _sources[name]
         file, is_package, compressed = sent[:3]
         # If this host has the module, its data files and extensions lie beside that copy.
