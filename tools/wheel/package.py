@@ -14,21 +14,19 @@ from pathlib import Path
 PLATFORM = "manylinux_2_28_x86_64"
 
 
-def copy_libraries(toolchain: Path, target: Path) -> None:
-    """Copy the shared libraries that go into the wheel, without the toolchain's path in them.
-
-    OpenSSL would read its settings from that path, which on another host may be anybody's.
-    """
+def forget_own_path(toolchain: Path) -> None:
+    """OpenSSL would read settings from the toolchain's path, which elsewhere may be anybody's."""
     path = bytes(toolchain)
-    nowhere = b"/dev/null".ljust(len(path), b"/")
-    for name in ("libcrypto.so.3", "libssl.so.3", "libsqlite3.so.0"):
-        (target / name).write_bytes((toolchain / "lib" / name).read_bytes().replace(path, nowhere))
+    library = toolchain / "lib/libcrypto.so.3"
+    changed = library.read_bytes().replace(path, b"/dev/null".ljust(len(path), b"/"))
+    library.unlink()  # It may be a hard link into micromamba's cache.
+    library.write_bytes(changed)
 
 
 def repair(wheel: Path, portable: Path, scratch: Path) -> Path:
     """auditwheel refuses a wheel that needs more of the system than the platform allows."""
-    copy_libraries(portable / "toolchain", scratch)
-    options = ["--plat", PLATFORM, "--only-plat", "--ldpaths", str(scratch), "-w", str(scratch)]
+    forget_own_path(portable / "toolchain")
+    options = ["--plat", PLATFORM, "--only-plat", "--wheel-dir", str(scratch)]
     ended = subprocess.run(
         [sys.executable, "-m", "auditwheel", "repair", *options, wheel],
         capture_output=True,

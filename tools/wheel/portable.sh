@@ -55,6 +55,7 @@ use_portable_toolchain() {
   [[ $(uname -m) == x86_64 ]] || fail "the toolchain from conda-forge is locked for x86_64 only"
   conda_environment toolchain
   PATH=$portable/toolchain/bin:$PATH
+  rm -f "$portable/toolchain/include/iconv.h" # It would hide the C library's.
   fetch_source caf "$debian_sources/a/actor-framework/actor-framework_0.17.6.orig.tar.gz" \
     e2bf5bd243f08bb7d8adde197cfe3e6d71314ed3378fe0692f8932f4c3b3928c
   fetch_source prometheus-cpp "$debian_sources/p/prometheus-cpp/prometheus-cpp_1.0.2.orig.tar.gz" \

@@ -4,6 +4,7 @@
 #include "apps/roost/commands/subcommands.hpp"
 #include "apps/roost/input/flag_values.hpp"
 #include "apps/roost/text/exit_status.hpp"
+#include "apps/roost/text/local_time.hpp"
 #include "apps/roost/text/text.hpp"
 #include "runtime/api/observer.hpp"
 
@@ -58,7 +59,7 @@ private:
     const auto second = static_cast<std::time_t>(line.time_ns / billion);
     const auto thousandths = line.time_ns % billion / 1'000'000;
     if (!json_)
-      return fmt::print("{:%F %T}.{:03} {}{} {} | {}\n", fmt::localtime(second), thousandths,
+      return fmt::print("{:%F %T}.{:03} {}{} {} | {}\n", local_time(second), thousandths,
                         printable(line.source), line.task ? ' ' + to_string(line.task) : "",
                         printable(line.stream), printable(line.bytes, line.bytes.size()));
     formats::json_writer json{[](std::string_view piece) { fmt::print("{}", piece); }};

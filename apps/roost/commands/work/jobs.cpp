@@ -3,6 +3,7 @@
 #include "apps/roost/output/console.hpp"
 #include "apps/roost/output/work.hpp"
 #include "apps/roost/text/exit_status.hpp"
+#include "apps/roost/text/local_time.hpp"
 #include "runtime/jobs/detached_job.hpp"
 
 #include <fmt/chrono.h>
@@ -69,7 +70,7 @@ void print_text(const std::vector<listed_job>& jobs, const byte_sink& out) {
   print_row("JOB", "SUBMITTED", "SUCCEEDED", "FAILED", "UNFINISHED", "COMMAND");
   for (const auto& [id, about, succeeded, failed, unfinished] : jobs) {
     const bool is_known = about.submitted_at != 0;
-    print_row(id, is_known ? fmt::format("{:%F %R}", fmt::localtime(about.submitted_at)) : "-",
+    print_row(id, is_known ? fmt::format("{:%F %R}", local_time(about.submitted_at)) : "-",
               succeeded, failed, unfinished,
               is_known ? printable(command_line_of(about.pattern.arguments)) : "-");
   }
