@@ -65,6 +65,8 @@ def run(tmp_path):
     return run
 
 
+#: A Python that was built for an old C library has no `os.memfd_create`.
+MEMFD = "__import__('ctypes').CDLL(None).memfd_create(b'a', 1)"
 WRITERS = {
     "files": "flood(files)",
     "small files": "flood(files, 32 << 10)",
@@ -77,7 +79,7 @@ WRITERS = {
     "flood(lambda n, block: (new.write_bytes(block), new.rename(ram / str(n))))",
     "commands": "os.chdir(ram); "
     "os.system('for n in $(seq 300); do head -c 2M /dev/zero >$n; done')",
-    "memfd": "out = os.memfd_create('a'); flood(lambda n, block: os.write(out, block))",
+    "memfd": f"out = {MEMFD}; flood(lambda n, block: os.write(out, block))",
     "unnamed": "out = tempfile.TemporaryFile(); flood(lambda n, block: out.write(block))",
     "allocated": "out = (ram / 'a').open('wb'); "
     "flood(lambda n, x: os.posix_fallocate(out.fileno(), n * MIB, MIB) or time.sleep(0.001))",
@@ -156,7 +158,7 @@ def test_files_count_only_while_they_exist_and_only_against_the_task_that_wrote_
         """)
 
 
-@pytest.mark.parametrize("opening", ["os.memfd_create('a')", "os.open('/dev/shm/a', 0o102)"])
+@pytest.mark.parametrize("opening", [MEMFD, "os.open('/dev/shm/a', 0o102)"])
 def test_a_file_that_is_also_mapped_counts_once(run, opening):
     source = f"""
         def task():
