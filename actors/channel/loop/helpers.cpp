@@ -123,7 +123,7 @@ void helper_supervisor::carry_out(const supervisor_effects& orders) {
 
 void helper_supervisor::start(helper who) {
   auto& its = children_.at(who);
-  its.handle = parent_.system().spawn<helper_actor>(who);
+  its.handle = helper_handle{parent_.system().spawn<helper_actor>(who)};
   its.fault = {};
   caf_versions::monitor(parent_, its.handle);
   for (const auto& each : its.jobs)

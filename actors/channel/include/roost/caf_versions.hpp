@@ -103,7 +103,7 @@ inline void configure(caf::actor_system_config& config, std::size_t threads) {
   config.set("caf.scheduler.policy", "sharing");
   config.set("caf.scheduler.max-threads", threads);
   config.set("caf.scheduler.max-throughput", 64);
-  config.set("caf.middleman.max-consecutive-reads", 1);
+  caf::put(config.content, "caf.middleman.max-consecutive-reads", 1); // `set` does not know it.
   config.set("caf.logger.file.verbosity", "quiet");
   config.set("caf.logger.console.verbosity", "quiet");
 }
