@@ -1,5 +1,6 @@
 """Exceptions that `pickle` alone would not bring back."""
 
+import builtins
 import errno
 import io
 import json
@@ -7,11 +8,12 @@ import subprocess
 import threading
 import traceback
 import urllib.error
-from builtins import ExceptionGroup
 
 import pytest
 
 import roost
+
+needs_groups = pytest.mark.skipif(not hasattr(builtins, "ExceptionGroup"), reason="from 3.11")
 
 
 class OddError(Exception):
@@ -60,13 +62,14 @@ def test_an_exception_keeps_its_type_its_text_and_its_fields(client, make, field
     assert {name: getattr(raised, name) for name in fields} == fields
 
 
+@needs_groups
 def test_the_members_of_a_group_keep_their_types_and_frames(client):
     def several():
         try:
             throw(lambda: OddError("a", code=3))
         except OddError as first:
-            inner = ExceptionGroup("inner", [KeyError(threading.Lock())])
-            raise ExceptionGroup("outer", [first, inner]) from None
+            inner = builtins.ExceptionGroup("inner", [KeyError(threading.Lock())])
+            raise builtins.ExceptionGroup("outer", [first, inner]) from None
 
     group = client.submit(several).exception()
     first, inner = group.exceptions
@@ -74,12 +77,15 @@ def test_the_members_of_a_group_keep_their_types_and_frames(client):
     assert [x.name for x in traceback.extract_tb(first.__traceback__)] == ["several", "throw"]
 
 
+@needs_groups
 def test_a_member_whose_class_only_the_worker_has_does_not_cost_the_group(client, tmp_path):
     (tmp_path / "only_there.py").write_text("class FarError(Exception): pass")
 
     def several():
         __import__("sys").path.append(str(tmp_path))
-        raise ExceptionGroup("both", [__import__("only_there").FarError("far"), ValueError()])
+        raise builtins.ExceptionGroup(
+            "both", [__import__("only_there").FarError("far"), ValueError()]
+        )
 
     far, near = client.submit(several).exception().exceptions
     assert (type(far), str(far), type(near)) == (roost.TaskFailed, "FarError('far')", ValueError)
