@@ -79,9 +79,9 @@ def test_coroutines_take_turns_at_a_lock():
 
         assert set(await asyncio.gather(*(enter() for _ in range(20)))) == {(1, 1)}
         assert await lock.acquire()
-        with pytest.raises(asyncio.TimeoutError):
+        with pytest.raises(asyncio.TimeoutError) as with_its_frames:
             await asyncio.wait_for(lock.acquire(), 0.01)
         await lock.release()
-        assert await lock.acquire(blocking=False)
+        assert await lock.acquire(blocking=False), with_its_frames
 
     run(program)

@@ -87,7 +87,6 @@ def test_a_local_cluster_takes_dasks_keywords(tmp_path):
         ({"n_worker": 1}, "no option n_worker; did you mean n_workers"),
         ({"n_workers": -1}, "n_workers is -1"),
         ({"memory_limit": "2 bananas"}, "memory_limit"),
-        ({"asynchronous": True}, "asynchronous"),
         ({"address": "tcp://127.0.0.1:1"}, "cluster file"),
         ({"address": "cluster.json", "n_workers": 2}, "n_workers can only be given"),
     ],

@@ -138,8 +138,9 @@ SETTINGS = {
         lambda: setattr(decimal.getcontext(), "prec", 3),
         lambda: decimal.getcontext().prec,
     ),
-    "asyncio.run": (lambda: asyncio.run(asyncio.sleep(0)), has_open_loop),
 }
+if sys.version_info < (3, 14):  # From then on, no loop is ever made unasked.
+    SETTINGS["asyncio.run"] = (lambda: asyncio.run(asyncio.sleep(0)), has_open_loop)
 
 
 def look(name):

@@ -113,8 +113,12 @@ public:
     });
   }
 
+  /// A traceback may keep this object, which must not then keep a claim on a lock.
   void end() {
-    without_gil([&wait = wait_.get()] { wait.reset(); });
+    without_gil([&wait = wait_.get(), &state = state_.get()] {
+      wait.reset();
+      state.reset();
+    });
   }
 
 private:

@@ -9,7 +9,7 @@ import _signal  # type: ignore[import-not-found]
 import os
 import sys
 
-from roost import _core, _hooks, _search_path
+from roost import _core, _hooks
 from roost._worker import ranks
 
 TYPE_CHECKING = False
@@ -45,6 +45,7 @@ def main() -> None:
 
 def _enter_environment(folder: str) -> None:
     """Have commands and modules found in the environment first, and work in its folder."""
+    from roost import _search_path
     from roost._installed import is_installed
     from roost._worker import client_settings
 
