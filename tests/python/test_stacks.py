@@ -116,6 +116,7 @@ def test_the_frames_of_the_thread_at_fault_follow_the_tasks(client, work, innerm
     assert (names[0], names[-1]) == ("in_a_thread", innermost)
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="Python raises RecursionError first")
 def test_an_overflowed_stack_keeps_its_innermost_frames(client):
     def sink(depth):
         sys.setrecursionlimit(10**7)

@@ -60,7 +60,10 @@ def templates(client, name="roost-template"):
     found = []
     for pid in map(int, children.split()):
         try:
-            if Path(f"/proc/{pid}/comm").read_text() == f"{name}\n" and not is_gone(pid):
+            is_named = Path(f"/proc/{pid}/comm").read_text() == f"{name}\n"
+            # A fork has its template's name for a moment, but does not lead a session.
+            is_fork = name == "roost-template" and os.getsid(pid) != pid
+            if is_named and not is_fork and not is_gone(pid):
                 found.append(pid)
         except OSError:
             continue

@@ -16,7 +16,7 @@ pytestmark = [
     pytest.mark.timeout(3600),
     pytest.mark.skipif(not shutil.which("micromamba"), reason="the toolchain needs micromamba"),
 ]
-OWN_PACKAGES = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+OWN_PACKAGES = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "ROOST_BUILD_DIR")}
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="debootstrap needs root")
 
 
