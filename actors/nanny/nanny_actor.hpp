@@ -26,7 +26,8 @@ struct nanny_settings {
   /// Of the workers that a local nanny starts at once; empty for its own program.
   wire::environment warm_environment{};
   std::optional<time_point> drain_at{}; ///< Ahead of the end of its walltime.
-  std::optional<int> end_on{};          ///< It ends when this descriptor can be read.
+  std::optional<int> end_on{};          ///< It ends when this descriptor can be read,
+  bool outlives_input = false;          ///< or with this, only when a byte comes on it.
 };
 
 /// Runs a nanny on this thread, and leaves no worker behind. No other thread may have started yet.

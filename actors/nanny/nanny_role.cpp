@@ -56,7 +56,9 @@ private:
     if (settings_.end_on)
       host.watch(*settings_.end_on, [this] {
         hub_->unwatch(*settings_.end_on);
-        end(cancelled{{}, "its input has ended"});
+        if (char any = 0; !settings_.outlives_input ||
+                          os::read_some(*settings_.end_on, {&any, 1}).value_or(0) > 0)
+          end(cancelled{{}, "its input has ended"});
       });
     if (settings_.is_local) {
       join();
@@ -95,12 +97,14 @@ private:
 
   void on_signal(int signal) {
     const auto why = "it got " + os::describe({.signal = signal});
-    // Batch systems warn of the end of a walltime with these two.
-    const bool is_warning = signal == SIGUSR1 || signal == SIGUSR2;
-    if (!is_warning && ending_ && std::exchange(signalled_, true))
+    // Batch systems warn of the end of a walltime with the first two, and LSF's `bkill` begins with SIGINT.
+    const bool is_warning = signal == SIGUSR1 || signal == SIGUSR2 ||
+                            (signal == SIGINT && !settings_.offer.pool.empty());
+    const bool is_second = !is_warning && std::exchange(signalled_, true);
+    if (is_second && ending_)
       return core_.shut_down(hub_->now());
-    if (!is_warning && (std::exchange(signalled_, true) || signal != SIGTERM))
-      return end(cancelled{{}, why});
+    if (is_second || (!is_warning && signal != SIGTERM))
+      return end(cancelled{{}, why}, !is_second);
     drain(why + (is_warning ? "" : "; a second signal ends it at once"));
   }
 
@@ -111,6 +115,7 @@ private:
       return end(cancelled{{}, why.substr(0, why.find(';'))});
     log::info("nanny", "nanny.draining name={}: {}", settings_.offer.name, why);
     hub_->send(scheduler_, wire::drain{});
+    core_.begin_drain();
     evict_at_ = hub_->now() + settings_.drain_grace;
   }
 
@@ -213,12 +218,14 @@ private:
     return is_busy ? std::optional{hub_->now() + load_interval} : std::nullopt;
   }
 
-  void end(const error& why) {
+  /// The tasks of a nanny that was cut off may already run elsewhere, so they get no grace in which
+  /// to overwrite what those runs save.
+  void end(const error& why, bool may_wait = true) {
     if (ending_)
       return;
     ending_ = why;
     hub_->close(scheduler_, why);
-    core_.shut_down(hub_->now());
+    core_.shut_down(hub_->now(), may_wait && (settings_.is_local || why.is<cancelled>()));
   }
 
   void carry_out() {

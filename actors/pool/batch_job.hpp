@@ -33,6 +33,9 @@ struct place {
   std::uint32_t early_exits = 0; ///< Batch jobs in a row that ended soon after their start.
   std::string last_failure{};
   time_point retry_at{};
+  std::string deferral{}; ///< Why the batch system takes no submissions for now,
+  std::uint32_t deferrals = 0;
+  time_point deferred_since{}; ///< and since when it has had none of the pool's batch jobs either.
 
   [[nodiscard]] bool paused() const { return failed_starts >= failed_starts_max; }
 };
@@ -60,12 +63,15 @@ struct batch_job {
   std::string log_tail{};
   std::optional<time_point> log_due{};
   std::uint32_t absences = 0; ///< How many listings in a row have lacked it.
+  time_point last_listed{};
+  words duplicates{}; ///< The ids of further batch jobs that its one submission has brought.
   std::string warned_of{};
   bool failed = false; ///< It counted as a failed start.
 
-  peer_id nanny = 0;
+  bool is_adopted = false; ///< An earlier scheduler started it.
+
+  std::map<peer_id, std::string> nannies{}; ///< With their names.
   time_point joined{};
-  std::string nanny_name{};
   std::string why_nanny_left{}; ///< If set, the batch job did start.
   std::optional<time_point> idle_since{};
 
@@ -75,6 +81,7 @@ struct batch_job {
   std::optional<time_point> cancel_taken{};
   std::string cancel_failure{};
 
+  [[nodiscard]] bool has_nanny() const { return !nannies.empty(); }
   [[nodiscard]] bool is_alive() const { return state != batch_job_phase::ended; }
   [[nodiscard]] bool counts() const { return is_alive() && leaving.empty(); }
 };

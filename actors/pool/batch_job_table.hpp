@@ -29,7 +29,7 @@ public:
   void close() { is_closing_ = true; }
 
   void submitted(const std::string& name, const receipt& answer, time_point now);
-  void listed(const std::vector<listed_batch_job>& batch_jobs, time_point now);
+  void listed(std::vector<listed_batch_job> batch_jobs, time_point now);
   void query_failed(const std::string& why, time_point now);
   /// Takes news of one batch job that did not come from a query.
   void observe(const listed_batch_job& news, time_point now);
@@ -40,6 +40,8 @@ public:
   void nanny_joined(peer_id nanny, const wire::offer& offer, time_point now);
   void nanny_left(peer_id nanny, const std::string& why, time_point now);
 
+  /// Null if the nanny is of none.
+  batch_job* of_nanny(peer_id nanny);
   std::list<batch_job>& all() { return batch_jobs_; }
   [[nodiscard]] const std::list<batch_job>& all() const { return batch_jobs_; }
   [[nodiscard]] const std::vector<place>& places() const { return places_; }
@@ -57,6 +59,12 @@ private:
   batch_job& adopt(const std::string& name, time_point now);
   void enter(batch_job& x, batch_job_phase next, std::string reason, time_point now);
   void apply(batch_job& x, const listed_batch_job& news, time_point asked, time_point now);
+  void defer(const batch_job& x, const std::string& why, time_point now);
+  void give_up_stuck(batch_job& x, const std::string& cause, time_point now);
+  void dismiss_nannies(batch_job& x, const std::string& cause);
+  void ask_for_log(batch_job& x, time_point now);
+  /// Null if the nanny is not wanted.
+  batch_job* batch_job_of(const wire::offer& offer, time_point now);
   void note_absence(batch_job& x, time_point now);
   void end(batch_job& x, const std::string& cause, bool excused, time_point now);
   void count_early_exit(batch_job& x, const std::string& cause, time_point now);

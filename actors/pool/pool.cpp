@@ -46,13 +46,18 @@ void pool::follow(std::uint32_t demand, const std::map<peer_id, nanny_use>& nann
                   time_point now) {
   demand_ = demand;
   for (auto& x : table_.all())
-    if (const auto found = nannies.find(x.nanny); found != nannies.end())
-      x.idle_since = found->second.busy ? std::nullopt : std::optional{x.idle_since.value_or(now)};
+  {
+    std::optional<bool> is_busy;
+    for (const auto& [nanny, name] : x.nannies)
+      if (const auto found = nannies.find(nanny); found != nannies.end())
+        is_busy = is_busy.value_or(false) || found->second.busy;
+    if (is_busy)
+      x.idle_since = *is_busy ? std::nullopt : std::optional{x.idle_since.value_or(now)};
+  }
 }
 
 void pool::nanny_spent(peer_id nanny, const std::string& why, time_point now) {
-  if (const auto x = std::ranges::find(table_.all(), nanny, &batch_job::nanny);
-      x != table_.all().end() && x->counts())
+  if (auto* x = table_.of_nanny(nanny); x != nullptr && x->counts())
     retire(*x, why, now);
 }
 
@@ -60,9 +65,10 @@ void pool::close(time_point now) {
   // Time enough for a submission that is under way, the cancellation, and a last query.
   closing_until_ = now + 2 * wanted_.waits.command + closing_patience;
   table_.close();
+  queries_.hurry();
   wanted_.minimum = wanted_.maximum = 0;
   for (auto& x : table_.all()) {
-    x.nanny = 0;
+    x.nannies.clear();
     x.cancels = 0;
   }
   for (auto& x : table_.all())
@@ -81,9 +87,9 @@ bool pool::closed(time_point now) const {
 void pool::retire(batch_job& x, std::string why, time_point now) {
   x.leaving = std::move(why);
   out.notes.push_back({false, fmt::format("job.leaving id={}: {}", table_.title(x), x.leaving)});
-  if (x.nanny != 0)
-    out.drains.push_back(x.nanny);
-  else
+  for (const auto& [nanny, name] : x.nannies)
+    out.drains.push_back(nanny);
+  if (!x.has_nanny())
     x.cancel_at = now;
 }
 
@@ -112,9 +118,10 @@ std::optional<time_point> pool::check_deadlines(batch_job& x, time_point now) {
   if (x.counts() && x.state == batch_job_phase::starting) {
     if (now < x.since + wanted_.waits.start)
       return x.since + wanted_.waits.start;
-    const auto why = fmt::format("its nanny did not {} within {} (start_timeout)",
+    const auto why = fmt::format("its nanny did not {} within {} (start_timeout){}",
                                  x.why_nanny_left.empty() ? "join" : "come back",
-                                 format_time(wanted_.waits.start));
+                                 format_time(wanted_.waits.start),
+                                 x.reason.starts_with("its nanny") ? "" : ": " + x.reason);
     if (x.why_nanny_left.empty()) {
       table_.count_failure(x, why, now);
       out.logs.push_back(x.name);
@@ -143,7 +150,7 @@ std::optional<time_point> pool::check_deadlines(batch_job& x, time_point now) {
 /// a few times.
 std::optional<time_point> pool::grow(time_point now) {
   // The first listing may show batch jobs to adopt.
-  if ((wanted_.system != nullptr && !queries_.has_answer()) ||
+  if ((wanted_.system != nullptr ? !queries_.has_answer() : awaits_returns_) ||
       std::ranges::count(table_.all(), batch_job_phase::submitting, &batch_job::state) > 0)
     return std::nullopt;
   std::optional<std::size_t> best;
@@ -204,13 +211,17 @@ std::optional<time_point> pool::ask(time_point now) {
 
 bool pool::has_given_up(peer_id nanny) const {
   return std::ranges::any_of(table_.all(),
-                             [&](const batch_job& x) { return x.nanny == nanny && !x.counts(); });
+                             [&](const batch_job& x) { return x.nannies.contains(nanny) && !x.counts(); });
 }
 
 bool pool::expects_news() const {
   return std::ranges::any_of(table_.all(), [](const batch_job& x) {
     return (x.counts() && x.state != batch_job_phase::running) || (x.failed && x.log_due);
   });
+}
+
+bool pool::has_ended(const std::string& name) const {
+  return std::ranges::none_of(table_.all(), [&](auto& x) { return x.name == name && x.is_alive(); });
 }
 
 std::vector<named_batch_job> pool::live_batch_jobs() const {

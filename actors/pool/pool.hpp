@@ -23,6 +23,8 @@ public:
   [[nodiscard]] error scale(std::uint32_t minimum, std::uint32_t maximum);
   /// Tells the pool how many batch jobs the work could use, and which nannies are busy.
   void follow(std::uint32_t demand, const std::map<peer_id, nanny_use>& nannies, time_point now);
+  /// While this is on, it submits nothing: nannies of an earlier scheduler may still come back.
+  void await_returns(bool on) { awaits_returns_ = on; }
   /// Cancels every batch job, and submits no more.
   void close(time_point now);
 
@@ -65,6 +67,7 @@ public:
   /// The longest that a new nanny is likely to accept work for; zero without a walltime.
   [[nodiscard]] nanoseconds lifetime() const { return table_.lifetime(); }
   [[nodiscard]] std::vector<named_batch_job> live_batch_jobs() const;
+  [[nodiscard]] bool has_ended(const std::string& name) const;
   [[nodiscard]] wire::pool_status status() const { return status_of(wanted_, table_); }
   /// What the pool is doing, in words, to explain why work waits. Empty if there is nothing to say.
   [[nodiscard]] std::string outlook() const { return outlook_of(wanted_, table_); }
@@ -86,9 +89,10 @@ private:
   request wanted_;
   std::string token_;
   std::uint32_t next_number_;
-  query_schedule queries_{wanted_.waits.poll};
+  query_schedule queries_{wanted_.waits.poll_min, wanted_.waits.poll};
   batch_job_table table_{wanted_, token_, queries_, out};
   std::uint32_t demand_ = 0;
+  bool awaits_returns_ = false;
   std::optional<time_point> surplus_since_;
   std::optional<time_point> closing_until_;
 };

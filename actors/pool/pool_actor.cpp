@@ -3,7 +3,8 @@
 #include "actors/base/log.hpp"
 #include "actors/base/overloaded.hpp"
 #include "actors/os/files.hpp"
-#include "actors/pool/backends/batch_script.hpp"
+#include "actors/os/network/sockets.hpp"
+#include "actors/pool/launch/batch_script.hpp"
 
 #include <algorithm>
 #include <fstream>
@@ -15,6 +16,8 @@ namespace {
 /// How long a nanny gets to clean up once its input is closed.
 constexpr std::chrono::seconds shutdown_patience{8};
 constexpr std::streamoff tail_bytes = 2000;
+/// After one query, so that the end of many batch jobs does not flood the batch system.
+constexpr std::size_t inquiries_max = 8;
 
 std::string tail_of(const std::string& path) {
   std::ifstream file{path, std::ios::ate};
@@ -57,12 +60,20 @@ std::optional<time_point> pool_actor::settle() {
 
 void pool_actor::submit(const batch_job_label& label) {
   const auto& wanted = pool_.wanted();
-  auto line = wanted.system->submit(wanted);
-  line.input = batch_script(wanted, label);
-  children_.run(line, wanted.waits.command,
-                [this, name = label.name](const command_result& result) {
-                  pool_.submitted(name, pool_.wanted().system->read_receipt(result), hub_.now());
+  children_.run(wanted.system->submit(wanted, label, batch_script(wanted, label), cluster_line_),
+                wanted.waits.command, [this, name = label.name](const command_result& result) {
+                  const auto answer = pool_.wanted().system->read_receipt(result);
+                  pool_.submitted(name, answer, hub_.now());
+                  if (answer.outcome == receipt::verdict::refused ||
+                      answer.outcome == receipt::verdict::deferred)
+                    remove(name); // A part of it may have been taken.
                 });
+}
+
+void pool_actor::remove(const std::string& name) {
+  if (const auto& wanted = pool_.wanted(); wanted.system->keeps_ended())
+    children_.run(wanted.system->cancel(wanted, {{name}}), wanted.waits.command,
+                  [](const command_result&) {});
 }
 
 void pool_actor::attach(const batch_job_label& label) {
@@ -72,7 +83,7 @@ void pool_actor::attach(const batch_job_label& label) {
     constexpr int ssh_failure = 255;
     attached_.erase(label.name);
     auto reason = status ? "it ended with " + os::describe(*status) : "it had to be killed";
-    if (!label.host.empty() && status && status->exit_code == ssh_failure)
+    if (pool_.wanted().kind == "ssh" && status && status->exit_code == ssh_failure)
       reason = "ssh could not reach " + label.host + ", was not let in, or lost the connection";
     pool_.observe({.name = label.name, .state = batch_job_state::ended, .reason = reason},
                   hub_.now());
@@ -88,6 +99,8 @@ void pool_actor::attach(const batch_job_label& label) {
                          .environment = os::current_environment(),
                          .descriptors = {{0, theirs.get()}, {1, log.get()}, {2, log.get()}}},
                         ended);
+    if (wanted.outlives_scheduler)
+      children_.spare(process);
     attached_[label.name] = {process, std::move(ours)};
     pool_.submitted(label.name, {receipt::verdict::accepted}, hub_.now());
   } catch (const std::system_error& failure) {
@@ -99,11 +112,39 @@ void pool_actor::query() {
   const auto& wanted = pool_.wanted();
   children_.run(wanted.system->query(wanted, pool_.live_batch_jobs()), wanted.waits.command,
                 [this](const command_result& result) {
-                  if (const auto batch_jobs = pool_.wanted().system->read_listing(result))
-                    pool_.listed(*batch_jobs, hub_.now());
-                  else
-                    pool_.query_failed(result.complaint(), hub_.now());
+                  auto listing = pool_.wanted().system->read_listing(result);
+                  if (!listing)
+                    return pool_.query_failed(result.complaint(), hub_.now());
+                  auto unclear = pool_.live_batch_jobs();
+                  std::erase_if(unclear, [&](const named_batch_job& x) {
+                    const auto found = std::ranges::find(*listing, x.name, &listed_batch_job::name);
+                    return x.id.number.empty() ||
+                           (found != listing->end() && found->state != batch_job_state::stuck);
+                  });
+                  unclear.resize(std::min(unclear.size(), inquiries_max));
+                  inquire(std::move(*listing), std::move(unclear));
                 });
+}
+
+void pool_actor::inquire(std::vector<listed_batch_job> listing,
+                         std::vector<named_batch_job> unclear) {
+  const auto& wanted = pool_.wanted();
+  while (!unclear.empty()) {
+    const auto job = std::move(unclear.back());
+    unclear.pop_back();
+    const bool is_listed = std::ranges::count(listing, job.name, &listed_batch_job::name) > 0;
+    if (const auto line = wanted.system->inquire(wanted, job.id, is_listed))
+      return children_.run(*line, wanted.waits.command, [=, this](const command_result& result) {
+        auto completed = listing;
+        if (const auto news = pool_.wanted().system->read_inquiry(result, is_listed);
+            news && (news->name.empty() || news->name == job.name)) {
+          std::erase_if(completed, [&](const auto& x) { return x.id.number == job.id.number; });
+          completed.push_back({job.name, job.id, news->state, news->reason});
+        }
+        inquire(std::move(completed), unclear);
+      });
+  }
+  pool_.listed(listing, hub_.now());
 }
 
 void pool_actor::cancel(const std::vector<named_batch_job>& batch_jobs) {
@@ -113,8 +154,12 @@ void pool_actor::cancel(const std::vector<named_batch_job>& batch_jobs) {
     if (wanted.system != nullptr) {
       groups[each.id.number.empty() ? each.name : each.id.site].push_back(each);
     } else if (const auto found = attached_.find(each.name); found != attached_.end()) {
-      found->second.input.reset();
+      if (const auto input = std::move(found->second.input); input && wanted.outlives_scheduler)
+        os::send_some(input.get(), std::array{std::string_view{"\n"}});
       children_.set_deadline(found->second.process, hub_.now() + shutdown_patience);
+    } else {
+      pool_.observe({.name = each.name, .state = batch_job_state::ended, .reason = "it was dismissed"},
+                    hub_.now());
     }
   for (const auto& each : groups)
     children_.run(wanted.system->cancel(wanted, each.second), wanted.waits.command,
@@ -125,6 +170,15 @@ void pool_actor::cancel(const std::vector<named_batch_job>& batch_jobs) {
 }
 
 void pool_actor::read_log(const std::string& name) {
+  if (const auto& wanted = pool_.wanted(); wanted.system != nullptr && !wanted.system->shares_files())
+    return children_.run(wanted.system->read_log(wanted, name), wanted.waits.command,
+                         [this, name](const command_result& result) {
+                           const auto& text = result.out;
+                           const auto size = std::min<std::size_t>(text.size(), tail_bytes);
+                           pool_.log_read(name, text.substr(text.size() - size, size > 0 ? size - 1 : 0));
+                           if (pool_.has_ended(name))
+                             remove(name);
+                         });
   const auto tail = std::make_shared<std::string>();
   hub_.offload(
       helper::log_reader,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/pool/backends/child_set.hpp"
+#include "actors/pool/launch/child_set.hpp"
 #include "actors/pool/pool.hpp"
 
 namespace roost::pool {
@@ -26,6 +26,9 @@ private:
   void submit(const batch_job_label& label);
   void attach(const batch_job_label& label);
   void query();
+  /// Asks about these batch jobs one by one, and then gives the pool the completed listing.
+  void inquire(std::vector<listed_batch_job> listing, std::vector<named_batch_job> unclear);
+  void remove(const std::string& name);
   void cancel(const std::vector<named_batch_job>& batch_jobs);
   void read_log(const std::string& name);
 

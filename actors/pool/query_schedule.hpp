@@ -11,7 +11,11 @@ namespace roost::pool {
 /// often. One query is under way at a time.
 class query_schedule {
 public:
-  explicit query_schedule(std::chrono::nanoseconds interval_max) : interval_max_{interval_max} {}
+  query_schedule(std::chrono::nanoseconds interval_min, std::chrono::nanoseconds interval_max)
+      : interval_min_{std::min(interval_min, interval_max)}, interval_max_{interval_max} {}
+
+  /// For the few queries of a pool that closes, which somebody waits for.
+  void hurry() { interval_min_ = std::min<std::chrono::nanoseconds>(interval_min_, std::chrono::seconds{1}); }
 
   void asked(time_point now) { asked_at_ = now; }
   /// `failure` is empty if the query succeeded.
@@ -28,6 +32,7 @@ public:
   [[nodiscard]] const std::string& failure() const { return failure_; }
 
 private:
+  std::chrono::nanoseconds interval_min_;
   std::chrono::nanoseconds interval_max_;
   std::chrono::nanoseconds interval_{};
   time_point next_{};

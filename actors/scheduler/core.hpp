@@ -130,7 +130,7 @@ private:
   membership membership_{graph_,    placement_, replication_, provision_, admission_,
                          attempts_, orders_,    overview_,    out};
   persistence persistence_{graph_, placement_, replication_, actors_, callers_,
-                           gangs_, locks_,     queues_,      orders_};
+                           gangs_, locks_,     queues_,      orders_, provision_};
   stray_objects strays_{graph_, placement_};
 };
 

@@ -74,6 +74,7 @@ private:
       return hub_->quit(); // The jobs are left for the next scheduler.
     for (auto& each : core_.supply().pools())
       each.close(hub_->now());
+    core_.supply().scaled().clear();
     if (is_journalled_ && why.is<cancelled>())
       forget_peers();
   }
@@ -166,6 +167,8 @@ private:
 
   std::optional<time_point> settle_pools() {
     std::optional<time_point> next;
+    for (auto& each : core_.supply().pools())
+      each.await_returns(core_.is_recovering());
     for (auto& each : pools_)
       next = earliest(next, each.settle());
     for (auto& each : core_.supply().pools()) {

@@ -19,6 +19,7 @@ inline constexpr std::chrono::seconds spare_lifetime{1};
 
 class actor_services;
 class kept_state;
+class stop_notice;
 
 using value_sink = std::function<void(value_encoder&)>;
 
@@ -33,6 +34,7 @@ struct running_task {
   std::size_t outputs = 0; ///< If not 0, it gives so many values in place of a result.
   std::uint64_t item = 0;  ///< If not 0, its result is to be that item of its generator, from 1.
   bool profiles_memory = false;
+  int stop_signal = 0; ///< What tells its command to stop; 0 for SIGTERM.
 };
 
 /// Runs one kind of task: native functions, commands, or another language's.
@@ -91,6 +93,7 @@ public:
   /// Has the whole state checked once the running task has ended, however short it was.
   virtual void note_change() = 0;
   virtual actor_services& as_actor() = 0;
+  virtual stop_notice& stopping() = 0;
 };
 
 /// The worker that this process is, or null.

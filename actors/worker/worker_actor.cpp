@@ -63,6 +63,8 @@ void worker_actor::received(channel_id /*channel*/, wire::message&& message,
       on_side_call(std::move(each));
     return;
   }
+  if (const auto* notice = std::get_if<wire::stop_notice>(&message))
+    return on_stop_notice(*notice);
   if (std::holds_alternative<wire::answer>(message) ||
       std::holds_alternative<wire::peer_gone>(message)) {
     session_->receive(message);

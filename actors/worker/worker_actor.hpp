@@ -58,8 +58,9 @@ public:
   void report(const wire::waiting& waits) override;
   [[nodiscard]] bool is_awaited() const override { return sleepers_ > 0; }
 
-  /// Called on the broker's thread. Set it before `run`.
+  /// Called on the broker's thread. Set them before `run`.
   std::function<void(wire::invocation)> on_side_call;
+  std::function<void(const wire::stop_notice&)> on_stop_notice;
 
 private:
   void start(hub& host) override;

@@ -167,6 +167,15 @@ struct SavedQueueRequest {
   taken @1 :List(Id);
 }
 
+struct SavedBounds {
+  # What `roost scale` has set for a pool, and what the pool's file said then.
+  pool @0 :Text;
+  minimum @1 :UInt32;
+  maximum @2 :UInt32;
+  fileMinimum @3 :UInt32;
+  fileMaximum @4 :UInt32;
+}
+
 struct SavedSmallTables $Common.root {
   # Small tables, which are written whole.
   gangs @0 :List(SavedGang);
@@ -176,4 +185,5 @@ struct SavedSmallTables $Common.root {
   lockClaims @4 :List(Client.ClaimLock); # Those of one lock in the order of their turns.
   checkpoints @5 :List(SavedCheckpoints);
   queueRequests @6 :List(SavedQueueRequest); # The limits, and those that wait or have taken items.
+  poolBounds @7 :List(SavedBounds);
 }

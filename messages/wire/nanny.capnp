@@ -40,6 +40,8 @@ struct Assignment {
   wantedOutputs @8 :Data; # If it has many outputs: a byte for each, 0 unless it is still needed.
   item @9 :UInt64;        # If it is to make one lost item of a stream again: which, from 1.
   profilesMemory @10 :Bool;
+  graceMs @11 :UInt32;    # Between telling it to stop and killing it.
+  stopSignal @12 :UInt32; # 0 for SIGTERM.
 }
 
 struct Assign {

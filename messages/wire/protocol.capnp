@@ -167,6 +167,7 @@ struct NannyToWorker $Common.conversation {
     invoke @5 :Actors.Invoke;
     answer @6 :Actors.Answer;
     peerGone @7 :Transfer.PeerGone;
+    stopNotice @8 :Worker.StopNotice;
   }
 }
 

@@ -107,6 +107,8 @@ struct TaskSpec {
   isCommand @20 :Bool;      # Its arguments are a roost::command, or a list that ends with one.
   gpuShare @21 :UInt32;     # If not 0, it needs only so many thousandths of its one GPU.
   gpuMemory @22 :UInt64;    # Its budget on each of its GPUs.
+  graceNs @23 :Int64;       # Between telling it to stop and killing it.
+  stopSignal @24 :UInt32;   # What tells a command to stop.
 }
 
 struct Call {

@@ -21,6 +21,7 @@ struct Done {
   outputs @7 :List(Tasks.Outcome);
   outputReservations @8 :List(UInt64);
   leftBytes @9 :UInt64;
+  wasStopped @10 :Bool; # It ended after it had been told to stop, so its outcome may be unfinished work.
 }
 
 struct Reserve {
@@ -60,6 +61,12 @@ struct Placed {
   request @0 :UInt64;
   location @1 :Tasks.Location;
   error @2 :Failure;
+}
+
+struct StopNotice {
+  # The task is about to be stopped.
+  id @0 :Id;
+  graceBegins @1 :Bool; # A command now gets its signal.
 }
 
 struct Exit {} # The worker, or its actor, is to end in order. It is killed if that takes too long.

@@ -38,6 +38,16 @@ client client::connect(const std::string& cluster_file, const connect_options& o
   return client{std::move(link)};
 }
 
+client client::allocated() {
+  if (!has_further_nodes())
+    return local();
+  auto cluster = std::make_unique<allocation_cluster>();
+  auto joined = connect(cluster->cluster_file());
+  joined.connection_->own(std::move(cluster));
+  await_all_nodes(joined);
+  return joined;
+}
+
 client client::current() {
   if (this_worker() == nullptr)
     throw error{invalid_request{{}, "client::current was called outside a task"}};

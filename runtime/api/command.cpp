@@ -39,9 +39,13 @@ future<void> client::run(const command& what, output_handler on_output) const {
 
 future<void> client::run_gang(const gang_shape& shape, const command& what,
                               output_handler on_output) const {
-  const bool takes_output = !!on_output;
+  const auto spec = [&, takes_output = !!on_output] {
+    if (what.stdout_file || what.stderr_file)
+      throw error{invalid_request{{}, "a gang's members would all write to the same files"}};
+    return spec_for(*session_, what, options_, takes_output);
+  };
   return future<void>{submit_gang(
-      *session_, [&] { return spec_for(*session_, what, options_, takes_output); }, shape,
+      *session_, spec, shape,
       [&](value_writer to) { write_value(to, what); }, adapt(std::move(on_output)))};
 }
 

@@ -126,7 +126,21 @@ std::vector<field> fields_of(pool_options& x) {
           key("start_timeout", x.start_timeout),
           key("command_timeout", x.command_timeout),
           key("poll_interval", x.poll_interval),
-          key("drain_margin", x.drain_margin)};
+          key("drain_margin", x.drain_margin),
+          key("nodes", x.nodes),
+          key("job_cpu", x.job_cpu),
+          key("job_mem", x.job_mem),
+          key("shebang", x.shebang),
+          key("job_script_epilogue", x.job_script_epilogue),
+          key("command_options", x.command_options),
+          key("container", x.container),
+          word("container_runtime", x.container_runtime),
+          key("container_options", x.container_options),
+          key("wrapper", x.wrapper),
+          key("python", x.python),
+          key("image", x.image),
+          key("pod_template", x.pod_template),
+          key("namespace", x.kube_namespace)};
 }
 
 std::vector<field> fields_of(cluster_config& x) {
@@ -137,6 +151,7 @@ std::vector<field> fields_of(cluster_config& x) {
           key("lineage", x.lineage),
           key("dashboard", x.dashboard),
           key("state", x.state),
+          key("contact_address", x.contact_address),
           {"pool", [](const toml_value&) {}}};
 }
 
@@ -198,7 +213,13 @@ cluster_config read_document(const toml_value& document, const fs::path& folder)
       read_table(table, fields_of(added), added.name);
     }
   }
-  for (auto* path : {&config.cluster_file, &config.log_directory, &config.state})
+  std::vector paths{&config.cluster_file, &config.log_directory, &config.state};
+  for (auto& each : config.pools) {
+    paths.push_back(&each.pod_template);
+    if (std::error_code absent; !each.container.empty() && fs::exists(folder / each.container, absent) && each.container_runtime != "podman")
+      paths.push_back(&each.container);
+  }
+  for (auto* path : paths)
     if (const char* home = std::getenv("HOME"); // NOLINT(concurrency-mt-unsafe)
         path->starts_with("~/") && home != nullptr)
       path->replace(0, 1, home);

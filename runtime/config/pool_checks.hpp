@@ -29,6 +29,10 @@ std::vector<pool::request> requests_of(const cluster_config& config);
 
 /// Gives the request its nanny's flags. Its slots, memory and margin must be set.
 void add_nanny_flags(const pool_options& given, pool::request& into);
+/// Gives the request the words that its nanny runs under. Its GPUs and folders must be set.
+void add_wrapper(const pool_options& given, pool::request& into);
+/// What a nanny offers of the memory that a batch job has on its node.
+std::uint64_t memory_to_offer(std::uint64_t granted);
 /// Every flag of `roost nanny`.
 std::vector<std::string> known_nanny_flags();
 

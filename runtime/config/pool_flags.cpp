@@ -21,6 +21,7 @@ using std::chrono::nanoseconds;
 const std::map<std::string, std::string> pools_own{{"--cluster", ""},
                                                    {"--name", ""},
                                                    {"--job", ""},
+                                                   {"--outlive-input", ""},
                                                    {"--workers", "processes"},
                                                    {"--host-memory", "memory"},
                                                    {"--gpus", "gpus"},

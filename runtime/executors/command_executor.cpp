@@ -1,6 +1,8 @@
 #include "actors/os/process.hpp"
 #include "actors/os/process_tree.hpp"
 #include "actors/os/shortage.hpp"
+#include "actors/worker/tasks/stop_notice.hpp"
+#include "runtime/executors/command_files.hpp"
 #include "runtime/executors/executors.hpp"
 #include "runtime/executors/gang_command.hpp"
 
@@ -11,6 +13,7 @@
 #include <filesystem>
 #include <poll.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <system_error>
 #include <unistd.h>
 
@@ -20,12 +23,18 @@ namespace {
 
 constexpr std::size_t stderr_tail_bytes = 2 << 10;
 
+/// Whether a signal of the kind that batch systems send has ended it, or the child of its shell.
+bool may_be_of_batch_system(const os::exit_status& status) {
+  const int signal = status.signal.value_or(status.exit_code.value_or(0) - 128);
+  return signal == SIGTERM || signal == SIGINT || signal == SIGUSR1 || signal == SIGUSR2;
+}
+
 /// A command that runs, and what it prints.
 class running_command {
 public:
   running_command(const command& what, std::optional<gang_command>& gang,
                   const command_hooks& hooks)
-      : hooks_{hooks}, gang_{gang} {
+      : hooks_{hooks}, gang_{gang}, files_{what, this_worker()->current().attempt <= 1} {
     auto out = os::make_pipe();
     auto err = os::make_pipe();
     const bool has_directory = ::access(what.directory.c_str(), X_OK) == 0;
@@ -47,11 +56,22 @@ public:
   }
 
   os::exit_status await_exit() {
+    auto& stopping = this_worker()->stopping();
+    stopping.on_grace([this, signal = this_worker()->current().stop_signal] {
+      pollfd ended{child_.exit_watch.get(), POLLIN, 0};
+      return ::poll(&ended, 1, 0) == 0 && ::kill(-child_.pid, signal != 0 ? signal : SIGTERM) == 0;
+    });
     while (!objection_ && !pass_output(child_.exit_watch.get(), gang_ ? gang_->flush(false) : -1)) {
     }
+    stopping.on_grace({});
     if (objection_)
       ::kill(-child_.pid, SIGKILL);
-    return os::reap(child_.pid);
+    const auto status = os::reap(child_.pid);
+    if (may_be_of_batch_system(status))
+      stopping.await_signal();
+    if (stopping.is_stopped())
+      await_group();
+    return status;
   }
 
   /// Reads the remaining output. Call it once no process is left that could write more.
@@ -67,6 +87,14 @@ public:
   [[nodiscard]] const std::string& stderr_tail() const { return stderr_tail_; }
 
 private:
+  /// A shell dies of the signal at once, while the program that it started is still saving its
+  /// progress. The nanny ends this wait when the grace is over.
+  void await_group() {
+    constexpr int interval_ms = 10;
+    while (!objection_ && ::waitpid(-child_.pid, nullptr, WNOHANG) >= 0)
+      pass_output(-1, interval_ms);
+  }
+
   /// Waits for output and passes it on. Returns whether the descriptor `also` is readable.
   bool pass_output(int also, int timeout_ms) {
     std::array<pollfd, 3> watched{
@@ -85,13 +113,9 @@ private:
     if (size == 0)
       return pipes_[stream].reset();
     const std::string_view bytes{buffer.data(), size};
-    if (gang_)
-      gang_->print(stream == 1, bytes);
-    else
-      this_worker()->print(stream == 1, bytes);
     try {
-      if (hooks_.on_output && !objection_)
-        hooks_.on_output(stream == 1, bytes);
+      if (!files_.write(stream == 1, bytes))
+        pass_to_client(stream == 1, bytes);
     } catch (...) {
       objection_ = std::current_exception();
     }
@@ -101,8 +125,18 @@ private:
     }
   }
 
+  void pass_to_client(bool is_stderr, std::string_view bytes) {
+    if (gang_)
+      gang_->print(is_stderr, bytes);
+    else
+      this_worker()->print(is_stderr, bytes);
+    if (hooks_.on_output && !objection_)
+      hooks_.on_output(is_stderr, bytes);
+  }
+
   const command_hooks& hooks_;
   std::optional<gang_command>& gang_;
+  command_files files_;
   std::exception_ptr objection_;
   os::child child_;
   std::array<os::descriptor, 2> pipes_;
@@ -149,7 +183,7 @@ void run_command(const command& what, const command_hooks& hooks) {
     gang.emplace();
   auto running = start(what, gang, hooks);
   const auto status = running.await_exit();
-  if (gang && status.exit_code != 0)
+  if (gang && status.exit_code != 0 && !this_worker()->stopping().is_stopped())
     gang->place().announce_failure();
   os::sweep_until_done(others);
   running.drain();

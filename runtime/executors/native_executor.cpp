@@ -1,3 +1,4 @@
+#include "actors/worker/tasks/stop_notice.hpp"
 #include "runtime/executors/executors.hpp"
 #include "runtime/executors/recorded_command.hpp"
 #include "runtime/tasks/registry.hpp"
@@ -29,6 +30,10 @@ void native_executor::finish() {
 
 bool detail::has_many_outputs() {
   return this_worker() != nullptr && this_worker()->current().outputs > 0;
+}
+
+bool should_stop() {
+  return this_worker() != nullptr && this_worker()->stopping().should_stop();
 }
 
 task_info this_task() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actors/client/client_actor.hpp"
+#include "runtime/hosting/allocation_cluster.hpp"
 #include "runtime/hosting/local_cluster.hpp"
 
 #include <roost/client.hpp>
@@ -21,6 +22,8 @@ public:
   connection& operator=(const connection&) = delete;
   ~connection() { close(); }
 
+  /// Has the cluster end when this connection closes.
+  void own(std::unique_ptr<allocation_cluster> cluster) { carrier_->nodes = std::move(cluster); }
   [[nodiscard]] client_session& session() const { return *session_; }
   /// Waits until the scheduler has accepted this client. Throws if the cluster cannot be used.
   void await_welcome(deadline until);
@@ -33,6 +36,7 @@ private:
     std::shared_ptr<client_actor> actor;
     std::unique_ptr<local_cluster> cluster;
     std::thread thread{};
+    std::unique_ptr<allocation_cluster> nodes{};
   };
 
   std::shared_ptr<client_session> session_;

@@ -5,7 +5,9 @@
 #include "actors/os/memory/host_limits.hpp"
 #include "actors/os/memory/shared_memory.hpp"
 #include "actors/os/process.hpp"
+#include "actors/pool/backends/batch_system.hpp"
 #include "actors/scheduler/scheduler_actor.hpp"
+#include "runtime/config/pool_checks.hpp"
 #include "runtime/executors/executors.hpp"
 #include "runtime/hosting/local_listening.hpp"
 #include "runtime/hosting/pooled_cluster.hpp"
@@ -144,15 +146,27 @@ const std::vector<std::string>& program_arguments() {
   return arguments_of_init();
 }
 
+unsigned own_cores() {
+  const auto granted = pool::own_allocation().second.cores;
+  return granted > 0 ? std::min(granted, os::host_cpus()) : os::host_cpus();
+}
+
+std::uint64_t own_memory() {
+  const auto granted = pool::own_allocation().second.memory;
+  // Under a cgroup's limit, the reserve has been taken off already.
+  return granted > 0 && granted < os::host_memory_bytes() ? memory_to_offer(granted)
+                                                          : os::usable_memory_bytes();
+}
+
 nanny_settings settings_for(const local_options& options) {
   require(options.workers >= 0 && options.workers <= slots_max,
           fmt::format("workers is {}, and must be between 1 and {}", options.workers, slots_max));
-  const auto memory = options.host_memory > 0 ? options.host_memory : os::usable_memory_bytes();
+  const auto memory = options.host_memory > 0 ? options.host_memory : own_memory();
   nanny_settings settings{
       .offer = {.name = "local",
                 .host = os::host_name(),
                 .slots =
-                    options.workers > 0 ? static_cast<unsigned>(options.workers) : os::host_cpus(),
+                    options.workers > 0 ? static_cast<unsigned>(options.workers) : own_cores(),
                 .memory = memory,
                 .gpus = os::host_gpus()},
       .default_budget = options.memory,

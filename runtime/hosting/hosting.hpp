@@ -42,6 +42,11 @@ void require_init(const char* caller);
 /// The program's arguments, as `init` got them.
 const std::vector<std::string>& program_arguments();
 
+/// What this process may use of its host: no more than a batch system has granted it there, which
+/// not every site enforces.
+unsigned own_cores();
+std::uint64_t own_memory();
+
 /// A nanny's settings for these options, with defaults from what this host has. Throws
 /// `invalid_request`.
 nanny_settings settings_for(const local_options& options);

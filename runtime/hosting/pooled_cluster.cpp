@@ -5,10 +5,11 @@
 #include "actors/os/memory/shared_memory.hpp"
 #include "actors/os/network/interfaces.hpp"
 #include "actors/os/process.hpp"
-#include "actors/pool/backends/batch_script.hpp"
+#include "actors/pool/launch/batch_script.hpp"
 #include "actors/pool/pool.hpp"
 #include "actors/worker/executor.hpp"
 #include "runtime/config/pool_checks.hpp"
+#include "runtime/hosting/allocation_cluster.hpp"
 #include "runtime/hosting/hosting.hpp"
 #include "runtime/hosting/serving.hpp"
 #include "runtime/tasks/client_parts.hpp"
@@ -23,9 +24,9 @@ ROOST_FIELDS(pool_options, name, kind, cores, processes, memory, gpus, resources
              minimum, maximum, queue, account, job_extra_directives, job_directives_skip,
              job_script_prologue, worker_extra_args, hosts, ssh_options, interface, local_directory,
              program, death_timeout, idle_timeout, start_timeout, command_timeout, poll_interval,
-             drain_margin);
+             drain_margin, nodes, job_cpu, job_mem, shebang, job_script_epilogue, command_options, container, container_runtime, container_options, wrapper, python, image, pod_template, kube_namespace);
 ROOST_FIELDS(cluster_config, cluster_file, pools, log_directory, listen, liveness, lineage,
-             dashboard, state);
+             dashboard, state, contact_address);
 
 namespace {
 
@@ -103,7 +104,8 @@ void serve_pools(const cluster_config& config, std::optional<pid_t> owner,
                             .state_directory = config.state,
                             .pools = requests_of(config),
                             .owner = owner,
-                            .listening = listening};
+                            .listening = listening,
+                            .contact_address = config.contact_address};
   make_log_directory(options.pools.front().log_directory);
   serve_scheduler(options);
 }
@@ -126,6 +128,7 @@ void serve_as_pools_scheduler() {
       decode<orders>(os::read_file(os::shared_path(orders_file)).value_or(""));
   try {
     serve_pools(config, owner, [&] { tell("\n"); });
+    remove_allocation_folder(config.cluster_file); // Its owner may have been killed.
   } catch (const error& failure) {
     tell(failure.message());
     ::_exit(1);

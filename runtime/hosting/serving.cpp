@@ -43,6 +43,21 @@ std::vector<std::string> listen_for_stores(hub& host, channel_id scheduler,
   }
 }
 
+/// A nanny that has only a copy of the cluster file finds a restarted scheduler at the old port.
+std::vector<std::string> listen_as_before(hub& host, const scheduler_options& options,
+                                          const std::string& key) {
+  if (!options.state_directory.empty() && !options.pools.empty() && options.listen.ends_with(":0"))
+    try {
+      const auto before = read_cluster_file(options.cluster_file).addresses.back();
+      return host.listen(options.listen.substr(0, options.listen.size() - 2) +
+                             before.substr(before.rfind(':')),
+                         key);
+    } catch (const error& failure) {
+      log::debug("scheduler", "taking a new port: {}", failure.message());
+    }
+  return host.listen(options.listen, key);
+}
+
 /// Checks the flags before the wait for a scheduler, which may be long.
 void check_flags(const nanny_options& options) {
   try {
@@ -52,7 +67,7 @@ void check_flags(const nanny_options& options) {
     throw error{invalid_request{{}, std::string{"--listen: "} + fault.what()}};
   }
   const auto& host = options.host;
-  if (const auto all = host.host_memory > 0 ? host.host_memory : os::usable_memory_bytes();
+  if (const auto all = host.host_memory > 0 ? host.host_memory : own_memory();
       host.memory > all)
     throw error{invalid_request{{},
                                 fmt::format("--memory gives one worker {}, and this host offers {} "
@@ -147,7 +162,9 @@ void serve_scheduler(const scheduler_options& options) {
   os::raise_descriptor_limit();
   os::descriptor cluster_file;
   const auto open = [&](hub& host) {
-    const route cluster{.addresses = host.listen(options.listen, key), .key = key};
+    route cluster{.addresses = listen_as_before(host, options, key), .key = key};
+    if (!options.contact_address.empty())
+      cluster.addresses.insert(cluster.addresses.begin(), options.contact_address);
     cluster_file = write_cluster_file(options.cluster_file, cluster);
     log::info("scheduler", "scheduler.listening addresses={} cluster_file={}",
               fmt::format("{}", fmt::join(cluster.addresses, ",")), options.cluster_file);
@@ -201,6 +218,7 @@ void serve_nanny(const nanny_options& options) {
   const auto piped = options.cluster_file == "-" ? cluster_file_from_input() : os::descriptor{};
   if (piped)
     settings.end_on = STDIN_FILENO;
+  settings.outlives_input = options.outlives_input;
   const auto finder =
       std::make_shared<cluster_finder>(piped ? os::shared_path(piped.get()) : options.cluster_file);
   settings.drain_grace = std::chrono::ceil<nanoseconds>(options.drain_grace);

@@ -22,6 +22,7 @@ struct scheduler_options {
   std::vector<pool::request> pools{};
   std::optional<int> owner{};        ///< The scheduler ends when this process does.
   std::function<void()> listening{}; ///< Called once the cluster file is written.
+  std::string contact_address{};     ///< The first address in that file, if it is not `listen`.
 };
 
 struct nanny_options {
@@ -38,7 +39,8 @@ struct nanny_options {
   std::string interface{};
   std::optional<seconds> lifetime{};
   std::optional<seconds> drain_at{}; ///< When to start draining, in seconds since 1970.
-  std::string job{};                 ///< The batch job that it runs in, as `POOL/NAME`.
+  std::string job{};                 ///< The batch job that it runs in, as `POOL/NAME[/ID]`.
+  bool outlives_input = false;       ///< With `--cluster -`: only a further line ends it.
 };
 
 void serve_scheduler(const scheduler_options& options);

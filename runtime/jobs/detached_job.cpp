@@ -10,7 +10,7 @@ namespace roost {
 
 namespace {
 
-constexpr std::int64_t format_version = 2;
+constexpr std::int64_t format_version = 3;
 constexpr std::string_view version_field = "roost job";
 
 /// The scheduler's limit on one client's unfinished tasks, and what it counts for each task.
@@ -19,7 +19,7 @@ constexpr std::size_t task_overhead_bytes = 528;
 
 /// The margin keeps a page small enough to be inline, however its texts are padded.
 constexpr std::size_t page_bytes_max = wire::inline_bytes_max - (4 << 10);
-constexpr std::size_t entry_overhead_bytes = 128;
+constexpr std::size_t entry_overhead_bytes = 160;
 constexpr std::size_t branches_max = 1024;
 constexpr std::size_t cancelled_ids_max = 1 << 16;
 
@@ -56,23 +56,27 @@ std::vector<object_id> list_jobs(const client& cluster) {
   return ask_about_jobs(parts_of(cluster).session, wire::list_jobs{}).jobs;
 }
 
-job_builder::job_builder(const task_options& options, job_description about,
-                         std::uint32_t gang_size_min)
-    : spec_{spec_for(recorded_command_function, options)}, about_{std::move(about)} {
+job_builder::job_builder(job_description about, std::uint32_t gang_size_min)
+    : gang_size_min_{gang_size_min}, about_{std::move(about)} {
   refuse_above(page_bytes_max, encode(about_).size(), "the size of a job's command in bytes");
-  spec_.is_command = true;
-  spec_.gang.size = gang_size_min > 0 ? gang_size_min : about_.gang_size;
-  spec_.gang.size_max = gang_size_min > 0 ? about_.gang_size : 0;
 }
 
-void job_builder::add(const command& what, job_input input) {
+void job_builder::add(const command& what, const task_options& options, job_input input) {
+  auto spec = spec_for(recorded_command_function, options);
+  spec.label = what.arguments.at(0).substr(0, 200);
+  spec.is_command = true;
+  spec.gang.size = gang_size_min_ > 0 ? gang_size_min_ : about_.gang_size;
+  spec.gang.size_max = gang_size_min_ > 0 ? about_.gang_size : 0;
   auto arguments = encode(what);
   refuse_above(wire::inline_bytes_max, arguments.size(), "the size of a detached command in bytes");
   refuse_above(page_bytes_max, entry_bytes(input),
                "the size of a detached command's input in bytes");
   bytes_ += task_overhead_bytes + arguments.size();
+  if (specs_.empty() || specs_.back() != spec)
+    for (const auto& each : specs_.emplace_back(std::move(spec)).environment.variables)
+      bytes_ += each.size();
   refuse_above(job_bytes_max, bytes_, "the size of a detached job's commands in bytes");
-  tasks_.push_back({what.arguments.at(0).substr(0, 200), std::move(arguments), std::move(input)});
+  tasks_.push_back({specs_.size() - 1, std::move(arguments), std::move(input)});
 }
 
 object_id job_builder::submit(const client& cluster) && {
@@ -81,7 +85,10 @@ object_id job_builder::submit(const client& cluster) && {
   // gives the gate a value, they all fail.
   const auto gate = session.mint_id();
   session.send(wire::promise{gate});
-  send_tasks(session, gate);
+  std::vector gates{gate};
+  if (!awaited_.empty() && !tasks_.empty())
+    gates.push_back(send_barrier(session));
+  send_tasks(session, gates);
   const auto pages = put_pages(session);
   const auto root = put(session, [&](value_writer to) {
     const auto fields = to.record(4);
@@ -97,16 +104,33 @@ object_id job_builder::submit(const client& cluster) && {
   return root.id();
 }
 
-void job_builder::send_tasks(client_session& session, object_id gate) {
+/// A task that does nothing but depend on all the awaited ones, so that each of this job's tasks
+/// need only depend on it.
+object_id job_builder::send_barrier(client_session& session) const {
+  constexpr std::size_t inputs_max = 2'000'000;
+  refuse_above(inputs_max, awaited_.size(), "the unfinished tasks that a job waits for");
+  wire::submit batch{.spec = spec_for(recorded_command_function, {.workers = specs_.front().workers}),
+                     .detached = true};
+  batch.spec.label = "the wait for earlier jobs";
+  auto& call = batch.calls.emplace_back(wire::call{
+      .id = session.mint_id(), .arguments = encode(command{.arguments = {"/bin/sh", "-c", ""}})});
+  for (const auto& each : awaited_)
+    call.inputs.push_back(each.id());
+  const auto id = call.id;
+  session.send(std::move(batch));
+  return id;
+}
+
+void job_builder::send_tasks(client_session& session, const std::vector<object_id>& gates) {
   for (auto next = tasks_.begin(); next != tasks_.end();) {
-    wire::submit batch{.spec = spec_, .detached = true};
-    batch.spec.label = next->program;
-    for (std::size_t bytes = 0; next != tasks_.end() && next->program == batch.spec.label &&
+    const auto spec = next->spec;
+    wire::submit batch{.spec = specs_[spec], .detached = true};
+    for (std::size_t bytes = 0; next != tasks_.end() && next->spec == spec &&
                                 bytes < wire::message_bytes_target;
          ++next) {
       next->id = session.mint_id();
       batch.calls.push_back(
-          {.id = next->id, .arguments = std::move(next->arguments), .inputs = {gate}});
+          {.id = next->id, .arguments = std::move(next->arguments), .inputs = gates});
       bytes += wire::weight(batch.calls.back());
     }
     session.send(std::move(batch));
@@ -122,11 +146,12 @@ any_future job_builder::put_pages(client_session& session) const {
     pages.push_back(put(session, [&](value_writer to) {
       const auto entries = to.list(end - first);
       for (auto i = first; i < end; ++i) {
-        const auto entry = entries[i - first].tuple(3);
+        const auto entry = entries[i - first].tuple(4);
         entry[0].reference(tasks_[i].id);
         if (const auto& text = tasks_[i].input.text)
           entry[1].text(*text);
         entry[2].text(tasks_[i].input.row_json);
+        entry[3].unsigned_integer(tasks_[i].input.number);
       }
     }));
   }
@@ -162,6 +187,7 @@ job_reader::job_reader(const client& cluster, object_id job) : session_{parts_of
                                    std::to_string(format_version) + " of the format of jobs",
                                    std::to_string(version->integer()),
                                    "the job"}};
+    has_numbers_ = version->integer() >= 3;
     size_ = from.record().value(1).unsigned_integer();
     if (const auto about = from.record().find("description"))
       about_ = read_value<job_description>(*about);
@@ -178,9 +204,11 @@ void job_reader::read_page(const any_future& page) {
         branches.emplace_back(session_.adopt(items[i].reference()));
         continue;
       }
-      const auto entry = items[i].tuple(3);
+      const auto entry = items[i].tuple(has_numbers_ ? 4 : 3);
+      ++entries_read_;
       entries_.push_back({.input = {read_value<std::optional<std::string>>(entry[1]),
-                                    std::string{entry[2].text()}},
+                                    std::string{entry[2].text()},
+                                    has_numbers_ ? entry[3].unsigned_integer() : entries_read_},
                           .task = any_future{session_.adopt(entry[0].reference())}});
     }
   });

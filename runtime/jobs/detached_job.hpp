@@ -14,15 +14,20 @@ namespace roost {
 struct job_input {
   std::optional<std::string> text{};
   std::string row_json{}; ///< Set if the input is a row of a table.
+  std::uint64_t number = 0; ///< Its place in the input that it came from, counting from 1.
 };
+
+/// Flags of `roost run` with their values, as they were typed.
+using typed_flags = std::vector<std::pair<std::string, std::string>>;
 
 /// What a job is, apart from its inputs. A job stored in format 1 has no description.
 struct job_description {
   command pattern{};             ///< The command, with its placeholders.
   std::uint32_t gang_size = 0;   ///< If not 0, each command runs as a gang of at most so many.
   std::int64_t submitted_at = 0; ///< In seconds since 1970.
+  std::optional<typed_flags> flags{}; ///< From format 3 on.
 };
-ROOST_FIELDS(job_description, pattern, gang_size, submitted_at);
+ROOST_FIELDS(job_description, pattern, gang_size, submitted_at, flags);
 
 /// The detached jobs that have not been forgotten. Throws roost::error.
 std::vector<object_id> list_jobs(const client& cluster);
@@ -30,28 +35,32 @@ std::vector<object_id> list_jobs(const client& cluster);
 /// Gathers a job's commands, of which none starts unless all have been submitted.
 class job_builder {
 public:
-  /// Throws `invalid_request` for a bad option, and `limit_exceeded`.
-  /// With `gang_size_min`, gangs may be as small as that.
-  job_builder(const task_options& options, job_description about, std::uint32_t gang_size_min = 0);
+  /// Throws `limit_exceeded`. With `gang_size_min`, gangs may be as small as that.
+  explicit job_builder(job_description about, std::uint32_t gang_size_min = 0);
 
-  /// Adds a command to the job. Throws `limit_exceeded`.
-  void add(const command& what, job_input input);
+  /// Adds a command to the job. Throws `invalid_request` for a bad option, and `limit_exceeded`.
+  void add(const command& what, const task_options& options, job_input input);
+  /// No command starts until these tasks of other jobs have succeeded.
+  void start_after(std::vector<any_future> tasks) { awaited_ = std::move(tasks); }
   [[nodiscard]] std::size_t size() const { return tasks_.size(); }
   /// Returns once the scheduler has the job, in its journal if it keeps one. Throws roost::error.
   object_id submit(const client& cluster) &&;
 
 private:
   struct task {
-    std::string program;
+    std::size_t spec;
     std::string arguments;
     job_input input;
     task_id id{};
   };
 
-  void send_tasks(client_session& session, object_id gate);
+  void send_tasks(client_session& session, const std::vector<object_id>& gates);
+  object_id send_barrier(client_session& session) const;
   [[nodiscard]] any_future put_pages(client_session& session) const;
 
-  wire::task_spec spec_;
+  std::uint32_t gang_size_min_;
+  std::deque<wire::task_spec> specs_; ///< Neighbouring tasks that are alike share one.
+  std::vector<any_future> awaited_;
   job_description about_;
   std::deque<task> tasks_;
   std::uint64_t bytes_ = 0;
@@ -91,6 +100,8 @@ private:
   client_session& session_;
   any_future root_;
   std::uint64_t size_ = 0;
+  std::uint64_t entries_read_ = 0;
+  bool has_numbers_ = false;
   job_description about_;
   std::vector<any_future> pages_; ///< The pages still to read, the next one last.
   std::deque<job_entry> entries_;

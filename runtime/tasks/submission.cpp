@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <csignal>
 
 namespace roost {
 
@@ -34,6 +35,10 @@ error fault_in(const task_options& options) {
     if (limit && !(limit->count() > 0 && limit->count() <= time_limit_max.count()))
       return invalid(name, limit->count(),
                      "more than 0 seconds and at most 100 years; for no limit, leave it out");
+  if (options.grace && !(options.grace->count() >= 0 && *options.grace <= std::chrono::days{1}))
+    return invalid("grace", options.grace->count(), "from 0 seconds to a day");
+  if (options.stop_signal < 0 || options.stop_signal >= NSIG)
+    return invalid("stop_signal", options.stop_signal, "the number of a signal");
   if (options.memory_max > 0 && options.memory_max < options.memory &&
       options.memory != auto_memory)
     return invalid("memory_max", format_size(options.memory_max),
@@ -80,7 +85,10 @@ wire::task_spec spec_for(std::string function, const task_options& options) {
                        .gang = {.stall_limit_ns = limit_ns(options.stall_limit)},
                        .learns_memory = options.memory == auto_memory,
                        .profiles_memory = options.memory_profile,
-                       .gpu_memory = options.gpu_memory};
+                       .gpu_memory = options.gpu_memory,
+                       // In the spec, 0 stands for the default.
+                       .grace_ns = options.grace ? limit_ns(options.grace) + 1 : 0,
+                       .stop_signal = static_cast<std::uint32_t>(options.stop_signal)};
   // The least share keeps it off a GPU that another task has for itself.
   if (options.gpus == 0 && options.gpu_memory > 0)
     spec.gpus = spec.gpu_share = 1;

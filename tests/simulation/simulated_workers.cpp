@@ -87,7 +87,8 @@ void simulated_workers::send(worker_id id, wire::message&& message) {
     start_member(id, *answer);
   } else if (std::holds_alternative<wire::exit>(message)) {
     host_.later(time_.up_to(5ms), [this, id] { end_worker(id, SIGTERM); });
-  } else if (std::holds_alternative<wire::peer_gone>(message)) {
+  } else if (std::holds_alternative<wire::peer_gone>(message) ||
+             std::holds_alternative<wire::stop_notice>(message)) {
     return;
   } else if (const auto done = std::exchange(found->second.awaiting_room, {})) {
     // The scripts of a task's outputs follow its own.

@@ -152,7 +152,7 @@ void core::peer_gone(const wire::peer_gone& gone) {
       out.emplace_back(to_worker{each.worker.id, gone});
 }
 
-void core::shut_down(time_point now) {
+void core::shut_down(time_point now, bool gives_grace) {
   for (auto& place : slots_) {
     if (place.leased)
       place.hand_back(0, now);
@@ -164,6 +164,10 @@ void core::shut_down(time_point now) {
       place.kill(why);
     else if (place.worker.calls)
       place.stop_actor(why, now);
+    else if (const auto* running = place.worker.running(); running != nullptr && gives_grace)
+      place.stop_running(running->ticket, why, now, exit_grace);
+    else if (running != nullptr && running->stopped_for)
+      place.kill(why);
     slots_.retire(place, now);
   }
   is_shut_down_ = true;
@@ -174,12 +178,11 @@ void core::evict_all(time_point now) {
   for (auto& place : slots_) {
     if (place.leased)
       place.hand_back(0, now);
-    const verdict why{host_lost{{}, "its nanny was drained"}, wire::blame::drain};
     place.worker.shutdown.is_hurried = true;
     if (place.worker.calls)
-      place.stop_actor(why, now);
-    else if (place.leased)
-      place.kill(why);
+      place.stop_actor(drained(), now);
+    else if (const auto* running = place.worker.running())
+      place.stop_running(running->ticket, drained(), now);
   }
 }
 
@@ -210,6 +213,9 @@ void core::from_worker(worker_id worker, wire::message&& message, time_point now
                    place->task_done(std::move(m), now);
                    if (is_last)
                      slots_.retire(*place, now);
+                   // Its retirement has waited for the task's grace.
+                   if (place->retiring && place->worker.state == worker_state::up)
+                     place->stop_worker(now);
                  },
                  [&](wire::output& m) { place->pass_output(std::move(m)); },
                  [&](wire::waiting& m) { place->task_waits(std::move(m), now); },
@@ -279,6 +285,14 @@ void core::worker_gone(worker_id worker, const death& end, time_point now) {
   if (auto outcome = std::exchange(place->worker.shutdown.outcome, {})) {
     place->task_done(std::move(*outcome), now);
     slots_.retire(*place, now);
+  }
+  // A batch system sends its signal to the workers too, and a task may die of being told to stop.
+  auto& dead = place->worker;
+  if (const auto* running = dead.running(); !dead.killed_for && running != nullptr) {
+    if (running->stopped_for)
+      dead.killed_for = running->stopped_for;
+    else if (is_draining_ && came_from_outside(end) && !end.kernel_was_short)
+      dead.killed_for = drained();
   }
   slots_.worker_gone(*place, end, now);
 }
@@ -353,6 +367,8 @@ std::optional<time_point> core::settle(time_point now) {
         memory_.plan_measurement(place, now);
       if (worker.calls && !worker.shutdown.has_begun)
         worker.calls->post();
+      if (is_draining_)
+        place.announce_drain();
     }
     next = earliest(next, memory_.settle(place, now));
     next = earliest(next, enforce_deadlines(place, now));

@@ -24,8 +24,10 @@ public:
   void answer(wire::answer&& reply);
   void peer_gone(const wire::peer_gone& gone);
   /// Ends every worker, the idle ones in order, and reports nothing more. Called again, it kills
-  /// those that are left.
-  void shut_down(time_point now);
+  /// those that are left. With `gives_grace`, running tasks are first told to stop.
+  void shut_down(time_point now, bool gives_grace = false);
+  /// The nanny is about to leave, and its tasks may want to save their progress.
+  void begin_drain() { is_draining_ = true; }
   /// Stops the running tasks because the nanny is leaving. This uses up none of their retries.
   void evict_all(time_point now);
 
@@ -95,6 +97,7 @@ private:
   std::optional<time_point> due_; ///< When `settle` was to be called again.
   /// The latest order to restart or resize. Confirming it confirms all earlier ones too.
   std::uint64_t unconfirmed_order_ = 0;
+  bool is_draining_ = false;
   bool is_shut_down_ = false;
 };
 

@@ -96,10 +96,14 @@ std::optional<time_point> enforce_deadlines(worker_slot& place, time_point now) 
 
   if (place.holds_actor())
     return earliest(next, limit_actor_call(place, now));
-  if (running != nullptr && running->time_limit > 0ns && !worker.unread_since) {
-    if (now >= worker.end_of(started_at, running->time_limit) &&
-        place.kill_running(running->ticket, {time_limit_exceeded{{}, running->time_limit}}, now))
+  if (running != nullptr && running->stopped_for) {
+    next = earliest(next, running->kill_at);
+    if (now >= running->kill_at && place.kill_running(running->ticket, *running->stopped_for, now))
       return std::nullopt;
+  } else if (running != nullptr && running->time_limit > 0ns && !worker.unread_since) {
+    if (now >= worker.end_of(started_at, running->time_limit) &&
+        place.stop_running(running->ticket, {time_limit_exceeded{{}, running->time_limit}}, now))
+      return enforce_deadlines(place, now);
     next = earliest(next, worker.end_of(started_at, worker.running()->time_limit));
   } else if (running == nullptr && !worker.posted.empty() &&
              worker.posted.front().time_limit > 0ns) {

@@ -19,6 +19,10 @@ struct posted_task {
   store_ticket pins;
   time_point since;
   std::uint64_t peak_bytes = 0;
+  std::chrono::nanoseconds grace{0};
+  bool has_notice = false;              ///< It has been told that the nanny drains.
+  std::optional<verdict> stopped_for{}; ///< Set once its grace has begun,
+  time_point kill_at{};                 ///< which ends then.
 };
 
 /// A worker goes from `down` through `starting` to `up`. It ends by `exiting` in order, or is

@@ -8,7 +8,7 @@ namespace roost::nanny {
 
 bool came_from_outside(const death& end) {
   return end.signal == SIGKILL || end.signal == SIGTERM || end.signal == SIGINT ||
-         end.signal == SIGHUP;
+         end.signal == SIGHUP || end.signal == SIGUSR1 || end.signal == SIGUSR2;
 }
 
 verdict verdict_on(const death& end) {

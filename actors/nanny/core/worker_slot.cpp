@@ -82,7 +82,8 @@ bool worker_slot::post_pending(time_point now) {
     worker.tickets->post(*ticket);
     worker.posted.push_back({*ticket, next.work.id, next.work.attempt,
                              std::chrono::nanoseconds{next.work.time_limit_ns},
-                             next.work.budget_bytes, next.pins, now});
+                             next.work.budget_bytes, next.pins, now, 0,
+                             std::chrono::milliseconds{next.work.grace_ms}});
     next.work.ticket = *ticket;
     open_bytes += wire::weight(next.work);
     open->tasks.push_back(std::move(next.work));
@@ -125,8 +126,10 @@ void worker_slot::cancel(const wire::stop& order, time_point now) {
   const auto ticket = sent == posted.end() ? 0 : sent->ticket;
   const auto ahead = (sent - posted.begin()) + (sent == posted.end() ? held - pending.begin() : 0);
   hand_back(static_cast<std::size_t>(ahead), now);
-  if (ticket != 0)
+  if (ticket != 0 && order.at_once)
     kill_running(ticket, {cancelled{}}, now);
+  else if (ticket != 0)
+    stop_running(ticket, {cancelled{}}, now);
 }
 
 void worker_slot::refuse_pending(const error& why, time_point now) {
@@ -164,7 +167,15 @@ void worker_slot::task_done(wire::done&& result, time_point now) {
   worker.last_task = ran.id;
   worker.last_done = now;
   worker.stopped_process = 0;
-  if (const auto& stopped = worker.shutdown.reason) {
+  auto stopped = worker.shutdown.reason;
+  if (!stopped && (result.was_stopped ||
+                   (ran.stopped_for && ran.stopped_for->cause.is<time_limit_exceeded>())))
+    stopped = ran.stopped_for.value_or(drained());
+  if (stopped) {
+    store_.keep(worker.id, result.reservation, {});
+    for (const auto each : std::exchange(result.output_reservations, {}))
+      store_.keep(worker.id, each, {});
+    result.outputs.clear();
     result.outcome = {.error = stopped->cause};
     blame = stopped->blame;
   }
@@ -260,6 +271,8 @@ void worker_slot::actor_ending(time_point now) {
 void worker_slot::stop_worker(time_point now) {
   if (worker.calls && worker.shutdown.reason)
     return;
+  if (!worker.posted.empty() && worker.posted.back().stopped_for)
+    return; // The end of its grace is its deadline.
   if (worker.state != worker_state::up || !worker.used || !worker.posted.empty())
     return kill({cancelled{}, wire::blame::outside});
   worker.state = worker_state::exiting;
@@ -281,16 +294,48 @@ void worker_slot::kill(verdict why) {
 
 /// The worker could finish that task and start another at any moment, so its queue is taken back
 /// first: no other task can then be killed by mistake.
-bool worker_slot::kill_running(board::ticket accused, verdict why, time_point now) {
+bool worker_slot::single_out(board::ticket accused, time_point now) {
   auto& posted = worker.posted;
   const auto found = std::ranges::find(posted, accused, &posted_task::ticket);
   if (found == posted.end())
     return false;
   hand_back(static_cast<std::size_t>(found - posted.begin()) + 1, now);
-  if (posted.back().ticket != accused || !worker.tickets->started(accused))
+  return posted.back().ticket == accused && worker.tickets->started(accused);
+}
+
+bool worker_slot::kill_running(board::ticket accused, verdict why, time_point now) {
+  if (!single_out(accused, now))
     return false;
   kill(std::move(why));
   return true;
+}
+
+bool worker_slot::stop_running(board::ticket accused, verdict why, time_point now,
+                               std::chrono::nanoseconds grace_max) {
+  if (!single_out(accused, now))
+    return false;
+  auto& task = worker.posted.back();
+  const auto end = now + std::min(task.grace, grace_max);
+  if (end == now || holds_actor()) {
+    kill(std::move(why));
+  } else if (task.stopped_for) {
+    task.kill_at = std::min(task.kill_at, end);
+  } else {
+    task.stopped_for = std::move(why);
+    task.kill_at = end;
+    task.has_notice = true;
+    out_.emplace_back(to_worker{worker.id, wire::stop_notice{task.id, true}});
+  }
+  return true;
+}
+
+void worker_slot::announce_drain() {
+  // The worker keeps only the latest notice, so that must be of the task which runs or is next.
+  auto* task = worker.running();
+  if (task == nullptr && !worker.posted.empty())
+    task = &worker.posted.front();
+  if (task != nullptr && !std::exchange(task->has_notice, true))
+    out_.emplace_back(to_worker{worker.id, wire::stop_notice{task->id}});
 }
 
 void worker_slot::report_death(const verdict& why, const std::string& name, time_point now) {

@@ -15,6 +15,11 @@ struct pending_task {
   bool has_inputs = true;
 };
 
+/// The verdict on a task that its nanny's drain has cut short.
+inline verdict drained() {
+  return {host_lost{{}, "its nanny was drained"}, wire::blame::drain};
+}
+
 /// What keeps a lease's first task from starting or going on, apart from its own waits.
 enum class holdup : std::uint8_t { none, environment, start, gpu, stopped, output, store, ending };
 
@@ -44,7 +49,7 @@ public:
   bool post_pending(time_point now);
   /// Returns tasks that have not started to the scheduler, until `keep` are left.
   void hand_back(std::size_t keep, time_point now, bool answers_recall = false);
-  /// Returns the task, and all behind it, or kills the worker if the task has started. An actor
+  /// Returns the task, and all behind it, or stops the task if it has started. An actor
   /// ends in order, unless the order says `at_once`.
   void cancel(const wire::stop& order, time_point now);
   /// Fails the tasks that wait for a worker.
@@ -65,6 +70,12 @@ public:
   void kill(verdict why);
   /// Kills the worker if it is still running the task `accused`, and says whether it did.
   bool kill_running(board::ticket accused, verdict why, time_point now);
+  /// Likewise, but a task that has a grace is told to stop, and is killed only after that or after
+  /// `grace_max`.
+  bool stop_running(board::ticket accused, verdict why, time_point now,
+                    std::chrono::nanoseconds grace_max = std::chrono::days{1});
+  /// Tells the tasks at the head of its queue that the nanny drains.
+  void announce_drain();
   /// Reports what became of a dead worker's tasks, and forgets it. `name` is for errors.
   void report_death(const verdict& why, const std::string& name, time_point now);
 
@@ -91,6 +102,7 @@ private:
   void tell(wire::message&& message) {
     out_.emplace_back(std::in_place_type<to_scheduler>, std::move(message));
   }
+  bool single_out(board::ticket accused, time_point now);
   void tell_wait(time_point now);
   void unpin(store_ticket pins);
   void end_lease_if_empty(time_point now);

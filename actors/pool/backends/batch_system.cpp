@@ -1,17 +1,41 @@
 #include "actors/pool/backends/batch_system.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
+#include <cstdlib>
 #include <sstream>
 
 namespace roost::pool {
 
 const batch_system& slurm();
 const batch_system& lsf();
+const batch_system& pbs();
+const batch_system& grid_engine();
+const batch_system& htcondor();
+const batch_system& kubernetes();
 
 const std::map<std::string, const batch_system*>& batch_systems() {
-  static const std::map<std::string, const batch_system*> all{{"slurm", &slurm()}, {"lsf", &lsf()}};
+  static const std::map<std::string, const batch_system*> all{
+      {"slurm", &slurm()},     {"lsf", &lsf()},           {"pbs", &pbs()},
+      {"sge", &grid_engine()}, {"htcondor", &htcondor()}, {"kubernetes", &kubernetes()}};
   return all;
+}
+
+std::pair<const batch_system*, allocation> own_allocation() {
+  const variable_reader variable = [](const char* name) -> std::string {
+    const char* value = std::getenv(name); // NOLINT(concurrency-mt-unsafe)
+    return value != nullptr ? value : "";
+  };
+  // Slurm first, since some sites have it set PBS's variables too.
+  for (const auto* system : {&slurm(), &lsf(), &pbs(), &grid_engine()})
+    if (auto found = system->read_allocation(variable)) {
+      if (variable("ROOST_NODES") == "1")
+        found->nodes.clear();
+      return {system, std::move(*found)};
+    }
+  return {};
 }
 
 namespace {
@@ -73,6 +97,64 @@ words values_of(const words& directives, const words& spellings) {
 std::uint64_t mebibytes_for(std::uint64_t bytes) {
   constexpr std::uint64_t mebibyte = 1 << 20;
   return bytes / mebibyte + (bytes % mebibyte != 0 ? 1 : 0);
+}
+
+std::optional<std::uint64_t> binary_size(std::string_view text, std::uint64_t unit) {
+  double amount = 0;
+  const auto [end, fault] = std::from_chars(text.begin(), text.end(), amount);
+  if (fault != std::errc{})
+    return std::nullopt;
+  if (end != text.end()) {
+    const auto power = std::string_view{"bkmgt"}.find(static_cast<char>(*end | ' '));
+    if (power == std::string_view::npos)
+      return std::nullopt;
+    unit = std::uint64_t{1} << (10 * power);
+  }
+  const auto bytes = amount * static_cast<double>(unit);
+  return bytes >= 0 && bytes < 1e18 ? std::optional{static_cast<std::uint64_t>(bytes)}
+                                    : std::nullopt;
+}
+
+std::optional<std::chrono::seconds> clock_time(std::string_view text) {
+  const auto parts = split(text, ':');
+  std::chrono::seconds total{0};
+  for (const auto& part : parts) {
+    const auto count = whole_number(part);
+    if (!count || parts.size() > 3)
+      return std::nullopt;
+    total = total * 60 + std::chrono::seconds{*count};
+  }
+  return total;
+}
+
+std::string clock_text(std::chrono::seconds time) {
+  const auto s = time.count();
+  return fmt::format("{:02}:{:02}:{:02}", s / 3600, s / 60 % 60, s % 60);
+}
+
+bool holds(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+receipt failed_receipt(const command_result& result, const words& passing, const words& unsure) {
+  const auto is_printed = [&](const std::string& x) {
+    return holds(result.err, x) || holds(result.out, x);
+  };
+  const auto outcome = result.exit_code.value_or(0) == 0 || std::ranges::any_of(unsure, is_printed)
+                           ? receipt::verdict::doubtful
+                       : std::ranges::any_of(passing, is_printed) ? receipt::verdict::deferred
+                                                                  : receipt::verdict::refused;
+  return {outcome, {}, result.complaint()};
+}
+
+bool directs_gpus(const request& wanted) {
+  return std::ranges::any_of(wanted.extra_directives, [&](const auto& each) {
+    return wanted.system->read_directive(each).gpus.has_value();
+  });
+}
+
+std::string awaiting_launchers(const request& wanted) {
+  return fmt::format("for _ in $(seq {}); do wait -n || exit; done", wanted.nodes);
 }
 
 } // namespace roost::pool

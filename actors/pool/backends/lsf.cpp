@@ -1,5 +1,7 @@
 #include "actors/pool/backends/batch_system.hpp"
 
+#include "actors/os/process.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,10 +9,6 @@
 namespace roost::pool {
 
 namespace {
-
-bool holds(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
 
 batch_job_state standing_of(const std::string& state, const std::string& exit_reason) {
   if (state == "PEND" || state == "PSUSP" || state == "WAIT")
@@ -70,6 +68,12 @@ class lsf_system : public batch_system {
     if (has("-K") || has("-I") || has("-Is") || has("-Ip"))
       return {.objection = "Roost cannot wait for bsub until the job has ended"};
     directive_meaning meaning;
+    for (const auto& count : values_of({text}, {"-n"}))
+      meaning.cores = whole_number(split(count, ',').front());
+    // Without a unit, the amount depends on the site's settings.
+    for (const auto& limit : values_of({text}, {"-M"}))
+      if (!whole_number(limit))
+        meaning.memory_per_core = binary_size(limit, 1).value_or(0);
     for (const auto& wish : values_of({text}, {"-gpu"})) {
       meaning.gpus = 1;
       for (const auto& item : split(wish, ':'))
@@ -93,15 +97,15 @@ class lsf_system : public batch_system {
     const auto& extras = wanted.extra_directives;
     const auto memory = mebibytes_for(wanted.memory);
     // With a unit, the site's LSF_UNIT_FOR_LIMITS does not matter.
-    words out{fmt::format("-n {}", wanted.cores), fmt::format("-M {}MB", memory)};
+    words out{fmt::format("-n {}", wanted.cores * wanted.nodes), fmt::format("-M {}MB", memory)};
     // LSF refuses a second span, and a second reservation of one resource.
-    if (wanted.cores > 1 && !requires_in(extras, "span", ""))
+    if (wanted.nodes > 1)
+      out.push_back(fmt::format("-R \"span[ptile={}]\"", wanted.cores));
+    else if (wanted.cores > 1 && !requires_in(extras, "span", ""))
       out.emplace_back("-R \"span[hosts=1]\"");
     if (!requires_in(extras, "rusage", "mem="))
       out.push_back(fmt::format("-R \"rusage[mem={}MB]\"", memory));
-    if (wanted.gpus > 0U && std::ranges::none_of(extras, [&](const auto& each) {
-          return read_directive(each).gpus.has_value();
-        }))
+    if (wanted.gpus > 0U && !directs_gpus(wanted))
       out.push_back(fmt::format("-gpu \"num={}\"", *wanted.gpus));
     if (wanted.walltime.count() > 0)
       out.push_back(
@@ -113,9 +117,12 @@ class lsf_system : public batch_system {
     return out;
   }
 
+  std::string id_in_script() const override { return "${LSB_JOBID:-}"; }
+
   /// At the limit of pending batch jobs, bsub would otherwise try for ever.
-  command_line submit(const request&) const override {
-    return {.arguments = {"bsub"}, .set = {"LSB_NTRIES=1"}};
+  command_line submit(const request& /*wanted*/, const batch_job_label& /*label*/,
+                      const std::string& script, const std::string& /*cluster*/) const override {
+    return {.arguments = {"bsub"}, .set = {"LSB_NTRIES=1"}, .input = script};
   }
 
   receipt read_receipt(const command_result& result) const override {
@@ -125,9 +132,8 @@ class lsf_system : public batch_system {
           line.starts_with(opening) && end != std::string::npos)
         if (auto number = line.substr(opening.size(), end - opening.size()); whole_number(number))
           return {receipt::verdict::accepted, {std::move(number)}};
-    return {result.exit_code > 0 ? receipt::verdict::refused : receipt::verdict::doubtful,
-            {},
-            result.complaint()};
+    return failed_receipt(result, {"ending job threshold", "LSF is down", "not responding",
+                                   "annot connect to LSF", "ueue has been closed"});
   }
 
   command_line query(const request&, const std::vector<named_batch_job>&) const override {
@@ -172,6 +178,40 @@ class lsf_system : public batch_system {
       else
         line.arguments.push_back(id.number);
     return line;
+  }
+
+  /// LSB_MCPU_HOSTS is `HOST CORES HOST CORES`, and begins with the host of the script.
+  std::optional<allocation> read_allocation(const variable_reader& variable) const override {
+    if (variable("LSB_JOBID").empty())
+      return std::nullopt;
+    allocation found{.id = variable("LSB_JOBID")};
+    auto items = split(variable("LSB_MCPU_HOSTS"), ' ');
+    std::erase(items, "");
+    for (std::uint32_t at = 0; at + 1 < items.size(); at += 2) {
+      auto node = std::ranges::find(found.nodes, items[at], &allocated_node::name);
+      if (node == found.nodes.end())
+        node = found.nodes.insert(node, {items[at], at / 2});
+      node->cores += whole_number(items[at + 1]).value_or(0);
+    }
+    const auto own = std::ranges::find_if(found.nodes, [](const auto& x) {
+      return split(x.name, '.').front() == split(os::host_name(), '.').front();
+    });
+    found.cores = own != found.nodes.end() ? own->cores : 0;
+    // The second variable marks a task of blaunch.
+    if (found.nodes.size() < 2 || !variable("LSF_PM_TASKID").empty())
+      found.nodes.clear();
+    return found;
+  }
+
+  words launch_on(const allocated_node& node) const override {
+    return {"blaunch", "-no-shell", node.name};
+  }
+
+  std::string launch_on_all(const request& wanted) const override {
+    return "roost_index=0\n"
+           "for roost_host in $(printf '%s %s\\n' $LSB_MCPU_HOSTS | awk '!seen[$1]++ { print $1 }'); do\n"
+           R"(  blaunch -no-shell "$roost_host" bash -c "$roost_node" roost $((roost_index++)) &)"
+           "\ndone\n" + awaiting_launchers(wanted);
   }
 };
 

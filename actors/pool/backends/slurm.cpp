@@ -44,6 +44,25 @@ void add_sites(words& arguments, const request& wanted,
     arguments.push_back(fmt::format("--clusters={}", fmt::join(sites, ",")));
 }
 
+/// Reads `72(x2),36`.
+std::vector<allocated_node> nodes_with(const std::string& core_counts) {
+  constexpr std::uint32_t nodes_max = 10'000;
+  std::vector<allocated_node> nodes;
+  for (const auto& group : split(core_counts, ',')) {
+    const auto parts = split(group.substr(0, group.find(')')), '(');
+    auto repeats = parts.size() == 2 && parts[1].starts_with('x')
+                       ? whole_number(parts[1].substr(1)).value_or(0)
+                       : 1;
+    for (const auto cores = whole_number(parts[0]); cores && repeats > 0; --repeats) {
+      const auto index = static_cast<std::uint32_t>(nodes.size());
+      if (index == nodes_max)
+        break;
+      nodes.push_back({fmt::format("node{}", index), index, *cores});
+    }
+  }
+  return nodes;
+}
+
 class slurm_system : public batch_system {
   /// M, M:S, H:M:S, D-H, D-H:M or D-H:M:S
   std::optional<std::chrono::seconds> read_walltime(std::string_view text) const override {
@@ -74,6 +93,17 @@ class slurm_system : public batch_system {
     if (has({"-a", "--array", "-W", "--wait", "--wrap", "--test-only", "-Q", "--quiet"}))
       return {.objection = "Roost submits one script for one job, and needs its id"};
     directive_meaning meaning;
+    const auto last = [&](const words& spellings) {
+      const auto values = values_of({text}, spellings);
+      return values.empty() ? "" : values.back();
+    };
+    if (has({"-N", "--nodes"}) && !(meaning.nodes = whole_number(last({"-N", "--nodes"}))))
+      return {.objection = "Roost must know the number of nodes; set `nodes`"};
+    if (whole_number(last({"-n", "--ntasks"})) > 1U || whole_number(last({"--ntasks-per-node"})) > 1U)
+      return {.objection = "a job runs one nanny on each node; set `nodes`, and `cores` for each"};
+    meaning.cores = whole_number(last({"-c", "--cpus-per-task"}));
+    meaning.memory_per_core = binary_size(last({"--mem-per-cpu"}), 1 << 20).value_or(0);
+    meaning.memory_per_gpu = binary_size(last({"--mem-per-gpu"}), 1 << 20).value_or(0);
     const auto count = [&](const std::string& item) {
       meaning.gpus = meaning.gpus.value_or(0) + whole_number(split(item, ':').back()).value_or(1);
     };
@@ -94,12 +124,11 @@ class slurm_system : public batch_system {
   }
 
   words ask_for(const request& wanted) const override {
-    words out{"--nodes=1", "--ntasks=1", fmt::format("--cpus-per-task={}", wanted.cores)};
+    words out{fmt::format("--nodes={}", wanted.nodes),
+              wanted.nodes == 1 ? "--ntasks=1" : "--ntasks-per-node=1", fmt::format("--cpus-per-task={}", wanted.cores)};
     if (values_of(wanted.extra_directives, {"--mem-per-cpu", "--mem-per-gpu"}).empty())
       out.push_back(fmt::format("--mem={}M", mebibytes_for(wanted.memory)));
-    if (wanted.gpus > 0U && std::ranges::none_of(wanted.extra_directives, [&](const auto& each) {
-          return read_directive(each).gpus.has_value();
-        }))
+    if (wanted.gpus > 0U && !directs_gpus(wanted))
       // A later --gres for something else would replace this one.
       out.push_back(fmt::format("{}{}",
                                 values_of(wanted.extra_directives, {"--gres"}).empty()
@@ -118,7 +147,18 @@ class slurm_system : public batch_system {
 
   std::string end_variable() const override { return "SLURM_JOB_END_TIME"; }
 
-  command_line submit(const request& wanted) const override {
+  std::string id_in_script() const override { return "${SLURM_JOB_ID:-}"; }
+
+  /// Slurm warns only job steps of a preemption's GraceTime, and by default of `--signal`. This
+  /// step passes the warning on to the script's process, which is about to become the nanny.
+  words before_nanny() const override {
+    return {"(srun --overlap --nodes=1 --ntasks=1 --job-name=roost-signals bash -c "
+            R"sh('trap "kill -USR1 $0; exit" TERM USR1 USR2; sleep infinity & wait' $$ )sh"
+            "</dev/null >/dev/null 2>&1 &)"};
+  }
+
+  command_line submit(const request& wanted, const batch_job_label& /*label*/,
+                      const std::string& script, const std::string& /*cluster*/) const override {
     // These variables would win over the directives.
     words unset{"SBATCH_JOB_NAME", "SBATCH_OUTPUT",    "SBATCH_ERROR", "SBATCH_OPEN_MODE",
                 "SBATCH_MEM_PER_", "SBATCH_ARRAY_INX", "SBATCH_WAIT",  end_variable()};
@@ -130,7 +170,9 @@ class slurm_system : public batch_system {
       unset.emplace_back("SBATCH_PARTITION");
     if (!wanted.account.empty())
       unset.emplace_back("SBATCH_ACCOUNT");
-    return {.arguments = {"sbatch", "--parsable"}, .unset = std::move(unset)};
+    // Those of an allocation that this process runs in would contradict the new job's own.
+    unset.insert(unset.end(), {"SLURM_MEM_PER_", "SLURM_CPU_BIND", "SLURM_CPU_BIND_", "SLURM_STEP_"});
+    return {.arguments = {"sbatch", "--parsable"}, .unset = std::move(unset), .input = script};
   }
 
   receipt read_receipt(const command_result& result) const override {
@@ -147,11 +189,12 @@ class slurm_system : public batch_system {
     }
     if (result.exit_code == 0 && ids.size() == 1)
       return {receipt::verdict::accepted, ids.front()};
-    const bool refused = result.exit_code > 0 && ids.empty() &&
-                         result.err.find("timed out") == std::string::npos &&
-                         result.err.find("Zero Bytes") == std::string::npos;
-    return {
-        refused ? receipt::verdict::refused : receipt::verdict::doubtful, {}, result.complaint()};
+    if (!ids.empty())
+      return {receipt::verdict::doubtful, {}, result.complaint()};
+    return failed_receipt(result,
+                          {"SubmitJob", "Unable to contact slurm controller", "temporarily un",
+                           "submissions disabled", "inactive or drain", "in standby mode"},
+                          {"timed out", "Zero Bytes"});
   }
 
   command_line query(const request& wanted,
@@ -200,6 +243,45 @@ class slurm_system : public batch_system {
       else
         line.arguments.push_back(id.number);
     return line;
+  }
+
+  std::optional<allocation> read_allocation(const variable_reader& variable) const override {
+    const auto number = [&](const char* name) { return whole_number(variable(name)).value_or(0); };
+    if (variable("SLURM_JOB_ID").empty())
+      return std::nullopt;
+    // The numbers of the steps that Slurm makes for itself are near 2^32.
+    const bool is_task_of_srun = whole_number(variable("SLURM_STEP_ID")) < 0xffff0000U &&
+                                 !variable("SLURM_STEP_ID").empty() &&
+                                 variable("SLURM_PTY_PORT").empty();
+    allocation found{.id = variable("SLURM_JOB_ID"), .cores = number("SLURM_CPUS_ON_NODE")};
+    const std::uint64_t of_node = number("SLURM_MEM_PER_NODE");
+    found.memory = (of_node > 0 ? of_node
+                                : std::uint64_t{number("SLURM_MEM_PER_CPU")} * found.cores) << 20;
+    // The tasks that one srun starts on a node share what it has there.
+    const bool has_company = number("SLURM_STEP_NUM_TASKS") > number("SLURM_STEP_NUM_NODES");
+    if (const auto own = std::max(number("SLURM_CPUS_PER_TASK"), has_company ? 1U : 0U);
+        is_task_of_srun && own > 0 && own < found.cores) {
+      found.memory = found.memory / found.cores * own;
+      found.cores = own;
+    }
+    // `salloc` may leave its shell on the login node, which is none of the allocation's.
+    if (auto nodes = nodes_with(variable("SLURM_JOB_CPUS_PER_NODE"));
+        !is_task_of_srun && (nodes.size() > 1 || variable("SLURMD_NODENAME").empty()))
+      found.nodes = std::move(nodes);
+    return found;
+  }
+
+  words launch_on(const allocated_node& node) const override {
+    return {"srun", "--overlap", "--nodes=1", "--ntasks=1", "--ntasks-per-node=1",
+            fmt::format("--relative={}", node.index),
+            fmt::format("--cpus-per-task={}", node.cores), "--cpu-bind=none", "--export=ALL",
+            "--job-name=roost-nanny"};
+  }
+
+  std::string launch_on_all(const request& wanted) const override {
+    return fmt::format("exec srun --ntasks={} --ntasks-per-node=1 --cpus-per-task={} --export=ALL "
+                       R"(--kill-on-bad-exit=1 --wait=0 bash -c 'exec bash -c "$0" roost "$SLURM_NODEID"' "$roost_node")",
+                       wanted.nodes, wanted.cores);
   }
 };
 

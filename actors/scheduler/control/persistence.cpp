@@ -24,6 +24,7 @@ void persistence::restore(const journal::image& saved,
   for (const auto client : rest.callers)
     callers_.add(client);
   orders_.restore(rest, first_number);
+  provision_.scaled() = rest.pool_bounds;
   for (const auto& each : rest.questions)
     saved_questions_.emplace_back(each.client, each.locate);
 }
@@ -32,7 +33,7 @@ void persistence::save(journal::changes& to) {
   records_->save(to);
   save_actors(actors_, to);
   wire::saved_small_tables rest{
-      .callers = callers_.all(), .lock_claims = locks_.claims(), .queue_requests = queues_.save()};
+      .callers = callers_.all(), .lock_claims = locks_.claims(), .queue_requests = queues_.save(), .pool_bounds = provision_.scaled()};
   gangs_.save(rest);
   orders_.save(rest);
   for (const auto& [id, asker] : replication_.questions())

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "actors/scheduler/control/provision.hpp"
 #include "actors/scheduler/gangs/gangs.hpp"
 #include "actors/scheduler/owners/actor_callers.hpp"
 #include "actors/scheduler/owners/actor_trees.hpp"
@@ -16,9 +17,9 @@ class persistence {
 public:
   persistence(graph& tasks, placement& hosts, replication& copies, actor_trees& actors,
               actor_callers& callers, gangs& all_gangs, locks& all_locks, queues& all_queues,
-              nanny_orders& orders)
+              nanny_orders& orders, provision& pools)
       : graph_{tasks}, placement_{hosts}, replication_{copies}, actors_{actors}, callers_{callers},
-        gangs_{all_gangs}, locks_{all_locks}, queues_{all_queues}, orders_{orders} {}
+        gangs_{all_gangs}, locks_{all_locks}, queues_{all_queues}, orders_{orders}, provision_{pools} {}
 
   /// `estimate_for` is as for `graph_records::restore`.
   void restore(const journal::image& saved, const std::function<void(origin&)>& estimate_for,
@@ -40,6 +41,7 @@ private:
   locks& locks_;
   queues& queues_;
   nanny_orders& orders_;
+  provision& provision_;
   std::optional<graph_records> records_;
   std::string saved_small_tables_;
   std::vector<std::pair<peer_id, wire::locate>> saved_questions_;

@@ -39,6 +39,7 @@ host prospect(const pool::pool& from, const pool::place& where) {
     offer.resources.push_back({name, amount});
   offer = where.offer.value_or(offer);
   offer.name = where.nanny;
+  offer.pool = wanted.name;
   host made{0, std::move(offer)};
   if (from.lifetime() > 0s)
     made.time_left = from.lifetime();
@@ -85,7 +86,14 @@ const host* provision::source::fitting(const demand& need, bool usable) const {
 pool::pool& provision::add(pool::request wanted, const std::string& token,
                            std::uint32_t first_number) {
   hosts_.outlook = [this](const demand& need) { return outlook(need); };
-  return pools_.emplace_back(std::move(wanted), token, first_number);
+  // Bounds that have been changed in the pool's file since then win.
+  const auto saved = std::ranges::find(scaled_, wanted.name, &wire::saved_bounds::pool);
+  auto& added = pools_.emplace_back(std::move(wanted), token, first_number);
+  if (saved != scaled_.end() && (saved->file_minimum != added.wanted().minimum ||
+                                 saved->file_maximum != added.wanted().maximum ||
+                                 added.scale(saved->minimum, saved->maximum)))
+    scaled_.erase(saved);
+  return added;
 }
 
 pool::pool* provision::pool_of(const host& where) {
@@ -110,8 +118,16 @@ void provision::host_left(const host& where, const std::string& why, time_point 
 error provision::scale(const wire::scale& request) {
   std::vector<std::string> names;
   for (auto& each : pools_) {
-    if (each.wanted().name == request.pool || (request.pool.empty() && pools_.size() == 1))
-      return each.scale(request.minimum, request.maximum);
+    const auto& wanted = each.wanted();
+    if (wanted.name == request.pool || (request.pool.empty() && pools_.size() == 1)) {
+      auto saved = std::ranges::find(scaled_, wanted.name, &wire::saved_bounds::pool);
+      if (saved == scaled_.end())
+        saved = scaled_.insert(saved, {wanted.name, 0, 0, wanted.minimum, wanted.maximum});
+      auto refusal = each.scale(request.minimum, request.maximum);
+      saved->minimum = wanted.minimum;
+      saved->maximum = wanted.maximum;
+      return refusal;
+    }
     names.push_back(each.wanted().name);
   }
   if (names.empty())
@@ -155,7 +171,7 @@ bool provision::may_add_host(const demand& need) const {
     const auto present = std::ranges::count_if(hosts_.hosts(), [&](const auto& x) {
       return !x.second.draining && x.second.offer().pool == each.wanted().name;
     });
-    return !each.paused() && present < each.wanted().maximum &&
+    return !each.paused() && present < each.wanted().maximum * each.wanted().nodes &&
            std::ranges::any_of(
                each.places(), [&](const auto& x) { return prospect(each, x).could_fit(need); });
   });
@@ -196,7 +212,9 @@ bool provision::review(time_point now) {
   for (const auto& work : waiting)
     share_out(work, all);
   for (const auto& each : all) {
-    const auto in_use = std::ranges::count_if(each.nannies, [](auto& x) { return x.second.busy; });
+    const auto nodes = each.pool->wanted().nodes;
+    const auto busy = std::ranges::count_if(each.nannies, [](auto& x) { return x.second.busy; });
+    const auto in_use = (busy + nodes - 1) / nodes;
     // Allow for rounding: ten tenths must not come to two batch jobs.
     const auto more = static_cast<std::uint32_t>(std::ceil(each.more * (1 - 1e-9)));
     each.pool->follow(more > 0 ? each.occupied + more : static_cast<std::uint32_t>(in_use),
@@ -276,7 +294,7 @@ error provision::group_verdict(const want& work, const std::vector<source>& all)
     for (std::size_t at = 0; at < each.prospects.size(); ++at)
       if (each.prospects[at].could_fit(work.need) && !each.pool->places()[at].paused())
         coming += room(each.prospects[at], work.need, work.one_per_host) *
-                  (wanted.hosts.empty() ? wanted.maximum : 1);
+                  (wanted.hosts.empty() ? wanted.maximum * wanted.nodes : 1);
     if (each.fitting(work.need, false) == nullptr)
       continue;
     if (wanted.maximum == 0 || (each.pool->paused() && each.pool->expects_news()))
@@ -352,6 +370,8 @@ void provision::count_nannies(source& from, const std::vector<want>& waiting, ti
     from.nannies[id] = {.busy = in_use};
     from.occupied += busy.contains(id) || !is_of_use ? 1 : 0;
   }
+  const auto nodes = from.pool->wanted().nodes;
+  from.occupied = (from.occupied + nodes - 1) / nodes;
 }
 
 /// Divides waiting work among the pools, filling them in order. A pool with GPUs is not grown for
@@ -371,7 +391,8 @@ void provision::share_out(const want& work, std::vector<source>& all) {
       continue;
     const auto& fresh = *each.fitting(work.need, true);
     const auto per_batch_job =
-        fresh.offer().slots == unknown_slots ? 1 : room(fresh, work.need, work.one_per_host);
+        each.pool->wanted().nodes *
+        (fresh.offer().slots == unknown_slots ? 1 : room(fresh, work.need, work.one_per_host));
     const auto allowed = 1.0 * each.pool->wanted().maximum - each.occupied - each.more;
     const auto batch_jobs = std::clamp(allowed, 0.0, std::max(left, 0.0) / per_batch_job);
     each.more += batch_jobs;

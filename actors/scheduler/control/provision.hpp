@@ -4,6 +4,8 @@
 #include "actors/scheduler/gangs/gangs.hpp"
 #include "actors/scheduler/placement/replication.hpp"
 
+#include "messages/wire/journal.hpp"
+
 #include <deque>
 
 namespace roost::scheduler {
@@ -27,6 +29,8 @@ public:
   void host_left(const host& where, const std::string& why, time_point now);
   [[nodiscard]] error scale(const wire::scale& request);
   [[nodiscard]] std::vector<wire::pool_status> status() const;
+  /// What `scale` has set, for the journal. Restore it before the pools are added.
+  std::vector<wire::saved_bounds>& scaled() { return scaled_; }
 
   /// An error if the task has been cut short `cuts_max` times; otherwise empty.
   [[nodiscard]] error refusal(const task& ready) const;
@@ -56,7 +60,7 @@ private:
     pool::pool* pool = nullptr;
     std::vector<host> prospects{}; ///< The host that a new nanny at each place would be.
     std::map<peer_id, pool::nanny_use> nannies{};
-    std::uint32_t occupied = 0; ///< Nannies that are of no use to the work that waits.
+    std::uint32_t occupied = 0; ///< Batch jobs that are of no use to the work that waits.
     double more = 0;            ///< How many more batch jobs the waiting work could fill.
 
     /// The first of `prospects` that fits the demand, or null. With `usable`, paused places are
@@ -80,6 +84,7 @@ private:
   const gangs& gangs_;
   const replication& copies_;
   std::deque<pool::pool> pools_;
+  std::vector<wire::saved_bounds> scaled_;
   time_point next_review_{};
   std::optional<time_point> deadline_;
 };

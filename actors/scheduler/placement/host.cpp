@@ -46,6 +46,7 @@ bool host::may_use(const demand& need, std::uint32_t slot) const {
   return need.workers.empty() || std::ranges::any_of(need.workers, [&](const auto& name) {
            return name == offer_.name || name == offer_.host ||
                   (is_only_host && (name == "localhost" || name == "127.0.0.1")) ||
+                  (name.starts_with("pool:") && name.substr(5) == offer_.pool) ||
                   (name.starts_with(offer_.name) && name == slot_name(slot));
          });
 }

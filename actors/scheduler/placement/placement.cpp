@@ -225,6 +225,13 @@ void placement::append(lease& to, task& next) {
     flowing_.insert(to.id);
 }
 
+static std::uint32_t grace_ms_of(const wire::task_spec& spec) {
+  constexpr std::uint32_t command_grace_ms = 10'000;
+  return spec.grace_ns == 0 && spec.is_command
+             ? command_grace_ms
+             : static_cast<std::uint32_t>(spec.grace_ns / 1'000'000);
+}
+
 wire::assignment placement::assignment_of(const task& x) const {
   wire::assignment work{.id = x.id,
                         .attempt = x.usage.runs + 1,
@@ -233,7 +240,9 @@ wire::assignment placement::assignment_of(const task& x) const {
                             x.retry().memory > 0 ? x.retry().memory : x.from->spec.memory,
                         .time_limit_ns = x.from->spec.time_limit_ns,
                         .item = x.extras ? x.extras->item : 0,
-                        .profiles_memory = x.from->spec.profiles_memory};
+                        .profiles_memory = x.from->spec.profiles_memory,
+                        .grace_ms = grace_ms_of(x.from->spec),
+                        .stop_signal = x.from->spec.stop_signal};
   for (std::size_t i = 0; i < x.from->spec.outputs; ++i) {
     const auto* output = graph_.find(wire::output_id(x.id, i));
     work.wanted_outputs.push_back(output != nullptr && output->unfinished() ? 1 : 0);

@@ -12,6 +12,7 @@
 #include "actors/worker/openmp.hpp"
 #include "actors/worker/task_inputs.hpp"
 #include "actors/worker/tasks/side_thread.hpp"
+#include "actors/worker/tasks/stop_notice.hpp"
 #include "actors/worker/worker_actor.hpp"
 #include "messages/wire/limits.hpp"
 
@@ -93,6 +94,7 @@ public:
     actor_->on_side_call = [this](wire::invocation call) {
       beside_.start(std::move(call), current().budget_bytes);
     };
+    actor_->on_stop_notice = [this](const wire::stop_notice& x) { stopping_.receive(x); };
     start_broker();
     auto batch = actor_->next_tasks();
     state_.keep(); // By now the broker has all its threads.
@@ -156,6 +158,7 @@ public:
   void note_change() override { has_noted_change_.store(true, std::memory_order_relaxed); }
 
   actor_services& as_actor() override { return calls_; }
+  stop_notice& stopping() override { return stopping_; }
 
 private:
   /// Signals that a task sets up for itself must not land on the broker's threads.
@@ -218,6 +221,7 @@ private:
     current_.outputs = task.wanted_outputs.size();
     current_.item = task.item;
     current_.profiles_memory = task.profiles_memory;
+    current_.stop_signal = static_cast<int>(task.stop_signal);
   }
 
   void measure_leftovers(std::uint64_t budget_bytes) {
@@ -296,6 +300,7 @@ private:
   std::chrono::nanoseconds run_one(const wire::assign& batch, wire::assignment& task) {
     set_current(task);
     actor_->work_on(task.id);
+    stopping_.begin_task(task.id);
     peak_bytes_ = 0;
     const auto body = [&](const value_sink& finish) {
       task_inputs inputs{*session_, task.inputs, wire::packed_reader{task.packed}};
@@ -313,6 +318,7 @@ private:
     } catch (const error& circle) {
       writer_.replace_with(written, circle);
     }
+    const bool was_stopped = stopping_.end_task();
     const auto ended = steady_clock::now();
     set_current({.budget_bytes = task.budget_bytes});
     last_duration_ = ended - started_;
@@ -335,7 +341,8 @@ private:
                    .retires = retires,
                    .outputs = std::move(written.outputs),
                    .output_reservations = std::move(written.output_reservations),
-                   .left_bytes = left_bytes_});
+                   .left_bytes = left_bytes_,
+                   .was_stopped = was_stopped});
     if (retires)
       exit_in_order();
     return ended - started_;
@@ -349,6 +356,7 @@ private:
   call_loop calls_{*actor_, *session_, uplink_, writer_};
   side_thread beside_{executor_, *session_, uplink_, writer_};
 
+  stop_notice stopping_;
   kept_state state_;
   bool owes_restoring_ = false;
   check_schedule checks_;

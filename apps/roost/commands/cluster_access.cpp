@@ -3,6 +3,7 @@
 #include "apps/roost/input/flag_values.hpp"
 #include "apps/roost/text/exit_status.hpp"
 #include "apps/roost/text/text.hpp"
+#include "runtime/hosting/allocation_cluster.hpp"
 
 #include <fmt/format.h>
 
@@ -29,6 +30,13 @@ void require_cluster(const std::string& file) {
 client connect(const cluster_access& access) {
   require_cluster(access.file);
   return client::connect(access.file, {.patience = access.patience});
+}
+
+client start_or_join(const cluster_access& access, const local_options& host, bool may_spread) {
+  if (!access.file.empty())
+    return connect(access);
+  return may_spread && host.host_memory == 0 && has_further_nodes() ? client::allocated()
+                                                                    : client::local(host);
 }
 
 int status_for(const error& failure) {

@@ -23,6 +23,10 @@ void require_cluster(const std::string& file);
 /// Throws roost::error, or usage_error if no file was given.
 client connect(const cluster_access& access);
 
+/// Joins the cluster that was named, or else starts one: with `may_spread` on all nodes of the
+/// batch job that this process runs in, and otherwise on this host.
+client start_or_join(const cluster_access& access, const local_options& host, bool may_spread);
+
 /// The exit status for a cluster that could not be started or reached.
 int status_for(const error& failure);
 

@@ -1,13 +1,17 @@
 #include "apps/roost/input/flag_values.hpp"
 
+#include "actors/os/process.hpp"
 #include "apps/roost/text/exit_status.hpp"
 #include "apps/roost/text/spelling.hpp"
 #include "apps/roost/text/text.hpp"
+#include "messages/values/signal_names.hpp"
 
 #include <roost/units.hpp>
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
 #include <charconv>
 #include <cstdlib>
 #include <limits>
@@ -87,6 +91,35 @@ double read_gpus(std::string_view flag, std::string_view text) {
 
 seconds read_time(std::string_view flag, std::string_view text) {
   return above_zero(flag, parse_time(text));
+}
+
+seconds read_grace(std::string_view flag, std::string_view text) {
+  return text == "0" || text == "0s" ? seconds{0} : read_time(flag, text);
+}
+
+int read_priority(std::string_view flag, std::string_view text) {
+  return read_count_from(-count_max, count_max, flag, text);
+}
+
+int read_signal(std::string_view flag, std::string_view text) {
+  for (int signal = 1; signal < NSIG; ++signal) {
+    const auto name = folded(signal_constant(signal));
+    if (text == std::to_string(signal) || (!name.empty() && (name == folded(text) || name == "sig" + folded(text))))
+      return signal;
+  }
+  refuse(flag, fmt::format("'{}' is not a signal, such as TERM or USR1", text));
+}
+
+void add_own_variables(std::map<std::string, std::string>& variables) {
+  constexpr std::array of_this_place{
+      "_=",       "PWD=",   "OLDPWD=", "SHLVL=", "HOSTNAME=", "HOST=",  "TMPDIR=",  "DISPLAY=",
+      "NSLOTS=",  "NCPUS=", "JOB_ID=", "SSH_",   "DBUS_",     "ROOST_", "SLURM",    "LSB_",
+      "PBS_",     "SGE_JOB", "_CONDOR_", "XDG_RUNTIME_DIR=", "XDG_SESSION_", "KRB5CCNAME=", "CUDA_VISIBLE_DEVICES="};
+  for (const auto& each : os::current_environment())
+    if (const auto name = each.substr(0, each.find('='));
+        name != each && !name.empty() && name.find(',') == std::string::npos &&
+        std::ranges::none_of(of_this_place, [&](const char* x) { return each.starts_with(x); }))
+      variables.try_emplace(name, each.substr(name.size() + 1));
 }
 
 void add_variable(const std::string& text, std::map<std::string, std::string>& variables) {

@@ -22,9 +22,16 @@ std::pair<int, int> read_size_range(std::string_view flag, std::string_view text
 /// A whole number, or a share of one.
 double read_gpus(std::string_view flag, std::string_view text);
 seconds read_time(std::string_view flag, std::string_view text);
+/// A time, or 0.
+seconds read_grace(std::string_view flag, std::string_view text);
+int read_priority(std::string_view flag, std::string_view text);
+/// `TERM`, `SIGTERM` or `15`.
+int read_signal(std::string_view flag, std::string_view text);
 /// `NAME=AMOUNT`, parted by commas or spaces.
 std::map<std::string, double> read_amounts(std::string_view flag, std::string_view text);
 /// Reads `NAME=VALUE`, or a `NAME` whose value is this process's own.
 void add_variable(const std::string& text, std::map<std::string, std::string>& variables);
+/// Adds this process's variables, but for those that describe its host or its batch job.
+void add_own_variables(std::map<std::string, std::string>& variables);
 
 } // namespace roost::cli

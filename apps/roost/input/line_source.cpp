@@ -46,13 +46,14 @@ std::optional<std::string> line_source::next() {
       refuse(errno);
     line = lines_.next();
   }
+  number_ += line ? 1 : 0;
   ended_ = !line && lines_.input_ended();
   return line;
 }
 
 std::vector<std::string> line_source::arguments(const std::vector<std::string>& pattern,
                                                 const std::string& input) const {
-  return substitute(pattern, input);
+  return substitute(pattern, input, number_);
 }
 
 bool line_source::wait(std::chrono::milliseconds limit) const {

@@ -15,6 +15,7 @@ public:
   std::optional<std::string> next() override;
   [[nodiscard]] std::vector<std::string> arguments(const std::vector<std::string>& pattern,
                                                    const std::string& input) const override;
+  [[nodiscard]] std::uint64_t number() const override { return number_; }
   [[nodiscard]] bool ended() const override { return ended_; }
   [[nodiscard]] bool wait(std::chrono::milliseconds limit) const override;
   [[nodiscard]] std::optional<std::uint64_t> count() override;
@@ -28,6 +29,7 @@ private:
   line_splitter lines_;
   std::vector<char> buffer_;
   os::descriptor file_;
+  std::uint64_t number_ = 0;
   bool ended_ = false;
 };
 

@@ -56,7 +56,7 @@ table::table(text_file file, const std::vector<std::string>& pattern, table_opti
   for (const auto& each : pattern)
     std::ranges::move(study::braced_in(each), std::back_inserter(names));
   std::erase(names, "");
-  if (names.empty())
+  if (std::ranges::count(names, "#") == std::ssize(names))
     throw usage_error{"--table: the command names no column; write {NAME} for each that it needs, "
                       "as in: roost run --table runs.csv -- ./fit --rate {rate}"};
   if (file_.text.find_first_not_of(" \t\n") == nowhere)
@@ -246,8 +246,9 @@ std::vector<std::string> table::arguments(const std::vector<std::string>& patter
   for (auto& each : filled)
     each = study::fill(each, [&](std::string_view name) {
       const auto column = columns_.find(name);
-      return column != columns_.end() ? with_commas_read(cells[column->second], options_.commas)
-                                      : std::nullopt;
+      if (column != columns_.end())
+        return with_commas_read(cells[column->second], options_.commas);
+      return name == "#" ? std::optional{std::to_string(next_)} : std::nullopt;
     });
   return filled;
 }

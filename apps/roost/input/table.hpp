@@ -32,6 +32,8 @@ public:
   std::optional<std::string> next() override;
   [[nodiscard]] std::vector<std::string> arguments(const std::vector<std::string>& pattern,
                                                    const std::string& input) const override;
+  [[nodiscard]] std::uint64_t number() const override { return next_; }
+  [[nodiscard]] std::string row() const override { return row_json(next_ - 1); }
   [[nodiscard]] bool ended() const override { return next_ == rows_.size(); }
   [[nodiscard]] bool wait(std::chrono::milliseconds /*limit*/) const override { return true; }
   [[nodiscard]] std::optional<std::uint64_t> count() override { return rows_.size(); }
@@ -40,6 +42,9 @@ public:
 
   /// A JSON object of that row's cells.
   [[nodiscard]] std::string row_json(std::uint64_t index) const;
+
+  /// Has `next` begin again with the first row.
+  void rewind() { next_ = 0; }
 
 private:
   struct header_search;

@@ -37,6 +37,7 @@ public:
   void say(std::string_view message);
   /// Drops all later output, at once, even while a write is stuck.
   void mute() { muted_ = true; }
+  [[nodiscard]] bool is_writing() { return !std::unique_lock{mutex_, std::try_to_lock}; }
   /// Erases the progress line and prints a last message, if any, even when muted.
   void sign_off(std::string_view message);
   /// Throws console_error if nobody reads standard output any more.

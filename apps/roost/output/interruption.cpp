@@ -12,6 +12,8 @@ namespace {
 /// Cleaning up waits for output, which a stalled reader can hold up for ever. A local cluster ends
 /// with its client in any case.
 constexpr std::chrono::seconds clean_up_limit{2};
+/// It also waits while commands save their progress. A batch job would end with this process.
+constexpr std::chrono::seconds grace_limit{12};
 
 // Posting to a POSIX semaphore is one of the few things that a signal handler may do.
 sem_t wake_watcher;
@@ -65,7 +67,8 @@ void interruption::end_by(int signal) const {
     clean_up_();
     terminal_.sign_off(signal == SIGINT ? "interrupted" : "");
   });
-  cleaning.wait_for(clean_up_limit);
+  if (cleaning.wait_for(clean_up_limit) == std::future_status::timeout && !terminal_.is_writing())
+    cleaning.wait_for(grace_limit - clean_up_limit);
   die_of(signal);
 }
 

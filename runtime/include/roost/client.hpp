@@ -33,6 +33,9 @@ public:
   /// Joins the cluster whose scheduler wrote the file, waiting for both if need be. This program is
   /// sent to the hosts that run its tasks. Throws roost::error.
   static client connect(const std::string& cluster_file, const connect_options& options = {});
+  /// In a Slurm, LSF or PBS job of several nodes, starts a cluster on all of them, which ends with
+  /// this client. Anywhere else it is `local()`. Throws roost::error.
+  static client allocated();
   /// Inside a task: the client with which it submits tasks of its own.
   static client current();
 

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,8 +17,12 @@ namespace roost {
 struct command {
   std::vector<std::string> arguments{}; ///< The program first.
   std::string directory{}; ///< Where it runs, on a host that has it; else where the nanny does.
+  /// Files that take its output in place of the client, on the host where it runs. A relative path
+  /// starts from `directory`. Their folders are made, and a later run of the task appends to them.
+  std::optional<std::string> stdout_file{};
+  std::optional<std::string> stderr_file{};
 };
-ROOST_FIELDS(command, arguments, directory);
+ROOST_FIELDS(command, arguments, directory, stdout_file, stderr_file);
 
 /// A piece of what a task printed.
 struct task_output {

@@ -23,7 +23,8 @@ struct task_options {
   std::optional<seconds> time_limit{}; ///< For each run, from its start.
   int retries = 0;                     ///< Further runs after a failure of its own.
   int priority = 0;                    ///< Higher starts first.
-  std::vector<std::string> workers{};  ///< Nannies (`NAME`) or slots (`NAME/INDEX`) it may run on.
+  /// Nannies (`NAME`), slots (`NAME/INDEX`) or pools (`pool:NAME`) that it may run on.
+  std::vector<std::string> workers{};
   std::map<std::string, double> resources{}; ///< Named amounts that it holds.
   bool allow_other_workers = false;          ///< Makes `workers` a preference.
   std::map<std::string, std::string> env{};  ///< Environment variables that its worker starts with.
@@ -35,6 +36,10 @@ struct task_options {
   std::optional<seconds> stall_limit{};
   /// For Python's tasks: the name of the `roost.Environment` that they run in.
   std::string python_environment{};
+  /// How long it may go on once a drain, a cancellation or its time limit has told it to stop. By
+  /// default 10 s for a command, and no time for a function.
+  std::optional<seconds> grace{};
+  int stop_signal = 0; ///< What tells a command to stop; by default SIGTERM.
 
   // For actors and supervision trees. There `time_limit` and `retries` are each call's.
   std::string name{};    ///< Others can look it up by this, and it is detached.

@@ -10,11 +10,13 @@
 
 namespace roost {
 
-/// A source of nannies, one for each of its jobs. The fields are the keys of a `[pool.NAME]` table.
+/// A source of nannies, one for each node of its jobs. The fields are the keys of a `[pool.NAME]` table.
 /// Zero or empty means the default.
 struct pool_options {
   std::string name{}; ///< By default, its kind.
-  std::string kind{}; ///< `local`, `ssh`, `slurm` or `lsf`.
+  /// `local`, `ssh`, `slurm`, `lsf`, `pbs`, `sge`, `htcondor`, `kubernetes`, or `allocation` for
+  /// the nodes of the batch job that this process runs in.
+  std::string kind{};
 
   int cores = 0;             ///< Of each job. A batch system must be told this,
   int processes = 0;         ///< Tasks that run at once in it; by default, the cores.
@@ -45,8 +47,25 @@ struct pool_options {
   seconds idle_timeout{60};    ///< A job above the minimum is given up after this long unused.
   seconds start_timeout{0};    ///< For the nanny of a job that runs; by default 10m, or 1m by SSH.
   seconds command_timeout{60}; ///< For each command of the batch system.
-  seconds poll_interval{30};   ///< The longest time between two status queries.
+  seconds poll_interval{0};    ///< Between two status queries; by default from 5s to 30s.
   seconds drain_margin{0};     ///< A nanny drains this long before the end of its walltime.
+
+  int nodes = 0;             ///< Of each job, with `cores` and `memory` on each; by default one.
+  int job_cpu = 0;           ///< What to ask the batch system for, if not `cores`,
+  std::uint64_t job_mem = 0; ///< and if not `memory`.
+  std::string shebang{};     ///< The script's first line, which must name a shell like `sh`.
+  std::vector<std::string> job_script_epilogue{}; ///< Lines that follow the nanny's end.
+  std::vector<std::string> command_options{};     ///< For each command of HTCondor, or `kubectl`.
+
+  std::string container{};                      ///< The image in which nannies run.
+  std::string container_runtime{};              ///< `apptainer`, the default, or `podman`.
+  std::vector<std::string> container_options{}; ///< Further words for that.
+  std::vector<std::string> wrapper{};           ///< Or any command that runs its arguments.
+  std::string python{}; ///< The workers' interpreter, perhaps after a wrapper: `CMD ARG python`.
+
+  std::string image{};          ///< Of a Kubernetes pool's pods.
+  std::string pod_template{};   ///< The path of a pod's manifest, into which Roost's is merged.
+  std::string kube_namespace{}; ///< `namespace` in a file; by default, kubectl's.
 };
 
 /// A scheduler and its pools.
@@ -60,6 +79,7 @@ struct cluster_config {
   std::uint64_t lineage = std::uint64_t{1} << 30;
   std::string dashboard{}; ///< `HOST:PORT`, to serve it from the start.
   std::string state{};     ///< A directory for the scheduler's journal.
+  std::string contact_address{}; ///< `HOST:PORT` that others dial, if not where it listens.
 };
 
 /// Reads and checks the TOML file of `roost up`. Throws `invalid_request`, which names the line.

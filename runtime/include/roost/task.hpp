@@ -24,6 +24,10 @@ struct task_info {
 /// Throws `invalid_request` outside a task.
 task_info this_task();
 
+/// Whether the running task is about to be stopped, by a drain, a cancellation or its time limit.
+/// It should then save its progress and end. What it returns after that does not count.
+bool should_stop();
+
 namespace detail {
 
 using erased_function = void (*)();

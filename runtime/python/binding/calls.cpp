@@ -154,6 +154,8 @@ void make_options(task_options* place, const nb::dict& given) {
   take(given, "gpu_memory", x.gpu_memory);
   if (given.contains("stall_limit"))
     take_time(given, "stall_limit", x.stall_limit.emplace());
+  if (given.contains("grace"))
+    take_time(given, "grace", x.grace.emplace());
   take(given, "name", x.name);
   take(given, "detached", x.detached);
   take_enum(given, "restart", x.restart);

@@ -5,6 +5,7 @@
 #include "actors/store/program_bundle.hpp"
 #include "runtime/config/cluster_file.hpp"
 #include "runtime/hosting/hosting.hpp"
+#include "runtime/hosting/allocation_cluster.hpp"
 #include "runtime/hosting/local_cluster.hpp"
 #include "runtime/python/binding/values.hpp"
 #include "runtime/tasks/client_parts.hpp"
@@ -162,8 +163,17 @@ ROOST_BINDING(module) {
   module.def("keep_environment", [](const nb::bytes& archive) {
     return keep_environment({archive.c_str(), archive.size()});
   });
-  module.def("host_memory", [] { return os::usable_memory_bytes(); });
+  module.def("host_memory", [] { return own_memory(); });
+  module.def("has_further_nodes", &has_further_nodes);
+  nb::class_<allocation_cluster>{module, "Allocation"}
+      .def(nb::init<>())
+      .def_prop_ro("cluster_file", &allocation_cluster::cluster_file)
+      .def("close", [](allocation_cluster& nodes) { without_gil([&] { nodes.close(); }); });
   nb::class_<connection>{module, "Connection"}
+      .def("await_all_nodes",
+           [](connection& link) {
+             run_interruptibly([client = link.client()] { await_all_nodes(client); });
+           })
       .def_static("local",
                   [](int workers, std::uint64_t memory, std::uint64_t host_memory,
                      std::uint64_t store_memory, const std::string& directory,

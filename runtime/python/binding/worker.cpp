@@ -11,6 +11,8 @@
 #include "runtime/python/binding/running.hpp"
 #include "runtime/python/binding/streams.hpp"
 
+#include <roost/task.hpp>
+
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -276,6 +278,7 @@ ROOST_BINDING(module) {
     run_worker(tasks);
   });
   module.def("in_worker", [] { return this_worker() != nullptr && fork_depth() == 0; });
+  module.def("should_stop", &should_stop);
   module.def("this_task", [] {
     const auto task = own_worker("roost.this_task").current();
     return nb::make_tuple(to_string(task.id), task.attempt, task.worker, task.cpus,

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from roost.current import default_client as default_client
     from roost.current import get_client as get_client
     from roost.current import get_worker as get_worker
+    from roost.current import should_stop as should_stop
     from roost.current import this_task as this_task
     from roost.current import worker_client as worker_client
     from roost.errors import *  # noqa: F403
@@ -29,7 +30,11 @@ if TYPE_CHECKING:
     from roost.lock import Lock as Lock
     from roost.lock import MultiLock as MultiLock
     from roost.lock import Semaphore as Semaphore
+    from roost.pools import HTCondorCluster as HTCondorCluster
+    from roost.pools import KubeCluster as KubeCluster
     from roost.pools import LSFCluster as LSFCluster
+    from roost.pools import PBSCluster as PBSCluster
+    from roost.pools import SGECluster as SGECluster
     from roost.pools import SLURMCluster as SLURMCluster
     from roost.pools import SSHCluster as SSHCluster
     from roost.queues import Event as Event
@@ -56,7 +61,7 @@ _NAMES = {
     "actors": "Actor Child Subtree SupervisionTree",
     "client": "Client",
     "cluster": "LocalCluster",
-    "current": "default_client get_client get_worker this_task worker_client",
+    "current": "default_client get_client get_worker should_stop this_task worker_client",
     "errors": """Error AccessDenied ActorDied Cancelled CancelledError DataLost Deadlock
         DependencyFailed EnvironmentFailed GangFailed GpuMemoryExceeded HostLost InvalidRequest
         LimitExceeded MemoryBudgetExceeded QuorumNotMet SchedulerLost SerializationFailed Stalled
@@ -66,7 +71,7 @@ _NAMES = {
     "executor": "Executor",
     "future": "Future",
     "lock": "Lock MultiLock Semaphore",
-    "pools": "LSFCluster SLURMCluster SSHCluster",
+    "pools": "HTCondorCluster KubeCluster LSFCluster PBSCluster SGECluster SLURMCluster SSHCluster",
     "queues": "Event Queue Variable",
     "ray_style": "get get_actor put remote",
     "reports": "performance_report",

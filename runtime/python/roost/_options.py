@@ -200,6 +200,7 @@ _READERS: dict[str, Callable[[str, Any], object]] = {
     "memory_profile": _memory_profile,
     "time_limit": _time_limit,
     "stall_limit": _time_limit,
+    "grace": time,
     "retries": count,
     "priority": _priority,
     "workers": names,

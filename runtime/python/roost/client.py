@@ -92,9 +92,12 @@ class Client(Registration, asynchrony.AsyncContext):
         if preload is not None and not self._owns_link:
             raise InvalidRequest("give preload to the LocalCluster, whose workers have started")
         preload = True if preload is None else preload
-        if not isinstance(address, str | os.PathLike):
+        spreads = address is None and not kwargs and _core.has_further_nodes()
+        if not spreads and not isinstance(address, str | os.PathLike):
             self.cluster = LocalCluster(preload=preload, **kwargs) if address is None else address
-        if isinstance(self.cluster, LocalCluster):
+        if spreads:
+            self._attach(_start_on_all_nodes(preload))
+        elif isinstance(self.cluster, LocalCluster):
             self._attach(self.cluster._link)
         else:
             self._attach(_connect(getattr(address, "scheduler_address", address), timeout, preload))
@@ -664,6 +667,19 @@ def _connect(address: object, timeout: _options.Time | None, preload: preloader.
         file, 60 if patience is None else patience, preloader.checked(preload, is_local=False)
     )
     return Link(connection, os.path.abspath(file), preload=preload)  # noqa: PTH100
+
+
+def _start_on_all_nodes(preload: preloader.Preload) -> Link:
+    """Start a cluster on the nodes of the batch job that this program runs in."""
+    nodes = _core.Allocation()
+    link = _connect(nodes.cluster_file, None, preload)
+    link.on_close.callback(nodes.close)
+    try:
+        link.connection.await_all_nodes()
+    except BaseException:
+        link.close()
+        raise
+    return link
 
 
 def _take_keywords(kwargs: dict[str, Any]) -> dict[str, Any]:

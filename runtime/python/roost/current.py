@@ -28,6 +28,14 @@ def this_task() -> TaskInfo:
     return TaskInfo(*_core.this_task())
 
 
+def should_stop() -> bool:
+    """Whether a drain, a cancellation or its time limit is about to stop the running task.
+
+    The task should then save its progress and end. What it returns after that does not count.
+    """
+    return _core.should_stop()
+
+
 def get_worker() -> Worker:
     """Give an object for this task's worker, whose attributes last as long as the worker does."""
     from roost._worker import plugins  # Not at the top: `this_task` should be quick to import.

@@ -1,4 +1,4 @@
-"""Clusters whose nannies run in Slurm or LSF jobs, or on SSH hosts. See docs/pools.md."""
+"""Clusters whose nannies run in batch jobs, in pods or on SSH hosts. See docs/pools.md."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import fcntl
 import json
 import math
 import os
-import shlex
+import re
 import socket
 import struct
 import weakref
@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 from roost import _options
-from roost._clusters import dask_keywords
+from roost._clusters import dask_keywords, jobqueue_settings
 from roost._clusters.pool_process import PoolProcess
 from roost._futures import asynchrony
 from roost.client import Client
@@ -28,15 +28,18 @@ C = TypeVar("C", bound="PoolCluster")
 
 _JOBS_MAX_DEFAULT = 100
 _TIMES = "death_timeout idle_timeout start_timeout command_timeout poll_interval drain_margin"
-_LISTS = "job_extra_directives job_directives_skip job_script_prologue worker_extra_args"
+_LISTS = (
+    "job_extra_directives job_directives_skip job_script_prologue job_script_epilogue "
+    "worker_extra_args command_options container_options wrapper"
+)
 _POOL_KEYS = (
     f"cores processes memory gpus resources walltime queue account interface local_directory "
-    f"program {_TIMES} {_LISTS}"
+    f"program nodes job_cpu job_mem shebang python container container_runtime image "
+    f"pod_template namespace {_TIMES} {_LISTS}"
 ).split()
 _OTHER_KEYS = [
     "name",
     "n_workers",
-    "python",
     "log_directory",
     "shared_temp_directory",
     "scheduler_options",
@@ -49,21 +52,18 @@ _OLDER_NAMES = {
     "extra": "worker_extra_args",
     "project": "account",
     "job_name": "name",
+    "ncpus": "job_cpu",
+    "mem": "job_mem",
 }
-#: In dask-jobqueue these ask the batch system for another amount than the workers use.
-_REQUESTS = {"job_cpu": "cores", "ncpus": "cores", "job_mem": "memory", "mem": "memory"}
-_SCHEDULER_KEYS = ["host", "port", "interface", "dashboard_address"]
+_SCHEDULER_KEYS = ["host", "port", "interface", "dashboard_address", "contact_address"]
 _SIOCGIFADDR = 0x8915
 
 
-def _check_request(name: str, value: object, given: Mapping[str, Any]) -> None:
-    key = _REQUESTS[name]
-    read = _options.size if key == "memory" else _options.count
-    if value is not None and (given.get(key) is None or read(name, value) != read(key, given[key])):
-        raise InvalidRequest(
-            f"Roost has no {name} apart from {key}, which is what each job asks for: write "
-            f"{key}={value!r}, and processes= for the number of tasks that a job runs at once"
-        )
+def _slurm_size(value: object) -> int:
+    """Read `job_mem` as Slurm would: `4000` is in MiB, and `4G` and `4GB` are both binary."""
+    if match := re.fullmatch(r"(\d+)(?:([KMGT])B?)?", str(value).upper()):
+        return int(match[1]) << 10 * (1 + "KMGT".index(match[2] or "M"))
+    return _options.size("job_mem", value)
 
 
 def _read(given: Mapping[str, Any], where: str) -> dict[str, Any]:
@@ -71,9 +71,6 @@ def _read(given: Mapping[str, Any], where: str) -> dict[str, Any]:
     keys: dict[str, Any] = {}
     for spelling, value in dask_keywords.without(dask_keywords.POOL, given).items():
         name = _OLDER_NAMES.get(spelling, spelling)
-        if name in _REQUESTS:
-            _check_request(name, value, given)
-            continue
         if name not in _POOL_KEYS + _OTHER_KEYS:
             raise _options.unknown(name, _POOL_KEYS + _OTHER_KEYS, where)
         if value is None:
@@ -83,16 +80,18 @@ def _read(given: Mapping[str, Any], where: str) -> dict[str, Any]:
             keys[name] = keys.get(name, []) + [str(each) for each in items]
         elif name in _TIMES.split():
             keys[name] = _options.time(name, value)
-        elif name == "memory":
+        elif spelling == "job_mem":
+            keys[name] = _slurm_size(value)
+        elif name in {"memory", "job_mem"}:
             keys[name] = _options.size(name, value)
-        elif name in {"cores", "processes", "gpus", "n_workers"}:
+        elif name in {"cores", "processes", "gpus", "n_workers", "nodes", "job_cpu"}:
             keys[name] = _options.count(name, value)
         elif name == "resources":
             keys[name] = _options.amounts(name, value)
         elif isinstance(value, datetime.timedelta):
             keys[name] = f"{math.ceil(value.total_seconds())}s"
         else:
-            keys[name] = value if name == "scheduler_options" else str(value)
+            keys[name] = value if isinstance(value, Mapping) else str(value)
     return keys
 
 
@@ -134,17 +133,17 @@ class PoolCluster(asynchrony.AsyncContext):
         keys = {**fixed, **_read(given, type(self).__name__)}
         self.name: str = keys.pop("name", self._kind)
         self._hosts = len(keys.get("hosts", ()))
+        nodes = keys.get("nodes") or 1
         self._job = {
-            "cores": keys.get("cores"),
-            "memory": keys.get("memory"),
-            "workers": keys.get("processes") or keys.get("cores") or 1,
+            "cores": nodes * keys.get("cores", 0),
+            "memory": nodes * keys.get("memory", 0),
+            "workers": nodes * (keys.get("processes") or keys.get("cores") or 1),
         }
         if "n_workers" in keys:
             keys["jobs"] = self._jobs_for({"workers": keys.pop("n_workers")})
-        if python := keys.pop("python", None):
-            keys.setdefault("job_script_prologue", []).append(
-                f"export ROOST_PYTHON={shlex.quote(python)}"
-            )
+        for name in ("pod_template", "container"):
+            if isinstance(keys.get(name), str) and (path := Path(keys[name]).expanduser()).exists():
+                keys[name] = path.absolute() if keys.get("container_runtime") != "podman" else keys[name]
         logs = keys.pop("log_directory", None)
         scheduler = dask_keywords.scheduler_options(
             keys.pop("scheduler_options", {}), _SCHEDULER_KEYS
@@ -152,6 +151,7 @@ class PoolCluster(asynchrony.AsyncContext):
         dashboard = keys.pop("dashboard_address", scheduler.get("dashboard_address"))
         cluster = {
             "listen": _listen(scheduler),
+            "contact_address": scheduler.get("contact_address", "").split("://")[-1] or None,
             "log_directory": logs and Path(logs).expanduser().absolute(),
         }
         folder = Path(keys.pop("shared_temp_directory", "~/.roost")).expanduser()
@@ -269,8 +269,43 @@ class PoolCluster(asynchrony.AsyncContext):
 
 
 class _BatchCluster(PoolCluster):
-    def __init__(self, n_workers: int = 0, **options: Any) -> None:
-        super().__init__({"walltime": "30m"}, {"n_workers": n_workers, **options})
+    """Takes dask-jobqueue's keywords, and for those not given, what `jobqueue.yaml` has."""
+
+    _fixed: ClassVar[Mapping[str, Any]] = {"walltime": "30m"}
+
+    def __init__(
+        self, n_workers: int = 0, *, config_name: str | bool | None = None, **options: Any
+    ) -> None:
+        given = {name: value for name, value in options.items() if value is not None}
+        if config_name is not False:
+            section = str(config_name or self._kind)
+            replaced = {_OLDER_NAMES.get(name, name) for name in given}
+            for name, value in jobqueue_settings.defaults(section, section != self._kind).items():
+                if _OLDER_NAMES.get(name, name) not in replaced:
+                    given[name] = value
+        super().__init__(self._fixed, {"n_workers": n_workers, **self._translate(given)})
+
+    def _translate(self, given: dict[str, Any]) -> dict[str, Any]:
+        """Turn the keywords that only this system has into those of any pool."""
+        return given
+
+
+def _directives(given: dict[str, Any]) -> list[str]:
+    """Take the user's directives out of the keywords, under either of their names."""
+    lines: list[str] = []
+    for value in (given.pop(name, []) for name in ("job_extra", "job_extra_directives")):
+        if isinstance(value, Mapping):
+            lines += [f"{key} = {each}" for key, each in value.items()]
+        else:
+            lines += [value] if isinstance(value, str) else value
+    return lines
+
+
+class _ResourceSpecCluster(_BatchCluster):
+    def _translate(self, given: dict[str, Any]) -> dict[str, Any]:
+        if spec := given.pop("resource_spec", None):
+            given["job_extra_directives"] = [f"-l {spec}", *_directives(given)]
+        return given
 
 
 class SLURMCluster(_BatchCluster):
@@ -283,6 +318,62 @@ class LSFCluster(_BatchCluster):
     """Nannies in LSF jobs, with dask-jobqueue's keywords. `cores` and `memory` are needed."""
 
     _kind = "lsf"
+
+
+class PBSCluster(_ResourceSpecCluster):
+    """Nannies in PBS jobs, with dask-jobqueue's keywords. `cores` and `memory` are needed."""
+
+    _kind = "pbs"
+
+
+class SGECluster(_ResourceSpecCluster):
+    """Nannies in Grid Engine jobs, with dask-jobqueue's keywords, such as `cores` and `memory`."""
+
+    _kind = "sge"
+
+
+class HTCondorCluster(_BatchCluster):
+    """Nannies in HTCondor jobs, with dask-jobqueue's keywords, such as `cores` and `memory`."""
+
+    _kind = "htcondor"
+    _fixed: ClassVar[Mapping[str, Any]] = {}
+
+    def _translate(self, given: dict[str, Any]) -> dict[str, Any]:
+        lines = _directives(given)
+        if disk := given.pop("disk", None):
+            lines.insert(0, f"request_disk = {math.ceil(_options.size('disk', disk) / 1024)}")
+        submit, cancel = (list(given.pop(f"{x}_command_extra", [])) for x in ("submit", "cancel"))
+        if submit != cancel:
+            raise InvalidRequest(
+                "Roost also asks HTCondor about its jobs, so give the words that all its commands "
+                "need, such as -name, as command_options"
+            )
+        return {"command_options": submit, **given, "job_extra_directives": lines}
+
+
+class KubeCluster(PoolCluster):
+    """A nanny in each of some Kubernetes pods, which must be able to reach this host.
+
+    `cores` and `memory` are needed, and an `image` that has Roost and this version of Python.
+    `pod_template` is a pod's manifest, as a path or a dict, whose container `nanny` Roost fills in.
+    """
+
+    _kind = "kubernetes"
+
+    def __init__(
+        self, n_workers: int = 0, *, env: Mapping[str, str] | None = None, **options: Any
+    ) -> None:
+        if env and options.get("pod_template"):
+            raise InvalidRequest("with a pod_template, put the variables into that")
+        if env:
+            variables = [{"name": name, "value": str(value)} for name, value in env.items()]
+            options["pod_template"] = {
+                "spec": {
+                    "automountServiceAccountToken": False,
+                    "containers": [{"name": "nanny", "env": variables}],
+                }
+            }
+        super().__init__({}, {"n_workers": n_workers, **options})
 
 
 def _ssh_flags(connect_options: Mapping[str, Any]) -> list[str]:

@@ -48,6 +48,8 @@ subcommand nanny_subcommand() {
   it.add("--drain-at", "SECONDS", into.drain_at, read_time,
          "Likewise, at a time in seconds since 1970");
   it.add("--job", "POOL/NAME", into.job, read_text, "Set by the pool that starts it");
+  it.add_switch("--outlive-input", into.outlives_input,
+                "With --cluster -: end on a further line, and not when\nstdin ends");
   it.run = [options] {
     require_cluster(options->cluster_file);
     if (options->relay_only && !options->listen.empty())

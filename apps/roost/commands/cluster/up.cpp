@@ -13,7 +13,7 @@ namespace {
 
 constexpr const char* footer = R"(A short CONFIG.toml:
   [pool.main]
-  kind = "slurm"      # or "lsf", "ssh" or "local"
+  kind = "slurm"      # or lsf, pbs, sge, htcondor, kubernetes, ssh or local
   cores = 8
   memory = "32GB"
   walltime = "4h"
@@ -63,7 +63,7 @@ void execute(const up_request& request) {
 
 subcommand up_subcommand() {
   const auto request = std::make_shared<up_request>();
-  subcommand it{"up", "Start a scheduler and its pools: local, SSH, Slurm or LSF",
+  subcommand it{"up", "Start a scheduler and its pools of batch jobs, pods or SSH hosts",
                 "CONFIG.toml [OPTIONS]", footer};
   it.add("CONFIG.toml", "", request->config, read_text, "The pools");
   add_cluster(

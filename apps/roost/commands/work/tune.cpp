@@ -115,7 +115,7 @@ client make_client(const tune_request& request, const study_file& study) {
   if (const int needed = std::min(study.options.gang, 4096) * std::clamp(study.each.cpus, 1, 4096);
       host.workers == 0 && std::cmp_greater(needed, os::host_cpus()))
     host.workers = needed;
-  return with_dashboard(request.remote.file.empty() ? client::local(host) : connect(request.remote),
+  return with_dashboard(start_or_join(request.remote, host, request.cluster.workers == 0),
                         request.remote.dashboard)
       .options(study.each);
 }

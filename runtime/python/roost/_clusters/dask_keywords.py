@@ -65,15 +65,6 @@ LOCAL_CLUSTER = {
 POOL = {
     **_COMMON,
     **_harmless("silence_logs lsf_units use_stdin nanny protocol"),
-    "shebang": (
-        lambda line: os.path.basename(line.split()[-1]) in ("bash", "sh"),  # noqa: PTH119
-        "job scripts run under plain bash. Leave it out, and set the job up in "
-        "job_script_prologue, as with 'source /etc/profile'",
-    ),
-    "config_name": (
-        lambda name: name in ("slurm", "lsf"),
-        "it reads none of Dask's configuration. Give those settings as keywords",
-    ),
 }
 SCHEDULER = {**_COMMON, **_harmless("dashboard protocol worker_ttl synchronize_worker_interval")}
 

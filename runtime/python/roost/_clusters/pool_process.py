@@ -57,6 +57,10 @@ class PoolProcess:
         self._last_line: collections.deque[str] = collections.deque([""], maxlen=1)
         config = self._folder.path / "pools.toml"
         try:
+            if isinstance(template := pool.get("pod_template"), Mapping):
+                path = config.with_name("pod.json")
+                path.write_text(json.dumps({"apiVersion": "v1", "kind": "Pod", **template}))
+                pool = {**pool, "pod_template": path}
             config.write_text(f"{_table(cluster)}[pool.{_toml(name)}]\n{_table(pool)}", "utf-8")
             self.script = self.ask("up", str(config), "--dry-run")
             self._start(config)

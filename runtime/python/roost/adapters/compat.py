@@ -62,7 +62,10 @@ _MODULES = {
     "distributed.utils": "CancelledError TimeoutError",
     "distributed.variable": "Variable",
     "distributed.worker": _WORKER,
-    "dask_jobqueue": "LSFCluster* SLURMCluster*",
+    "dask_jobqueue": "HTCondorCluster* LSFCluster* PBSCluster* SGECluster* SLURMCluster*",
+    "dask_jobqueue.htcondor": "HTCondorCluster*",
+    "dask_jobqueue.pbs": "PBSCluster*",
+    "dask_jobqueue.sge": "SGECluster*",
     "dask_jobqueue.lsf": "LSFCluster*",
     "dask_jobqueue.slurm": "SLURMCluster*",
 }

@@ -23,6 +23,8 @@ public:
 
   /// Throws std::system_error.
   pid_t start(os::spawn_options options, on_end ended);
+  /// Leaves the child running when this set is destroyed.
+  void spare(pid_t child);
   void set_deadline(pid_t child, time_point when);
   /// Runs a command for at most `limit`. `done` is also called if it cannot start, and then at
   /// once.
@@ -37,6 +39,7 @@ private:
     os::child process;
     on_end ended;
     std::optional<time_point> deadline{};
+    bool is_spared = false;
   };
 
   hub& hub_;

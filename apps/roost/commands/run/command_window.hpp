@@ -1,5 +1,6 @@
 #pragma once
 
+#include "apps/roost/commands/run/sweep.hpp"
 #include "apps/roost/output/console.hpp"
 #include "apps/roost/output/task_result.hpp"
 
@@ -17,13 +18,14 @@ void note_outcome(task_result& result, const task_usage& usage, const error& fai
 class command_window {
 public:
   /// The client must be closed before `outputs`, or a console given to `start`, is destroyed.
-  /// If `gang` has a size, each command runs as a gang.
-  command_window(client cluster, output_store& outputs, gang_shape gang)
-      : cluster_{std::move(cluster)}, outputs_{outputs}, gang_{std::move(gang)} {}
+  command_window(client cluster, output_store& outputs)
+      : cluster_{std::move(cluster)}, outputs_{outputs} {}
 
   /// `about` says what its input is. With `live`, the output goes there as it comes, and not into
   /// the result.
-  void start(const command& what, task_result about, console* live = nullptr);
+  void start(const planned_task& plan, task_result about, console* live = nullptr);
+  /// Cancels the commands that have not begun, and with `running_too` all.
+  void cancel(bool running_too);
   /// A command that finishes within `limit`. Throws console_error.
   std::optional<task_result> next(seconds limit);
 
@@ -38,9 +40,8 @@ private:
 
   client cluster_;
   output_store& outputs_;
-  gang_shape gang_;
   completion_queue<void> finished_;
-  std::map<task_id, std::shared_ptr<task>> tasks_;
+  std::map<task_id, std::pair<future<void>, std::shared_ptr<task>>> tasks_;
   std::uint64_t started_ = 0;
 };
 

@@ -50,7 +50,7 @@ void print_json(const listed_job& job, const byte_sink& out) {
   line.integer("succeeded", job.succeeded);
   line.integer("failed", job.failed);
   line.integer("unfinished", job.unfinished);
-  const auto& [pattern, gang_size, submitted_at] = job.about;
+  const auto& [pattern, gang_size, submitted_at, flags] = job.about;
   if (submitted_at != 0)
     line.text("submitted", fmt::format("{:%FT%TZ}", fmt::gmtime(submitted_at)));
   work{command_line_of(pattern.arguments), pattern.directory, gang_size}.write_to(line);

@@ -1,6 +1,6 @@
 #include "apps/roost/commands/observing.hpp"
 #include "apps/roost/commands/subcommands.hpp"
-#include "apps/roost/commands/work/run.hpp"
+#include "apps/roost/commands/run/earlier_jobs.hpp"
 #include "apps/roost/input/flag_values.hpp"
 #include "apps/roost/text/exit_status.hpp"
 #include "apps/roost/text/spelling.hpp"
@@ -10,9 +10,10 @@ namespace roost::cli {
 namespace {
 
 constexpr const char* run_footer =
-    R"(With --each, {} in an argument stands for the line; without any {}, the line is
-the last argument. No shell sees it. Output is printed a task at a time, in the
-order of the input.
+    R"(With --each or --array, {} stands for the input, {.} for that without its
+extension, {/} for its file name, and {#} for its number. Without any of these,
+the input is the last argument. No shell sees it. Limits and file names may have
+placeholders too. Output is printed a task at a time, in the order of the input.
 
 Examples:
   Compress every log, four at a time:
@@ -21,6 +22,8 @@ Examples:
     roost run --each models.txt --memory 2GiB --time-limit 10m -- ./fit {}
   Sweep over the rows of a spreadsheet:
     roost run --table runs.csv -- ./fit --rate {rate} --depth {depth}
+  Give each row its own budget and log:
+    roost run --table runs.csv --memory '{mem}' --output 'logs/{name}.out' -- ./fit {name}
   Use a shell, handing it the line as $1:
     roost run --each files.txt -- sh -c 'sort "$1" > "$1.sorted"' sh {}
   List the inputs that failed three times:
@@ -36,6 +39,18 @@ comma_meaning read_commas(std::string_view flag, std::string_view text) {
       return meaning;
   throw usage_error{std::string{flag} + ": '" + printable(text) +
                     "' is none of decimal, thousands and text"};
+}
+
+/// `soon` or `now`, and perhaps `,fail=N`.
+halt_rule read_halt(std::string_view flag, std::string_view text) {
+  constexpr std::string_view count_mark = ",fail=";
+  const auto when = text.substr(0, text.find(count_mark));
+  if (when != "soon" && when != "now")
+    throw usage_error{std::string{flag} + ": '" + printable(text) +
+                      "' is not soon or now, with perhaps a count as in now,fail=3"};
+  const int failures =
+      when == text ? 1 : read_positive_count(flag, text.substr(when.size() + count_mark.size()));
+  return {static_cast<std::uint64_t>(failures), when == "now"};
 }
 
 void add_table_flags(subcommand& to, table_options& into) {
@@ -61,47 +76,31 @@ subcommand run_subcommand() {
   auto& into = *request;
   subcommand it{"run", "Run a command, once or for each line of a file",
                 "[OPTIONS] -- COMMAND [ARG...]", run_footer};
-  it.command = &into.command;
+  it.command = &into.pattern.arguments;
   it.flags.push_back({"--each", "FILE", "Run it for each line of FILE; - is standard input",
                       [&into](const std::string& path) { into.each = path; }});
   it.flags.push_back({"--table", "FILE",
                       "Run it for each row of a CSV file, with {NAME} for a column",
                       [&into](const std::string& path) { into.table = path; }});
   add_table_flags(it, into.rows);
+  it.add("--array", "FIRST-LAST[:STEP]", into.array, read_text, "Run it for each of these numbers");
+  it.flags.push_back({"--failed", "JOB",
+                      "Run a detached job's failures again, with its options\nand any given now",
+                      [&into](const std::string& id) { into.failed = read_job_id(id); }});
   it.add("--workers", "N", into.cluster.workers, read_positive_count,
          "Commands that run at once (default: the cores)");
-  it.add("--memory", "SIZE", into.task.memory, read_budget,
-         "Budget of one command with its children, as in 512MiB;\nor auto, to learn it and rerun "
-         "what outgrows it\n"
-         "(default: an equal share of the host's memory)");
-  it.add("--memory-max", "SIZE", into.task.memory_max, read_size,
-         "On a breach, double the budget and rerun, up to SIZE");
   it.add("--host-memory", "SIZE", into.cluster.host_memory, read_size,
          "What all commands may use together\n(default: the RAM, or the cgroup's limit)");
-  it.add("--time-limit", "TIME", into.task.time_limit, read_time,
-         "Limit of one run, as in 90s, 1h30m or 12:00:00");
-  it.add("--retries", "N", into.task.retries, read_count,
-         "Further runs of a command that fails (default: 0)");
-  it.add("--cpus", "N", into.task.cpus, read_positive_count,
-         "Workers that one command occupies (default: 1)");
-  it.add("--gpus", "N", into.task.gpus, read_gpus,
-         "GPUs that one command holds, or its share of one, as in 0.5\n(default: 0)");
-  it.add("--gpu-memory", "SIZE", into.task.gpu_memory, read_size,
-         "Budget of one command on its GPU");
-  it.flags.push_back(
-      {.name = "--env",
-       .type = "NAME[=VALUE]",
-       .help = "Set a variable for the commands; may be repeated. Without\n=VALUE it "
-               "has the value that it has here, which keeps a\nsecret out of the "
-               "command line",
-       .take = [&into](const std::string& text) { add_variable(text, into.task.env); },
-       .repeats = true});
-  it.add("--gang", "N[:MAX]", into.gang, read_size_range,
-         "Run N copies that start and fail together, or up to MAX if\nthere is room, with RANK, "
-         "WORLD_SIZE, MASTER_ADDR and\n"
-         "MASTER_PORT set");
-  it.add("--stall-limit", "TIME", into.task.stall_limit, read_time,
-         "Fail a gang that prints no 'roost: progress' for so long");
+  add_task_flags(it, into.flags);
+  it.add("--halt", "WHEN[,fail=N]", into.halt, read_halt,
+         "After a failure, or N, start no more commands: 'soon' lets\nthe running ones end, and "
+         "'now' stops them");
+  it.flags.push_back({.name = "--after",
+                      .type = "JOB",
+                      .help = "Start only once that detached job has succeeded; repeats",
+                      .take = [&into](const std::string& id) { into.after.push_back(read_job_id(id)); },
+                      .repeats = true});
+  it.add_switch("--dry-run", into.dry_run, "Print the commands, and run none");
   add_access(it, into.remote, "Run on this cluster, not on one of its own");
   add_dashboard(it, into.remote.dashboard);
   it.flags.push_back({"--resume", "FILE",

@@ -1,4 +1,4 @@
-#include "actors/pool/backends/child_set.hpp"
+#include "actors/pool/launch/child_set.hpp"
 
 #include "actors/base/overloaded.hpp"
 #include "actors/os/files.hpp"
@@ -35,7 +35,12 @@ void kill_session(pid_t leader) {
 
 child_set::~child_set() {
   for (const auto& each : members_)
-    kill_session(each.process.pid);
+    if (!each.is_spared || each.deadline)
+      kill_session(each.process.pid);
+}
+
+void child_set::spare(pid_t child) {
+  std::ranges::find(members_, child, [](const member& x) { return x.process.pid; })->is_spared = true;
 }
 
 pid_t child_set::start(os::spawn_options options, on_end ended) {
@@ -60,7 +65,7 @@ void child_set::set_deadline(pid_t child, time_point when) {
 
 void child_set::run(const command_line& line, nanoseconds limit,
                     const std::function<void(const command_result&)>& done) {
-  const auto program = line.arguments.front();
+  const auto program = line.arguments.front() == "sh" ? "the command" : line.arguments.front();
   try {
     // Files and not pipes: nothing blocks on them, not even a daemon that the command leaves.
     const auto streams = std::make_shared<std::array<os::descriptor, 3>>();

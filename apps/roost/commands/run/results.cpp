@@ -1,6 +1,7 @@
 #include "apps/roost/commands/cluster_access.hpp"
 #include "apps/roost/commands/subcommands.hpp"
-#include "apps/roost/commands/work/command_window.hpp"
+#include "apps/roost/commands/run/command_window.hpp"
+#include "apps/roost/commands/run/earlier_jobs.hpp"
 #include "apps/roost/output/interruption.hpp"
 #include "apps/roost/output/report.hpp"
 #include "apps/roost/text/exit_status.hpp"
@@ -132,16 +133,13 @@ int manage(const results_request& request, job_reader& job, console& terminal) {
 
 int execute(const results_request& request) {
   require_cluster(request.cluster.file);
-  const auto id = parse_id(request.job);
-  if (!id)
-    throw usage_error{"'" + printable(request.job) +
-                      "' is not a job id such as 8f9c2e1a77b0-17; 'roost jobs' lists them"};
+  const auto id = read_job_id(request.job);
   return reporting_failure([&] {
     const auto cluster = connect(request.cluster);
     console terminal;
     const interruption stop{terminal, [&] { cluster.close(); }};
     try {
-      job_reader job{cluster, *id};
+      job_reader job{cluster, id};
       return request.status || request.cancel || request.forget
                  ? manage(request, job, terminal)
                  : results_loop{cluster, job, terminal, request.json}.run();

@@ -1,4 +1,4 @@
-#include "apps/roost/commands/work/command_window.hpp"
+#include "apps/roost/commands/run/command_window.hpp"
 
 #include "actors/formats/error_json.hpp"
 
@@ -77,13 +77,22 @@ private:
   std::exception_ptr console_failure_;
 };
 
-void command_window::start(const command& what, task_result about, console* live) {
+void command_window::cancel(bool running_too) {
+  // The last first, so that stopping one does not start the next.
+  for (auto each = tasks_.rbegin(); each != tasks_.rend(); ++each)
+    if (running_too || cluster_.explain(each->first).state != "running")
+      each->second.first.cancel();
+}
+
+void command_window::start(const planned_task& plan, task_result about, console* live) {
   about.index = started_;
-  auto added = std::make_shared<task>(std::move(about), outputs_, live, gang_.size > 0);
+  const gang_shape gang{.size = plan.gang.first, .size_max = plan.gang.second};
+  auto added = std::make_shared<task>(std::move(about), outputs_, live, gang.size > 0);
   const auto take = [added](const task_output& x) { added->take(x); };
+  const auto submitter = cluster_.options(plan.options);
   const auto running =
-      gang_.size > 0 ? cluster_.run_gang(gang_, what, take) : cluster_.run(what, take);
-  tasks_.emplace(running.id(), std::move(added));
+      gang.size > 0 ? submitter.run_gang(gang, plan.what, take) : submitter.run(plan.what, take);
+  tasks_.try_emplace(running.id(), running, std::move(added));
   finished_.add(running);
   ++started_;
 }
@@ -92,7 +101,7 @@ std::optional<task_result> command_window::next(seconds limit) {
   const auto done = finished_.next(limit);
   if (!done)
     return std::nullopt;
-  return tasks_.extract(done->id()).mapped()->finish(*done);
+  return tasks_.extract(done->id()).mapped().second->finish(*done);
 }
 
 } // namespace roost::cli

@@ -1,0 +1,47 @@
+"""Reads the defaults of dask-jobqueue's clusters, from `jobqueue.yaml` and Dask's other sources."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+from pathlib import Path
+from typing import Any
+
+from roost.errors import InvalidRequest
+
+#: dask-jobqueue's own file gives every cluster these, which say nothing about Roost's.
+_OF_DASK = {"worker_command": "distributed.cli.dask_worker", "name": "dask-worker"}
+
+
+def _configuration() -> dict[str, Any]:
+    if importlib.util.find_spec("dask") is not None:
+        import dask.config
+
+        return dict(dask.config.get("jobqueue", None) or {})
+    folders = ["/etc/dask", "~/.config/dask", os.environ.get("DASK_CONFIG", "")]
+    for folder in filter(None, folders):
+        if (file := Path(folder).expanduser() / "jobqueue.yaml").exists():
+            raise InvalidRequest(
+                f"Roost reads {file} through Dask: install dask, or give config_name=False to "
+                "leave the file aside"
+            )
+    return {}
+
+
+def defaults(section: str, is_required: bool) -> dict[str, Any]:
+    """Give the keywords that are set under `jobqueue: SECTION:`."""
+    known = {name.replace("-", "_"): keys for name, keys in _configuration().items()}
+    found = known.get(section.replace("-", "_"))
+    if found is None and is_required:
+        raise InvalidRequest(f"Dask's configuration has no jobqueue.{section}")
+    keys = {name.replace("-", "_"): value for name, value in (found or {}).items()}
+    if isinstance(keys.get("walltime"), int):
+        raise InvalidRequest(
+            f"jobqueue.{section}.walltime is the number {keys['walltime']}, as YAML also reads "
+            "1:30:00; put the time in quotes"
+        )
+    return {
+        name: value
+        for name, value in keys.items()
+        if value not in (None, [], {}) and value != _OF_DASK.get(name)
+    }
