@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 from watching import ROOST, Page, open_browser
@@ -109,3 +110,29 @@ def page(browser):
     browser.get("about:blank")
     browser.get_log("browser")
     return Page(browser)
+
+
+@pytest.fixture
+def in_site(tmp_path):
+    """Runs a program in a site of its own, after starting the named servers there."""
+    site = Path(__file__).parents[1] / "scenarios/pools/site.sh"
+    servers = Path(os.environ.get("ROOST_BUILD_DIR", "build/release")).absolute() / "servers"
+    enter = [site, "enter", servers]
+    if subprocess.run([*enter, "true"], capture_output=True, check=False).returncode != 0:
+        pytest.skip("needs root, namespaces, and the servers that tools/test unpacks")
+
+    def run(source, *names):
+        (tmp_path / "main.py").write_text(textwrap.dedent(source))
+        starts = "".join(f'"$0" {name} && ' for name in names)
+        ended = subprocess.run(
+            [*enter, "bash", "-c", starts + '"$1" main.py', site, sys.executable],
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+            timeout=250,
+            check=False,
+        )
+        assert ended.returncode == 0, ended.stdout + ended.stderr
+        return ended.stdout.split()
+
+    return run

@@ -3,9 +3,7 @@
 import json
 import os
 import socket
-import subprocess
 import sys
-import textwrap
 from pathlib import Path
 
 import pytest
@@ -31,31 +29,6 @@ def lsf(tmp_path, monkeypatch):
 @pytest.fixture
 def on_loopback(tmp_path):
     return {"scheduler_options": {"host": "127.0.0.1"}, "shared_temp_directory": tmp_path / "own"}
-
-
-@pytest.fixture
-def in_site(tmp_path):
-    """Runs a program in a site of its own, after starting the named servers there."""
-    servers = Path(os.environ.get("ROOST_BUILD_DIR", "build/release")).absolute() / "servers"
-    enter = [SCRIPTS / "site.sh", "enter", servers]
-    if subprocess.run([*enter, "true"], capture_output=True, check=False).returncode != 0:
-        pytest.skip("needs root, namespaces, and the servers that tools/test unpacks")
-
-    def run(source, *names):
-        (tmp_path / "main.py").write_text(textwrap.dedent(source))
-        starts = "".join(f'"$0" {name} && ' for name in names)
-        ended = subprocess.run(
-            [*enter, "bash", "-c", starts + '"$1" main.py', SCRIPTS / "site.sh", sys.executable],
-            cwd=tmp_path,
-            capture_output=True,
-            text=True,
-            timeout=250,
-            check=False,
-        )
-        assert ended.returncode == 0, ended.stdout + ended.stderr
-        return ended.stdout.split()
-
-    return run
 
 
 def test_a_dask_jobqueue_program_runs_on_lsf_through_compat(in_site, lsf):
@@ -161,10 +134,8 @@ def test_adapt_keeps_within_every_maximum(lsf, on_loopback):
     [
         ({"wall_time": "1h"}, TypeError, "did you mean walltime"),
         ({"worker_extra_args": ["--lifetiem", "1h"]}, roost.InvalidRequest, "mean '--lifetime'"),
-        ({"job_cpu": 4}, roost.InvalidRequest, "write cores=4"),
-        ({"job_mem": "2GB"}, roost.InvalidRequest, "write memory='2GB'"),
-        ({"shebang": "#!/bin/bash -l"}, roost.InvalidRequest, "job_script_prologue"),
-        ({"config_name": "site"}, roost.InvalidRequest, "as keywords"),
+        ({"shebang": "#!/bin/tcsh"}, roost.InvalidRequest, "for bash, sh"),
+        ({"config_name": "site"}, roost.InvalidRequest, "no jobqueue.site"),
         ({"scheduler_options": {"contact_address": "x"}}, roost.InvalidRequest, "contact_address"),
         ({"scheduler_options": {"interface": "absent"}}, roost.InvalidRequest, "no interface"),
         ({"memory": None}, roost.InvalidRequest, "^pool 'slurm', memory: say how much"),
@@ -203,3 +174,49 @@ def test_a_killed_program_leaves_no_job(lsf, tmp_path, script):
     """
     script(program, tmp_path, status=-9)
     eventually((lsf / "101" / "status").exists)
+
+
+def test_dask_jobqueues_requests_shebang_and_epilogue_are_honoured(lsf, on_loopback, tmp_path):
+    given = {"job_cpu": 1, "job_mem": "3G", "shebang": "#!/bin/bash -l"}
+    with roost.SLURMCluster(cores=2, memory="1GiB", **given, **on_loopback) as cluster:
+        script = cluster.job_script()
+    assert script.startswith("#!/bin/bash -l\n")
+    for part in ["--cpus-per-task=1\n", "--mem=3072M", "--workers 2 ", "--host-memory 1024MiB"]:
+        assert part in script
+    last = [f"echo $roost_status > {tmp_path}/after"]
+    with roost.LSFCluster(1, cores=1, memory="1GB", job_script_epilogue=last, **on_loopback) as one:
+        one.wait_for_workers(1, timeout=120)
+        assert not (tmp_path / "after").exists()
+    assert (tmp_path / "after").read_text() == "0\n"
+
+
+def test_jobqueue_yaml_gives_the_defaults(tmp_path, script, monkeypatch):
+    monkeypatch.setenv("DASK_CONFIG", str(tmp_path / "jobqueue.yaml"))
+    (tmp_path / "jobqueue.yaml").write_text("""
+        jobqueue:
+          pbs: {name: dask-worker, cores: 4, memory: 8GiB, queue: short, project: null,
+                walltime: '02:00:00', worker-command: distributed.cli.dask_worker,
+                resource-spec: 'select=1:ncpus=4:mem=9gb', job-extra-directives: []}
+          sexagesimal: {cores: 1, memory: 1GB, walltime: 1:30:00}
+    """)
+    program = """
+        import sys, pytest, roost
+        here = {"shared_temp_directory": sys.argv[1], "scheduler_options": {"host": "127.0.0.1"}}
+        with roost.PBSCluster(queue="long", **here) as cluster:
+            text = cluster.job_script()
+        for part in ['-q "long"', "walltime=02:00:00", "mem=9gb", "--workers 4 "]:
+            assert part in text, text
+        assert text.count("select=") == 1
+        with pytest.raises(roost.InvalidRequest, match="in quotes"):
+            roost.SLURMCluster(config_name="sexagesimal", **here)
+    """
+    script(program, tmp_path)
+
+
+def test_python_may_be_a_command_that_ends_with_the_interpreter(lsf, on_loopback):
+    python = f"env 'WRAPPED=a b' {sys.executable}"
+    with (
+        roost.LSFCluster(1, cores=1, memory="1GB", python=python, **on_loopback) as cluster,
+        roost.Client(cluster) as client,
+    ):
+        assert client.submit(os.getenv, "WRAPPED").result(120) == "a b"

@@ -181,6 +181,29 @@ TEST_F(Ssh, NanniesEndWhenTheSchedulerIsKilled) {
   EXPECT_TRUE(eventually([] { return roost_processes().empty(); }, 20s)) << roost_processes();
 }
 
+TEST_F(Ssh, NanniesAndTheBoundsOfScaleOutlastARestartOfAJournalledScheduler) {
+  write("pools.toml", "state = 'state'\n[pool.main]\nkind = 'ssh'\nhosts = ['alpha', 'beta']");
+  const std::vector<std::string> command{ROOST_PROGRAM, "up", "pools.toml"};
+  scheduler.emplace(command, launch);
+  scale_pool(user(), "", 1, 1);
+  ASSERT_TRUE(eventually([&] { return user().status().hosts.size() == 1 && jobs("starting").empty(); }));
+  const auto task = run(at_gate);
+  ASSERT_TRUE(eventually([&] { return lines_of(folder / "begun").size() == 1; }));
+  for (const int signal : {SIGKILL, SIGTERM}) {
+    scheduler->signal(signal);
+    scheduler->await_exit();
+    scheduler.emplace(command, launch);
+    ASSERT_TRUE(has_jobs(1, "running"));
+    EXPECT_EQ(pool().maximum, 1U);
+  }
+  open_gate(folder / "gate");
+  value_of(task);
+  EXPECT_THAT(lines_of(folder / "begun"), SizeIs(1));
+  EXPECT_EQ(shell("roost down").status, 0);
+  scheduler->await_exit();
+  EXPECT_TRUE(eventually([] { return roost_processes().empty(); })) << roost_processes();
+}
+
 class Lsf : public Pools {
 protected:
   Lsf() { stand_in_lsf(); }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: site.sh enter SERVERS COMMAND...   run the command as root in a site of its own
-#        site.sh slurm | sshd               inside it, start those servers and wait for them
+#        site.sh slurm | wide_slurm | sshd  inside it, start those servers and wait for them
 # A site has its own network, host name, processes, /run and home folder, and all of it goes with the
 # command. SERVERS is the folder of tools/setup/unpack_servers.sh.
 set -euo pipefail
@@ -19,7 +19,7 @@ await() {
 furnish() {
   local name
   mount -t tmpfs -o mode=755 tmpfs /run
-  mkdir -p "$site"/{usr/sbin,state,spool} /run/sshd /run/home/.ssh
+  mkdir -p "$site"/{usr/sbin,state,spool/{localhost,second}} /run/sshd /run/home/.ssh
   for name in slurmctld slurmd slurmstepd; do ln -s "$name-wlm" "$site/usr/sbin/$name"; done
   mount -t overlay overlay -o "lowerdir=$site/usr:$1/usr:/usr" /usr
   printf '%s\n' 'root:*:0:0::/run/home:/bin/bash' 'sshd:*:99:65534::/run/sshd:/bin/false' \
@@ -43,7 +43,8 @@ SlurmctldHost=localhost
 SlurmUser=root
 AuthInfo=socket=$site/munge.socket
 StateSaveLocation=$site/state
-SlurmdSpoolDir=$site/spool
+SlurmdSpoolDir=$site/spool/%n
+SlurmdPidFile=$site/%n.pid
 MailProg=/bin/true
 MpiDefault=none
 ProctrackType=proctrack/linuxproc
@@ -60,6 +61,7 @@ GresTypes=gpu
 NodeName=localhost CPUs=8 RealMemory=65536 Gres=gpu:2
 PartitionName=main Nodes=localhost Default=YES MaxTime=1-0 PriorityTier=1
 PartitionName=urgent Nodes=localhost PriorityTier=2
+${1:-}
 CONF
   printf 'Name=gpu File=%s\n' /dev/null /dev/zero >"$site/gres.conf"
   mungekey --create --keyfile "$site/munge.key"
@@ -70,6 +72,17 @@ CONF
   await grep -q 'Running as primary' "$site/slurmctld.log"
   slurmd -D &>"$site/slurmd.log" &
   await sh -c 'sinfo --noheader --format=%t | grep -qx idle'
+}
+
+# The partition `wide` has a second node, and jobs in `patient` are warned of their preemption.
+start_wide_slurm() {
+  printf '%s\n' '127.0.0.1 localhost' '127.1.0.2 second' >"$site/hosts"
+  mount --bind "$site/hosts" /etc/hosts
+  start_slurm 'NodeName=second CPUs=8 RealMemory=65536 Gres=gpu:2
+PartitionName=wide Nodes=localhost,second PriorityTier=2
+PartitionName=patient Nodes=localhost PriorityTier=1 GraceTime=600'
+  unshare --uts sh -c 'hostname second; exec slurmd -D' &>"$site/second.log" &
+  await sh -c 'sinfo --noheader --nodes=second --format=%t | grep -qx idle'
 }
 
 # The user knows the keys of alpha and beta and not that of stranger, and nothing listens at gone.
@@ -99,5 +112,5 @@ inside)
   "${@:3}" &
   wait $!
   ;;
-slurm | sshd) "start_$1" ;;
+slurm | wide_slurm | sshd) "start_$1" ;;
 esac

@@ -62,6 +62,20 @@ TEST(PoolConfig, OneRequestGivesTheDirectivesAndTheNannysFlags) {
                                      "#BSUB -W 1560\n#BSUB -q \"q\"\n#BSUB -P \"p\"\n")));
 }
 
+TEST(PoolConfig, TheOtherSystemsAreAskedInTheirOwnWords) {
+  const std::string more = "gpus = 2\nwalltime = '1d2h'\naccount = 'p'";
+  EXPECT_THAT(script("pbs", more + "\nnodes = 2"),
+              AllOf(HasSubstr("#PBS -l select=2:ncpus=4:mem=8192mb:ngpus=2\n#PBS -l place=scatter\n"
+                              "#PBS -l walltime=26:00:00\n#PBS -A \"p\"\n"),
+                    HasSubstr("pbsdsh -n")));
+  EXPECT_THAT(script("sge", more),
+              HasSubstr("#$ -pe smp 4\n#$ -l mem_free=2048M\n#$ -l gpu=2\n#$ -l h_rt=26:00:00\n"));
+  EXPECT_THAT(script("htcondor", more), HasSubstr("request_memory = 8192\n"));
+  EXPECT_THAT(script("lsf", "nodes = 2"),
+              AllOf(HasSubstr("-n 8\n"), HasSubstr("span[ptile=4]"), HasSubstr("blaunch")));
+  EXPECT_THAT(script("slurm", "job_extra = ['--nodes=2']"), HasSubstr("srun --ntasks=2 "));
+}
+
 TEST(PoolConfig, AKindMayHaveCapitals) {
   EXPECT_THAT(script("SLURM", ""), HasSubstr("#SBATCH --cpus-per-task=4\n"));
   EXPECT_EQ(read("[pool.a]\nkind = 'Local'").pools.at(0).kind, "local");
@@ -124,6 +138,15 @@ TEST(PoolConfig, AMistakeIsNamedWithItsLine) {
            {"worker_extra_args = ['--memory', '2GiB']", "4 of 2 GiB is more than the 7.6 GiB"},
            {"worker_extra_args = ['--resources', 'a']", "not NAME=AMOUNT"},
            {"job_extra = ['-t 5']", ":5: pool 'a', job_extra_directives: '-t 5': the nanny must"},
+           {"job_extra = ['-c 2']", "asks for fewer than the 4 cores"},
+           {"job_extra = ['--mem-per-cpu=1G']", "asks for 4 GiB in all, and the nanny offers 7.6"},
+           {"job_extra = ['-n 8']", "one nanny on each node"},
+           {"nodes = 3\njob_extra = ['-N2']", "`nodes` asks for 3"},
+           {"container_runtime = 'podman'", "name the image"},
+           {"image = 'x'", "only Kubernetes"},
+           {"[pool.b]\nkind = 'sge'\ncores = 1\nmemory = '1GB'\nnodes = 2", "can span nodes"},
+           {"[pool.b]\nkind = 'kubernetes'", "name an image"},
+           {"[pool.b]\nkind = 'allocation'", "runs in no Slurm"},
            {"job_extra = [\"-C x\\nrm y\"]", "one line"},
            {"gpus = 1\njob_extra = ['--gpus=2']", "it asks for 2 GPUs, and `gpus` for 1"},
            {"queue = \"a\\nrm y\"", "line break"},
@@ -167,6 +190,54 @@ TEST(Adapters, OnlyAWholeLineIsAJobsId) {
        {command_result{0, "2024\n42\n"}, {0, ""}, {{}, ""}, {1, "", "Socket timed out on send"}})
     EXPECT_EQ(slurm.read_receipt(unsure).outcome, verdict::doubtful);
   EXPECT_EQ(slurm.read_receipt({1, "", "Invalid account"}).outcome, verdict::refused);
+}
+
+TEST(Adapters, ARefusalThatWillPassIsToldFromOneThatWillNot) {
+  for (const auto& [kind, passing, lasting] :
+       {std::tuple{"slurm", "sbatch: error: QOSMaxSubmitJobPerUserLimit", "QOSMaxWallDurationPerJobLimit"},
+        {"slurm", "Unable to contact slurm controller (connect failure)", "Invalid account"},
+        {"lsf", "User <u>: Pending job threshold reached. Job not submitted.", "No such queue"},
+        {"pbs", "qsub: would exceed complex's per-user limit", "qsub: Unknown queue"},
+        {"sge", "job rejected: only 5 jobs are allowed per user", "unknown resource"},
+        {"htcondor", "would exceed MAX_JOBS_PER_OWNER", "Executable file does not exist"},
+        {"kubernetes", "is forbidden: exceeded quota: compute", "cannot create resource"}}) {
+    const auto& system = *batch_systems().at(kind);
+    EXPECT_EQ(system.read_receipt({1, "", passing}).outcome, verdict::deferred) << passing;
+    EXPECT_EQ(system.read_receipt({1, "", lasting}).outcome, verdict::refused) << lasting;
+  }
+}
+
+TEST(Adapters, PbsSaysWhyAJobWaitsOrHasEnded) {
+  const auto& pbs = *batch_systems().at("pbs");
+  EXPECT_EQ(pbs.read_receipt({0, "2 days to maintenance\n42.head.example\n"}).id.number,
+            "42.head.example");
+  const auto seen = pbs.read_listing(
+      {153,
+       "Job Id: 42.head\n    Job_Name = a\n    job_state = Q\n    comment = Not Running: Insuff"
+       "\n\ticient amount of resource: ncpus\n\nJob Id: 43.head\n    job_state = Q\n"
+       "    comment = Can Never Run: no such host\n",
+       "qstat: Unknown Job Id 44.head\n"});
+  EXPECT_EQ(seen->at(0).reason, "Q (Not Running: Insufficient amount of resource: ncpus)");
+  EXPECT_EQ(seen->at(1).state, batch_job_state::stuck);
+  const auto end = pbs.read_inquiry({0, "Job Id: 4.h\n job_state = F\n Exit_status = -29\n"}, false);
+  EXPECT_EQ(end->state, batch_job_state::ended);
+  EXPECT_EQ(end->reason, "F, Exit_status -29: it exceeded its walltime");
+  EXPECT_FALSE(pbs.read_listing({1, "", "qselect: cannot connect to server head (errno=111)"}));
+}
+
+TEST(Adapters, KubernetesSaysWhyAPodWaitsOrHasEnded) {
+  const auto standing = [](const std::string& status) {
+    const auto pod = batch_systems().at("kubernetes")->read_listing(
+        {0, R"({"items":[{"metadata":{"name":"roost-a"},"status":{)" + status + "}}]}"})->at(0);
+    return std::pair{pod.state, pod.reason};
+  };
+  const std::string nanny = R"(,"containerStatuses":[{"name":"nanny","state":)";
+  EXPECT_THAT(standing(R"("phase":"Failed")" + nanny + R"({"terminated":{"reason":"OOMKilled","exitCode":137}}}])"),
+              testing::Pair(batch_job_state::ended, "OOMKilled, exit code 137"));
+  EXPECT_THAT(standing(R"("phase":"Pending")" + nanny + R"({"waiting":{"reason":"ImagePullBackOff"}}}])"),
+              testing::Pair(batch_job_state::starting, "ImagePullBackOff"));
+  EXPECT_THAT(standing(R"("phase":"Failed","conditions":[{"type":"DisruptionTarget","reason":"PreemptionByScheduler"}])"),
+              testing::Pair(batch_job_state::preempted, "PreemptionByScheduler"));
 }
 
 TEST(Adapters, AFailedQueryIsNotAnEmptyQueue) {

@@ -148,6 +148,68 @@ TEST_F(PoolDecisions, ASubmissionThatTurnsUpAfterItWasGivenUpLeavesOneJob) {
   EXPECT_THAT(it.live_batch_jobs(), SizeIs(1));
 }
 
+TEST_F(PoolDecisions, AControllerThatIsAwayIsOutwaitedButNotForEver) {
+  answer = receipt::verdict::deferred;
+  scale(1, 1);
+  submit(1);
+  pass(50min);
+  EXPECT_FALSE(it.paused());
+  EXPECT_THAT(submitted, SizeIs(testing::Lt(20)));
+  EXPECT_THAT(it.outlook(), HasSubstr("takes no further job for now: its words"));
+  pass(20min);
+  EXPECT_TRUE(failure.is<workers_unavailable>());
+}
+
+TEST_F(PoolDecisions, AtTheSitesLimitTheEndOfAJobMakesRoomForTheNext) {
+  scale(1, 1);
+  start();
+  answer = receipt::verdict::refused; // In whatever words, since the same request was granted.
+  scale(2, 2);
+  pass(2h + 1min);
+  EXPECT_FALSE(it.paused());
+  answer = receipt::verdict::accepted;
+  queue.clear();
+  queue.push_back({submitted.front(), {"1"}, batch_job_state::ended});
+  pass(35s);
+  EXPECT_THAT(it.live_batch_jobs(), SizeIs(2));
+  EXPECT_EQ(it.status().problem, "");
+}
+
+TEST_F(PoolDecisions, OfTwoJobsFromOneSubmissionTheOneWithANannyStays) {
+  scale(1, 1);
+  const auto name = submitted.front();
+  const auto join = [&](peer_id nanny, const std::string& id) {
+    core.from_nanny(nanny, wire::offer{.name = id, .slots = 2, .pool = "p", .batch_job = name + '/' + id}, now);
+  };
+  queue.push_back({name, {"2"}, batch_job_state::running});
+  join(2002, "2");
+  join(2001, "1");
+  pass(1min);
+  EXPECT_THAT(cancelled, ElementsAre("1"));
+  EXPECT_THAT(core.hosts().hosts(), ElementsAre(testing::Key(2002)));
+  EXPECT_THAT(submitted, SizeIs(1));
+}
+
+TEST_F(PoolDecisions, AJobThatIsStuckIsCancelledAndCountsAsAFailedStart) {
+  scale(1, 1);
+  submit(1);
+  for (int each = 0; each < 3; ++each) {
+    queue.back().state = batch_job_state::stuck;
+    queue.back().reason = "Eqw";
+    pass(1min);
+  }
+  EXPECT_THAT(cancelled, SizeIs(3));
+  EXPECT_THAT(failure.message(), HasSubstr("Eqw"));
+}
+
+TEST(QuerySchedule, NoChangeBringsAQueryInsideTheLeastInterval) {
+  query_schedule queries{1min, 1min};
+  const time_point start{};
+  queries.answered({}, start);
+  queries.bring_forward(start + 1s);
+  EXPECT_EQ(queries.next(), start + 1min);
+}
+
 TEST_F(PoolDecisions, WorkOutwaitsAPauseWhileAJobIsStillQueued) {
   scale(4, 4);
   submit(1);
