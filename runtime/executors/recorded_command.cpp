@@ -111,8 +111,9 @@ public:
   recorded_streams end() {
     const auto& [out, err] = streams_;
     // A gang's output always stays on disk, since a gang that fails keeps only one member's
-    // outcome.
-    const bool is_short = out.size + err.size <= short_bytes_max && task_.interface.empty();
+    // outcome. So does that of a command that was told to stop, whose outcome does not count.
+    const bool is_short = out.size + err.size <= short_bytes_max && task_.interface.empty() &&
+                          !this_worker()->stopping().is_stopped();
     if (out.size + err.size > 0)
       send(wire::end_output{.keep = !is_short});
     return is_short ? recorded_streams{out.tail, err.tail} : recorded_streams{out.size, err.size};

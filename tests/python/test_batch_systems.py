@@ -57,7 +57,7 @@ def slow_at_first():
     return "again"
 
 def survives(cluster, kill):
-    """The job of a running task is killed, and the task ends in a second job."""
+    # The job of a running task is killed, and the task ends in a second job.
     cluster.scale(jobs=1)
     with roost.Client(cluster) as client:
         task = client.submit(slow_at_first)

@@ -24,7 +24,7 @@ protected:
   shell_result disturbed(const std::string& disturb) {
     return run(R"(
       export ROOST_CLUSTER=$PWD/cluster.json
-      tree() { for each in $(pgrep -P $1); do tree $each; echo $each; done; }
+      tree() { pgrep -P $1 | while read -r each; do tree $each; echo $each; done; }
       roost scheduler 2> scheduler.log &
       roost nanny --workers 1 --job pool/job --drain-grace 0.5s 2> nanny.log & nanny=$!
       roost run --json -- sh -c './train; true' > result & client=$!

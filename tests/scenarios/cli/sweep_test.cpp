@@ -65,10 +65,10 @@ TEST_F(Sweep, ABadRowIsRefusedBeforeAnythingRuns) {
                                  {"./a,1GiB", "an earlier task writes to 'a' too"},
                                  {"b/,1GiB", "names a folder"},
                                  {"b,512", "give a unit"}}) {
-    write("runs.csv", std::string{"name,mem\na,1GiB\n"} + row + '\n');
+    write("runs.csv", std::string{"name,mem\na,1073741824\nc,1073741824\n"} + row + '\n');
     const auto end = run("roost run --table runs.csv --memory {mem} --output {name} -- echo hello");
     EXPECT_EQ(end.status, 2);
-    EXPECT_THAT(end.err, AllOf(HasSubstr("input 2 of"), HasSubstr(why)));
+    EXPECT_THAT(end.err, AllOf(HasSubstr("input 3 of"), HasSubstr(why)));
     EXPECT_EQ(read("a"), "");
   }
   EXPECT_THAT(run("roost run --array 1-2 --output log -- true").err, HasSubstr("the same file"));

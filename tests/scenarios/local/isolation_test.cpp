@@ -41,7 +41,7 @@ std::map<std::string, std::string> settings_of_worker() {
           {"folder", std::filesystem::current_path()},
           {"variables", variables},
           {"output", std::to_string(output.st_ino)},
-          {"handled", std::to_string(static_cast<int>(handler.sa_handler != SIG_DFL))},
+          {"handler", std::to_string(reinterpret_cast<std::uintptr_t>(handler.sa_handler))},
           {"blocked", std::to_string(sigismember(&blocked, SIGTERM))},
           {"alarm", std::to_string(alarm.it_value.tv_sec)},
           {"umask", std::to_string(mask)}};

@@ -58,10 +58,11 @@ SchedulerParameters=sched_interval=1,batch_sched_delay=0,sched_min_interval=0
 PreemptType=preempt/partition_prio
 PreemptMode=CANCEL
 GresTypes=gpu
+# While localhost is the only node that Slurm has read, it takes any name for it.
+${1:-}
 NodeName=localhost CPUs=8 RealMemory=65536 Gres=gpu:2
 PartitionName=main Nodes=localhost Default=YES MaxTime=1-0 PriorityTier=1
 PartitionName=urgent Nodes=localhost PriorityTier=2
-${1:-}
 CONF
   printf 'Name=gpu File=%s\n' /dev/null /dev/zero >"$site/gres.conf"
   mungekey --create --keyfile "$site/munge.key"
