@@ -28,7 +28,7 @@ constexpr const char* main_footer = R"(Examples:
     roost scheduler --cluster cluster.json --listen 0.0.0.0:8786
     roost nanny --cluster cluster.json          # on each host
     roost run --cluster cluster.json --each files.txt -- ./analyse {}
-  On Slurm, LSF or SSH hosts, in place of the first two:
+  On a batch system, Kubernetes or SSH hosts, in place of the first two:
     roost up pools.toml --detach
 
 'roost SUBCOMMAND --help' has the options.)";
