@@ -63,17 +63,27 @@ std::string tensor_fault(const tensors& model, const tensors& other) {
   return {};
 }
 
-std::string report_fault(std::int64_t num_examples, const metric_map& metrics) {
+std::string report_fault(std::int64_t num_examples, const metric_map& metrics, const text_map& texts) {
   if (num_examples < 0)
     return fmt::format("its weight, num_examples, is negative: {}", num_examples);
   if (num_examples > weight_max)
     return fmt::format("its weight, num_examples, is {}, and the limit is 2^48", num_examples);
-  if (metrics.size() > metrics_max)
-    return fmt::format("it has {} metrics, and the limit is {}", metrics.size(), metrics_max);
+  if (const auto count = metrics.size() + texts.size(); count > metrics_max)
+    return fmt::format("it has {} metrics, and the limit is {}", count, metrics_max);
+  std::size_t longest_name = 0;
+  std::size_t longest_text = 0;
   for (const auto& [name, unused] : metrics)
-    if (name.size() > metric_name_bytes_max)
-      return fmt::format("a metric's name has {} bytes, and the limit is {}", name.size(),
-                         metric_name_bytes_max);
+    longest_name = std::max(longest_name, name.size());
+  for (const auto& [name, text] : texts) {
+    longest_name = std::max(longest_name, name.size());
+    longest_text = std::max(longest_text, text.size());
+  }
+  if (longest_name > metric_name_bytes_max)
+    return fmt::format("a metric's name has {} bytes, and the limit is {}", longest_name,
+                       metric_name_bytes_max);
+  if (longest_text > text_metric_bytes_max)
+    return fmt::format("a metric's text has {} bytes, and the limit is {}", longest_text,
+                       text_metric_bytes_max);
   return {};
 }
 
@@ -120,27 +130,13 @@ tensors aggregate_valid(strategy& method, const tensors& model, std::vector<upda
 tensors strategy::aggregate(const tensors& model, std::vector<update> updates) {
   for (std::size_t i = 0; i < updates.size(); ++i) {
     const auto& each = updates[i];
-    auto fault = report_fault(each.num_examples, each.metrics);
+    auto fault = report_fault(each.num_examples, each.metrics, each.texts);
     if (fault.empty())
       fault = tensor_fault(model, each.model);
     if (!fault.empty())
       throw rejection(each.node.empty() ? fmt::format("#{}", i) : each.node, fault);
   }
   return aggregate_valid(*this, model, updates);
-}
-
-metric_map mean_metrics(const std::vector<update>& updates) {
-  metric_map sums;
-  metric_map weights;
-  for (const auto& each : updates)
-    for (const auto& [name, value] : each.metrics)
-      if (each.num_examples > 0) {
-        sums[name] += value * static_cast<double>(each.num_examples);
-        weights[name] += static_cast<double>(each.num_examples);
-      }
-  for (auto& [name, sum] : sums)
-    sum /= weights[name];
-  return sums;
 }
 
 } // namespace roost::fl

@@ -1,5 +1,6 @@
 #include "actors/federation/link/link_role.hpp"
 #include "actors/federation/storage/disk.hpp"
+#include "runtime/federation/fl_command.hpp"
 #include "runtime/federation/fl_service.hpp"
 
 #include <algorithm>
@@ -8,6 +9,8 @@
 namespace roost::fl {
 
 namespace {
+
+using detail::command_runner;
 
 std::multimap<std::string, app_functions>& apps() {
   static auto* const registered = new std::multimap<std::string, app_functions>;
@@ -30,108 +33,20 @@ std::string perform_task(const std::string& name, const std::string& input) {
 }
 ROOST_TASK_AS("the node's app", perform_task);
 
-/// A local cluster that is started again if it is lost, so that its node stays.
-class workers {
-public:
-  workers(int count, const task_options& limits)
-      : host_{.workers = count > 0 ? std::max(count, limits.cpus) : 0}, limits_{limits},
-        client_{start()} {}
-
-  /// Submits, and waits for the outcome or for a request to cancel.
-  template <class Submit>
-  auto run(const Submit& submit, const std::stop_token& cancel) {
-    const auto [session, life] = current();
-    const auto task = submit(session);
-    const std::stop_callback on_cancel{cancel, [&] { task.cancel(); }};
-    auto outcome = task.result();
-    if (const auto& failure = outcome.error();
-        failure.template is<scheduler_lost>() || failure.template is<host_lost>()) {
-      const std::lock_guard held{mutex_};
-      lost_ = lost_ || life == life_;
-    }
-    return std::move(outcome).value();
-  }
-
-private:
-  [[nodiscard]] client start() const { return client::local(host_).options(limits_); }
-
-  std::pair<client, int> current() {
-    const std::lock_guard held{mutex_};
-    if (lost_) {
-      client_ = start();
-      lost_ = false;
-      ++life_;
-    }
-    return {client_, life_};
-  }
-
-  local_options host_;
-  task_options limits_;
-  std::mutex mutex_;
-  client client_;
-  int life_ = 0;
-  bool lost_ = false;
-};
-
 task_runner runner_of(const app& code, int count, const task_options& limits) {
-  return [name = code.name(), runner = std::make_shared<workers>(count, limits)](
+  return [name = code.name(), runner = std::make_shared<detail::workers>(count, limits)](
              const std::string& input, const std::stop_token& cancel) {
-    return runner->run([&](const client& on) { return on.submit(perform_task, name, input); },
-                       cancel);
+    const auto [session, life] = runner->current();
+    const auto task = session.submit(perform_task, name, input);
+    const std::stop_callback on_cancel{cancel, [&] { task.cancel(); }};
+    return runner->outcome_of(task, life);
   };
 }
-
-/// Runs a command on a folder's task.
-class command_runner {
-public:
-  command_runner(command program, const path& folder, const task_options& limits)
-      : program_{std::move(program)}, folder_{std::filesystem::absolute(folder)},
-        workers_{1, limits} {
-    if (program_.arguments.empty())
-      refuse("the command is empty");
-    program_.arguments.push_back(folder_);
-  }
-
-  app_functions as_app(const std::stop_token& cancel) {
-    return app_in_folder(folder_, [this, cancel] { run(cancel); });
-  }
-
-private:
-  static constexpr std::size_t stderr_bytes_kept = 16 << 10;
-
-  /// A status alone does not say why a command failed, so the error gets the end of its stderr.
-  void run(const std::stop_token& cancel) {
-    const auto tail = std::make_shared<std::string>();
-    const auto pass_on = [tail](const task_output& piece) {
-      auto* stream = piece.is_stderr ? stderr : stdout;
-      std::fwrite(piece.bytes.data(), 1, piece.bytes.size(), stream);
-      std::fflush(stream);
-      if (piece.is_stderr) {
-        tail->append(piece.bytes);
-        tail->erase(0, tail->size() - std::min(tail->size(), stderr_bytes_kept));
-      }
-    };
-    try {
-      workers_.run([&](const client& on) { return on.run(program_, pass_on); }, cancel);
-    } catch (const error& failure) {
-      if (!failure.is<task_failed>())
-        throw;
-      auto facts = *failure.get_if<task_failed>();
-      facts.traceback = *tail;
-      std::ranges::replace(facts.traceback, '\0', ' '); // A NUL would end its readable part.
-      throw error{facts};
-    }
-  }
-
-  command program_;
-  path folder_;
-  workers workers_;
-};
 
 task_runner runner_of(const command& program, const node_options& options) {
   // The node clears this folder away after each task.
   const auto folder = path{options.directory} / "node-files" / "task";
-  return [runner = std::make_shared<command_runner>(program, folder, options.limits)](
+  return [runner = std::make_shared<command_runner>(program, folder, path{options.directory} / "command", options.limits)](
              const std::string& input, const std::stop_token& cancel) {
     return perform(runner->as_app(cancel), input);
   };
@@ -143,7 +58,7 @@ auto start_node(const node_options& options, task_runner run) {
                              .parameters = options.parameters,
                              .patience = options.patience,
                              .run = std::move(run),
-                             .share_errors = options.share_errors});
+                             .share_errors = options.share_errors, .require = options.require, .key = options.key, .proxy = options.proxy});
 }
 
 } // namespace
@@ -153,7 +68,9 @@ app::app(std::string name, app_functions functions) : name_{std::move(name)} {
 }
 
 void app::answer(const std::string& task_folder) const {
-  answer_in_folder(app_named(name_), task_folder);
+  do
+    answer_in_folder(app_named(name_), task_folder);
+  while (detail::await_next_task(task_folder));
 }
 
 bool running::wait(timeout limit) const {
@@ -196,7 +113,7 @@ run_result simulate(const app& code, link_options options, const simulation_opti
 
 std::function<metric_map(std::uint32_t, const tensors&)>
 evaluate_with(const command& program, const std::string& task_folder) {
-  return [runner = std::make_shared<command_runner>(program, task_folder, task_options{})](
+  return [runner = std::make_shared<command_runner>(program, task_folder, task_folder + "-command", task_options{})](
              std::uint32_t round, const tensors& model) {
     context facts{.round = round};
     return runner->as_app({}).evaluate(model, facts).metrics;

@@ -2,8 +2,9 @@
 
 #include "actors/base/blocked_signals.hpp"
 #include "actors/channel/session/reasons.hpp"
-#include "actors/federation/link/keys.hpp"
-#include "actors/federation/link/link_role.hpp"
+#include "actors/federation/access/keys.hpp"
+#include "actors/federation/rounds/run_state.hpp"
+#include "actors/federation/privacy/secure_sum.hpp"
 #include "actors/os/process.hpp"
 
 #include <poll.h>
@@ -54,14 +55,22 @@ private:
   os::child cleaner_;
 };
 
+void serve(round_protocol& protocol, service& self) {
+  os::raise_descriptor_limit();
+  serve_link(protocol, self.stop_event(), [&](const auto& addresses) {
+    self.addresses = addresses;
+    self.ready();
+  });
+}
+
 std::size_t count_nodes(const simulation_options& nodes, const link_options& options) {
   const auto count = nodes.nodes > 0 ? nodes.nodes : nodes.parts.size();
   if (count == 0 || count > simulated_nodes_max)
     refuse("a simulation has 1 to {} nodes, not {}", simulated_nodes_max, count);
   if (!nodes.parts.empty() && nodes.parts.size() != count)
     refuse("a partition of {} parts does not fit {} nodes", nodes.parts.size(), count);
-  if (options.quorum > count)
-    refuse("a quorum of {} cannot be met by {} nodes", options.quorum, count);
+  if (const auto quorum = std::max<std::size_t>({options.quorum, options.buffer_size, options.secure_aggregation ? secure_nodes_min : 0}); quorum > count)
+    refuse("a quorum of {} cannot be met by {} nodes", quorum, count);
   return count;
 }
 
@@ -93,6 +102,7 @@ void simulate_in(const path& root, link_options options, const simulation_option
     if (!nodes.parts.empty())
       chosen.examples = nodes.parts[i];
     chosen.run = run;
+    chosen.proxy = "none";
     chosen.share_errors = true; // Whoever simulates owns every node.
     members.push_back(start_node(std::move(chosen)));
   }
@@ -159,13 +169,16 @@ void service::finish() {
 }
 
 std::shared_ptr<service> start_link(link_options options) {
-  os::raise_descriptor_limit();
   return std::make_shared<service>([options = std::move(options)](service& self) mutable {
-    self.result = serve_link(std::move(options), self.stop_event(), [&](const auto& addresses) {
-      self.addresses = addresses;
-      self.ready();
-    });
+    run_state state{std::move(options)};
+    serve(state, self);
+    self.result = state.result();
   });
+}
+
+std::shared_ptr<service> start_exchange(std::shared_ptr<round_protocol> messages) {
+  return std::make_shared<service>(
+      [messages = std::move(messages)](service& self) { serve(*messages, self); });
 }
 
 std::shared_ptr<service> start_node(node_settings chosen) {

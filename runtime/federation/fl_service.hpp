@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actors/federation/node/node_role.hpp"
+#include "actors/federation/link/link_role.hpp"
 #include "actors/os/descriptor.hpp"
 
 #include <roost/fl.hpp>
@@ -45,6 +46,7 @@ private:
 };
 
 std::shared_ptr<service> start_link(link_options options);
+std::shared_ptr<service> start_exchange(std::shared_ptr<round_protocol> messages);
 std::shared_ptr<service> start_node(node_settings chosen);
 /// The runner is called by all nodes at once.
 std::shared_ptr<service> start_simulation(link_options options, simulation_options nodes,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/federation/link/run_state.hpp"
+#include "actors/federation/rounds/run_state.hpp"
 #include "actors/federation/node/node_role.hpp"
 #include "tests/simulation/federated_process.hpp"
 

@@ -9,15 +9,33 @@
 namespace roost::channel {
 
 attempt::attempt(event_loop& loop, const os::endpoint& to, tls_keys keys,
-                 std::chrono::nanoseconds timeout, owner& parent)
+                 std::chrono::nanoseconds timeout, owner& parent, std::optional<proxy_tunnel> tunnel)
     : loop_{loop}, owner_{parent}, address_{os::join_address(to.numeric())}, keys_{std::move(keys)},
-      timeout_{timeout}, deadline_{loop.now() + timeout}, socket_{os::start_connect(to)} {
+      tunnel_{std::move(tunnel)}, timeout_{timeout}, deadline_{loop.now() + timeout}, socket_{os::start_connect(to)} {
   loop_.watch(socket_.get(), readiness::writable, [this] { connected(); });
 }
 
 void attempt::connected() {
   if (const int problem = os::connect_result(socket_.get()); problem != 0)
     return ended(host_lost{{}, std::generic_category().message(problem)});
+  if (!tunnel_)
+    return begin_tls();
+  if (const auto failure = thrown_by([this] { tunnel_->request(socket_.get()); }))
+    return ended(failure);
+  heard();
+  loop_.unwatch(socket_.get());
+  loop_.watch(socket_.get(), readiness::readable, [this] { hear_proxy(); });
+}
+
+void attempt::hear_proxy() {
+  bool is_open = false;
+  if (const auto failure = thrown_by([&] { is_open = tunnel_->read_answer(socket_.get()); }))
+    ended(failure);
+  else if (is_open)
+    begin_tls();
+}
+
+void attempt::begin_tls() {
   loop_.unwatch(socket_.get());
   stage_ = stage::securing;
   heard();

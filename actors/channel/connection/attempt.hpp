@@ -1,5 +1,6 @@
 #pragma once
 
+#include "actors/channel/connection/proxy_tunnel.hpp"
 #include "actors/channel/connection/tls.hpp"
 #include "actors/channel/loop/event_loop.hpp"
 #include "actors/channel/session/greeting.hpp"
@@ -27,9 +28,9 @@ public:
   };
 
   /// Starts to connect, and throws if the system refuses at once. `timeout` bounds each wait for
-  /// the peer.
+  /// the peer. With a `tunnel`, `to` is a proxy.
   attempt(event_loop& loop, const os::endpoint& to, tls_keys keys, std::chrono::nanoseconds timeout,
-          owner& parent);
+          owner& parent, std::optional<proxy_tunnel> tunnel = {});
   attempt(const attempt&) = delete;
   attempt& operator=(const attempt&) = delete;
   ~attempt() { cancel(); }
@@ -45,6 +46,8 @@ public:
 
 private:
   void connected();
+  void hear_proxy();
+  void begin_tls();
   void heard() override { deadline_ = loop_.now() + timeout_; }
   void secured() override;
   void arrived(std::string_view bytes) override;
@@ -54,6 +57,7 @@ private:
   owner& owner_;
   std::string address_;
   tls_keys keys_;
+  std::optional<proxy_tunnel> tunnel_;
   std::chrono::nanoseconds timeout_;
   time_point deadline_;
   stage stage_ = stage::connecting;

@@ -29,7 +29,8 @@ constexpr nanoseconds warn_after = 10s;
 
 bool same(const route& a, const route& b) {
   return a.addresses == b.addresses && a.key == b.key && a.key_name == b.key_name &&
-         a.expected == b.expected;
+         a.expected == b.expected && a.proxy == b.proxy &&
+ a.proxy_credentials == b.proxy_credentials;
 }
 
 } // namespace
@@ -122,7 +123,7 @@ void dialler::begin_round(const error& thrown, route found) {
     back_off_ = std::min(back_off_, liveness->beat_interval());
 
   no_route_ = thrown;
-  if (!thrown && found.key.size() != key_bytes) {
+  if (!thrown && found.key.size() < key_bytes) {
     no_route_ = access_denied{
         {}, fmt::format("a cluster's key has {} bytes, not {}", key_bytes, found.key.size())};
     if (!peer())
@@ -141,7 +142,7 @@ void dialler::begin_round(const error& thrown, route found) {
   if (const auto reason = verdict())
     return end_.fail(reason);
   if (!grace_is_over())
-    for (const auto& address : route_.addresses)
+    for (const auto& address : route_.proxy.empty() ? route_.addresses : std::vector{route_.proxy})
       look_up(address);
 }
 
@@ -194,8 +195,12 @@ void dialler::start_attempt() {
   const auto timeout = end_.liveness() ? end_.liveness()->stall_timeout() : first_timeout_;
   const tls_keys keys{ring_of(route_.key, route_.key_name), route_.key_name};
   attempt::owner& self = *this;
+  std::optional<proxy_tunnel> tunnel;
+  if (!route_.proxy.empty())
+    tunnel.emplace(route_.addresses.at(tunnels_++ % route_.addresses.size()),
+                   route_.proxy_credentials);
   if (const auto failure =
-          thrown_by([&] { attempts_.emplace_back(loop_, where, keys, timeout, self); }))
+          thrown_by([&] { attempts_.emplace_back(loop_, where, keys, timeout, self, tunnel); }))
     failed(os::join_address(where.numeric()), failure);
 }
 

@@ -63,6 +63,7 @@ private:
 
   route route_;
   error no_route_;
+  std::size_t tunnels_ = 0; ///< Through a proxy, the addresses are tried in turn.
   std::string last_good_;
   std::map<std::string, answer> answers_;
   std::optional<time_point> wrong_since_;

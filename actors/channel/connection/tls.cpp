@@ -1,5 +1,6 @@
 #include "actors/channel/connection/tls.hpp"
 
+#include "actors/channel/connection/key_pair.hpp"
 #include "actors/channel/session/reasons.hpp"
 
 #include <fmt/format.h>
@@ -37,6 +38,8 @@ struct tls_state {
   std::string_view unread{};
   bool key_unknown = false;
   bool ring_failed = false;
+  std::string expected_fingerprint{}; ///< Empty with a shared key.
+  bool fingerprint_matches = false;
 
   [[nodiscard]] std::string key_name() const { return identity.substr(identity_prefix.size()); }
 };
@@ -57,16 +60,22 @@ tls_state& state_of(SSL* ssl) {
   return *static_cast<tls_state*>(SSL_get_app_data(ssl));
 }
 
-SSL_SESSION* session_from_key(SSL* ssl, std::string_view identity) {
-  constexpr std::array<unsigned char, 2> aes_128_gcm_sha256{0x13, 0x01};
+/// Empty if the ring has none.
+std::string key_of(SSL* ssl, std::string_view identity) {
   if (!identity.starts_with(identity_prefix))
-    return nullptr;
+    return {};
   std::string key;
   // Nothing may be thrown through OpenSSL.
   if (thrown_by([&] {
         key = state_of(ssl).ring(std::string{identity.substr(identity_prefix.size())}).value_or("");
       }))
     state_of(ssl).ring_failed = true;
+  return key;
+}
+
+SSL_SESSION* session_from_key(SSL* ssl, std::string_view identity) {
+  constexpr std::array<unsigned char, 2> aes_128_gcm_sha256{0x13, 0x01};
+  const auto key = key_of(ssl, identity);
   if (key.size() != key_bytes)
     return nullptr;
   const auto* cipher = SSL_CIPHER_find(ssl, aes_128_gcm_sha256.data());
@@ -87,7 +96,7 @@ int offer_key(SSL* ssl, const EVP_MD* /*digest*/, const unsigned char** id, std:
   *id = reinterpret_cast<const unsigned char*>(identity.data());
   *id_bytes = identity.size();
   *session = session_from_key(ssl, identity);
-  return *session != nullptr ? 1 : 0;
+  return *session != nullptr || !state_of(ssl).expected_fingerprint.empty() ? 1 : 0;
 }
 
 int find_key(SSL* ssl, const unsigned char* id, std::size_t id_bytes, SSL_SESSION** session) {
@@ -103,6 +112,42 @@ int find_key(SSL* ssl, const unsigned char* id, std::size_t id_bytes, SSL_SESSIO
   return 1;
 }
 
+bool pin(SSL* ssl, const std::string& key) {
+  if (key.size() <= key_bytes || !present_key(ssl, key))
+    return false;
+  state_of(ssl).expected_fingerprint = key.substr(0, key_bytes);
+  SSL_set_verify(ssl, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
+  return true;
+}
+
+/// A client with a key pair sends its key's identity as the name of the server.
+int find_key_pair(SSL* ssl, int* alert, void* /*unused*/) {
+  const char* identity = SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name);
+  if (SSL_is_server(ssl) == 0 || identity == nullptr || SSL_session_reused(ssl) == 1)
+    return SSL_TLSEXT_ERR_OK;
+  auto& state = state_of(ssl);
+  if (pin(ssl, key_of(ssl, identity))) {
+    state.identity = identity;
+    return SSL_TLSEXT_ERR_OK;
+  }
+  state.key_unknown = std::string_view{identity}.starts_with(identity_prefix);
+  *alert = state.ring_failed ? SSL_AD_INTERNAL_ERROR : SSL_AD_UNRECOGNIZED_NAME;
+  return SSL_TLSEXT_ERR_ALERT_FATAL;
+}
+
+/// Takes the place of OpenSSL's check of a chain: only the pinned key is accepted.
+int check_fingerprint(X509_STORE_CTX* check, void* /*unused*/) {
+  auto& state = state_of(
+      static_cast<SSL*>(X509_STORE_CTX_get_ex_data(check, SSL_get_ex_data_X509_STORE_CTX_idx())));
+  std::string found;
+  if (const auto* key = X509_get0_pubkey(X509_STORE_CTX_get0_cert(check));
+      key != nullptr && !thrown_by([&] { found = fingerprint(*key); }))
+    state.fingerprint_matches = found == state.expected_fingerprint;
+  if (!state.fingerprint_matches)
+    X509_STORE_CTX_set_error(check, X509_V_ERR_CERT_REJECTED);
+  return state.fingerprint_matches ? 1 : 0;
+}
+
 /// Made at the first use of TCP, and kept until the process ends.
 SSL_CTX* context() {
   static auto* const instance = [] {
@@ -115,6 +160,9 @@ SSL_CTX* context() {
     SSL_CTX_set_session_cache_mode(made, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_psk_use_session_callback(made, offer_key);
     SSL_CTX_set_psk_find_session_callback(made, find_key);
+    SSL_CTX_callback_ctrl(made, SSL_CTRL_SET_TLSEXT_SERVERNAME_CB,
+                          reinterpret_cast<void (*)()>(find_key_pair));
+    SSL_CTX_set_cert_verify_callback(made, check_fingerprint, nullptr);
     return made;
   }();
   return instance;
@@ -158,7 +206,9 @@ error handshake_failure(const tls_state& state) {
   const auto code = ERR_peek_last_error();
   const auto reason = ERR_GET_REASON(code);
   if (reason == SSL_R_CERTIFICATE_VERIFY_FAILED)
-    return certificate_refused();
+    return state.expected_fingerprint.empty()
+               ? certificate_refused()
+               : access_denied{{}, "the peer's public key is not the one of the invitation"};
   const bool alerted = ERR_GET_LIB(code) == ERR_LIB_SSL && reason > SSL_AD_REASON_OFFSET &&
                        reason <= SSL_AD_REASON_OFFSET + UINT8_MAX &&
                        reason != SSL_R_TLSV1_ALERT_INTERNAL_ERROR &&
@@ -193,6 +243,9 @@ ssl_pointer make_ssl(tls_state& state, tls_side side) {
   } else {
     // No certificate is trusted. By default a client would accept any in place of the key.
     SSL_set_verify(ssl.get(), SSL_VERIFY_PEER, nullptr);
+    if (pin(ssl.get(), key_of(ssl.get(), state.identity)))
+      SSL_ctrl(ssl.get(), SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name,
+               state.identity.data());
     SSL_set_connect_state(ssl.get());
   }
   return ssl;
@@ -269,7 +322,7 @@ private:
     if (result != 1) {
       if (SSL_get_error(ssl_.get(), result) != SSL_ERROR_WANT_READ)
         fail(handshake_failure(state_));
-    } else if (SSL_session_reused(ssl_.get()) != 1) {
+    } else if (SSL_session_reused(ssl_.get()) != 1 && !state_.fingerprint_matches) {
       fail(certificate_refused());
     } else {
       secured_ = true;

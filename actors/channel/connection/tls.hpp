@@ -20,8 +20,8 @@ struct tls_keys {
 key_ring ring_of(std::string key, std::string name = {});
 
 /// TLS 1.3 over a connected socket, in which each side proves that it holds a key. The reader gets
-/// `secured` before any bytes, and nothing may be written until then. A peer with another key, or
-/// with a certificate instead, ends it with `access_denied`.
+/// `secured` before any bytes, and nothing may be written until then. A key is shared, or is a
+/// `pinned_key`. A peer with any other key or certificate ends it with `access_denied`.
 std::shared_ptr<connection> secure(event_loop& loop, os::descriptor socket, tls_side side,
                                    tls_keys keys, connection::reader& reader);
 

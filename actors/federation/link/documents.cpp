@@ -1,6 +1,7 @@
 #include "actors/federation/link/documents.hpp"
 
-#include <nlohmann/json.hpp>
+#include "actors/federation/setting_json.hpp"
+
 #include <openssl/crypto.h>
 
 #include <cmath>
@@ -27,13 +28,11 @@ std::string from_hex(const std::string& digits) {
   return done == 1 ? bytes.substr(0, count) : "";
 }
 
-std::string printed(const json& document, int indent = -1) {
-  return document.dump(indent, ' ', false, json::error_handler_t::replace);
-}
-
 json object_in(const std::string& text) {
+  // Printing a value recurses, so what lies deeper than any of these files' fields is dropped.
+  const auto is_shallow = [](int depth, json::parse_event_t, json&) { return depth < 16; };
   // The parser's own words would quote the text, which may hold a key.
-  auto document = json::parse(text, nullptr, false);
+  auto document = json::parse(text, is_shallow, false);
   if (!document.is_object())
     refuse("it is not a JSON object in UTF-8");
   return document;
@@ -63,6 +62,12 @@ T field(const json& object, const char* name) {
   }
 }
 
+/// For a field that not every file has.
+template <class T>
+T field_or(const json& object, const char* name, T otherwise) {
+  return object.contains(name) ? field<T>(object, name) : otherwise;
+}
+
 /// JSON has no NaN or infinity, so they are null.
 metric_map metrics_in(const json& object, const char* name) {
   metric_map metrics;
@@ -70,12 +75,33 @@ metric_map metrics_in(const json& object, const char* name) {
     return metrics;
   if (!object[name].is_object())
     refuse("its '{}' is not an object", name);
-  for (const auto& [key, value] : object[name].items()) {
-    if (!value.is_number() && !value.is_null())
-      refuse("the metric '{}' is not a number", key);
-    metrics[key] = value.is_null() ? std::nan("") : value.get<double>();
-  }
+  for (const auto& [key, value] : object[name].items())
+    if (value.is_number() || value.is_null())
+      metrics[key] = value.is_null() ? std::nan("") : value.get<double>();
   return metrics;
+}
+
+/// The metrics that `metrics_in` leaves out.
+text_map texts_in(const json& object) {
+  text_map texts;
+  if (object.contains("metrics"))
+    for (const auto& [key, value] : object["metrics"].items())
+      if (!value.is_number() && !value.is_null())
+        texts[key] = value.is_string() ? value.get<std::string>() : printed(value);
+  return texts;
+}
+
+json metrics_object(const metric_map& metrics, const text_map& texts) {
+  json object = metrics;
+  object.update(texts);
+  return object;
+}
+
+settings settings_in(const json& object) {
+  settings values;
+  for (const auto& [name, value] : object.items())
+    values[name] = setting_in(value);
+  return values;
 }
 
 json error_object(const error& failure) {
@@ -97,7 +123,9 @@ json phase_object(const phase_result& phase) {
   for (const auto& each : phase.nodes)
     nodes.push_back({{"node", each.node},
                      {"num_examples", each.num_examples},
-                     {"metrics", each.metrics},
+                     {"metrics", metrics_object(each.metrics, each.texts)},
+                     {"seconds", each.duration.count()},
+                     {"staleness", each.staleness},
                      {"update_bytes", each.update_bytes},
                      {"absence", each.absence},
                      {"error", error_object(each.failure)}});
@@ -111,57 +139,45 @@ phase_result phase_in(const json& object) {
     phase.nodes.push_back({field<std::string>(each, "node"),
                            field<std::int64_t>(each, "num_examples"), metrics_in(each, "metrics"),
                            field<std::uint64_t>(each, "update_bytes"),
-                           field<std::string>(each, "absence"), error_in(each)});
+                           field<std::string>(each, "absence"), error_in(each), texts_in(each),
+ seconds{field_or(each, "seconds", 0.0)}, field_or<std::uint32_t>(each, "staleness", 0)});
   return phase;
 }
 
 json round_object(const round_result& result) {
-  return {{"version", format_version},
+  json object{{"version", format_version},
           {"round", result.round},
           {"model_hash", result.model_hash},
           {"training", phase_object(result.training)},
           {"evaluation", phase_object(result.evaluation)},
           {"central", result.central},
-          {"complete", result.complete}};
-}
-
-json settings_object(const settings& values) {
-  auto object = json::object();
-  for (const auto& [name, value] : values)
-    object[name] = std::visit([](const auto& each) { return json(each); }, value);
+          {"complete", result.complete},
+          {"strategy", result.strategy},
+          {"config", json_of(result.config)},
+          {"secure_aggregation", result.secure_aggregation}};
+  if (const auto& spent = result.privacy)
+    object.update({{"epsilon", spent->epsilon}, {"delta", spent->delta}, {"clip", spent->clip}, {"next_clip", spent->next_clip}});
   return object;
-}
-
-settings settings_in(const json& object) {
-  settings values;
-  for (const auto& [name, value] : object.items())
-    if (value.is_boolean())
-      values[name] = value.get<bool>();
-    else if (value.is_number_integer())
-      values[name] = value.get<std::int64_t>();
-    else if (value.is_string())
-      values[name] = value.get<std::string>();
-    else
-      values[name] = value.is_number() ? value.get<double>() : std::nan("");
-  return values;
 }
 
 } // namespace
 
 std::string to_document(const invitation& what) {
-  return printed({{"version", format_version},
-                  {"addresses", what.addresses},
-                  {"key_name", what.key_name},
-                  {"key", to_hex(what.key)}},
-                 2) +
-         '\n';
+  json document{{"version", format_version}, {"addresses", what.addresses}, {"key_name", what.key_name}};
+  if (what.node_key.empty())
+    document["key"] = to_hex(what.key);
+  else
+    document.update({{"link_fingerprint", to_hex(what.key)}, {"node_fingerprint", to_hex(what.node_key)}});
+  return printed(document, 2) + '\n';
 }
 
 invitation parse_invitation(const std::string& text, const path& file) {
   const auto document = versioned(text, file);
   const auto key_name = field<std::string>(document, "key_name");
-  return {node_of(key_name), key_name, from_hex(field<std::string>(document, "key")),
-          field<std::vector<std::string>>(document, "addresses")};
+  const auto node_key = from_hex(field_or<std::string>(document, "node_fingerprint", ""));
+  return {node_of(key_name), key_name,
+          from_hex(field<std::string>(document, node_key.empty() ? "key" : "link_fingerprint")),
+          field<std::vector<std::string>>(document, "addresses"), node_key};
 }
 
 std::string to_json(const round_result& result) {
@@ -170,9 +186,14 @@ std::string to_json(const round_result& result) {
 
 round_result parse_round(const std::string& text, const path& file) {
   const auto document = versioned(text, file);
-  return {field<std::uint32_t>(document, "round"), field<std::string>(document, "model_hash"),
+  round_result result{field<std::uint32_t>(document, "round"), field<std::string>(document, "model_hash"),
           phase_in(member(document, "training")),  phase_in(member(document, "evaluation")),
-          metrics_in(document, "central"),         field<bool>(document, "complete")};
+          metrics_in(document, "central"),         field<bool>(document, "complete"),
+  field_or<std::string>(document, "strategy", ""), settings_in(field_or(document, "config", json::object()))};
+  result.secure_aggregation = field_or(document, "secure_aggregation", false);
+  if (document.contains("epsilon"))
+    result.privacy = {field<double>(document, "epsilon"), field<double>(document, "delta"), field<double>(document, "clip"), field<double>(document, "next_clip")};
+  return result;
 }
 
 std::string to_json(const run_status& status) {
@@ -214,8 +235,8 @@ std::string task_document(bool evaluate, const context& facts) {
                   {"action", evaluate ? "evaluate" : "train"},
                   {"node", facts.node},
                   {"round", facts.round},
-                  {"config", settings_object(facts.config)},
-                  {"parameters", settings_object(facts.parameters)}},
+                  {"config", json_of(facts.config)},
+                  {"parameters", json_of(facts.parameters)}},
                  2) +
          '\n';
 }
@@ -228,7 +249,7 @@ std::pair<bool, context> parse_task(const std::string& text, const path& file) {
 }
 
 std::string to_document(const evaluation& report) {
-  return printed({{"num_examples", report.num_examples}, {"metrics", report.metrics}}) + '\n';
+  return printed({{"num_examples", report.num_examples}, {"metrics", metrics_object(report.metrics, report.texts)}}) + '\n';
 }
 
 evaluation parse_report(const std::string& text) {
@@ -237,7 +258,7 @@ evaluation parse_report(const std::string& text) {
   const auto weight = count.is_number() ? count.get<double>() : 0.5;
   if (weight != std::floor(weight) || std::abs(weight) > 0x1p53)
     refuse("its 'num_examples' is not a whole number under 2^53");
-  return {static_cast<std::int64_t>(weight), metrics_in(document, "metrics")};
+  return {static_cast<std::int64_t>(weight), metrics_in(document, "metrics"), texts_in(document)};
 }
 
 } // namespace roost::fl

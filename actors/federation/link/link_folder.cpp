@@ -4,6 +4,7 @@
 #include "actors/federation/link/documents.hpp"
 #include "actors/federation/storage/deltas.hpp"
 #include "actors/federation/storage/safetensors.hpp"
+#include "actors/federation/tasks.hpp"
 #include "actors/os/files.hpp"
 
 #include <algorithm>
@@ -87,7 +88,7 @@ path link_folder::strategy_state(std::uint32_t round) const {
   return checkpoint(round).replace_extension(".strategy.safetensors");
 }
 
-void link_folder::tidy(std::uint32_t newest, std::uint32_t checkpoints_kept) const {
+void link_folder::tidy(std::uint32_t newest, std::uint32_t checkpoints_kept, const std::set<std::uint32_t>& in_use) const {
   on_disk([&] {
     const auto draft = root_ / ".model";
     fs::remove(draft);
@@ -104,12 +105,12 @@ void link_folder::tidy(std::uint32_t newest, std::uint32_t checkpoints_kept) con
     const auto kept = name == strategy_state(round).filename() ? 1 : checkpoints_kept;
     const bool ours =
         name == checkpoint(round).filename() || name == strategy_state(round).filename();
-    return ours && kept > 0 && round < newest && newest - round >= kept;
+    return ours && !(in_use.contains(round) && name == checkpoint(round).filename()) && kept > 0 && round < newest && newest - round >= kept;
   });
 }
 
 path link_folder::inbox(const wire::fl_task& task) const {
-  return root_ / "inbox" / (numbered(task.round) + (task.evaluate ? "-evaluate" : "-train"));
+  return root_ / "inbox" / (numbered(task.round) + '-' + name_of(task));
 }
 
 path link_folder::upload(const wire::fl_task& task, const std::string& node,
@@ -117,20 +118,37 @@ path link_folder::upload(const wire::fl_task& task, const std::string& node,
   return inbox(task) / (node + '@' + hash);
 }
 
-void link_folder::open_inbox(phase_plan& plan) const {
-  const auto folder = inbox(plan.work.task);
-  remove_if(root_ / "inbox", [&](const auto& name) { return name != folder.filename(); });
-  make_folder(folder);
-  for (const auto& name : names_in(folder)) {
-    const auto at = name.find('@');
-    const auto node = name.substr(0, at);
-    const auto kind = name.substr(at + 1);
-    if (kind == receipt) {
-      if (const auto found = read_record<wire::fl_receipt>(folder / name);
-          found && found->outcome.task == plan.work.task)
-        plan.stored[node] = found->outcome;
-    } else if (is_hash(kind)) {
-      plan.partial[node] = {kind, on_disk([&] { return fs::file_size(folder / name); })};
+void link_folder::open_inboxes(phase_plan& plan, const phase_plan& still_written) const {
+  const auto inboxes_of = [&](const phase_plan& which) {
+    std::set<path> all{inbox(which.work.task)};
+    for (const auto& [node, work] : which.own_work)
+      all.insert(inbox(work.task));
+    return all;
+  };
+  const auto open = inboxes_of(plan);
+  const auto spared = inboxes_of(still_written);
+  remove_if(root_ / "inbox", [&](const auto& name) {
+    return !open.contains(root_ / "inbox" / name) && !spared.contains(root_ / "inbox" / name);
+  });
+  std::optional<issued_keys> issued;
+  for (const auto& folder : open) {
+    make_folder(folder);
+    for (const auto& name : names_in(folder)) {
+      const auto node = name.substr(0, name.find('@'));
+      const auto kind = name.substr(name.find('@') + 1);
+      const auto& task = plan.work_of(node).task;
+      if (std::error_code is_gone; is_hash(kind) && inbox(task) == folder) {
+        if (const auto bytes = fs::file_size(folder / name, is_gone); !is_gone)
+          plan.partial[node] = {kind, bytes};
+      } else if (const auto found =
+                     kind == receipt ? read_record<wire::fl_receipt>(folder / name) : std::nullopt;
+                 found && found->outcome.task == task) {
+        if (!issued)
+          issued = read_keys(root_);
+        // What came under a key that has been revoked does not count for the node's next key.
+        if (found->key_name.empty() || issued->keys.contains(found->key_name))
+          plan.stored[node] = found->outcome;
+      }
     }
   }
 }
@@ -143,18 +161,19 @@ void link_folder::discard(const wire::fl_task& task, const std::string& node) co
   remove_if(inbox(task), [&](const auto& name) { return name.starts_with(node + '@'); });
 }
 
-bool link_folder::commit(const std::string& node, const wire::fl_outcome& outcome,
-                         const tensors& model) const {
-  if (!outcome.task.evaluate) {
+bool link_folder::commit(const std::string& node, const wire::fl_receipt& answer,
+                         const tensors* model) const {
+  const auto& outcome = answer.outcome;
+  if (has_update(outcome.task)) {
     const auto file = upload(outcome.task, node, outcome.update_hash);
     if (identify(file) != file_identity{outcome.update_hash, outcome.update_bytes})
       return false;
     tensor_file update;
     try {
       update = read_tensors(file);
-      if (update.notes.contains(deltas_note))
-        update.contents = expand(model, update.contents);
-      if (const auto fault = tensor_fault(model, update.contents); !fault.empty())
+      if (model != nullptr && update.notes.contains(deltas_note))
+        update.contents = expand(*model, update.contents);
+      if (const auto fault = model != nullptr ? tensor_fault(*model, update.contents) : ""; !fault.empty())
         refuse("{}", fault);
     } catch (const error& fault) {
       throw fault.is<storage_failed>() ? fault : rejection(node, fault.message());
@@ -164,16 +183,23 @@ bool link_folder::commit(const std::string& node, const wire::fl_outcome& outcom
     else
       flush(file);
   }
-  write_record(upload(outcome.task, node, receipt), wire::fl_receipt{outcome});
+  write_record(upload(outcome.task, node, receipt), answer);
   return true;
+}
+
+wire::fl_outcome link_folder::stored_outcome(const wire::fl_task& task, const std::string& node) const {
+  const auto file = upload(task, node, receipt);
+  const auto stored = read_record<wire::fl_receipt>(file);
+  if (!stored)
+    throw error{storage_failed{{}, file.string() + " is missing"}};
+  return stored->outcome;
 }
 
 tensors link_folder::stored_update(const wire::fl_task& task, const std::string& node) const {
   const auto whole = upload(task, node, expanded);
   if (on_disk([&] { return fs::exists(whole); }))
     return load(whole);
-  const auto stored = read_record<wire::fl_receipt>(upload(task, node, receipt));
-  return load(upload(task, node, stored ? stored->outcome.update_hash : receipt));
+  return load(upload(task, node, stored_outcome(task, node).update_hash));
 }
 
 run_status status(const std::string& directory) {
@@ -189,7 +215,8 @@ run_status status(const std::string& directory) {
   if (!running) {
     if (found.state != "finished" && found.state != "failed")
       found.state = "stopped";
-    found.reason.clear();
+    if (found.state != "finished")
+      found.reason.clear();
     for (auto& each : found.nodes)
       each.connected = false;
   }

@@ -8,11 +8,12 @@ namespace roost::fl {
 ///
 ///     run                                  the run's id, and where it listens
 ///     keys/NODE
+///     open-round, ledger                   what was decided for the newest round; privacy spent
 ///     history/ROUND.json                   writing it commits the round
 ///     checkpoints/round-ROUND.safetensors  and beside it .strategy.safetensors
 ///     inbox/ROUND-PHASE/NODE@HASH          an update, as far as it has arrived
 ///     inbox/ROUND-PHASE/NODE@receipt       writing it commits the update
-///     status.json, model.safetensors       for people; nothing is resumed from them
+///     status.json, model.safetensors, audit.log  for people; nothing is resumed from them
 class link_folder {
 public:
   explicit link_folder(path root) : root_{std::move(root)} {}
@@ -30,18 +31,20 @@ public:
   [[nodiscard]] path checkpoint(std::uint32_t round) const;
   [[nodiscard]] path strategy_state(std::uint32_t round) const;
   /// Points to the newest checkpoint, and removes what the run can no longer go back to.
-  void tidy(std::uint32_t newest, std::uint32_t checkpoints_kept) const;
+  void tidy(std::uint32_t newest, std::uint32_t checkpoints_kept, const std::set<std::uint32_t>& in_use) const;
 
-  /// Makes the task's inbox the only one, and adds what it holds to the plan.
-  void open_inbox(phase_plan& plan) const;
+  /// Adds what the inboxes of its tasks hold to the plan, and removes all others but those of
+  /// `still_written`.
+  void open_inboxes(phase_plan& plan, const phase_plan& still_written) const;
   void clear_inboxes() const;
   [[nodiscard]] path upload(const wire::fl_task& task, const std::string& node,
                             const std::string& hash) const;
   void discard(const wire::fl_task& task, const std::string& node) const;
-  /// Checks the outcome's update against the model, and stores it. False if its bytes are damaged.
+  /// Checks the outcome's update against the model, if one is given, and stores it. False if its bytes are damaged.
   /// Throws `invalid_request` to reject it.
-  [[nodiscard]] bool commit(const std::string& node, const wire::fl_outcome& outcome,
-                            const tensors& model) const;
+  [[nodiscard]] bool commit(const std::string& node, const wire::fl_receipt& answer,
+ const tensors* model) const;
+  [[nodiscard]] wire::fl_outcome stored_outcome(const wire::fl_task& task, const std::string& node) const;
   [[nodiscard]] tensors stored_update(const wire::fl_task& task, const std::string& node) const;
 
 private:

@@ -3,8 +3,8 @@
 #include "actors/base/log.hpp"
 #include "actors/base/overloaded.hpp"
 #include "actors/channel/session/reasons.hpp"
-#include "actors/federation/link/key_reader.hpp"
-#include "actors/federation/link/run_state.hpp"
+#include "actors/federation/access/key_reader.hpp"
+#include "actors/federation/rounds/round_protocol.hpp"
 #include "actors/federation/link/status_writer.hpp"
 #include "actors/federation/storage/inflow.hpp"
 #include "actors/federation/storage/outflow.hpp"
@@ -29,29 +29,34 @@ constexpr auto reminder_interval = 60s;
 constexpr nanoseconds farewell_max = 10s;
 
 /// Joins the channels to the tracker of the open phase. It never touches the disk: the aggregator
-/// runs the calls of `run_state`, and the disk writer has the uploads, the keys and the status.
+/// runs the calls of the round protocol, and the disk writer has the uploads, the keys and the status.
 ///
 ///     starting --> gathering --> busy --> open --> closing --> busy
 ///                                 '--> leaving
 class link_role final : public role {
 public:
-  link_role(run_state& state, int stop, listening_callback listening, const transfer_limits& limits,
+  link_role(round_protocol& protocol, int stop, listening_callback listening, const transfer_limits& limits,
             error& failure)
-      : run_state_{state}, options_{state.options()}, folder_{state.folder()}, stop_{stop},
+      : protocol_{protocol}, options_{protocol.options()}, folder_{protocol.folder()}, stop_{stop},
         listening_{std::move(listening)}, limits_{limits}, failure_{failure} {}
 
   void start(hub& host) override {
     host_ = &host;
     disk_ = std::make_unique<write_queue>(host, writes_offloaded_max);
-    const auto addresses = host.listen_with(run_state_.listen_address(), keys_.ring());
+    const auto addresses = host.listen_with(protocol_.listen_address(), keys_.ring());
     host.watch(stop_, [this] {
       end(stage_ == stage::leaving ? error{}
                                    : cancelled{{.function = "the link"}, "it was told to stop"});
     });
-    disk_->push([this, addresses] { run_state_.remember(addresses); }, end_on_failure());
+    if (const int wake = protocol_.wake_event(); wake >= 0)
+      host.watch(wake, [this, wake] {
+        os::clear_event(wake);
+        is_woken_ = true;
+      });
+    disk_->push([this, addresses] { protocol_.remember(addresses); }, end_on_failure());
     check_keys([this, addresses] {
       stage_ = stage::gathering;
-      if (run_state_.resumes())
+      if (protocol_.resumes())
         expected_.insert(invited().begin(), invited().end());
       reminder_ = host_->now() + reminder_interval;
       status_.write(*host_, current_status());
@@ -73,6 +78,7 @@ public:
     expected_.insert(node);
     keys_.hurry(); // The key may have been revoked since the last reading.
     log::info("link", "node.connected name={}", node);
+    note_connection(node, true);
     if (stage_ == stage::open)
       tracker_->connected(node);
     else if (stage_ == stage::leaving)
@@ -83,7 +89,7 @@ public:
   void received(channel_id channel, wire::message&& message,
                 std::span<const std::byte> payload) override {
     const auto node = names_.at(channel);
-    const bool open = stage_ == stage::open;
+    const bool open = stage_ == stage::open || (works_on() && stage_ != stage::leaving);
     if (const auto upload = uploads_.find(node); upload != uploads_.end())
       if (const auto overrun = upload->second.overrun()) {
         log::warn("link", "node.disconnected name={}: {}", node, overrun.message());
@@ -91,13 +97,13 @@ public:
       }
     std::visit(
         overloaded{[&](const wire::fl_need& need) {
-                     if (model_ && need.hash == task_.model_hash)
-                       nodes_.at(node).download.start(model_, need.hash, need.offset);
+                     if (models_.contains(need.hash) && need.hash == task_of(node).model_hash)
+                       nodes_.at(node).download.start(models_.at(need.hash), need.hash, need.offset);
                    },
                    [&](const wire::fl_credit& credit) { nodes_.at(node).download.on(credit); },
                    [&](const wire::fl_chunk& chunk) {
                      if (open && tracker_->admit(node, chunk, payload.size()))
-                       uploads_.at(node).write(folder_.upload(task_, node, chunk.hash), chunk,
+                       uploads_.at(node).write(folder_.upload(task_of(node), node, chunk.hash), chunk,
                                                payload, end_on_failure());
                    },
                    [&](const auto& other) {
@@ -126,10 +132,16 @@ public:
     // A complete run that is resumed ends at once, but not before its owner knows that it started.
     if (ended_ || !announced_)
       return std::nullopt;
-    if (stage_ == stage::gathering && (run_state_.resumes() || gathered()))
+    if (stage_ == stage::gathering && (protocol_.resumes() || gathered()))
       move_on([] {});
-    if (stage_ == stage::open && tracker_->may_close(now))
-      close_phase();
+    if (stage_ == stage::open) {
+      for (const auto& [name, each] : nodes_)
+        if (each.download.hash() == task_of(name).model_hash)
+          tracker_->delivered(name, each.download.delivered());
+      tracker_->note_time(now);
+      if (std::exchange(is_woken_, false) || tracker_->may_close(now))
+        close_phase();
+    }
     if (stage_ == stage::leaving && (expected_.empty() || leave_by_ <= now))
       end({});
     if (const auto due = keys_.due(); due && *due <= now)
@@ -160,6 +172,8 @@ public:
 private:
   enum class stage : std::uint8_t { starting, gathering, busy, open, closing, leaving };
 
+  using model_files = std::map<std::string, std::shared_ptr<const mapped_file>>; ///< By hash.
+
   struct connection {
     channel_id channel = 0;
     peer_id incarnation = 0;
@@ -168,6 +182,25 @@ private:
   };
 
   [[nodiscard]] const std::vector<std::string>& invited() const { return keys_.issued().nodes; }
+
+  [[nodiscard]] const wire::fl_task& task_of(const std::string& node) const {
+    return tracker_->plan().work_of(node).task;
+  }
+
+  /// Whether nodes work and upload across the end of a phase.
+  [[nodiscard]] bool works_on() const {
+    return tracker_ && (tracker_->plan().closes != closing::when_all_have_answered ||
+                        options_.buffer_size > 0);
+  }
+
+  void note_connection(const std::string& node, bool is_connected) {
+    protocol_.note_connection(node, is_connected);
+    disk_->push(
+        [this, is_connected, fields = settings{{"node", node}, {"key_name", nodes_.at(node).key_name}}] {
+          protocol_.audit().write(is_connected ? "connected" : "disconnected", fields);
+        },
+        end_on_failure());
+  }
 
   [[nodiscard]] write_queue::callback end_on_failure() {
     return [this](const error& thrown) {
@@ -186,6 +219,7 @@ private:
   }
 
   void forget(const std::string& node) {
+    note_connection(node, false);
     names_.erase(nodes_.at(node).channel);
     nodes_.erase(node);
     if (tracker_)
@@ -200,13 +234,18 @@ private:
 
   /// Reads the keys, ahead of the queued uploads, and puts out whoever has lost theirs.
   void check_keys(std::function<void()> then) {
-    keys_.read(*host_, [this, task = task_, before = invited(),
+    keys_.read(*host_, [this, task = task_, before = keys_.issued(),
                         then = std::move(then)](const error& thrown) {
       if (thrown)
         return end(thrown);
-      if (invited() != before)
+      if (invited() != before.nodes)
         status_.note_change();
       dismiss_revoked();
+      // A node may have been revoked and invited again between two readings.
+      for (const auto& [name, key] : before.keys)
+        if (tracker_ && stage_ != stage::leaving && !keys_.issued().keys.contains(name) &&
+            (works_on() || stage_ != stage::busy))
+          tracker_->revoked(node_of(name));
       // A roster that is newer than the reading may have nodes that were invited since.
       if (task == task_ && (stage_ == stage::open || stage_ == stage::closing))
         fail_revoked();
@@ -248,7 +287,7 @@ private:
       std::visit(overloaded{[&](const round_tracker::tell& it) { tell(it.node, it.message); },
                             [&](const round_tracker::discard& it) { discard(it.node); },
                             [&](const round_tracker::commit& it) {
-                              disk_->after_writes([this, it] { commit(it); });
+                              disk_->after_writes([this, it, key = nodes_.at(it.node).key_name] { commit(it, key); });
                             }},
                  effect);
   }
@@ -263,16 +302,18 @@ private:
   }
 
   void discard(const std::string& node) {
-    uploads_.at(node).run([this, task = task_, node] { folder_.discard(task, node); },
+    uploads_.at(node).run([this, task = task_of(node), node] { folder_.discard(task, node); },
                           end_on_failure());
   }
 
-  void commit(const round_tracker::commit& what) {
+  void commit(const round_tracker::commit& what, const std::string& key_name) {
     const auto intact = std::make_shared<bool>();
     host_->offload(
         helper::aggregator,
-        [this, what, intact] { *intact = run_state_.commit(what.node, what.outcome); },
-        [this, node = what.node, intact](const error& thrown) {
+        [this, what, key_name, intact] { *intact = protocol_.commit(what.node, {what.outcome, key_name}); },
+        [this, node = what.node, task = what.outcome.task, intact](const error& thrown) {
+          if (task != task_of(node) || stage_ == stage::leaving)
+            return;
           if (thrown && !thrown.is<invalid_request>())
             return end(thrown);
           if (thrown)
@@ -292,10 +333,11 @@ private:
     check_keys([this] {
       stage_ = stage::busy;
       disk_->after_writes([this, results = tracker_->results()] {
-        uploads_.clear();
+        if (!works_on())
+          uploads_.clear();
         if (!task_.evaluate)
           state_ = "aggregating";
-        move_on([this, task = task_, results] { run_state_.close_phase(task, results); });
+        move_on([this, results] { protocol_.close_phase(results); });
       });
     });
   }
@@ -305,26 +347,27 @@ private:
     status_.note_change();
     struct opening {
       std::optional<phase_plan> plan;
-      std::shared_ptr<const mapped_file> new_model;
+      model_files models;
     };
-    const auto next = std::make_shared<opening>();
+    const auto next = std::make_shared<opening>(opening{.models = models_});
+    node_set connected;
+    for (const auto& [node, each] : nodes_)
+      connected.insert(node);
     host_->offload(
         helper::aggregator,
-        [this, first = std::move(first), next, old_hash = task_.model_hash] {
+        [this, first = std::move(first), next, connected] {
           calls_back = true;
           first();
-          next->plan = run_state_.open_phase();
-          if (!next->plan)
-            return;
-          if (const auto& task = next->plan->work.task; task.model_hash != old_hash)
-            next->new_model =
-                map_resident(folder_.checkpoint(task.evaluate ? task.round : task.round - 1));
+          next->plan = protocol_.open_phase(connected);
+          const auto before = std::exchange(next->models, {});
+          if (next->plan)
+            for (const auto& [hash, file] : next->plan->models)
+              next->models[hash] = before.contains(hash) ? before.at(hash) : map_resident(file);
         },
         [this, next](const error& thrown) {
           if (thrown)
             return end(thrown);
-          if (next->new_model)
-            replace_model(std::move(next->new_model));
+          replace_models(std::move(next->models));
           if (next->plan)
             open_phase(std::move(*next->plan));
           else
@@ -332,26 +375,34 @@ private:
         });
   }
 
-  void replace_model(std::shared_ptr<const mapped_file> model) {
+  void replace_models(model_files models) {
     for (auto& [name, each] : nodes_)
-      each.download.stop();
+      if (!models.contains(each.download.hash()))
+        each.download.stop();
     // Closing a file that has been deleted frees its blocks, which waits for the disk.
-    disk_->push([old = std::exchange(model_, std::move(model))] {}, end_on_failure());
+    disk_->push([old = std::exchange(models_, std::move(models))] {}, end_on_failure());
   }
 
   void open_phase(phase_plan plan) {
+    const auto senders = plan.own_work.empty() ? plan.roster.size() : invited().size();
     for (const auto& node : plan.roster)
-      uploads_.try_emplace(node, *disk_, limits_, plan.roster.size());
+      uploads_.try_emplace(node, *disk_, limits_, senders);
+    for (const auto& [node, work] : plan.own_work)
+      uploads_.try_emplace(node, *disk_, limits_, senders);
     task_ = plan.work.task;
     std::optional<time_point> deadline;
     if (options_.deadline > 0s)
       deadline = host_->now() + std::chrono::ceil<nanoseconds>(options_.deadline);
-    tracker_.emplace(std::move(plan), deadline);
+    round_tracker next{std::move(plan), deadline};
+    if (works_on())
+      next.take_over(*tracker_);
+    tracker_ = std::move(next);
     stage_ = stage::open;
     state_ = task_.evaluate ? "evaluating" : "training";
     reminder_ = host_->now() + reminder_interval;
     for (const auto& [node, each] : nodes_)
-      tracker_->connected(node);
+      if (!tracker_->is_connected(node))
+        tracker_->connected(node);
     act();
   }
 
@@ -399,7 +450,9 @@ private:
     run_status current{state_, task_.round, options_.rounds, failure_};
     if (stage_ == stage::gathering && !ended_)
       current.reason = why_gathering();
-    if (!tracker_ && state_ == "finished")
+    if (stage_ == stage::leaving)
+      current.reason = protocol_.ending();
+    if (!tracker_ && state_ == "finished" && current.reason.empty())
       current.round = options_.rounds;
     for (const auto& node : invited()) {
       current.nodes.push_back(tracker_ ? tracker_->progress(node)
@@ -409,7 +462,7 @@ private:
     return current;
   }
 
-  run_state& run_state_;
+  round_protocol& protocol_;
   const link_options& options_;
   const link_folder& folder_;
   int stop_;
@@ -423,7 +476,7 @@ private:
   std::string state_ = "gathering";
   std::optional<round_tracker> tracker_;
   wire::fl_task task_;
-  std::shared_ptr<const mapped_file> model_;
+  model_files models_;
   std::map<std::string, connection> nodes_;
   std::map<channel_id, std::string> names_;
   std::map<std::string, inflow> uploads_; ///< For each node of the open phase.
@@ -435,6 +488,7 @@ private:
   time_point leave_by_;
   bool announced_ = false;
   bool ended_ = false;
+  bool is_woken_ = false;
 };
 
 } // namespace
@@ -443,22 +497,20 @@ bool in_link_callback() {
   return calls_back;
 }
 
-std::unique_ptr<role> make_link_role(run_state& state, int stop, listening_callback listening,
+std::unique_ptr<role> make_link_role(round_protocol& protocol, int stop, listening_callback listening,
                                      const transfer_limits& limits, error& failure) {
-  return std::make_unique<link_role>(state, stop, std::move(listening), limits, failure);
+  return std::make_unique<link_role>(protocol, stop, std::move(listening), limits, failure);
 }
 
-run_result serve_link(link_options options, int stop, const listening_callback& listening) {
-  run_state state{std::move(options)};
+void serve_link(round_protocol& protocol, int stop, const listening_callback& listening) {
   error failure;
-  link_role logic{state, stop, listening, {}, failure};
+  link_role logic{protocol, stop, listening, {}, failure};
   const broker_options broker{.self = {.kind = peer_kind::link, .id = os::random_number() | 1},
-                              .liveness = std::chrono::ceil<nanoseconds>(state.options().liveness)};
+                              .liveness = std::chrono::ceil<nanoseconds>(protocol.options().liveness)};
   if (const auto thrown = channel::thrown_by([&] { run_broker(logic, broker); }))
     logic.note_crash(thrown);
   if (failure)
     throw error{failure};
-  return state.result();
 }
 
 } // namespace roost::fl

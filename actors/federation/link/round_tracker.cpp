@@ -2,14 +2,19 @@
 
 #include "actors/federation/checks.hpp"
 #include "actors/federation/conversions.hpp"
+#include "actors/federation/tasks.hpp"
 
 #include <roost/units.hpp>
 
 #include <algorithm>
+#include <cmath>
 
 namespace roost::fl {
 
 namespace {
+
+/// A late node gets this many times as long as the slowest answer took.
+constexpr double patience_factor = 3;
 
 /// A node's error as the link keeps it: under the node's name, and of a bounded size.
 error reported(const std::string& node, const error& failure) {
@@ -26,12 +31,74 @@ error reported(const std::string& node, const error& failure) {
 
 round_tracker::round_tracker(phase_plan plan, std::optional<time_point> deadline)
     : plan_{std::move(plan)}, deadline_{deadline} {
-  for (const auto& node : plan_.roster) {
-    auto& who = members_[node];
-    if (const auto found = plan_.stored.find(node); found != plan_.stored.end())
-      who = {.at = stage::done, .outcome = found->second};
-    else if (const auto part = plan_.partial.find(node); part != plan_.partial.end())
+  for (const auto& node : plan_.roster)
+    members_[node].is_awaited = !plan_.absent.contains(node);
+  for (const auto& [node, work] : plan_.own_work)
+    members_.try_emplace(node, member{.is_on_roster = false});
+  for (auto& [node, who] : members_)
+    if (const auto found = plan_.stored.find(node); found != plan_.stored.end()) {
+      who.at = stage::done;
+      who.outcome = found->second;
+    } else if (const auto part = plan_.partial.find(node); part != plan_.partial.end()) {
       who.arrived = part->second;
+    }
+}
+
+void round_tracker::take_over(const round_tracker& previous) {
+  for (auto& [node, who] : members_)
+    if (const auto before = previous.members_.find(node);
+        before != previous.members_.end() &&
+        previous.plan_.work_of(node).task == plan_.work_of(node).task) {
+      who.is_on_roster = std::exchange(who, before->second).is_on_roster;
+    }
+}
+
+void round_tracker::note_time(time_point now) {
+  for (auto& [node, who] : members_) {
+    who.asked = who.asked.value_or(now);
+    if (who.at == stage::done && !who.took) {
+      who.took = now - *who.asked;
+      plan_.slowest_answer = std::max(plan_.slowest_answer, *who.took);
+    }
+  }
+  if (!is_decided())
+    late_from_.reset();
+  else if (!late_from_ || has_moved_)
+    late_from_ = now;
+  has_moved_ = false;
+}
+
+std::size_t round_tracker::count(stage at) const {
+  return static_cast<std::size_t>(std::ranges::count_if(
+      members_, [&](const auto& each) { return each.second.is_on_roster && each.second.at == at; }));
+}
+
+/// Whether waiting can no longer make the difference between a quorum and none. An evaluation
+/// changes no model, so it also gives up on nodes that are not connected.
+bool round_tracker::is_decided() const {
+  return count(stage::done) >= plan_.quorum ||
+         plan_.roster.size() - count(stage::failed) < plan_.quorum ||
+         (plan_.work.task.evaluate && std::ranges::none_of(members_, [](const auto& each) {
+            return each.second.is_on_roster && each.second.connected && each.second.at < stage::done;
+          }));
+}
+
+std::optional<time_point> round_tracker::deadline() const {
+  if (deadline_ || !late_from_ || plan_.wait_min == seconds{0})
+    return deadline_;
+  return *late_from_ + std::chrono::ceil<std::chrono::nanoseconds>(
+                           std::max(plan_.wait_min, patience_factor * plan_.slowest_answer));
+}
+
+bool round_tracker::is_connected(const std::string& node) const {
+  const auto found = members_.find(node);
+  return found != members_.end() && found->second.connected;
+}
+
+void round_tracker::delivered(const std::string& node, std::uint64_t model_bytes) {
+  if (auto* who = open_member(node); who != nullptr && model_bytes > who->downloaded) {
+    who->downloaded = model_bytes;
+    has_moved_ = true;
   }
 }
 
@@ -41,8 +108,8 @@ round_tracker::member* round_tracker::open_member(const std::string& node) {
 }
 
 void round_tracker::order(const std::string& node, wire::fl_duty duty) {
-  const auto work =
-      duty == wire::fl_duty::work ? plan_.work : wire::fl_work{.task = plan_.work.task};
+  const auto& own = plan_.work_of(node);
+  const auto work = duty == wire::fl_duty::work ? own : wire::fl_work{.task = own.task};
   effects_.emplace_back(tell{node, wire::fl_order{duty, work}});
 }
 
@@ -50,9 +117,14 @@ void round_tracker::connected(const std::string& node) {
   const auto found = members_.find(node);
   if (found == members_.end())
     return order(node, wire::fl_duty::rest);
-  found->second.connected = true;
-  found->second.need_told = false;
-  order(node, found->second.at < stage::done ? wire::fl_duty::work : wire::fl_duty::rest);
+  auto& who = found->second;
+  if (who.is_revoked && !who.in_commit) {
+    who = {.is_on_roster = who.is_on_roster};
+    effects_.emplace_back(discard{node});
+  }
+  who.connected = who.is_awaited = true;
+  who.need_told = false;
+  order(node, who.at < stage::done ? wire::fl_duty::work : wire::fl_duty::rest);
 }
 
 void round_tracker::disconnected(const std::string& node) {
@@ -61,23 +133,26 @@ void round_tracker::disconnected(const std::string& node) {
 }
 
 void round_tracker::revoked(const std::string& node) {
-  if (const auto found = members_.find(node);
-      found != members_.end() && found->second.at != stage::failed)
+  const auto found = members_.find(node);
+  if (found != members_.end() && !std::exchange(found->second.is_revoked, true))
     fail(node, found->second, access_denied{{}, "the key of node " + node + " has been revoked"});
 }
 
 void round_tracker::on(const std::string& node, const wire::fl_holding& holding) {
   auto* who = open_member(node);
-  if (who == nullptr || holding.task != plan_.work.task)
+  const auto& work = plan_.work_of(node);
+  if (who == nullptr || holding.task != work.task)
     return;
-  who->model_bytes = std::min(holding.model_bytes, plan_.work.model_bytes);
-  who->at = who->model_bytes < plan_.work.model_bytes ? stage::downloading : stage::working;
+  who->model_bytes = std::min(holding.model_bytes, work.model_bytes);
+  who->at = who->model_bytes < work.model_bytes ? stage::downloading : stage::working;
 }
 
 std::string round_tracker::fault_in(const wire::fl_outcome& outcome) const {
-  if (auto fault = report_fault(outcome.num_examples, from_wire(outcome.metrics)); !fault.empty())
+  if (auto fault = report_fault(outcome.num_examples, from_wire(outcome.metrics), texts_in(outcome.metrics)); !fault.empty())
     return fault;
-  if (plan_.work.task.evaluate)
+  if (!std::isfinite(outcome.clip_vote))
+    return "its vote on the clip is NaN or infinite";
+  if (!has_update(outcome.task))
     return {};
   if (!is_hash(outcome.update_hash) || outcome.update_bytes == 0)
     return "it has no tensors";
@@ -90,7 +165,7 @@ std::string round_tracker::fault_in(const wire::fl_outcome& outcome) const {
 void round_tracker::on(const std::string& node, const wire::fl_offer& offer) {
   auto* who = open_member(node);
   const auto& outcome = offer.outcome;
-  if (who == nullptr || outcome.task != plan_.work.task)
+  if (who == nullptr || outcome.task != plan_.work_of(node).task)
     return;
   if (outcome.failure)
     return fail(node, *who, reported(node, without_objects(outcome.failure)));
@@ -98,8 +173,11 @@ void round_tracker::on(const std::string& node, const wire::fl_offer& offer) {
     return fail(node, *who, rejection(node, fault));
   who->outcome = {.task = outcome.task,
                   .num_examples = outcome.num_examples,
-                  .metrics = to_wire(from_wire(outcome.metrics))};
-  if (plan_.work.task.evaluate)
+                  .metrics = to_wire(from_wire(outcome.metrics), texts_in(outcome.metrics)),
+  .clip_vote = outcome.clip_vote};
+  if (outcome.task.step != wire::fl_step::work)
+    who->outcome.peers = outcome.peers;
+  if (!has_update(outcome.task))
     return begin_commit(node, *who);
   who->outcome.update_hash = outcome.update_hash;
   who->outcome.update_bytes = outcome.update_bytes;
@@ -127,6 +205,8 @@ bool round_tracker::admit(const std::string& node, const wire::fl_chunk& chunk, 
     return false;
   }
   who->arrived.bytes += bytes;
+  has_moved_ = has_moved_ || who->arrived.bytes > who->uploaded;
+  who->uploaded = std::max(who->uploaded, who->arrived.bytes);
   return true;
 }
 
@@ -183,9 +263,17 @@ void round_tracker::fail(const std::string& node, member& who, const error& why)
 }
 
 bool round_tracker::may_close(time_point now) const {
-  const bool overdue = deadline_ && *deadline_ <= now;
+  if (plan_.closes == closing::at_any_answer)
+    return count(stage::done) + count(stage::failed) > 0;
+  if (plan_.closes == closing::at_quorum && count(stage::done) >= plan_.quorum)
+    return true;
+  const auto end = deadline();
+  const bool overdue = end && *end <= now;
+  const bool decided = is_decided();
   return std::ranges::all_of(members_, [&](const auto& each) {
-    return !each.second.in_commit && (overdue || each.second.at >= stage::done);
+    const member& who = each.second;
+    return !who.is_on_roster ||
+           (!who.in_commit && (overdue || who.at >= stage::done || (decided && !who.is_awaited)));
   });
 }
 
@@ -214,10 +302,10 @@ std::string round_tracker::absence(const member& who) const {
 std::vector<node_result> round_tracker::results() const {
   std::vector<node_result> all;
   for (const auto& [node, who] : members_)
-    if (who.at == stage::done)
-      all.push_back({node, who.outcome.num_examples, from_wire(who.outcome.metrics),
-                     who.outcome.update_bytes});
-    else
+    if (who.is_on_roster && who.at == stage::done)
+      all.push_back({.node = node, .num_examples = who.outcome.num_examples, .metrics = from_wire(who.outcome.metrics),
+                     .update_bytes = who.outcome.update_bytes, .texts = texts_in(who.outcome.metrics), .duration = who.took.value_or(seconds{0})});
+    else if (who.is_on_roster)
       all.push_back({.node = node, .absence = absence(who), .failure = who.outcome.failure});
   return all;
 }
@@ -231,7 +319,7 @@ node_progress round_tracker::progress(const std::string& node) const {
   const auto& who = found->second;
   node_progress made{node, who.connected, names.at(static_cast<std::size_t>(who.at))};
   if (who.at == stage::downloading)
-    std::tie(made.bytes, made.bytes_total) = std::pair{who.model_bytes, plan_.work.model_bytes};
+    std::tie(made.bytes, made.bytes_total) = std::pair{who.model_bytes, plan_.work_of(node).model_bytes};
   else if (who.at == stage::uploading)
     std::tie(made.bytes, made.bytes_total) = std::pair{who.arrived.bytes, who.outcome.update_bytes};
   return made;

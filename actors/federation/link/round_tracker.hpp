@@ -6,7 +6,14 @@
 
 #include <roost/fl/run.hpp>
 
+#include <set>
+
 namespace roost::fl {
+
+using node_set = std::set<std::string>;
+
+/// When a phase closes. With the last two, unfinished nodes work on into the next phase.
+enum class closing : std::uint8_t { when_all_have_answered, at_quorum, at_any_answer };
 
 /// A round's training or evaluation, as it is opened or found again after a restart.
 struct phase_plan {
@@ -15,6 +22,21 @@ struct phase_plan {
   std::uint64_t update_bytes_max = 0;
   std::map<std::string, wire::fl_outcome> stored{};
   std::map<std::string, file_identity> partial{}; ///< What has arrived of other updates.
+  /// In place of `work`. A node that has some and is not on the roster works on, and is not awaited.
+  std::map<std::string, wire::fl_work> own_work{};
+  std::map<std::string, path> models{}; ///< The file of each hash that the work names.
+
+  closing closes = closing::when_all_have_answered;
+  std::size_t quorum = 0;
+  node_set absent{}; ///< Once there is a quorum, these are awaited only if they have connected.
+  /// Without a deadline: the least time that the others get after the quorum. 0 is for ever.
+  seconds wait_min{0};
+  seconds slowest_answer{0}; ///< Of earlier phases.
+
+  [[nodiscard]] const wire::fl_work& work_of(const std::string& node) const {
+    const auto own = own_work.find(node);
+    return own == own_work.end() ? work : own->second;
+  }
 };
 
 /// The link's decisions during one phase. For each node that was asked:
@@ -44,10 +66,16 @@ public:
   static constexpr std::size_t failure_bytes_max = 64 << 10;
 
   round_tracker(phase_plan plan, std::optional<time_point> deadline);
+  /// Goes on from where each node stood, if its task is the same.
+  void take_over(const round_tracker& previous);
+  /// Call it after the events of each moment. It times the answers, and the last byte that moved.
+  void note_time(time_point now);
 
   void connected(const std::string& node);
   void disconnected(const std::string& node);
+  /// If the node is invited again and connects, it starts afresh.
   void revoked(const std::string& node);
+  void delivered(const std::string& node, std::uint64_t model_bytes);
   void on(const std::string& node, const wire::fl_holding& holding);
   void on(const std::string& node, const wire::fl_offer& offer);
   void on(const std::string& node, const wire::fl_commit& request);
@@ -65,7 +93,9 @@ public:
   [[nodiscard]] std::vector<node_result> results() const;
   [[nodiscard]] node_progress progress(const std::string& node) const;
   [[nodiscard]] const phase_plan& plan() const { return plan_; }
-  [[nodiscard]] std::optional<time_point> deadline() const { return deadline_; }
+  [[nodiscard]] bool is_connected(const std::string& node) const;
+  /// The one that was given, or else the end of the wait for those who are late.
+  [[nodiscard]] std::optional<time_point> deadline() const;
 
 private:
   enum class stage : std::uint8_t {
@@ -87,9 +117,19 @@ private:
     std::uint64_t model_bytes = 0;
     file_identity arrived{};
     wire::fl_outcome outcome{};
+    bool is_on_roster = true;
+    bool is_awaited = true;
+    bool is_revoked = false;
+    // The furthest that its transfers have come. Sending bytes again is no progress.
+    std::uint64_t downloaded = 0;
+    std::uint64_t uploaded = 0;
+    std::optional<time_point> asked{};
+    std::optional<seconds> took{};
   };
 
   member* open_member(const std::string& node);
+  [[nodiscard]] std::size_t count(stage at) const;
+  [[nodiscard]] bool is_decided() const;
   void order(const std::string& node, wire::fl_duty duty);
   void ask_for_update(const std::string& node, member& who);
   void begin_commit(const std::string& node, member& who);
@@ -99,6 +139,8 @@ private:
 
   phase_plan plan_;
   std::optional<time_point> deadline_;
+  std::optional<time_point> late_from_; ///< Since then it is decided, and no byte has moved.
+  bool has_moved_ = false;
   std::map<std::string, member> members_;
   std::vector<effect> effects_;
 };

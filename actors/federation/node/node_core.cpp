@@ -1,5 +1,7 @@
 #include "actors/federation/node/node_core.hpp"
 
+#include "actors/federation/tasks.hpp"
+
 namespace roost::fl {
 
 namespace {
@@ -12,8 +14,8 @@ bool settles(const wire::fl_order& order, const wire::fl_task& task) {
   const auto& current = order.work.task;
   if (order.duty == wire::fl_duty::leave || current.run != task.run)
     return true;
-  const auto now = std::pair{current.round, current.evaluate};
-  const auto then = std::pair{task.round, task.evaluate};
+  const auto now = position_of(current);
+  const auto then = position_of(task);
   return order.duty == wire::fl_duty::rest ? now >= then : now > then;
 }
 

@@ -29,7 +29,7 @@ void node_folder::commit(const wire::fl_held& next) const {
 void node_folder::keep_only(const wire::fl_held& held) const {
   remove_if(files_, [&](const auto& name) {
     return !name.starts_with(model_prefix) && name != held.update_file && name != held.state_file &&
-           name != held.residual_file;
+           name != held.residual_file && name != held.control_file;
   });
 }
 

@@ -4,7 +4,10 @@
 #include "actors/base/overloaded.hpp"
 #include "actors/channel/session/reasons.hpp"
 #include "actors/federation/conversions.hpp"
-#include "actors/federation/link/keys.hpp"
+#include "actors/federation/access/node_route.hpp"
+#include "actors/federation/node/consent.hpp"
+#include "actors/federation/storage/audit_log.hpp"
+#include "actors/federation/tasks.hpp"
 #include "actors/federation/node/disclosure.hpp"
 #include "actors/federation/node/node_core.hpp"
 #include "actors/federation/node/node_folder.hpp"
@@ -19,6 +22,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto redial_pause = 50ms;
+constexpr auto refusal_patience = 5s;
 /// How often the link may say that another node has this name before the node gives up. Once may be
 /// only a late message from this node's own previous incarnation.
 constexpr int displacements_max = 3;
@@ -29,15 +33,24 @@ class node_role final : public role {
 public:
   node_role(const node_settings& options, std::string name, int stop, const transfer_limits& limits,
             error& failure)
-      : options_{options}, invitation_{std::filesystem::absolute(options.invitation)},
+      : options_{options}, route_{options.invitation, options.key, options.proxy},
         name_{std::move(name)}, stop_{stop}, limits_{limits}, failure_{failure},
-        folder_{options.directory}, held_{folder_.read_held()}, update_{folder_.open_update(held_)},
+        folder_{options.directory}, audit_{folder_.root()}, held_{folder_.read_held()}, update_{folder_.open_update(held_)},
         disclosure_{name_, folder_.root(), options.share_errors,
                     [this](auto work) { download_->run(std::move(work), end_on_failure()); }},
         // If the update's file is gone, the link has no more use for the outcome.
         core_{update_ || held_.update_file.empty() ? held_.outcome : wire::fl_outcome{},
               folder_.model_so_far()} {
+    const auto& wanted = options.require;
+    check(wanted);
     folder_.keep_only(held_);
+    settings chosen{{"node", name_}, {"addresses", route_.find().addresses},
+                    {"proxy", route_.find().proxy}, {"share_errors", options.share_errors},
+                    {"require_privacy", wanted.privacy},
+                    {"require_secure_aggregation", wanted.secure_aggregation}};
+    if (wanted.max_epsilon)
+      chosen.insert({{"max_epsilon", *wanted.max_epsilon}, {"delta", wanted.delta}});
+    audit_.write("started", chosen);
   }
 
   void start(hub& host) override {
@@ -61,7 +74,7 @@ public:
       host_->close(channel_, overrun);
       return closed(channel_, overrun);
     }
-    std::visit(overloaded{[&](const wire::fl_order& order) { core_.on(order); },
+    std::visit(overloaded{[&](const wire::fl_order& order) { obey(order); },
                           [&](const wire::fl_need& need) { core_.on(need); },
                           [&](const wire::fl_credit& credit) { upload_.on(credit); },
                           [&](const wire::fl_chunk& chunk) { take(chunk, payload); },
@@ -71,6 +84,8 @@ public:
   }
 
   void closed(channel_id /*channel*/, const error& reason) override {
+    if (refusal_)
+      return end(refusal_);
     if (reason.is<access_denied>() || reason.is<version_mismatch>() ||
         (reason.is<invalid_request>() && ++displacements_ == displacements_max))
       return end(reason);
@@ -85,6 +100,11 @@ public:
   }
 
   std::optional<time_point> settle() override {
+    if (refusal_) {
+      if (host_->now() >= leave_by_)
+        end(refusal_);
+      return leave_by_;
+    }
     if (redial_ && *redial_ <= host_->now())
       dial();
     download_->grant(*host_, channel_);
@@ -106,13 +126,30 @@ private:
     redial_.reset();
     has_opened_ = false;
     dialled_ = host_->now();
-    dial_options options{.find = [this] {
-      auto found = read_invitation(invitation_);
-      return route{.addresses = found.addresses, .key = found.key, .key_name = found.key_name};
-    }};
+    dial_options options{.find = [this] { return route_.find(); }};
     if (options_.patience > 0s && options_.patience < std::chrono::years{100})
       options.patience = std::chrono::ceil<std::chrono::nanoseconds>(options_.patience);
     channel_ = host_->dial(std::move(options));
+  }
+
+  /// Work that the owner does not allow ends the node, once the link has heard why.
+  void obey(const wire::fl_order& order) {
+    if (refusal_)
+      return end(refusal_);
+    const auto objection = order.duty == wire::fl_duty::work && order.work.task != held_.outcome.task
+                               ? objection_to(order.work, options_.require,
+                                              held_.precision + precision_of(order.work))
+                               : "";
+    if (objection.empty())
+      return core_.on(order);
+    refusal_ = access_denied{{}, fmt::format("node {} refuses this run: {}", name_, objection)};
+    leave_by_ = host_->now() + refusal_patience;
+    send_failure({order.work.task, refusal_});
+  }
+
+  void send_failure(const wire::fl_outcome& outcome) {
+    download_->run([this, outcome] { audit_.write("sent", name_, outcome); }, end_on_failure());
+    host_->send(channel_, wrapped(wire::fl_offer{outcome}));
   }
 
   void take(const wire::fl_chunk& chunk, std::span<const std::byte> payload) {
@@ -138,10 +175,10 @@ private:
   }
 
   /// An offer is the only message of a node's that can hold an error.
-  void carry_out(node_core::tell what) {
-    if (auto* offer = std::get_if<wire::fl_offer>(&what.message); offer && offer->outcome.failure) {
+  void carry_out(const node_core::tell& what) {
+    if (const auto* offer = std::get_if<wire::fl_offer>(&what.message); offer && offer->outcome.failure) {
       const auto& full = offer->outcome;
-      offer->outcome = {full.task, disclosure_.for_link(full.task, full.failure)};
+      return send_failure({full.task, disclosure_.for_link(full.task, full.failure)});
     }
     host_->send(channel_, wrapped(what.message));
     if (const auto* need = std::get_if<wire::fl_need>(&what.message))
@@ -194,21 +231,32 @@ private:
                                     // be writing.
                                     .stem =
                                         fmt::format("{}-{:x}", task.round, os::random_number())};
-    log::info("node", "node.{} name={} round={}", task.evaluate ? "evaluating" : "training", name_,
+    if (task.step == wire::fl_step::work)
+      log::info("node", "node.{} name={} round={}", task.evaluate ? "evaluating" : "training", name_,
               task.round);
     cancel_ = {};
     const auto after = std::make_shared<wire::fl_held>();
     const auto update = std::make_shared<std::shared_ptr<const mapped_file>>();
     host_->offload(
         helper::app_runner,
-        [this, encoded = wire::encoded(input), after, update, cancel = cancel_.get_token()] {
-          if (!wire::decode(options_.run(encoded, cancel), *after))
+        [this, input, after, update, cancel = cancel_.get_token()] {
+          audit_.write("asked", std::vector{name_}, input.work);
+          if (input.work.task.step != wire::fl_step::work)
+            *after = perform_secure_step(input);
+          else if (!wire::decode(options_.run(wire::encoded(input), cancel), *after))
             refuse("the worker's answer cannot be decoded");
           if (after->outcome.failure)
             throw error{after->outcome.failure};
           *update = folder_.open_update(*after);
           if (!*update && !after->outcome.update_hash.empty())
             throw error{storage_failed{{}, "the file of the update is missing"}};
+          // The disk has the count, since a task that was cancelled may have added to it.
+          after->precision = folder_.read_held().precision + precision_of(input.work);
+          if (const auto objection = objection_to(input.work, options_.require, after->precision);
+              !objection.empty())
+            throw error{access_denied{{}, objection}};
+          audit_.write("sent", name_, after->outcome);
+          audit_.sync();
           folder_.commit(*after);
         },
         [this, task, after, update](const error& thrown) {
@@ -236,12 +284,13 @@ private:
   }
 
   const node_settings& options_;
-  path invitation_;
+  node_route route_;
   std::string name_;
   int stop_;
   transfer_limits limits_;
   error& failure_;
   node_folder folder_;
+  audit_log audit_;
   wire::fl_held held_;                        ///< The record that was committed last.
   std::shared_ptr<const mapped_file> update_; ///< Its update, until that is dropped.
   disclosure disclosure_;
@@ -257,6 +306,8 @@ private:
   std::optional<time_point> redial_;
   bool has_opened_ = false;
   int displacements_ = 0;
+  error refusal_;
+  time_point leave_by_;
 };
 
 } // namespace

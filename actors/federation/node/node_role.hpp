@@ -4,6 +4,7 @@
 #include "actors/federation/storage/transfer_limits.hpp"
 
 #include <roost/error.hpp>
+#include <roost/fl/privacy.hpp>
 #include <roost/seconds.hpp>
 
 namespace roost {
@@ -20,6 +21,9 @@ struct node_settings {
   seconds patience{0}; ///< The time limit of each search for the link; 0 for none.
   task_runner run{};
   bool share_errors = false; ///< Whether the link gets errors in full, with their texts.
+  requirements require{};
+  std::string key{};
+  std::string proxy{};
 };
 
 /// The role that `serve_node` runs, for any hub. It opens the node's folder here, and sets

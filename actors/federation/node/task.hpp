@@ -1,5 +1,7 @@
 #pragma once
 
+#include "messages/wire/federation.hpp"
+
 #include <roost/fl/app.hpp>
 
 #include <stop_token>
@@ -10,6 +12,9 @@ namespace roost::fl {
 /// state to new files, which count for nothing until the node has recorded them. It takes an
 /// encoded FlTaskInput and gives an encoded FlHeld. What the app throws passes through.
 std::string perform(const app_functions& app, const std::string& input);
+
+/// Likewise for the steps of a secure round that need no app.
+wire::fl_held perform_secure_step(const wire::fl_task_input& input);
 
 /// Has `perform` called in a worker, and waits. Throws the roost::error of a worker that failed.
 using task_runner = std::function<std::string(const std::string& input, std::stop_token cancel)>;

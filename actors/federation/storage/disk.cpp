@@ -48,12 +48,6 @@ private:
   std::uint64_t bytes_ = 0;
 };
 
-std::string hash_of(std::string_view text) {
-  hasher sum;
-  sum.add(std::as_bytes(std::span{text}));
-  return sum.identity().hash;
-}
-
 std::uint64_t size_of(int file) {
   return static_cast<std::uint64_t>(std::max<off_t>(::lseek(file, 0, SEEK_END), 0));
 }
@@ -107,6 +101,12 @@ std::shared_ptr<const mapped_file> map_resident(const path& file) {
     [[maybe_unused]] const std::byte touched = bytes[at];
   }
   return mapped;
+}
+
+std::string hash_of(std::string_view text) {
+  hasher sum;
+  sum.add(std::as_bytes(std::span{text}));
+  return sum.identity().hash;
 }
 
 bool is_hash(std::string_view text) {

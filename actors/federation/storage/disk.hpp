@@ -47,6 +47,7 @@ struct file_identity {
 
 /// Whether a peer's text is a hash, and so may become part of a file's name.
 bool is_hash(std::string_view text);
+std::string hash_of(std::string_view text);
 file_identity identify(const path& file);
 
 /// Replaces the file in one step, and returns once it is on the disk.

@@ -22,6 +22,11 @@ public:
   void stop() { file_.reset(); }
   /// Queues what credit and window have room for. True once, when the file's end has been queued.
   bool pump(hub& host, channel_id to);
+  /// About how far the peer has acknowledged the file.
+  [[nodiscard]] std::uint64_t delivered() const {
+    const auto in_flight = static_cast<std::uint64_t>(ticket_.use_count() - 1) * limits_.chunk_bytes;
+    return offset_ - std::min(offset_, in_flight);
+  }
   [[nodiscard]] const std::string& hash() const { return hash_; }
 
 private:

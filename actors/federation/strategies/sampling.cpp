@@ -51,14 +51,17 @@ void require_enough(std::size_t examples, std::size_t nodes) {
 
 } // namespace
 
+std::size_t share_of(std::size_t count, double fraction) {
+  // 0.07 * 100 is a little over 7.
+  return static_cast<std::size_t>(std::ceil(fraction * static_cast<double>(count) * (1 - 1e-12)));
+}
+
 std::vector<std::string> sample(std::vector<std::string> nodes, double fraction, std::size_t fewest,
                                 std::uint64_t seed) {
   engine random{seed};
   std::ranges::sort(nodes);
   shuffle(nodes, random);
-  // 0.07 * 100 is a little over 7.
-  const auto share = std::ceil(fraction * static_cast<double>(nodes.size()) * (1 - 1e-12));
-  nodes.resize(std::min(nodes.size(), std::max(fewest, static_cast<std::size_t>(share))));
+  nodes.resize(std::min(nodes.size(), std::max(fewest, share_of(nodes.size(), fraction))));
   std::ranges::sort(nodes);
   return nodes;
 }

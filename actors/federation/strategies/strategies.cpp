@@ -1,6 +1,7 @@
 #include "actors/federation/errors.hpp"
 #include "actors/federation/numbers.hpp"
 #include "actors/federation/strategies/averages.hpp"
+#include "actors/federation/strategies/scaffold.hpp"
 
 #include <roost/fl/strategy.hpp>
 
@@ -27,6 +28,16 @@ public:
   explicit built_in(recipe chosen) : recipe_{std::move(chosen)} {}
 
   [[nodiscard]] std::string name() const override { return recipe_.name; }
+  [[nodiscard]] bool uses_only_the_mean() const override { return true; }
+
+  [[nodiscard]] std::string description() const override {
+    std::string listed;
+    for (const auto& [name, value] : recipe_.parameters)
+      listed += fmt::format(", {}={}", name, value);
+    for (const auto& pattern : recipe_.buffers)
+      listed += ", buffer=" + pattern;
+    return listed.empty() ? name() : name() + '(' + listed.substr(2) + ')';
+  }
 
   void configure(settings& config) const override {
     if (recipe_.parameters.contains("proximal_mu"))
@@ -169,6 +180,8 @@ class adaptive final : public optimiser {
 class trimming final : public built_in {
   using built_in::built_in;
 
+  [[nodiscard]] bool uses_only_the_mean() const override { return false; }
+
   array combine_one(const std::string& name, const array& values,
                     std::span<const update> updates) override {
     const auto n = updates.size();
@@ -182,6 +195,8 @@ class trimming final : public built_in {
 /// Keeps the updates that are closest to their nearest neighbours, the best first.
 class krum final : public built_in {
   using built_in::built_in;
+
+  [[nodiscard]] bool uses_only_the_mean() const override { return false; }
 
   tensors combine(const tensors& model, std::vector<update>& updates) override {
     const auto n = std::ssize(updates);
@@ -233,6 +248,7 @@ const std::map<std::string, kind>& kinds() {
        {{{"eta", 0.01}, {"eta_l", 0.0316}, {"beta_1", 0.9}, {"beta_2", 0.99}, {"tau", 1e-3}},
         make<adaptive<yogi>>}},
       {"FedAdagrad", {{{"eta", 0.1}, {"eta_l", 0.1}, {"tau", 1e-3}}, make<adaptive<adagrad>>}},
+      {"Scaffold", {{}, [](recipe) { return make_scaffold(); }}}, // NOLINT(performance-unnecessary-value-param)
       {"FedMedian", {{}, make<trimming>}},
       {"FedTrimmedAvg", {{{"beta", 0.2}}, make<trimming>}},
       {"Krum", {{{"num_malicious_nodes", 0}}, make<krum>}},

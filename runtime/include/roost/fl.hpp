@@ -18,7 +18,7 @@ public:
   app(std::string name, app_functions functions);
 
   [[nodiscard]] const std::string& name() const { return name_; }
-  /// Does one task as the command of `roost fl node`, whose last argument is the task's folder.
+  /// Does the tasks of `roost fl node` as its command, whose last argument is the task's folder.
   void answer(const std::string& task_folder) const;
 
 private:
@@ -58,13 +58,18 @@ struct node_options {
   /// Sends the link each error's text, traceback and stderr, which may quote the node's data.
   /// Otherwise only `errors.log` in the node's directory has them.
   bool share_errors = false;
+  requirements require{};
+  std::string key{}; ///< The PEM file of its private key, if it was invited with the public one.
+  /// `http://HOST:PORT` of an HTTP proxy to dial through, or `none`. By default HTTPS_PROXY.
+  std::string proxy{};
 };
 
 class node : public running {
 public:
   /// Runs the app in a worker process that lasts from round to round. Throws roost::error.
   node(const app& code, const node_options& options);
-  /// Runs the command once for each task, with the task's folder as its last argument.
+  /// Runs the command for each task, with the task's folder as its last argument. One that calls
+  /// `app::answer` stays from task to task.
   node(const command& program, const node_options& options);
 
   /// Waits until the link's run is complete. Throws what ended it, such as `access_denied`.

@@ -1,6 +1,6 @@
 // The decisions of link and node, and the files that they read.
 
-#include "actors/federation/link/key_table.hpp"
+#include "actors/federation/access/key_table.hpp"
 #include "actors/federation/link/round_tracker.hpp"
 #include "actors/federation/node/node_core.hpp"
 #include "actors/federation/storage/transfer_limits.hpp"

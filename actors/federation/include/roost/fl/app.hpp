@@ -9,9 +9,12 @@
 
 namespace roost::fl {
 
-using setting = std::variant<double, std::int64_t, bool, std::string>;
+using setting =
+    std::variant<double, std::int64_t, bool, std::string, std::vector<double>,
+                 std::vector<std::int64_t>, std::vector<bool>, std::vector<std::string>>;
 using settings = std::map<std::string, setting>;
 using metric_map = std::map<std::string, double>;
+using text_map = std::map<std::string, std::string>;
 
 /// What a node knows when it trains or evaluates.
 struct context {
@@ -21,6 +24,7 @@ struct context {
   settings parameters{};                 ///< From the node's owner.
   std::vector<std::uint64_t> examples{}; ///< In a simulation, its part of the data.
   tensors state{}; ///< The node's own. Changes are stored in one step with the result.
+  tensors correction{}; ///< Under SCAFFOLD, add each to its tensor's gradient in every step.
 
   /// From `parameters`, or else from `config`. Throws `invalid_request` if it is in neither.
   [[nodiscard]] double number(const std::string& name) const;
@@ -33,11 +37,13 @@ struct update {
   std::int64_t num_examples = 1; ///< Its weight.
   metric_map metrics{};
   std::string node{}; ///< The link fills this in.
+  text_map texts{};   ///< Metrics that are no numbers. They are recorded for the node alone.
 };
 
 struct evaluation {
   std::int64_t num_examples = 0;
   metric_map metrics{};
+  text_map texts{};
 };
 
 struct app_functions {

@@ -20,6 +20,13 @@ public:
   virtual void configure(settings& /*config*/) const {}
   /// A run that has left a `state` resumes only under the same name.
   [[nodiscard]] virtual std::string name() const { return "custom"; }
+  /// The name with its parameters, for each round's record.
+  [[nodiscard]] virtual std::string description() const { return name(); }
+  /// Whether it works as well on one update that is the weighted mean of all. Secure aggregation,
+  /// and noise at the link, give it no more than that.
+  [[nodiscard]] virtual bool uses_only_the_mean() const { return false; }
+  /// SCAFFOLD's control variates, which nodes get beside the model.
+  [[nodiscard]] virtual tensors controls(const tensors& /*model*/) const { return {}; }
 
   /// All that it remembers between rounds. The link stores it with each checkpoint.
   tensors state;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "actors/channel/hub.hpp"
-#include "actors/federation/link/key_table.hpp"
+#include "actors/federation/access/key_table.hpp"
 
 namespace roost::fl {
 

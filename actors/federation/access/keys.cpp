@@ -1,7 +1,9 @@
-#include "actors/federation/link/keys.hpp"
+#include "actors/federation/access/keys.hpp"
 
+#include "actors/federation/access/key_files.hpp"
 #include "actors/federation/link/documents.hpp"
 #include "actors/federation/link/link_folder.hpp"
+#include "actors/federation/storage/audit_log.hpp"
 #include "actors/os/network/sockets.hpp"
 #include "actors/os/process.hpp"
 
@@ -39,6 +41,8 @@ path key_file(const path& directory, const std::string& node) {
 
 void check_address(const std::string& address) {
   try {
+    if (std::ranges::any_of(address, [](char each) { return each <= ' '; }))
+      refuse("an address has a space, or a character that is not ASCII");
     if (os::split_address(address).port == 0)
       refuse("the address {} has no port that a node could dial", address);
   } catch (const std::invalid_argument& fault) {
@@ -99,9 +103,8 @@ issued_keys read_keys(const path& directory) {
     const auto file = key_file(directory, node);
     try {
       const auto stored = read_record_bytes(file).value_or("");
-      if (stored.size() <= key_bytes)
-        continue;
-      if (const auto name = stored.substr(0, stored.size() - key_bytes); node_of(name) == node)
+      if (const auto name = stored.substr(0, node.size() + 1 + key_id_digits);
+          node_of(name) == node && stored.size() >= name.size() + key_bytes)
         found.keys[name] = stored.substr(name.size());
     } catch (const error& fault) {
       // A key that was revoked in the middle of this is no fault.
@@ -113,7 +116,7 @@ issued_keys read_keys(const path& directory) {
 }
 
 void invite(const std::string& directory, const std::string& node, const std::string& file,
-            const std::string& address) {
+            const std::string& address, const std::string& public_key) {
   const auto kept = key_file(directory, node);
   if (contents_of(kept))
     refuse("the node {} is already invited; revoke its key to give it a new one", node);
@@ -133,10 +136,18 @@ void invite(const std::string& directory, const std::string& node, const std::st
            directory);
   if (RAND_bytes(reinterpret_cast<unsigned char*>(made.key.data()), key_bytes) != 1)
     throw error{access_denied{{}, "the system gave no random bytes for a key"}};
+  auto links_key = made.key;
+  if (!public_key.empty()) {
+    const auto own = channel::make_key_pair();
+    made.node_key = channel::fingerprint(*read_public_key(public_key));
+    made.key = channel::fingerprint(*own);
+    links_key = channel::pinned_key(made.node_key, *own);
+  }
   make_folder(directory);
   make_folder(kept.parent_path());
   write_durably(file, to_document(made));
-  write_record_bytes(kept, made.key_name + made.key);
+  write_record_bytes(kept, made.key_name + links_key);
+  audit_log{directory}.write("invited", {{"node", node}, {"key_name", made.key_name}});
 }
 
 void revoke(const std::string& directory, const std::string& node) {
@@ -144,6 +155,7 @@ void revoke(const std::string& directory, const std::string& node) {
   if (!on_disk([&] { return std::filesystem::remove(kept); }))
     refuse("no node {} is invited in {}", node, directory);
   flush(kept.parent_path());
+  audit_log{directory}.write("revoked", {{"node", node}});
 }
 
 } // namespace roost::fl

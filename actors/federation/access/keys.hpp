@@ -12,8 +12,9 @@ namespace roost::fl {
 struct invitation {
   std::string node{};
   std::string key_name{};
-  std::string key{};
+  std::string key{}; ///< Shared with the link; or with `node_key`, the link's fingerprint.
   std::vector<std::string> addresses{};
+  std::string node_key{}; ///< The fingerprint of the node's own key, if it has one.
 };
 
 /// Throws `invalid_request`, naming the file and what is wrong with it, or `version_mismatch`.

@@ -1,4 +1,4 @@
-#include "actors/federation/link/key_table.hpp"
+#include "actors/federation/access/key_table.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "actors/federation/link/key_reader.hpp"
+#include "actors/federation/access/key_reader.hpp"
 
 namespace roost::fl {
 

@@ -1,4 +1,4 @@
-#include "apps/roost/commands/work/fl_report.hpp"
+#include "apps/roost/commands/federated/fl_report.hpp"
 
 #include "apps/roost/text/text.hpp"
 
@@ -36,6 +36,8 @@ std::string describe_round(const fl::round_result& result) {
     text += "; " + summary("evaluated", result.evaluation);
   if (!result.central.empty())
     text += "; central" + listed(result.central);
+  if (result.privacy)
+    text += fmt::format("; epsilon={:.4g}", result.privacy->epsilon);
   for (const auto* phase : {&result.training, &result.evaluation})
     for (const auto& each : phase->nodes)
       if (!each.absence.empty())
