@@ -2,7 +2,7 @@
 
 #include "actors/base/blocked_signals.hpp"
 #include "actors/channel/session/reasons.hpp"
-#include "actors/federation/access/keys.hpp"
+#include "actors/federation/records/keys.hpp"
 #include "actors/federation/rounds/run_state.hpp"
 #include "actors/federation/privacy/secure_sum.hpp"
 #include "actors/os/process.hpp"

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import textwrap
 from pathlib import Path
@@ -81,6 +82,8 @@ def conda():
     folder = ROOT / "build/batch-systems/conda"
     if not (folder / "complete").exists():
         wanted = [*KUBERNETES.split(), "apptainer=1.4.5", "htcondor-utils=25.7.2"]
+        # This interpreter may be in a home folder, which the sandbox cannot read.
+        wanted.append("python={}.{}".format(*sys.version_info))
         source = ["--override-channels", "--channel", "conda-forge"]
         subprocess.run(["micromamba", "create", "-qy", "-p", folder, *source, *wanted], check=True)
         (folder / "complete").touch()
@@ -111,11 +114,13 @@ def on(conda):
         debian = conda.with_name(packages[0])
         subprocess.run([ROOT / "tools/setup/unpack_servers.sh", debian, *packages], check=True)
         (folder / "main.py").write_text(PRELUDE + textwrap.dedent(source))
-        start = [SCRIPTS / "start.sh", system, sys.executable, "main.py"]
+        os.chown(folder / "main.py", FIRST_ID, FIRST_ID)
+        start = [SCRIPTS / "start.sh", system, conda / "bin/python", "main.py"]
+        libraries = os.pathsep.join([os.environ["PYTHONPATH"], sysconfig.get_path("purelib")])
         subprocess.run(
             [sys.executable, SCRIPTS / "sandbox.py", cgroup, "timeout", "900", *start],
             cwd=folder,
-            env={"DEBIAN": debian, "CONDA": conda, "PYTHONPATH": os.environ["PYTHONPATH"], "PATH": os.defpath},
+            env={"DEBIAN": debian, "CONDA": conda, "PYTHONPATH": libraries, "PATH": os.defpath},
             check=True,
         )
 

@@ -1,6 +1,6 @@
 #include "tests/simulation/simulated_federation.hpp"
 
-#include "actors/federation/access/keys.hpp"
+#include "actors/federation/records/keys.hpp"
 #include "actors/federation/link/link_role.hpp"
 #include "actors/federation/storage/outflow.hpp"
 #include "actors/os/process.hpp"

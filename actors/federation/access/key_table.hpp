@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/federation/access/keys.hpp"
+#include "actors/federation/records/keys.hpp"
 
 #include <deque>
 

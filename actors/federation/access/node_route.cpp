@@ -1,6 +1,6 @@
 #include "actors/federation/access/node_route.hpp"
 
-#include "actors/federation/access/key_files.hpp"
+#include "actors/federation/records/key_files.hpp"
 #include "actors/os/network/sockets.hpp"
 
 #include <charconv>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "actors/channel/hub.hpp"
-#include "actors/federation/access/keys.hpp"
+#include "actors/federation/records/keys.hpp"
 
 namespace roost::fl {
 

@@ -5,6 +5,7 @@
 #include "actors/channel/session/reasons.hpp"
 #include "actors/federation/access/key_reader.hpp"
 #include "actors/federation/rounds/round_protocol.hpp"
+#include "actors/federation/link/round_tracker.hpp"
 #include "actors/federation/link/status_writer.hpp"
 #include "actors/federation/storage/inflow.hpp"
 #include "actors/federation/storage/outflow.hpp"

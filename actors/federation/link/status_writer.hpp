@@ -1,7 +1,7 @@
 #pragma once
 
 #include "actors/channel/hub.hpp"
-#include "actors/federation/link/link_folder.hpp"
+#include "actors/federation/records/link_folder.hpp"
 
 namespace roost::fl {
 

@@ -2,7 +2,7 @@
 
 #include "actors/federation/checks.hpp"
 #include "actors/federation/conversions.hpp"
-#include "actors/federation/link/documents.hpp"
+#include "actors/federation/records/documents.hpp"
 #include "actors/federation/storage/deltas.hpp"
 #include "actors/federation/storage/safetensors.hpp"
 #include "actors/federation/privacy/secure_node.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/federation/link/round_tracker.hpp"
+#include "actors/federation/records/phase_plan.hpp"
 
 // Who is asked in a phase. A node counts from its first connection. One that has missed a phase is
 // away: it is still asked, but nobody waits for it until it has connected again.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/federation/link/link_folder.hpp"
+#include "actors/federation/records/link_folder.hpp"
 #include "actors/federation/storage/audit_log.hpp"
 
 namespace roost::fl {

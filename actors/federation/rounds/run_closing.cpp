@@ -6,7 +6,7 @@
 #include "actors/federation/checks.hpp"
 #include "actors/federation/conversions.hpp"
 #include "actors/federation/numbers.hpp"
-#include "actors/federation/link/documents.hpp"
+#include "actors/federation/records/documents.hpp"
 #include "actors/federation/privacy/secure_link.hpp"
 #include "actors/federation/rounds/results.hpp"
 #include "actors/federation/rounds/roster.hpp"
@@ -77,7 +77,7 @@ void run_state::close_phase(std::vector<node_result> nodes) {
   auto last = history_.back();
   last.evaluation.metrics = combine_metrics(counted_in(nodes), options_);
   last.evaluation.nodes = std::move(nodes);
-  last.evaluation.duration = std::chrono::steady_clock::now() - opened_.value_or(time_point{});
+  last.evaluation.duration = std::chrono::steady_clock::now() - opened_.value();
   last.complete = true;
   record(last);
 }

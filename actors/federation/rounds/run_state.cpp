@@ -1,7 +1,7 @@
 #include "actors/federation/rounds/run_state.hpp"
 
 #include "actors/base/log.hpp"
-#include "actors/federation/access/keys.hpp"
+#include "actors/federation/records/keys.hpp"
 #include "actors/federation/checks.hpp"
 #include "actors/federation/conversions.hpp"
 #include "actors/federation/differences.hpp"

@@ -1,7 +1,7 @@
 // `roost.fl`: tensors, strategies, links and nodes. Tensors cross as lists of
 // `(name, dtype, shape, bytes)`, and results as JSON.
 
-#include "actors/federation/link/documents.hpp"
+#include "actors/federation/records/documents.hpp"
 #include "actors/federation/link/link_role.hpp"
 #include "actors/federation/conversions.hpp"
 #include "actors/federation/rounds/exchange.hpp"

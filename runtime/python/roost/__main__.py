@@ -13,6 +13,8 @@ def main() -> None:
     # Python ignores these two, and a program that it executes would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
+    if sys.argv[1:2] == ["fl"]:  # A Flower app runs in the Python that has this command.
+        os.environ.setdefault("ROOST_PYTHON", sys.executable)
     os.execv(command_path(), ["roost", *sys.argv[1:]])
 
 

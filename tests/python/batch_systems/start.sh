@@ -115,7 +115,7 @@ YAML
   etcd --data-dir /var/lib/etcd &>etcd.log &
   containerd --config containerd.toml &>containerd.log &
   kube-apiserver --etcd-servers=http://127.0.0.1:2379 --cert-dir="$HOME/certs" \
-    --advertise-address=$address --token-auth-file=tokens.csv --authorization-mode=RBAC \
+    --bind-address=127.0.0.1 --advertise-address=$address --token-auth-file=tokens.csv --authorization-mode=RBAC \
     --service-account-{,signing-}key-file=accounts.key --service-account-issuer=https://site.test \
     --service-cluster-ip-range=10.96.0.0/24 --kubelet-preferred-address-types=InternalIP &>api.log &
   await kubectl get --raw /readyz
@@ -150,9 +150,11 @@ start_sge() {
   qconf -ssconf >scheduling
   amend scheduling schedule_interval=0:0:1
   qconf -Msconf scheduling
-  qconf -sp smp >environment
-  amend environment slots=8
-  qconf -Mp environment
+  # shellcheck disable=SC2016
+  printf '%s\n' 'pe_name smp' 'slots 8' {user_lists,xuser_lists,start_proc_args,stop_proc_args,qsort_args}' NONE' \
+    'allocation_rule $pe_slots' {control_slaves,accounting_summary}' FALSE' \
+    'job_is_first_task TRUE' 'urgency_slots min' >environment
+  qconf -Ap environment
   qconf -sq >queue
   amend queue qname=all.q hostlist=node1 slots=4 load_thresholds=NONE pe_list=smp
   qconf -Aq queue

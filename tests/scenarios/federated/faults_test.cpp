@@ -1,6 +1,6 @@
 // Bad networks, killed processes, and peers that break the rules.
 
-#include "actors/federation/access/keys.hpp"
+#include "actors/federation/records/keys.hpp"
 #include "actors/federation/storage/outflow.hpp"
 #include "actors/os/files.hpp"
 #include "tests/scenarios/federated/federation.hpp"

@@ -14,7 +14,7 @@ import numpy as np
 
 from roost._core import fl as _fl
 from roost.errors import InvalidRequest
-from roost.fl.tensors import File, Items, Tensors, from_items, to_items, to_metrics, to_weight
+from roost.fl.tensors import File, Items, Tensors, from_items, to_items, to_reported_metrics, to_weight
 
 if TYPE_CHECKING:
     from roost.client import Client
@@ -27,14 +27,16 @@ class Update:
 
     tensors: Mapping[str, Any]
     num_examples: int = 1
-    metrics: Mapping[str, float] = field(default_factory=dict)
+    metrics: Mapping[str, Any] = field(default_factory=dict)
     node: str = ""
 
 
 @dataclass
 class Evaluation:
+    """What a node has measured on so many of its examples."""
+
     num_examples: int
-    metrics: Mapping[str, float] = field(default_factory=dict)
+    metrics: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass
@@ -51,6 +53,8 @@ class Context:
     examples: Any
     #: The node's own arrays. Changes are stored in one step with the result.
     state: Tensors
+    #: Under SCAFFOLD, add each to its tensor's gradient in every step.
+    correction: Tensors = field(default_factory=dict)
 
 
 @dataclass
@@ -61,11 +65,11 @@ class App:
     evaluate: Callable[[Tensors, Context], Evaluation] | None = None
 
 
-def fields_of(update: Update) -> tuple[Items, int, dict[str, float], str]:
+def fields_of(update: Update) -> tuple[Items, int, dict[str, float | str], str]:
     if not isinstance(update, Update):
         raise InvalidRequest(f"an update is a roost.fl.Update, not a {type(update).__name__}")
     weight = to_weight(update.num_examples)
-    return to_items(update.tensors), weight, to_metrics(update.metrics), str(update.node)
+    return to_items(update.tensors), weight, to_reported_metrics(update.metrics), str(update.node)
 
 
 def _checked(app: Any) -> App:
@@ -74,18 +78,31 @@ def _checked(app: Any) -> App:
     return App(app.train, getattr(app, "evaluate", None))
 
 
+def _evaluation_of(report: Any) -> Evaluation:
+    match report:
+        case Evaluation():
+            return report
+        case (count, Mapping() as metrics):
+            return Evaluation(count, metrics)
+        case (loss, count, Mapping() as metrics):  # As Flower's clients give it
+            return Evaluation(count, {"loss": loss, **metrics})
+    raise InvalidRequest(f"evaluate gave a {type(report).__name__}, not a roost.fl.Evaluation")
+
+
 def _call(app: App, evaluate: bool, model: Items, facts: tuple[Any, ...]) -> tuple[Any, Items]:
-    node, number, config, parameters, examples, state = facts
+    node, number, config, parameters, examples, state, correction = facts
     indices = np.array(examples, dtype=np.int64)
-    context = Context(node, number, config, parameters, indices, from_items(state))
+    context = Context(
+        node, number, config, parameters, indices, from_items(state), from_items(correction)
+    )
     if not evaluate:
-        update = app.train(from_items(model), context)
+        made: Any = app.train(from_items(model), context)
+        update = Update(*made) if isinstance(made, tuple) and len(made) in (2, 3) else made
     elif app.evaluate is None:
         update = Update({}, 0)
-    elif isinstance(report := app.evaluate(from_items(model), context), Evaluation):
-        update = Update({}, report.num_examples, report.metrics)
     else:
-        raise InvalidRequest(f"evaluate gave a {type(report).__name__}, not a roost.fl.Evaluation")
+        report = _evaluation_of(app.evaluate(from_items(model), context))
+        update = Update({}, report.num_examples, report.metrics)
     return fields_of(update), to_items(context.state)
 
 
@@ -94,8 +111,16 @@ def _app(app: App, request: bytes) -> bytes:
 
 
 def answer(app: Any, folder: File | None = None) -> None:
-    """Do one task as the command of `roost fl node`, whose last argument is the task's folder."""
-    _fl.answer(functools.partial(_call, _checked(app)), os.fspath(folder or sys.argv[-1]))
+    """Do the tasks of `roost fl node` as its command, whose last argument is the task's folder.
+
+    The process stays from task to task, so that it imports its libraries and loads its data once.
+    """
+    call, where = functools.partial(_call, _checked(app)), os.fspath(folder or sys.argv[-1])
+    while True:
+        _fl.answer(call, where)
+        sys.stdout.flush()
+        if not _fl.await_next_task(where):
+            return
 
 
 class AppWorkers:

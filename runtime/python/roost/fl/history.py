@@ -18,19 +18,25 @@ from roost.fl.tensors import File, Tensors
 
 @dataclass(frozen=True)
 class NodeResult:
+    """What became of one node's part in a round."""
+
     node: str
     num_examples: int
-    metrics: dict[str, float]
+    metrics: dict[str, Any]
     update_bytes: int
     #: Why it was not counted; empty if it was.
     absence: str
     #: The node's own error, or why its update was rejected.
     error: BaseException | None
+    #: From being asked to having answered.
+    seconds: float = 0.0
+    #: In buffered rounds: the rounds that closed while it worked.
+    staleness: int = 0
 
 
 @dataclass(frozen=True)
 class Phase:
-    """The training or the evaluation of one round. Its metrics are weighted means."""
+    """The training or the evaluation of one round. By default its metrics are weighted means."""
 
     nodes: dict[str, NodeResult]
     metrics: dict[str, float]
@@ -50,18 +56,30 @@ class Round:
     training: Phase
     evaluation: Phase
     central: dict[str, float]
+    strategy: str
+    config: dict[str, Any]
+    secure_aggregation: bool
+    #: With differential privacy: what the run has spent so far, and this round's clip.
+    epsilon: float | None
+    clip: float | None
     _document: dict[str, Any] = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True)
 class Result:
+    """The last model, and the record of each round."""
+
     model: Tensors = field(repr=False)
     #: Indexed by round.
     history: list[Round]
+    #: Why it ended before its last round, if it did.
+    reason: str = ""
 
 
 @dataclass(frozen=True)
 class NodeProgress:
+    """Where a node stands in the open round."""
+
     node: str
     connected: bool
     stage: str
@@ -71,6 +89,8 @@ class NodeProgress:
 
 @dataclass(frozen=True)
 class Status:
+    """A run's progress."""
+
     state: str
     round: int
     rounds: int
@@ -96,6 +116,8 @@ def _phase(document: dict[str, Any]) -> Phase:
             each["update_bytes"],
             each["absence"],
             _error(each["error"]),
+            each["seconds"],
+            each["staleness"],
         )
         for each in document["nodes"]
     }
@@ -109,6 +131,11 @@ def round_of(document: dict[str, Any]) -> Round:
         _phase(document["training"]),
         _phase(document["evaluation"]),
         _metrics(document["central"]),
+        document["strategy"],
+        document["config"],
+        document["secure_aggregation"],
+        document.get("epsilon"),
+        document.get("clip"),
         document,
     )
 

@@ -15,7 +15,8 @@ from roost import _core, _options
 from roost._core import fl as _fl
 from roost.errors import InvalidRequest, WaitTimedOut
 from roost.fl.apps import AppWorkers
-from roost.fl.history import Result, Round, round_of, status
+from roost.fl.history import NodeResult, Result, Round, round_of, status
+from roost.fl.privacy import DifferentialPrivacy, to_number
 from roost.fl.strategies import Adapter, Strategy, for_link
 from roost.fl.tensors import File, Tensors, from_items, to_items, to_metrics, to_settings
 
@@ -25,9 +26,26 @@ Self = TypeVar("Self", bound="_Running")
 _running: set[_Running] = set()
 
 
-def invite(directory: File, node: str, file: File, address: str = "") -> None:
-    """Give a node a key of its own, and write its invitation. `address` is what it will dial."""
-    _fl.invite(os.fspath(directory), node, os.fspath(file), address)
+def invite(
+    directory: File, node: str, file: File, address: str = "", *, public_key: File | None = None
+) -> None:
+    """Give a node a key of its own, and write its invitation. `address` is what it will dial.
+
+    With `public_key`, the PEM file of the node's public key or certificate, the invitation holds
+    no secret, and the link none of the node's.
+    """
+    _fl.invite(os.fspath(directory), node, os.fspath(file), address, os.fspath(public_key or ""))
+
+
+def make_key(file: File) -> None:
+    """For a node's owner: write a new private key to `file`, and its public key to `file.pub`."""
+    _fl.make_key(os.fspath(file))
+
+
+def _switch(name: str, value: object) -> bool:
+    if not isinstance(value, bool):  # The text "false" would count as true.
+        raise InvalidRequest(f"{name} is {value!r}, and must be True or False")
+    return value
 
 
 def revoke(directory: File, node: str) -> None:
@@ -68,16 +86,16 @@ class _Running:
 
     def _finish(self, timeout: _options.Time | None, waiting_for: Callable[[], str]) -> Result:
         if not self.wait(timeout):
-            reason = waiting_for()
+            awaited = waiting_for()
             raise WaitTimedOut(
-                f"the run goes on: {reason}",
-                reason=reason,
+                f"the run goes on: {awaited}",
+                reason=awaited,
                 waited_seconds=_options.timeout(timeout),
             )
         if self._raised:
             raise self._raised[0]
-        model, history = self._service.finish()
-        return Result(from_items(model), [round_of(json.loads(each)) for each in history])
+        model, history, reason = self._service.finish()
+        return Result(from_items(model), [round_of(json.loads(each)) for each in history], reason)
 
     def __enter__(self: Self) -> Self:
         return self
@@ -114,7 +132,7 @@ def _link_options(
     min_nodes: int = 1,
     fraction_train: float = 1.0,
     fraction_evaluate: float = 1.0,
-    quorum: int = 1,
+    quorum: int | None = None,
     deadline: _options.Time | None = None,
     compression: str | None = None,
     config: Mapping[str, Any] | Callable[[int], Mapping[str, Any]] | None = None,
@@ -124,10 +142,22 @@ def _link_options(
     liveness: _options.Time = 30,
     seed: int = 1,
     keep_checkpoints: int = 3,
+    privacy: DifferentialPrivacy | None = None,
+    secure_aggregation: bool = False,
+    buffer_size: int | None = None,
+    outlier_factor: float | None = 1e4,
+    aggregate_metrics: Mapping[str, str] | Callable[[list[NodeResult]], Mapping[str, float]] | None = None,
     **unknown: object,
 ) -> dict[str, Any]:
     for name in unknown:
         raise _options.unknown(name, _link_options.__kwdefaults__ or (), "a link")
+    if quorum == 0:
+        raise InvalidRequest("the quorum must be 1 or more")
+    if not isinstance(privacy, DifferentialPrivacy | None):
+        raise InvalidRequest(f"privacy is {privacy!r}, and must be a roost.fl.DifferentialPrivacy")
+    rules = {} if callable(aggregate_metrics) else aggregate_metrics or {}
+    if not isinstance(rules, Mapping):
+        raise InvalidRequest("aggregate_metrics is a function, or a dict such as {'errors': 'sum'}")
     method = for_link(strategy)
     undo = None
     if isinstance(method, Adapter):
@@ -139,7 +169,8 @@ def _link_options(
     counts = {
         "rounds": rounds,
         "min_nodes": min_nodes,
-        "quorum": quorum,
+        "quorum": quorum or 0,
+        "buffer_size": buffer_size or 0,
         "seed": seed,
         "keep_checkpoints": keep_checkpoints,
     }
@@ -161,6 +192,17 @@ def _link_options(
         and _noting(
             raised, lambda number, items: to_metrics(evaluate(number, from_items(items))), undo
         ),
+        "privacy": privacy,
+        "secure_aggregation": _switch("secure_aggregation", secure_aggregation),
+        "outlier_factor": to_number("outlier_factor", outlier_factor or 0),
+        "metric_rules": {str(name): getattr(rule, "__name__", str(rule)) for name, rule in rules.items()},
+        "aggregate_metrics": _noting(
+            raised,
+            lambda text: to_metrics(aggregate_metrics(list(round_of(json.loads(text)).training.nodes.values()))),
+            undo,
+        )
+        if callable(aggregate_metrics)
+        else None,
         "on_round": on_round and _noting(raised, lambda text: on_round(round_of(json.loads(text)))),
     }
 
@@ -170,7 +212,8 @@ class Link(_Running):
 
     Its options are `strategy`, `rounds`, `min_nodes`, `fraction_train`, `fraction_evaluate`,
     `quorum`, `deadline`, `compression`, `config` (a dict, or a function of the round),
-    `evaluate(round, model)`, `on_round(round)`, `listen`, `liveness`, `seed` and
+    `evaluate(round, model)`, `on_round(round)`, `aggregate_metrics`, `privacy`,
+    `secure_aggregation`, `buffer_size`, `outlier_factor`, `listen`, `liveness`, `seed` and
     `keep_checkpoints`. With `dashboard_address`, its dashboard is served there from the start.
     """
 
@@ -196,8 +239,8 @@ class Link(_Running):
         self._dashboard = self._dashboard or _core.LinkDashboard(self.directory, "")
         return self._dashboard.link
 
-    def invite(self, node: str, file: File, address: str = "") -> None:
-        invite(self.directory, node, file, address)
+    def invite(self, node: str, file: File, address: str = "", *, public_key: File | None = None) -> None:
+        invite(self.directory, node, file, address, public_key=public_key)
 
     def revoke(self, node: str) -> None:
         revoke(self.directory, node)
@@ -215,11 +258,35 @@ class Link(_Running):
         return f"round {now.round} is {now.state}{''.join(nodes)}"
 
 
+def node_options(
+    patience: _options.Time | None = None,
+    share_errors: bool = False,
+    key: File | None = None,
+    proxy: str | None = None,
+) -> dict[str, Any]:
+    """Give the extension's options for a node whose owner requires nothing of the run."""
+    return {
+        "patience": _options.time("patience", patience or 0),
+        "share_errors": _switch("share_errors", share_errors),
+        "key": os.fspath(key or ""),
+        "proxy": str(proxy or ""),
+        "require_privacy": False,
+        "require_secure_aggregation": False,
+        "max_epsilon": None,
+        "delta": 0.5,
+    }
+
+
 class Node(_Running):
     """A participant. It runs the app in a worker process, under the limits for each call.
 
     An error's text, traceback and stderr may quote the node's data, so they stay in `errors.log`
     in `directory`. With `share_errors`, the link gets them too.
+
+    The node refuses a run that lacks what `require_privacy` or `require_secure_aggregation` ask
+    for. `max_epsilon` requires noise at the node, and bounds what it spends in all runs. `key` is
+    its private key, if it was invited with the public one. `proxy` is `http://HOST:PORT` or `none`,
+    and by default HTTPS_PROXY.
     """
 
     def __init__(
@@ -235,16 +302,27 @@ class Node(_Running):
         gpus: int | None = None,
         patience: _options.Time | None = None,
         share_errors: bool = False,
+        require_privacy: bool = False,
+        require_secure_aggregation: bool = False,
+        max_epsilon: float | None = None,
+        delta: float = 1e-5,
+        key: File | None = None,
+        proxy: str | None = None,
     ) -> None:
         super().__init__()
-        if not isinstance(share_errors, bool):  # The text "false" would count as true.
-            raise InvalidRequest(f"share_errors is {share_errors!r}, and must be True or False")
         given = (
             os.fspath(invitation),
             os.fspath(directory),
             to_settings(parameters),
-            _options.time("patience", patience or 0),
-            share_errors,
+            node_options(patience, share_errors, key, proxy)
+            | {
+                "require_privacy": _switch("require_privacy", require_privacy),
+                "require_secure_aggregation": _switch(
+                    "require_secure_aggregation", require_secure_aggregation
+                ),
+                "max_epsilon": None if max_epsilon is None else to_number("max_epsilon", max_epsilon),
+                "delta": to_number("delta", delta),
+            },
         )
         app_workers = self._workers = AppWorkers(
             app, 1, {"memory": memory, "time_limit": time_limit, "cpus": cpus, "gpus": gpus}

@@ -15,6 +15,10 @@ from roost.fl.tensors import Items, Setting, Tensors, from_items, to_items, to_s
 class Strategy:
     """For one of your own, override `aggregate`. A link gives it valid updates, by node name."""
 
+    #: Set it if `aggregate` works as well on one update that is the weighted mean of all. Secure
+    #: aggregation, and noise at the link, give it no more than that.
+    uses_only_the_mean = False
+
     @property
     def state(self) -> Tensors:
         """All that it remembers between rounds. The link stores it with each checkpoint."""
@@ -174,11 +178,23 @@ class MultiKrum(_BuiltIn):
         )
 
 
+class Scaffold(_BuiltIn):
+    """FedAvg for nodes whose data differ widely.
+
+    A node adds `context.correction` to its gradients, takes plain SGD steps, and reports the
+    metrics `steps` and `learning_rate`.
+    """
+
+    def __init__(self) -> None:
+        super().__init__("Scaffold")
+
+
 class Adapter:
     """A strategy of the user's, as the link calls it."""
 
     def __init__(self, strategy: Strategy) -> None:
         self.name = type(strategy).__name__
+        self.uses_only_the_mean = bool(strategy.uses_only_the_mean)
         self._strategy = strategy
         self._has_configured = False
         #: The state before the last `combine`, if no checkpoint holds it.

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import math
 import numbers
 import os
 import sys
@@ -16,7 +18,7 @@ from roost.errors import InvalidRequest
 
 #: NumPy arrays by name.
 Tensors = dict[str, Any]
-Setting = bool | int | float | str
+Setting = bool | int | float | str | list[Any]
 File = str | os.PathLike[str]
 Items = list[tuple[str, str, Any, Any]]
 
@@ -62,32 +64,64 @@ def from_items(items: Items) -> Tensors:
     }
 
 
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _kind(value: object) -> type | None:
+    if isinstance(value, bool | str):
+        return bool if isinstance(value, bool) else str
+    fits = isinstance(value, float) or (isinstance(value, int) and -(2**63) <= value < 2**63)
+    return float if fits else None
+
+
 def to_settings(values: Mapping[str, Any] | None) -> dict[str, Setting]:
     settings: dict[str, Setting] = {}
     for name, given in (values or {}).items():
-        value = given.item() if isinstance(given, np.generic) else given
-        if isinstance(value, os.PathLike):
-            value = os.fspath(value)
-        too_large = isinstance(value, int) and not -(2**63) <= value < 2**63
-        if not isinstance(name, str) or not isinstance(value, Setting) or too_large:
+        value = _plain(given)
+        if isinstance(value, list | tuple):
+            value = [_plain(each) for each in value]
+            kinds = {_kind(each) for each in value}
+            if kinds == {float} and not all(map(math.isfinite, value)):
+                kinds = {None}
+        else:
+            kinds = {_kind(value)}
+        if not isinstance(name, str) or None in kinds or len(kinds) > 1:
             raise InvalidRequest(
                 f"the setting {name!r} is {value!r}; a setting has a name, and is a bool, "
-                "a 64-bit number or a text"
+                "a 64-bit number, a text, or a list of finite values of one of these kinds"
             )
         settings[name] = value
     return settings
 
 
-def to_metrics(values: Mapping[str, Any] | None) -> dict[str, float]:
+def _metric(value: Any) -> float | str:
+    if isinstance(value, str):
+        return str(value)
+    try:
+        return float(value.item() if hasattr(value, "item") else value)
+    except (TypeError, ValueError, RuntimeError):
+        return json.dumps(
+            value, default=lambda x: x.tolist() if hasattr(x, "tolist") else str(x), skipkeys=True
+        )
+
+
+def to_reported_metrics(values: Mapping[str, Any] | None) -> dict[str, float | str]:
+    """Take a node's metrics. One that is neither a number nor a text is kept as its JSON."""
     if not isinstance(values, Mapping | None):
         raise InvalidRequest(f"metrics are a dict of numbers, not a {type(values).__name__}")
-    metrics = {}
-    for name, value in (values or {}).items():
-        try:
-            metrics[str(name)] = float(value.item() if hasattr(value, "item") else value)
-        except (TypeError, ValueError, RuntimeError):
-            raise InvalidRequest(f"the metric {name!r} is not one number") from None
-    return metrics
+    return {str(name): _metric(value) for name, value in (values or {}).items()}
+
+
+def to_metrics(values: Mapping[str, Any] | None) -> dict[str, float]:
+    numeric = {}
+    for name, value in to_reported_metrics(values).items():
+        if isinstance(value, str):
+            raise InvalidRequest(f"the metric {name!r} is not one number")
+        numeric[name] = value
+    return numeric
 
 
 def to_weight(value: Any) -> int:

@@ -1,4 +1,4 @@
-#include "actors/federation/link/documents.hpp"
+#include "actors/federation/records/documents.hpp"
 
 #include "actors/federation/setting_json.hpp"
 

@@ -1,8 +1,8 @@
-#include "actors/federation/access/keys.hpp"
+#include "actors/federation/records/keys.hpp"
 
-#include "actors/federation/access/key_files.hpp"
-#include "actors/federation/link/documents.hpp"
-#include "actors/federation/link/link_folder.hpp"
+#include "actors/federation/records/key_files.hpp"
+#include "actors/federation/records/documents.hpp"
+#include "actors/federation/records/link_folder.hpp"
 #include "actors/federation/storage/audit_log.hpp"
 #include "actors/os/network/sockets.hpp"
 #include "actors/os/process.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/federation/link/round_tracker.hpp"
+#include "actors/federation/records/phase_plan.hpp"
 
 namespace roost::fl {
 

@@ -1,7 +1,7 @@
-#include "actors/federation/link/link_folder.hpp"
+#include "actors/federation/records/link_folder.hpp"
 
 #include "actors/federation/checks.hpp"
-#include "actors/federation/link/documents.hpp"
+#include "actors/federation/records/documents.hpp"
 #include "actors/federation/storage/deltas.hpp"
 #include "actors/federation/storage/safetensors.hpp"
 #include "actors/federation/tasks.hpp"

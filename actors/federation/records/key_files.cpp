@@ -1,4 +1,4 @@
-#include "actors/federation/access/key_files.hpp"
+#include "actors/federation/records/key_files.hpp"
 
 #include <roost/fl/run.hpp>
 
