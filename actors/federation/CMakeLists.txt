@@ -7,5 +7,5 @@ roost_library(federation USES channel formats
 target_include_directories(roost_federation SYSTEM PRIVATE "${NLOHMANN_JSON_DIRECTORY}")
 # Vectorised, and without fused multiply-adds, which would make a model depend on the processor.
 set_source_files_properties(numbers.cpp differences.cpp storage/deltas.cpp strategies/averages.cpp
-  privacy/primitives.cpp strategies/strategies.cpp PROPERTIES
+  strategies/strategies.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-ffp-contract=off;-fno-math-errno;-fno-trapping-math")

@@ -136,3 +136,11 @@ def in_site(tmp_path):
         return ended.stdout.split()
 
     return run
+
+
+@pytest.fixture
+def world(tmp_path):
+    from federation import Federation
+
+    with Federation(tmp_path) as federation:
+        yield federation

@@ -89,7 +89,7 @@ def test_bad_input_is_explained(tmp_path):
     with pytest.raises(TypeError, match="did you mean rounds"):
         fl.Link(tmp_path, ZEROS, round=3)
     with pytest.raises(roost.InvalidRequest, match="setting 'layers'"):
-        fl.Link(tmp_path, ZEROS, config={"layers": [1]})
+        fl.Link(tmp_path, ZEROS, config={"layers": [1, "two"]})
     with pytest.raises(roost.InvalidRequest, match="True or False"):
         fl.Node(adder(), tmp_path / "a.json", tmp_path / "a", share_errors="false")
     with pytest.raises(roost.InvalidRequest, match="quorum of 3 cannot be met by 2"):
@@ -179,7 +179,7 @@ def test_a_nodes_error_is_typed_and_no_pickle_of_it_reaches_the_link(tmp_path):
             raise ValueError("no data today")
         return fl.Update(model, len(np.ones(2**27 if context.parameters["partition"] == 1 else 1)))
 
-    nodes = fl.simulate(fl.App(train), ZEROS, nodes=3, memory="256MiB").history[1].training.nodes
+    nodes = fl.simulate(fl.App(train), ZEROS, nodes=3, quorum=1, memory="256MiB").history[1].training.nodes
     assert type(nodes["node-0"].error) is roost.TaskFailed
     assert (nodes["node-0"].error.exception_type, nodes["node-0"].error.text) == (
         "ValueError",
@@ -244,7 +244,7 @@ def test_an_errors_text_stays_in_the_nodes_log_unless_its_owner_shares_it(tmp_pa
             [ROOST, "fl", "node", *flags, *["--share-errors"] * shares, "--", *words]
         )
 
-    with fl.Link(tmp_path / "link", ZEROS, min_nodes=len(kinds)) as link:
+    with fl.Link(tmp_path / "link", ZEROS, min_nodes=len(kinds), quorum=1) as link:
         nodes = [take_part(how) for how in kinds]
         try:
             record = link.result(200).history[1]

@@ -36,8 +36,9 @@ void finish_federation(simulated_federation& world) {
   }
 }
 
-std::uint64_t federate(std::uint64_t seed) {
-  simulated_federation world{seed, 100};
+std::uint64_t federate(std::uint64_t seed, bool is_secure) {
+  simulated_federation world{seed, is_secure ? 50U : 100U};
+  world.is_secure = is_secure;
   auto& time = world.time;
   const auto strike = [&](std::uint64_t most, const std::function<void()>& fault) {
     time.strike(time.below(most + 1), 500ms, fault);
@@ -55,6 +56,8 @@ std::uint64_t federate(std::uint64_t seed) {
   };
   for (const auto* name : {"a", "b", "c"})
     world.add_node(name);
+  if (is_secure) // So that one may drop out.
+    world.add_node("d");
   world.link.start();
   trouble(world.link, 6);
   for (auto& entry : world.nodes) {
@@ -71,7 +74,13 @@ std::uint64_t federate(std::uint64_t seed) {
 
 TEST(FederationSimulation, LosesNoUpdateAndTrainsNoRoundTwice) {
   log::set_default_level(log::level::error); // Each failed task would be a warning.
-  simulate(100, federate);
+  simulate(100, [](std::uint64_t seed) { return federate(seed, false); });
+  log::set_default_level(log::level::warn);
+}
+
+TEST(FederationSimulation, SecureRoundsSumExactlyTheUpdatesThatTheyCount) {
+  log::set_default_level(log::level::error);
+  simulate(50, [](std::uint64_t seed) { return federate(seed, true); });
   log::set_default_level(log::level::warn);
 }
 

@@ -61,7 +61,7 @@ void simulated_link::start() {
   auto& life = next_life(peer_kind::link, {}, {});
   for (const auto& file : inbox_files())
     if (const auto name = file.filename().string();
-        !receipts_.contains(file.parent_path() / (name.substr(0, name.find('@')) + "@receipt")))
+        !exists(file.parent_path() / (name.substr(0, name.find('@')) + "@receipt")))
       lose_tail(file);
   life.key_of = [this](const auto& node) { return world_.key_names.at(node); };
   life.worked = [this] { audit_inbox(); };
@@ -75,11 +75,14 @@ void simulated_link::start() {
   state_.emplace(fl::link_options{.directory = folder_,
                                   .model = world_.initial_model,
                                   .rounds = rounds,
+                                  .min_nodes = static_cast<std::uint32_t>(world_.nodes.size()),
+                                  .quorum = world_.is_secure ? 3U : 1U,
                                   .evaluate = [this](std::uint32_t round, const fl::tensors&) {
                                     const auto file = fl::link_folder{folder_}.checkpoint(round);
                                     world_.originals[fl::identify(file).hash] = text_of_file(file);
                                     return fl::metric_map{};
-                                  }});
+                                  },
+  .secure_aggregation = world_.is_secure});
   life.run(fl::make_link_role(*state_, -1, [](const auto&) {}, tiny_transfers, life.failure));
 }
 
@@ -92,7 +95,15 @@ std::vector<fl::path> simulated_link::inbox_files() const {
 }
 
 void simulated_link::audit_inbox() {
+  // A secure round that is begun anew stores its answers anew.
+  if (const auto open = fl::read_record<wire::fl_open_round>(folder_ / "open-round");
+      open && open->settings.empty())
+    gave_up_round_ = open->round;
   for (const auto& file : inbox_files()) {
+    if (std::stoul(file.parent_path().filename()) == gave_up_round_) {
+      receipts_.erase(file);
+      continue;
+    }
     const auto name = file.filename().string();
     if (const auto kind = name.substr(name.find('@') + 1); fl::is_hash(kind)) {
       audit_copy(file, world_.originals.at(kind));
@@ -168,8 +179,9 @@ std::string simulated_node::run_task(const std::string& encoded) {
     excuses.insert(task.round);
     throw error{task_failed{{}, "Oops"}};
   }
-  const auto train = [this](fl::tensors model, fl::context& facts) {
-    require(std::exchange(trained_, facts.round) < facts.round, "a round was trained twice");
+  const auto train = [&](fl::tensors model, fl::context& facts) {
+    const std::pair now{facts.round, task.attempt};
+    require(std::exchange(trained_, now) < now, "a round was trained twice");
     model["w"].edit<float>()[element_] += step;
     return fl::update{std::move(model), 1};
   };

@@ -61,6 +61,7 @@ private:
   simulated_federation& world_;
   std::optional<fl::run_state> state_;
   std::map<fl::path, std::uint64_t> receipts_; ///< The inode of each that has been written.
+  std::uint32_t gave_up_round_ = 0;
 };
 
 /// Its app adds `step` to the node's own element of the model.
@@ -75,7 +76,7 @@ public:
   void start();
   [[nodiscard]] bool holds_update() const;
   /// The last round that has changed its state.
-  [[nodiscard]] std::uint32_t trained() const { return trained_; }
+  [[nodiscard]] std::uint32_t trained() const { return trained_.first; }
 
   bool fails_next_write = false;
   bool fails_next_task = false;
@@ -91,7 +92,7 @@ private:
   std::size_t element_;
   fl::node_settings settings_;
   std::uint32_t round_ = 0; ///< Of the last order.
-  std::uint32_t trained_ = 0;
+  std::pair<std::uint32_t, std::uint32_t> trained_; ///< The round, and the attempt at it.
   bool may_have_gap_ = false; ///< In its model, where a write failed and later ones did not.
 };
 
@@ -111,6 +112,7 @@ public:
   timeline time;
   fl::path root;
   fl::tensors initial_model;
+  bool is_secure = false;
   simulated_link link{*this};
   std::map<std::string, simulated_node> nodes;
   std::map<std::string, std::string> key_names; ///< By node.

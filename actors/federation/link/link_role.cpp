@@ -350,7 +350,7 @@ private:
       std::optional<phase_plan> plan;
       model_files models;
     };
-    const auto next = std::make_shared<opening>(opening{.models = models_});
+    const auto next = std::make_shared<opening>(opening{{}, models_});
     node_set connected;
     for (const auto& [node, each] : nodes_)
       connected.insert(node);

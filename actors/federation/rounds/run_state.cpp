@@ -113,12 +113,12 @@ void run_state::start_new_round() {
 
 bool run_state::begin_round(const node_set& connected) {
   const auto& last = history_.back();
-  const auto settings = settings_of_round(options_);
+  const auto wanted = settings_of_round(options_);
   const auto& privacy = options_.privacy;
   const bool is_new = open_.round <= last.round;
-  const bool is_new_attempt = is_new || open_.settings != settings;
-  if (!open_.settings.empty() && open_.settings != settings)
-    log::warn("link", "from round {} on the run has {}, in place of {}", last.round + 1, settings,
+  const bool is_new_attempt = is_new || open_.settings != wanted;
+  if (!open_.settings.empty() && open_.settings != wanted)
+    log::warn("link", "from round {} on the run has {}, in place of {}", last.round + 1, wanted,
               open_.settings);
   if (is_new) {
     note_attendance(open_, last.training.nodes);
@@ -144,7 +144,7 @@ bool run_state::begin_round(const node_set& connected) {
   if (privacy && privacy->at_node)
     ledger_.spend(open_.round, 1);
   open_.attempt += is_new ? 0 : 1;
-  open_.settings = settings;
+  open_.settings = wanted;
   open_.secure = options_.secure_aggregation;
   open_.step = open_.secure ? wire::fl_step::keys : wire::fl_step::work;
   open_.ring.clear();

@@ -155,6 +155,7 @@ fl::link_options federation::options(std::uint32_t rounds, std::uint32_t nodes,
           .model = model_of(elements),
           .rounds = rounds,
           .min_nodes = nodes,
+          .quorum = 1,
           .config = {{"rate", 0.5}}};
 }
 

@@ -91,6 +91,28 @@ TEST(Link, SilenceClosesNothingBeforeTheDeadline) {
   EXPECT_EQ(link.results().at(0).absence, "still uploading, with 60 B of 100 B, and not connected");
 }
 
+TEST(Link, AfterItsQuorumWaitsThreeTimesTheSlowestAnswerAndNotWhileBytesMove) {
+  round_tracker link{{.work = work, .roster = {"a", "b", "c"}, .update_bytes_max = 200,
+                      .stored = {{"b", trained}}, .quorum = 1, .absent = {"c"}, .wait_min = 30s,
+                      .slowest_answer = 20s}, {}};
+  link.connected("a");
+  link.note_time(start);
+  EXPECT_EQ(link.deadline(), start + 60s);
+  link.delivered("a", 50);
+  link.note_time(start + 50s);
+  link.delivered("a", 50);
+  link.note_time(start + 60s);
+  EXPECT_EQ(link.deadline(), start + 110s);
+  link.on("a", wire::fl_offer{trained});
+  EXPECT_TRUE(link.admit("a", {update_hash, 0}, 100));
+  link.note_time(start + 100s);
+  EXPECT_FALSE(link.may_close(start + 159s));
+  EXPECT_TRUE(link.may_close(start + 160s));
+  link.on("a", wire::fl_commit{update_hash});
+  link.stored("a");
+  EXPECT_TRUE(link.may_close(start + 100s)) << "c has never connected";
+}
+
 TEST(Link, IgnoresAnotherRunRoundModelOrNode) {
   round_tracker link{{.work = work, .roster = {"a"}, .update_bytes_max = 200}, {}};
   for (const auto& other : {wire::fl_task{8, 2, false, model_hash},
