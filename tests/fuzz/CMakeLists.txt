@@ -30,8 +30,17 @@ fuzzer(lines SOURCES ${cli}/input/line_splitter.cpp actors/formats/unicode.cpp)
 fuzzer(tables LINKS roost_cli_input)
 fuzzer(reports LINKS roost_formats SOURCES actors/study/json.cpp)
 fuzzer(resume LINKS roost_cli_input)
-fuzzer(batch_output SOURCES actors/pool/backends/batch_system.cpp actors/pool/backends/slurm.cpp actors/pool/backends/lsf.cpp)
+fuzzer(batch_output SOURCES actors/pool/backends/batch_system.cpp actors/pool/backends/slurm.cpp
+  actors/pool/backends/lsf.cpp actors/pool/backends/pbs.cpp actors/pool/backends/grid_engine.cpp
+  actors/pool/backends/htcondor.cpp actors/pool/backends/kubernetes.cpp)
 fuzzer(safetensors LINKS roost_os "${XXHASH_LIBRARY}" SOURCES actors/federation/storage/safetensors.cpp
   actors/federation/storage/disk.cpp actors/federation/tensors.cpp actors/federation/numbers.cpp)
 target_include_directories(fuzz_safetensors PRIVATE "${PROJECT_SOURCE_DIR}/actors/federation/include")
+set(fl actors/federation)
+fuzzer(federation LINKS roost_os roost_wire OpenSSL::Crypto "${XXHASH_LIBRARY}" SOURCES
+  actors/channel/connection/proxy_tunnel.cpp ${fl}/conversions.cpp ${fl}/differences.cpp
+  ${fl}/numbers.cpp ${fl}/setting_json.cpp ${fl}/tensors.cpp ${fl}/storage/disk.cpp
+  ${fl}/records/documents.cpp ${fl}/privacy/clipping.cpp ${fl}/privacy/primitives.cpp
+  ${fl}/privacy/secure_link.cpp ${fl}/privacy/secure_node.cpp ${fl}/privacy/secure_sum.cpp)
+target_include_directories(fuzz_federation PRIVATE "${PROJECT_SOURCE_DIR}/${fl}/include")
 fuzzer(journal LINKS "${XXHASH_LIBRARY}" SOURCES actors/journal/format.cpp)

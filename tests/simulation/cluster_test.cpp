@@ -80,6 +80,7 @@ std::uint64_t run(std::uint64_t seed, const scenario& plan) {
   if (plan.actor_calls > 0)
     cluster.actors.start(plan.actor_calls);
   cluster.gangs.start(plan.gangs);
+  cluster.generators.start(3);
   cluster.work.start(120);
   cluster.doomed_work.start(plan.client_deaths > 0 ? 40 : 0);
   cluster.run_to_the_end();

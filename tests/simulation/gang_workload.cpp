@@ -14,6 +14,8 @@ void gang_workload::start(std::size_t count) {
     added.members = {.spec = {.function = "member", .retries = 1, .gang = {.size = added.size}},
                      .does = time_.one_in(5) ? conduct::throws : conduct::returns,
                      .takes = time_.up_to(50ms)};
+    if (time_.one_in(2)) // It is elastic.
+      added.members.spec.gang.size_max = added.size + static_cast<std::uint32_t>(1 + time_.below(3));
     time_.after(time_.up_to(400ms), [this, index] {
       send_(
           wire::submit{.spec = gangs_[index].members.spec,
@@ -35,9 +37,13 @@ peer_id gang_workload::joins(const wire::assignment& member) {
 
 void gang_workload::starts(const wire::assignment& member, const wire::joined& roster) {
   auto& its = at(member);
-  require(!roster.error && roster.addresses.size() == its.size &&
-              its.joined[member.attempt] == its.size,
-          "a gang has started in part");
+  const auto size = static_cast<std::uint32_t>(roster.addresses.size());
+  const auto& wanted = its.members.spec.gang;
+  require(!roster.error && its.joined[member.attempt] == size, "a gang has started in part");
+  require(size >= wanted.size && size <= std::max(wanted.size, wanted.size_max),
+          "a gang has a size outside its range");
+  if (member.attempt == its.joined.rbegin()->first)
+    its.size = size;
 }
 
 bool gang_workload::finished() const {

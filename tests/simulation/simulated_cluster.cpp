@@ -27,6 +27,7 @@ simulated_cluster::simulated_cluster(std::uint64_t seed, layout plan)
       actors{time, [this](wire::message m) { from_caller(std::move(m)); }},
       gangs{time,
             [this](wire::message m) { clients_.at(gang_workload::client).send(std::move(m)); }},
+      generators{time, [this](wire::message m) { clients_.at(generator_workload::client).send(std::move(m)); }},
       plan_{plan} {
   const auto audit = [this](const scheduler::persist& x) {
     using enum scheduler::persist::change;
@@ -45,6 +46,7 @@ simulated_cluster::simulated_cluster(std::uint64_t seed, layout plan)
   add_client(doomed_client, doomed_work);
   add_client(actor_workload::client, actors);
   add_client(gang_workload::client, gangs);
+  add_client(generator_workload::client, generators);
   site_.started = [this](job& x) {
     hosts_were_lost_ = hosts_were_lost_ || site_.has_twin(x);
     add_host(&x);
@@ -148,7 +150,7 @@ void simulated_cluster::add_host(job* inside, peer_id previous) {
       id, id, offer,
       simulated_host::surroundings{time,
                                    listeners(),
-                                   {script_of, actors, gangs},
+                                   {script_of, actors, gangs, generators},
                                    to_caller,
                                    [this, id](const error& reason) { replace(id, reason); }});
 }
@@ -270,7 +272,7 @@ void simulated_cluster::check_objects() const {
 
 void simulated_cluster::run_to_the_end() {
   time.run_for(plan_.is_pooled ? 4s : 1500ms);
-  run_until([this] { return work.finished() && gangs.finished(); }, "some work never ended");
+  run_until([this] { return work.finished() && gangs.finished() && generators.finished(); }, "some work never ended");
   run_until([this] { return actors.finished(); }, "a call was never answered");
   run_until(
       [this] {
@@ -281,6 +283,7 @@ void simulated_cluster::run_to_the_end() {
       "an actor or supervisor is down for good");
   work.check(hosts_were_lost_);
   actors.check();
+  generators.check(hosts_were_lost_);
   gangs.check(hosts_were_lost_);
   check_objects();
   scheduler().validate();
@@ -288,6 +291,7 @@ void simulated_cluster::run_to_the_end() {
   work.release_all();
   actors.release_all();
   gangs.release_all();
+  generators.release_all();
   time.run_for(12s);
   require(scheduler().actors().status().empty(), "an actor outlives its handles");
   require(scheduler().tasks().tasks().empty(), "the scheduler keeps a task that nobody holds");

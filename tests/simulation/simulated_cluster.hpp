@@ -49,6 +49,7 @@ public:
   workload doomed_work;
   actor_workload actors;
   gang_workload gangs;
+  generator_workload generators;
 
 private:
   using job = simulated_batch_system::job;

@@ -19,6 +19,7 @@ public:
   /// Has the role settle after the event. It waits for the end of a pause, and a death drops it.
   void act(std::function<void()> event);
   void later(nanoseconds delay, std::function<void()> event);
+  [[nodiscard]] peer_id id() const { return options_.self.id; }
   [[nodiscard]] bool alive() const { return role_ != nullptr; }
   [[nodiscard]] bool has_quit() const { return quitting_; }
   /// Whether the role has settled since the last event. Only then do its invariants hold.

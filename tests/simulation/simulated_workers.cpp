@@ -90,6 +90,9 @@ void simulated_workers::send(worker_id id, wire::message&& message) {
   } else if (std::holds_alternative<wire::peer_gone>(message) ||
              std::holds_alternative<wire::stop_notice>(message)) {
     return;
+  } else if (auto then = std::exchange(found->second.after_item, {})) {
+    write_value(std::get<wire::placed>(message).location, found->second.item);
+    host_.later(time_.up_to(1ms), std::move(then));
   } else if (const auto done = std::exchange(found->second.awaiting_room, {})) {
     // The scripts of a task's outputs follow its own.
     const auto* written = found->second.running + done->output_reservations.size();
@@ -113,6 +116,12 @@ void simulated_workers::start_next(worker_id id) {
       return host_.later(time_.up_to(5ms), [this, id, life = next.second.id] {
         commit(id, wire::actor_up{life, life.number % 2 == 0 ? 0 : 1'000'000'000});
       });
+    }
+    if (const auto& words = next.second.arguments; words.starts_with("yield") || words.starts_with("read")) {
+      process.running = &work_.generators.shared;
+      process.lease = next.first;
+      host_.later(time_.up_to(1ms), [this, id, task = next.second] { yield(id, task, {}); });
+      break;
     }
     const bool is_member = !next.first.interface.empty();
     auto& plan = is_member ? work_.gangs.script_of(next.second) : work_.script_of(next.second.id);
@@ -151,8 +160,10 @@ void simulated_workers::start_member(worker_id id, const wire::tunnel& answer) {
   std::vector<wire::message> inner;
   require(wire::scheduler_to_client.decode(answer.batch, inner), "a batch cannot be read");
   // Like many real ones, these members make no checkpoint when they are asked for one.
-  std::erase_if(inner,
-                [](const auto& x) { return std::holds_alternative<wire::checkpoint_call>(x); });
+  // Nor does a generator read what it is told of its items.
+  std::erase_if(inner, [](const auto& x) {
+    return std::holds_alternative<wire::checkpoint_call>(x) || std::holds_alternative<wire::finished>(x);
+  });
   if (inner.empty())
     return;
   require(process.joining.has_value(), "an answer that nobody awaits");
@@ -166,6 +177,41 @@ void simulated_workers::start_member(worker_id id, const wire::tunnel& answer) {
   // The others would wait for it for ever.
   if (plan.does == conduct::returns || roster.rank == 0)
     host_.later(time_.up_to(plan.takes), [this, id, done] { commit(id, done); });
+}
+
+/// Does the next step of a task of the generators' workload.
+void simulated_workers::yield(worker_id id, const wire::assignment& task, std::vector<task_id> yielded) {
+  const auto found = workers_.find(id);
+  if (found == workers_.end() || found->second.dead)
+    return;
+  auto& process = found->second;
+  const auto number = std::stoull(task.arguments.substr(task.arguments.find(' ')));
+  if (task.arguments.starts_with("read")) {
+    require(read_value(task.inputs.at(0)) == number, "a reader got the wrong item");
+    return commit(id, wire::done{.ticket = task.ticket, .outcome = {.value = "read"}});
+  }
+  if (process.client == 0)
+    process.client = ++work_.generators.last_worker_client;
+  const auto tell = [this, id, client = process.client](const wire::message& message) {
+    commit(id, wire::tunnel{.client = client, .batch = wire::client_to_scheduler.encoded(message)});
+  };
+  if (yielded.size() == generator_workload::items) {
+    commit(id, wire::done{.ticket = task.ticket, .outcome = {.value = "end", .references = yielded}});
+    return tell(wire::release{yielded});
+  }
+  const task_id item{process.client, ++process.last_id};
+  yielded.push_back(item);
+  process.item = generator_workload::value_of(number, task.item > 0 ? task.item : yielded.size());
+  process.after_item = [=, this] {
+    const wire::outcome stored{.stored_bytes = sizeof(large_value)};
+    if (task.item > 0) // It is here to make that one again.
+      return commit(id, wire::done{.ticket = task.ticket, .outcome = stored, .reservation = item.number});
+    commit(id, wire::keep{item.number, item});
+    tell(wire::put{.id = item, .outcome = stored, .holder = host_.id(),
+                   .made_by = task.id, .item = yielded.size()});
+    yield(id, task, yielded);
+  };
+  commit(id, wire::reserve{item.number, sizeof(large_value)});
 }
 
 void simulated_workers::start_call(worker_id id) {

@@ -4,6 +4,7 @@
 #include "actors/nanny/workers/worker_source.hpp"
 #include "tests/simulation/actor_workload.hpp"
 #include "tests/simulation/gang_workload.hpp"
+#include "tests/simulation/generator_workload.hpp"
 #include "tests/simulation/simulated_process.hpp"
 
 namespace roost::simulation {
@@ -13,6 +14,7 @@ struct workloads {
   std::function<script&(task_id)> script_of;
   actor_workload& actors;
   gang_workload& gangs;
+  generator_workload& generators;
 };
 
 /// The make-believe workers of one nanny, on real boards. They follow the workloads' scripts.
@@ -46,6 +48,9 @@ private:
     wire::lease lease{};
     std::uint64_t memory_bytes = mebibyte;
     std::optional<wire::done> awaiting_room{};
+    std::function<void()> after_item{}; ///< Once the item with the value `item` is written.
+    std::uint64_t item = 0;
+    std::uint64_t last_id = 0; ///< That its client has given out.
     std::deque<wire::invocation> calls{};
     std::optional<wire::assignment> joining{};
     peer_id client = 0;
@@ -59,6 +64,7 @@ private:
   void start_next(nanny::worker_id id);
   void join(nanny::worker_id id, const wire::assignment& member);
   void start_member(nanny::worker_id id, const wire::tunnel& answer);
+  void yield(nanny::worker_id id, const wire::assignment& task, std::vector<task_id> yielded);
   void start_call(nanny::worker_id id);
   void store_outputs(nanny::worker_id id, wire::done done);
   void end_task(nanny::worker_id id, const wire::assignment& task);

@@ -1,6 +1,9 @@
 """Federated rounds on Roost, beside Flower's deployment runtime. All traffic stays on loopback.
 
   large     a round of 4 nodes with 21.3 M float32 in 218 tensors, and the server's peak memory
+            Also the same Flower app on Roost's link and nodes
+  secure    a round of 5 nodes with a million float32, beside Flower's SecAgg+
+  buffered  the time to 85% on the digits with one of 5 nodes ten times slower, beside plain rounds
   tiny      a round of 4 nodes with 1,000 float32
   crowd     the link's peak memory over one round of the large model with 40 nodes
   throttle  the share of a 120 Mbit/s link that a transfer, and a round, uses; 20 ms each way
@@ -32,6 +35,7 @@ import numpy as np
 
 from roost import fl
 
+import federated_kinds
 import flower_peer
 from flower_peer import model_of, peak_bytes, start
 
@@ -186,9 +190,19 @@ def measure(workload: str, options: argparse.Namespace) -> Iterator[dict[str, An
             flower_runs=seconds,
         )
         if workload == "large":
+            program = BUILD / "apps/roost/roost"
+            app = steady(federated_kinds.flower_app_on_roost(program, elements, 4, options.rounds))
+            yield row("Flower app's round, seconds", app, theirs, (theirs or 0) / app, ">= 5 x")
             floor = flush_seconds(9 * 4 * elements)
             yield row("the disk alone, seconds", floor, None, floor / ours, "(share of the round)")
             yield memory_row(4, run, elements, peak / 2**20 or None)
+    elif workload == "secure":
+        ours = steady(federated_kinds.secure_rounds(10**6, 5, options.rounds))
+        theirs = None if options.no_flower else steady(flower_peer.run(10**6, 5, options.rounds, secure=True)[0])
+        yield row("secure round, seconds", ours, theirs, (theirs or 0) / ours, ">= 5 x")
+    elif workload == "buffered":
+        plain, ours = (federated_kinds.time_to_accuracy(0.85, size) for size in (None, 3))
+        yield row("to 85%, buffered, seconds", ours, None, plain / ours, f"(plain: {plain:.3g})")
     elif workload == "crowd":
         yield memory_row(options.crowd, run_roost(elements, options.crowd, 1), elements, None)
     elif workload == "throttle":
@@ -222,7 +236,7 @@ def measure(workload: str, options: argparse.Namespace) -> Iterator[dict[str, An
 
 
 def main() -> None:
-    workloads = ["large", "tiny", "crowd", "throttle", "weather"]
+    workloads = ["large", "secure", "buffered", "tiny", "crowd", "throttle", "weather"]
     parser = argparse.ArgumentParser(
         "tools/bench federated",
         description=__doc__,

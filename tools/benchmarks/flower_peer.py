@@ -35,8 +35,8 @@ version = "1.0.0"
 [tool.flwr.app]
 publisher = "roost"
 [tool.flwr.app.components]
-serverapp = "flower_peer:server"
-clientapp = "flower_peer:client"
+serverapp = "flower_peer:{kind}server"
+clientapp = "flower_peer:{kind}client"
 [tool.flwr.app.config]
 elements = {elements}
 nodes = {nodes}
@@ -102,18 +102,24 @@ def _free_ports(count: int) -> list[int]:
         return [each.getsockname()[1] for each in held]
 
 
-def run(elements: int, nodes: int, rounds: int) -> tuple[list[float], int]:
+def write_app(folder: Path, elements: int, nodes: int, rounds: int, secure: bool = False) -> Path:
+    """Make the folder `app`, and give the file in which it will list each round's seconds."""
+    report = folder / "report.json"
+    (folder / "app").mkdir()
+    shutil.copy(__file__, folder / "app")
+    (folder / "app/pyproject.toml").write_text(
+        PROJECT.format(elements=elements, nodes=nodes, rounds=rounds, report=report, kind="secure_" * secure)
+    )
+    return report
+
+
+def run(elements: int, nodes: int, rounds: int, secure: bool = False) -> tuple[list[float], int]:
     """Give each round's seconds, and the peak resident bytes of the SuperLink's processes."""
     programs = Path(sys.executable).parent
     port, *node_ports = _free_ports(nodes + 1)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="flower-bench-")))
-        report = folder / "report.json"
-        (folder / "app").mkdir()
-        shutil.copy(__file__, folder / "app")
-        (folder / "app/pyproject.toml").write_text(
-            PROJECT.format(elements=elements, nodes=nodes, rounds=rounds, report=report)
-        )
+        report = write_app(folder, elements, nodes, rounds, secure)
         (folder / "user").mkdir()
         (folder / "user/config.toml").write_text(
             '[superlink]\ndefault = "bench"\n'
@@ -201,6 +207,46 @@ def _serve(grid: Any, context: Any) -> None:
     counted = [each["nodes"] for each in result.train_metrics_clientapp.values()]
     if counted != [config["nodes"]] * config["rounds"]:
         raise RuntimeError(f"the rounds counted {counted} updates")
+    _report(config, stamps)
+
+
+def _serve_securely(grid: Any, context: Any) -> None:
+    from flwr.common import ndarrays_to_parameters
+    from flwr.server import LegacyContext, ServerConfig
+    from flwr.server.strategy import FedAvg
+    from flwr.server.workflow import DefaultWorkflow, SecAggPlusWorkflow
+
+    config = context.run_config
+    stamps: list[float] = []
+    counted: list[int] = []
+    strategy = FedAvg(
+        fraction_evaluate=0,
+        min_fit_clients=config["nodes"],
+        min_available_clients=config["nodes"],
+        initial_parameters=ndarrays_to_parameters(list(model_of(config["elements"]).values())),
+        evaluate_fn=lambda *_: stamps.append(time.monotonic()),
+        fit_metrics_aggregation_fn=lambda reports: counted.extend([len(reports)]) or {},  # type: ignore[func-returns-value]
+    )
+    legacy = LegacyContext(context, ServerConfig(config["rounds"]), strategy)
+    DefaultWorkflow(SecAggPlusWorkflow(1.0, config["nodes"] // 2 + 1))(grid, legacy)
+    if counted != [config["nodes"]] * config["rounds"]:
+        raise RuntimeError(f"the rounds counted {counted} updates")
+    _report(config, stamps)
+
+
+def _secure_client() -> Any:
+    from flwr.client import NumPyClient
+    from flwr.client.mod import secaggplus_mod
+    from flwr.clientapp import ClientApp
+
+    class Adding(NumPyClient):  # type: ignore[misc]
+        def fit(self, parameters: list[Any], config: Any) -> tuple[list[Any], int, dict[str, float]]:
+            return [each + np.float32(0.001) for each in parameters], 100, {}
+
+    return ClientApp(lambda context: Adding().to_client(), [secaggplus_mod])
+
+
+def _report(config: dict[str, Any], stamps: list[float]) -> None:
     draft = Path(config["report"] + ".draft")
     draft.write_text(json.dumps(np.diff(stamps).tolist()))
     draft.rename(config["report"])
@@ -214,10 +260,12 @@ def __getattr__(name: str) -> Any:
         client = ClientApp()
         client.train()(_train)
         return client
-    if name == "server":
+    if name == "secure_client":
+        return _secure_client()
+    if name in ("server", "secure_server"):
         from flwr.serverapp import ServerApp
 
         server = ServerApp()
-        server.main()(_serve)
+        server.main()(_serve if name == "server" else _serve_securely)
         return server
     raise AttributeError(name)

@@ -88,10 +88,6 @@ std::vector<std::string> invited_nodes(const path& directory) {
   return names;
 }
 
-std::string node_of(const std::string& key_name) {
-  return key_name.substr(0, key_name.find(':'));
-}
-
 bool is_key_name(const std::string& key_name) {
   const auto node = node_of(key_name);
   return is_node_name(node) && key_name.size() == node.size() + 1 + key_id_digits;

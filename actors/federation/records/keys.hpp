@@ -33,6 +33,8 @@ struct issued_keys {
 issued_keys read_keys(const path& directory);
 /// Whether `invite` can have given a key this name.
 bool is_key_name(const std::string& key_name);
-std::string node_of(const std::string& key_name);
+inline std::string node_of(const std::string& key_name) {
+  return key_name.substr(0, key_name.find(':'));
+}
 
 } // namespace roost::fl

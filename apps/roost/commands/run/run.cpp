@@ -56,8 +56,8 @@ std::unique_ptr<table> open_table(const run_request& request, sweep& tasks) {
   auto rows = std::make_unique<table>(read_text_file(request.table.value_or("")), tasks.patterns(),
                                       request.rows);
   if (tasks.patterns().size() > request.pattern.arguments.size())
-    while (const auto row = rows->next())
-      tasks.plan(*rows, *row);
+    while (const auto input = rows->next())
+      tasks.plan(*rows, *input);
   rows->rewind();
   tasks.rewind();
   return rows;
