@@ -119,6 +119,7 @@ void simulate_in(const path& root, link_options options, const simulation_option
     each->request_stop();
   server->finish();
   self.result = std::move(server->result);
+  self.ending = server->ending;
 }
 
 } // namespace
@@ -173,6 +174,7 @@ std::shared_ptr<service> start_link(link_options options) {
     run_state state{std::move(options)};
     serve(state, self);
     self.result = state.result();
+    self.ending = state.ending();
   });
 }
 

@@ -33,7 +33,8 @@ public:
   void finish();
 
   std::vector<std::string> addresses; ///< A link's, once it is ready.
-  run_result result;                  ///< Of a link or a simulation that has finished.
+  run_result result;                  ///< Of a link or a simulation that has finished,
+  std::string ending; ///< and why it ended before its last round, if it did.
 
 private:
   os::descriptor stop_ = os::make_event();

@@ -21,7 +21,7 @@ public:
   /// Whether nodes have been at work in this directory before.
   [[nodiscard]] bool resumes() const override { return resumes_; }
 
-  [[nodiscard]] run_result result() const { return {model_, history_, ending_}; }
+  [[nodiscard]] run_result result() const { return {model_, history_}; }
 
 private:
   void resume();

@@ -332,7 +332,7 @@ void bind_services(nb::module_& module) {
         std::vector<std::string> history;
         for (const auto& each : self.get().result.history)
           history.push_back(fl::to_json(each));
-        return nb::make_tuple(items_of(self.get().result.model, access::copy), history, self.get().result.reason);
+        return nb::make_tuple(items_of(self.get().result.model, access::copy), history, self.get().ending);
       });
   module.def("start_link", [](const nb::dict& given) {
     return new python_service{[options = link_options_from(given)]() mutable {

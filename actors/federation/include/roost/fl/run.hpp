@@ -97,7 +97,6 @@ struct link_options {
 struct run_result {
   tensors model{};
   std::vector<round_result> history{}; ///< Indexed by round.
-  std::string reason{};                ///< Why it ended before its last round, if it did.
 };
 
 struct node_progress {
