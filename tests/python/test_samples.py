@@ -103,7 +103,7 @@ common = {"metric": "loss", "direction": "min", "trials": 3}
 """,
 }
 HEAVY = {"boosting-1", "boosting-2", "python-libraries-5", "python-libraries-6", "studies-3"}
-NEEDS_SLURM = {"pools-1"}  # test_pools.py makes the same calls.
+NEEDS_A_SITE = {"pools-1", "pools-2"}  # test_pools.py and test_batch_systems.py make the same calls.
 NEEDS_GPUS = {"gangs-2"}  # test_torch_gangs.py trains in the same way on CPUs.
 
 
@@ -112,7 +112,7 @@ NEEDS_GPUS = {"gangs-2"}  # test_torch_gangs.py trains in the same way on CPUs.
     [
         pytest.param(name, marks=[pytest.mark.slow] if name in HEAVY else [])
         for name in SAMPLES
-        if name not in NEEDS_SLURM | NEEDS_GPUS
+        if name not in NEEDS_A_SITE | NEEDS_GPUS
     ],
 )
 def test_a_sample_runs(name, script, make_hosts, tmp_path, monkeypatch):
