@@ -28,17 +28,6 @@ class Model:
 data = [1]
 """
 CONTEXTS = {
-    "actors-1": CLUSTER
-    + """
-import os, signal
-class Counter:
-    total = 0
-    def pid(self): return os.getpid()
-    def add(self, amount):
-        self.total += amount
-        return self.total
-counter = client.spawn(Counter)
-""",
     "boosting-1": DIGITS
     + """
 files = range(4)
@@ -64,26 +53,26 @@ model, tensors = {"w": numpy.zeros(3)}, {"w": numpy.ones(3)}
 """,
     "gangs-1": CLUSTER + "gradient_on_shard = lambda weights, rank: weights + rank\n",
     "gangs-3": CLUSTER + "gradient_on_shard = lambda weights, rank: weights * 0 + rank\n",
-    "python-libraries-1": "import roost\nscore, candidates = abs, range(5)\n",
-    "python-libraries-2": DIGITS
+    "python-libraries-2": "import roost\nscore, candidates = abs, range(5)\n",
+    "python-libraries-3": DIGITS
     + """
 from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
 model = GaussianNB()
 """,
-    "python-libraries-3": DIGITS
+    "python-libraries-4": DIGITS
     + """
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 pipeline = Pipeline([("features", None), ("model", GaussianNB())])
 """,
-    "python-libraries-4": """
+    "python-libraries-5": """
 import dask, dask.array, dask.dataframe, pandas, roost
 frame = dask.dataframe.from_pandas(pandas.DataFrame({"key": [1, 1, 2], "value": 3}), npartitions=2)
 a, b = dask.array.ones(4, chunks=2), dask.array.zeros(4, chunks=2)
 """,
-    "python-libraries-5": CLUSTER
+    "python-libraries-6": CLUSTER
     + """
 import dask.array as da, dask.dataframe, pandas, xarray, zarr
 dataset = xarray.Dataset({"x": ("time", numpy.arange(300.0))})
@@ -102,7 +91,7 @@ train, space = lambda params: params["x"], {"x": tune.real(0, 1), "y": tune.real
 common = {"metric": "loss", "direction": "min", "trials": 3}
 """,
 }
-HEAVY = {"boosting-1", "boosting-2", "python-libraries-5", "python-libraries-6", "studies-3"}
+HEAVY = {"boosting-1", "boosting-2", "python-libraries-6", "python-libraries-7", "studies-3"}
 NEEDS_A_SITE = {"pools-1", "pools-2"}  # test_pools.py and test_batch_systems.py make the same calls.
 NEEDS_GPUS = {"gangs-2"}  # test_torch_gangs.py trains in the same way on CPUs.
 
