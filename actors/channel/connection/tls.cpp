@@ -229,6 +229,14 @@ error handshake_failure(const tls_state& state) {
                                describe_openssl(code))};
 }
 
+/// A client's handshake ends before the server has checked its key pair, so a refusal comes later.
+error read_failure() {
+  const auto code = ERR_peek_last_error();
+  if (ERR_GET_REASON(code) == SSL_R_SSLV3_ALERT_BAD_CERTIFICATE)
+    return access_denied{{}, "the peer expects another public key than ours"};
+  return host_lost{{}, "TLS failed: " + describe_openssl(code)};
+}
+
 using ssl_pointer = std::unique_ptr<SSL, decltype(&SSL_free)>;
 
 ssl_pointer make_ssl(tls_state& state, tls_side side) {
@@ -343,7 +351,7 @@ private:
     if (result == 1)
       current_reader().arrived({room.data(), count});
     else if (SSL_get_error(ssl_.get(), result) != SSL_ERROR_WANT_READ)
-      fail(host_lost{{}, "TLS failed: " + describe_openssl(ERR_peek_last_error())});
+      fail(read_failure());
     return result == 1;
   }
 
