@@ -53,11 +53,11 @@ inline constexpr std::size_t bulk_bytes_max = 1 << 20;
 /// How to reach a peer over TCP.
 struct route {
   std::vector<std::string> addresses{}; ///< `HOST:PORT` or `[V6]:PORT`, each tried.
-  std::string key{}; ///< The 32 bytes that both sides hold, or a `channel::pinned_key`.
-  peer_id expected = 0;                 ///< Any other peer is the wrong one; 0 accepts any.
-  std::string key_name{};               ///< For a listener that has a ring of keys.
-  std::string proxy{};                  ///< `HOST:PORT` of an HTTP proxy to dial through.
-  std::string proxy_credentials{};      ///< `USER:PASSWORD`
+  std::string key{};      ///< The 32 bytes that both sides hold, or a `channel::pinned_key`.
+  peer_id expected = 0;   ///< Any other peer is the wrong one; 0 accepts any.
+  std::string key_name{}; ///< For a listener that has a ring of keys.
+  std::string proxy{};    ///< `HOST:PORT` of an HTTP proxy to dial through.
+  std::string proxy_credentials{}; ///< `USER:PASSWORD`
 };
 
 struct dial_options {

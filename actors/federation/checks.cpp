@@ -63,7 +63,8 @@ std::string tensor_fault(const tensors& model, const tensors& other) {
   return {};
 }
 
-std::string report_fault(std::int64_t num_examples, const metric_map& metrics, const text_map& texts) {
+std::string report_fault(std::int64_t num_examples, const metric_map& metrics,
+                         const text_map& texts) {
   if (num_examples < 0)
     return fmt::format("its weight, num_examples, is negative: {}", num_examples);
   if (num_examples > weight_max)

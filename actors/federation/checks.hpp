@@ -18,7 +18,8 @@ inline constexpr std::size_t text_metric_bytes_max = 4096;
 std::string layout_fault(const tensors& model, const tensors& other);
 /// The layout, and that every number is finite.
 std::string tensor_fault(const tensors& model, const tensors& other);
-std::string report_fault(std::int64_t num_examples, const metric_map& metrics, const text_map& texts);
+std::string report_fault(std::int64_t num_examples, const metric_map& metrics,
+                         const text_map& texts);
 error rejection(const std::string& node, const std::string& fault);
 /// An error as plain facts. Python would unpickle an exception object in it, and so run its
 /// sender's code; and the object may hold a node's data.

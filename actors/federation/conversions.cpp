@@ -16,7 +16,9 @@ std::vector<wire::fl_setting> to_wire(const settings& values) {
                               [](std::int64_t x) { return entry{.type = integer, .integer = x}; },
                               [](bool x) { return entry{.type = boolean, .integer = x ? 1 : 0}; },
                               [](const std::string& x) { return entry{.type = text, .text = x}; },
- []<class T>(const std::vector<T>& x) { return entry{.type = list, .text = printed(x)}; }},
+                              []<class T>(const std::vector<T>& x) {
+                                return entry{.type = list, .text = printed(x)};
+                              }},
                    value));
     made.back().name = name;
   }

@@ -9,7 +9,8 @@ namespace roost::fl {
 namespace {
 
 template <class Number>
-std::span<Number> read(const array& from, std::size_t first, std::size_t count, std::size_t buffer) {
+std::span<Number> read(const array& from, std::size_t first, std::size_t count,
+                       std::size_t buffer) {
   thread_local std::vector<Number> buffers(2 * block_elements);
   const auto block = std::span{buffers}.subspan(buffer * block_elements, count);
   read_block(from, first, block);
@@ -64,8 +65,9 @@ void for_each_block(const tensors& model, const block_visitor& visit) {
 
 void add_difference(const tensors& from, const tensors& to, double factor, const block_place& at,
                     std::span<double> block) {
-  (is_real(at.values.type()) ? add_difference_as<double> : add_difference_as<wide_integer>)(
-      from.at(at.name), to.at(at.name), factor, at.first, block);
+  (is_real(at.values.type()) ? add_difference_as<double>
+                             : add_difference_as<wide_integer>)(from.at(at.name), to.at(at.name),
+                                                                factor, at.first, block);
 }
 
 double distance(const tensors& model, const tensors& other) {

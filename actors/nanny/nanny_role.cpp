@@ -97,7 +97,8 @@ private:
 
   void on_signal(int signal) {
     const auto why = "it got " + os::describe({.signal = signal});
-    // Batch systems warn of the end of a walltime with the first two, and LSF's `bkill` begins with SIGINT.
+    // Batch systems warn of the end of a walltime with the first two, and LSF's `bkill` begins with
+    // SIGINT.
     const bool is_warning = signal == SIGUSR1 || signal == SIGUSR2 ||
                             (signal == SIGINT && !settings_.offer.pool.empty());
     const bool is_second = !is_warning && std::exchange(signalled_, true);

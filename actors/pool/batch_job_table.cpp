@@ -102,8 +102,11 @@ batch_job* batch_job_table::of_nanny(peer_id nanny) {
 batch_job& batch_job_table::adopt(const std::string& name, time_point now) {
   batch_jobs_.remove_if([&](const batch_job& x) { return x.name == name; });
   out_.notes.push_back({false, "job.adopted name=" + name});
-  return batch_jobs_.emplace_back(
-      batch_job{.name = name, .state = batch_job_phase::queued, .since = now, .last_listed = now, .is_adopted = true});
+  return batch_jobs_.emplace_back(batch_job{.name = name,
+                                            .state = batch_job_phase::queued,
+                                            .since = now,
+                                            .last_listed = now,
+                                            .is_adopted = true});
 }
 
 void batch_job_table::enter(batch_job& x, batch_job_phase next, std::string reason,
@@ -134,9 +137,10 @@ void batch_job_table::submitted(const std::string& name, const receipt& answer, 
   if (x->state != batch_job_phase::submitting)
     return;
   // A request that the batch system has granted to others of the pool's cannot be wrong in itself.
-  const bool has_others = wanted_.system != nullptr && std::ranges::any_of(batch_jobs_, [](auto& y) {
-    return y.is_alive() && y.state >= batch_job_phase::queued && !y.is_adopted && !y.failed;
-  });
+  const bool has_others =
+      wanted_.system != nullptr && std::ranges::any_of(batch_jobs_, [](auto& y) {
+        return y.is_alive() && y.state >= batch_job_phase::queued && !y.is_adopted && !y.failed;
+      });
   auto& where = places_[x->where];
   if (has_others || where.deferrals == 0)
     where.deferred_since = now;
@@ -161,8 +165,8 @@ void batch_job_table::defer(const batch_job& x, const std::string& why, time_poi
   if (where.deferrals == 0)
     out_.notes.push_back({true, "submission.deferred: " + why});
   where.deferral = why;
-  where.retry_at =
-      now + std::min<nanoseconds>(2s * (1 << std::min(where.deferrals++, 10U)), deferral_interval_max);
+  where.retry_at = now + std::min<nanoseconds>(2s * (1 << std::min(where.deferrals++, 10U)),
+                                               deferral_interval_max);
   batch_jobs_.remove_if([&](const batch_job& each) { return &each == &x; });
 }
 
@@ -277,7 +281,8 @@ void batch_job_table::ask_for_log(batch_job& x, time_point now) {
 /// One listing may lag, and a slow controller may yet take a submission that timed out.
 void batch_job_table::note_absence(batch_job& x, time_point now) {
   if (x.has_nanny() || x.absences < (x.leaving.empty() ? 2U : 1U) ||
-      (x.leaving.empty() && now < std::max(x.since, x.last_listed) + wanted_.system->record_delay()))
+      (x.leaving.empty() &&
+       now < std::max(x.since, x.last_listed) + wanted_.system->record_delay()))
     return;
   if (x.cancel_taken)
     end(x, "it was cancelled", false, now);
@@ -309,7 +314,8 @@ void batch_job_table::end(batch_job& x, const std::string& cause, bool excused, 
   enter(x, batch_job_phase::ended, std::move(reason), now);
   if (was_accepted && !is_closing_)
     ask_for_log(x, now);
-  else if (was_accepted && wanted_.system != nullptr && wanted_.system->keeps_ended() && !x.cancel_taken)
+  else if (was_accepted && wanted_.system != nullptr && wanted_.system->keeps_ended() &&
+           !x.cancel_taken)
     out_.cancels.push_back({"", x.id});
 }
 

@@ -45,8 +45,7 @@ error pool::scale(std::uint32_t minimum, std::uint32_t maximum) {
 void pool::follow(std::uint32_t demand, const std::map<peer_id, nanny_use>& nannies,
                   time_point now) {
   demand_ = demand;
-  for (auto& x : table_.all())
-  {
+  for (auto& x : table_.all()) {
     std::optional<bool> is_busy;
     for (const auto& [nanny, name] : x.nannies)
       if (const auto found = nannies.find(nanny); found != nannies.end())
@@ -210,8 +209,8 @@ std::optional<time_point> pool::ask(time_point now) {
 }
 
 bool pool::has_given_up(peer_id nanny) const {
-  return std::ranges::any_of(table_.all(),
-                             [&](const batch_job& x) { return x.nannies.contains(nanny) && !x.counts(); });
+  return std::ranges::any_of(
+      table_.all(), [&](const batch_job& x) { return x.nannies.contains(nanny) && !x.counts(); });
 }
 
 bool pool::expects_news() const {
@@ -221,7 +220,8 @@ bool pool::expects_news() const {
 }
 
 bool pool::has_ended(const std::string& name) const {
-  return std::ranges::none_of(table_.all(), [&](auto& x) { return x.name == name && x.is_alive(); });
+  return std::ranges::none_of(table_.all(),
+                              [&](auto& x) { return x.name == name && x.is_alive(); });
 }
 
 std::vector<named_batch_job> pool::live_batch_jobs() const {

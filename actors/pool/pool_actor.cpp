@@ -158,8 +158,9 @@ void pool_actor::cancel(const std::vector<named_batch_job>& batch_jobs) {
         os::send_some(input.get(), std::array{std::string_view{"\n"}});
       children_.set_deadline(found->second.process, hub_.now() + shutdown_patience);
     } else {
-      pool_.observe({.name = each.name, .state = batch_job_state::ended, .reason = "it was dismissed"},
-                    hub_.now());
+      pool_.observe(
+          {.name = each.name, .state = batch_job_state::ended, .reason = "it was dismissed"},
+          hub_.now());
     }
   for (const auto& each : groups)
     children_.run(wanted.system->cancel(wanted, each.second), wanted.waits.command,
@@ -170,12 +171,14 @@ void pool_actor::cancel(const std::vector<named_batch_job>& batch_jobs) {
 }
 
 void pool_actor::read_log(const std::string& name) {
-  if (const auto& wanted = pool_.wanted(); wanted.system != nullptr && !wanted.system->shares_files())
+  if (const auto& wanted = pool_.wanted();
+      wanted.system != nullptr && !wanted.system->shares_files())
     return children_.run(wanted.system->read_log(wanted, name), wanted.waits.command,
                          [this, name](const command_result& result) {
                            const auto& text = result.out;
                            const auto size = std::min<std::size_t>(text.size(), tail_bytes);
-                           pool_.log_read(name, text.substr(text.size() - size, size > 0 ? size - 1 : 0));
+                           pool_.log_read(name,
+                                          text.substr(text.size() - size, size > 0 ? size - 1 : 0));
                            if (pool_.has_ended(name))
                              remove(name);
                          });

@@ -15,7 +15,9 @@ public:
       : interval_min_{std::min(interval_min, interval_max)}, interval_max_{interval_max} {}
 
   /// For the few queries of a pool that closes, which somebody waits for.
-  void hurry() { interval_min_ = std::min<std::chrono::nanoseconds>(interval_min_, std::chrono::seconds{1}); }
+  void hurry() {
+    interval_min_ = std::min<std::chrono::nanoseconds>(interval_min_, std::chrono::seconds{1});
+  }
 
   void asked(time_point now) { asked_at_ = now; }
   /// `failure` is empty if the query succeeded.

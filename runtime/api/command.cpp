@@ -45,8 +45,8 @@ future<void> client::run_gang(const gang_shape& shape, const command& what,
     return spec_for(*session_, what, options_, takes_output);
   };
   return future<void>{submit_gang(
-      *session_, spec, shape,
-      [&](value_writer to) { write_value(to, what); }, adapt(std::move(on_output)))};
+      *session_, spec, shape, [&](value_writer to) { write_value(to, what); },
+      adapt(std::move(on_output)))};
 }
 
 } // namespace roost

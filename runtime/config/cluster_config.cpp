@@ -216,7 +216,9 @@ cluster_config read_document(const toml_value& document, const fs::path& folder)
   std::vector paths{&config.cluster_file, &config.log_directory, &config.state};
   for (auto& each : config.pools) {
     paths.push_back(&each.pod_template);
-    if (std::error_code absent; !each.container.empty() && fs::exists(folder / each.container, absent) && each.container_runtime != "podman")
+    if (std::error_code absent; !each.container.empty() &&
+                                fs::exists(folder / each.container, absent) &&
+                                each.container_runtime != "podman")
       paths.push_back(&each.container);
   }
   for (auto* path : paths)

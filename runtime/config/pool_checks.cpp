@@ -197,7 +197,8 @@ private:
       const auto check = [&](bool holds, const std::string& why) {
         require(holds, "job_extra_directives", fmt::format("'{}': {}", text, why), at);
       };
-      check((text.starts_with('-') || in_.kind == "htcondor" || in_.kind == "kubernetes") && !has_control(text),
+      check((text.starts_with('-') || in_.kind == "htcondor" || in_.kind == "kubernetes") &&
+                !has_control(text),
             "give one line that begins with the option, without " + out_.system->marker());
       const auto meaning = out_.system->read_directive(text);
       check(meaning.objection.empty(), meaning.objection);

@@ -45,8 +45,8 @@ words apptainer(const request& wanted) {
 }
 
 words podman(const request& wanted) {
-  words line{"podman",        "run",        "--rm",       "--interactive", "--network=host",
-             "--uts=host",    "--ipc=host", "--env-host", "--entrypoint=", "--workdir=$PWD"};
+  words line{"podman",     "run",        "--rm",       "--interactive", "--network=host",
+             "--uts=host", "--ipc=host", "--env-host", "--entrypoint=", "--workdir=$PWD"};
   if (wanted.gpus > 0U)
     line.emplace_back("--device=nvidia.com/gpu=all");
   auto folders = folders_for(wanted);

@@ -46,7 +46,8 @@ task_runner runner_of(const app& code, int count, const task_options& limits) {
 task_runner runner_of(const command& program, const node_options& options) {
   // The node clears this folder away after each task.
   const auto folder = path{options.directory} / "node-files" / "task";
-  return [runner = std::make_shared<command_runner>(program, folder, path{options.directory} / "command", options.limits)](
+  return [runner = std::make_shared<command_runner>(
+              program, folder, path{options.directory} / "command", options.limits)](
              const std::string& input, const std::stop_token& cancel) {
     return perform(runner->as_app(cancel), input);
   };
@@ -58,7 +59,10 @@ auto start_node(const node_options& options, task_runner run) {
                              .parameters = options.parameters,
                              .patience = options.patience,
                              .run = std::move(run),
-                             .share_errors = options.share_errors, .require = options.require, .key = options.key, .proxy = options.proxy});
+                             .share_errors = options.share_errors,
+                             .require = options.require,
+                             .key = options.key,
+                             .proxy = options.proxy});
 }
 
 } // namespace
@@ -113,8 +117,9 @@ run_result simulate(const app& code, link_options options, const simulation_opti
 
 std::function<metric_map(std::uint32_t, const tensors&)>
 evaluate_with(const command& program, const std::string& task_folder) {
-  return [runner = std::make_shared<command_runner>(program, task_folder, task_folder + "-command", task_options{})](
-             std::uint32_t round, const tensors& model) {
+  return [runner = std::make_shared<command_runner>(program, task_folder, task_folder + "-command",
+                                                    task_options{})](std::uint32_t round,
+                                                                     const tensors& model) {
     context facts{.round = round};
     return runner->as_app({}).evaluate(model, facts).metrics;
   };

@@ -108,7 +108,8 @@ bool await_next_task(const std::string& folder) {
   if (pipes == nullptr || parent.find(folder) != std::string::npos)
     return false;
   const auto open_pipe = [&](const char* end, int mode) {
-    return os::descriptor{::open((std::string{pipes} + end).c_str(), mode | O_NONBLOCK | O_CLOEXEC)};
+    return os::descriptor{
+        ::open((std::string{pipes} + end).c_str(), mode | O_NONBLOCK | O_CLOEXEC)};
   };
   const auto next = open_pipe(".next", O_RDONLY);
   const auto done = open_pipe(".done", O_WRONLY);

@@ -12,7 +12,8 @@ namespace roost::fl::detail {
 /// Runs a command on a folder's tasks.
 class command_runner {
 public:
-  command_runner(command program, const path& folder, const path& pipes, const task_options& limits);
+  command_runner(command program, const path& folder, const path& pipes,
+                 const task_options& limits);
 
   app_functions as_app(const std::stop_token& cancel) {
     return app_in_folder(folder_, [this, cancel] { run(cancel); });

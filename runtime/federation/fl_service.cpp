@@ -2,9 +2,9 @@
 
 #include "actors/base/blocked_signals.hpp"
 #include "actors/channel/session/reasons.hpp"
+#include "actors/federation/privacy/secure_sum.hpp"
 #include "actors/federation/records/keys.hpp"
 #include "actors/federation/rounds/run_state.hpp"
-#include "actors/federation/privacy/secure_sum.hpp"
 #include "actors/os/process.hpp"
 
 #include <poll.h>
@@ -69,7 +69,9 @@ std::size_t count_nodes(const simulation_options& nodes, const link_options& opt
     refuse("a simulation has 1 to {} nodes, not {}", simulated_nodes_max, count);
   if (!nodes.parts.empty() && nodes.parts.size() != count)
     refuse("a partition of {} parts does not fit {} nodes", nodes.parts.size(), count);
-  if (const auto quorum = std::max<std::size_t>({options.quorum, options.buffer_size, options.secure_aggregation ? secure_nodes_min : 0}); quorum > count)
+  if (const auto quorum = std::max<std::size_t>(
+          {options.quorum, options.buffer_size, options.secure_aggregation ? secure_nodes_min : 0});
+      quorum > count)
     refuse("a quorum of {} cannot be met by {} nodes", quorum, count);
   return count;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "actors/federation/node/node_role.hpp"
 #include "actors/federation/link/link_role.hpp"
+#include "actors/federation/node/node_role.hpp"
 #include "actors/os/descriptor.hpp"
 
 #include <roost/fl.hpp>
@@ -34,7 +34,7 @@ public:
 
   std::vector<std::string> addresses; ///< A link's, once it is ready.
   run_result result;                  ///< Of a link or a simulation that has finished,
-  std::string ending; ///< and why it ended before its last round, if it did.
+  std::string ending;                 ///< and why it ended before its last round, if it did.
 
 private:
   os::descriptor stop_ = os::make_event();

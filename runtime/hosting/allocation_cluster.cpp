@@ -39,8 +39,9 @@ bool has_further_nodes() {
 
 allocation_cluster::allocation_cluster() : file_{make_cluster_folder() + "/cluster.json"} {
   try {
-    pool_.emplace(cluster_config{.cluster_file = file_,
-                                 .pools = {{.kind = "allocation", .program = guest().roost_command}}});
+    pool_.emplace(
+        cluster_config{.cluster_file = file_,
+                       .pools = {{.kind = "allocation", .program = guest().roost_command}}});
   } catch (...) {
     remove_allocation_folder(file_);
     throw;

@@ -165,8 +165,7 @@ nanny_settings settings_for(const local_options& options) {
   nanny_settings settings{
       .offer = {.name = "local",
                 .host = os::host_name(),
-                .slots =
-                    options.workers > 0 ? static_cast<unsigned>(options.workers) : own_cores(),
+                .slots = options.workers > 0 ? static_cast<unsigned>(options.workers) : own_cores(),
                 .memory = memory,
                 .gpus = os::host_gpus()},
       .default_budget = options.memory,

@@ -24,7 +24,9 @@ ROOST_FIELDS(pool_options, name, kind, cores, processes, memory, gpus, resources
              minimum, maximum, queue, account, job_extra_directives, job_directives_skip,
              job_script_prologue, worker_extra_args, hosts, ssh_options, interface, local_directory,
              program, death_timeout, idle_timeout, start_timeout, command_timeout, poll_interval,
-             drain_margin, nodes, job_cpu, job_mem, shebang, job_script_epilogue, command_options, container, container_runtime, container_options, wrapper, python, image, pod_template, kube_namespace);
+             drain_margin, nodes, job_cpu, job_mem, shebang, job_script_epilogue, command_options,
+             container, container_runtime, container_options, wrapper, python, image, pod_template,
+             kube_namespace);
 ROOST_FIELDS(cluster_config, cluster_file, pools, log_directory, listen, liveness, lineage,
              dashboard, state, contact_address);
 

@@ -67,8 +67,7 @@ void check_flags(const nanny_options& options) {
     throw error{invalid_request{{}, std::string{"--listen: "} + fault.what()}};
   }
   const auto& host = options.host;
-  if (const auto all = host.host_memory > 0 ? host.host_memory : own_memory();
-      host.memory > all)
+  if (const auto all = host.host_memory > 0 ? host.host_memory : own_memory(); host.memory > all)
     throw error{invalid_request{{},
                                 fmt::format("--memory gives one worker {}, and this host offers {} "
                                             "in all; lower it, or raise --host-memory",

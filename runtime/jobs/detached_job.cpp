@@ -109,7 +109,8 @@ object_id job_builder::submit(const client& cluster) && {
 object_id job_builder::send_barrier(client_session& session) const {
   constexpr std::size_t inputs_max = 2'000'000;
   refuse_above(inputs_max, awaited_.size(), "the unfinished tasks that a job waits for");
-  wire::submit batch{.spec = spec_for(recorded_command_function, {.workers = specs_.front().workers}),
+  wire::submit batch{.spec =
+                         spec_for(recorded_command_function, {.workers = specs_.front().workers}),
                      .detached = true};
   batch.spec.label = "the wait for earlier jobs";
   auto& call = batch.calls.emplace_back(wire::call{
@@ -125,9 +126,8 @@ void job_builder::send_tasks(client_session& session, const std::vector<object_i
   for (auto next = tasks_.begin(); next != tasks_.end();) {
     const auto spec = next->spec;
     wire::submit batch{.spec = specs_[spec], .detached = true};
-    for (std::size_t bytes = 0; next != tasks_.end() && next->spec == spec &&
-                                bytes < wire::message_bytes_target;
-         ++next) {
+    for (std::size_t bytes = 0;
+         next != tasks_.end() && next->spec == spec && bytes < wire::message_bytes_target; ++next) {
       next->id = session.mint_id();
       batch.calls.push_back(
           {.id = next->id, .arguments = std::move(next->arguments), .inputs = gates});
@@ -206,10 +206,10 @@ void job_reader::read_page(const any_future& page) {
       }
       const auto entry = items[i].tuple(has_numbers_ ? 4 : 3);
       ++entries_read_;
-      entries_.push_back({.input = {read_value<std::optional<std::string>>(entry[1]),
-                                    std::string{entry[2].text()},
-                                    has_numbers_ ? entry[3].unsigned_integer() : entries_read_},
-                          .task = any_future{session_.adopt(entry[0].reference())}});
+      entries_.push_back(
+          {.input = {read_value<std::optional<std::string>>(entry[1]), std::string{entry[2].text()},
+                     has_numbers_ ? entry[3].unsigned_integer() : entries_read_},
+           .task = any_future{session_.adopt(entry[0].reference())}});
     }
   });
   pages_.insert(pages_.end(), branches.rbegin(), branches.rend());

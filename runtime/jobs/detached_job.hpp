@@ -13,7 +13,7 @@ namespace roost {
 
 struct job_input {
   std::optional<std::string> text{};
-  std::string row_json{}; ///< Set if the input is a row of a table.
+  std::string row_json{};   ///< Set if the input is a row of a table.
   std::uint64_t number = 0; ///< Its place in the input that it came from, counting from 1.
 };
 
@@ -22,9 +22,9 @@ using typed_flags = std::vector<std::pair<std::string, std::string>>;
 
 /// What a job is, apart from its inputs. A job stored in format 1 has no description.
 struct job_description {
-  command pattern{};             ///< The command, with its placeholders.
-  std::uint32_t gang_size = 0;   ///< If not 0, each command runs as a gang of at most so many.
-  std::int64_t submitted_at = 0; ///< In seconds since 1970.
+  command pattern{};                  ///< The command, with its placeholders.
+  std::uint32_t gang_size = 0;        ///< If not 0, each command runs as a gang of at most so many.
+  std::int64_t submitted_at = 0;      ///< In seconds since 1970.
   std::optional<typed_flags> flags{}; ///< From format 3 on.
 };
 ROOST_FIELDS(job_description, pattern, gang_size, submitted_at, flags);

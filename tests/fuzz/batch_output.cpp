@@ -7,24 +7,26 @@
 namespace roost::fuzz {
 
 std::vector<std::string> seeds() {
-  return {"4242;site\n",
-          "Job <4242> is submitted to queue <normal>.\n",
-          "1-12:00:00",
-          "12:30",
-          "--gres=gpu:a100:2",
-          "-gpu \"num=2:mode=shared\"",
-          "CLUSTER: site\n42|name|PENDING|2030-01-01T00:00:00|Priority\n",
-          "42|name|EXIT|-|140|TERM_RUNLIMIT|-\n",
-          "72(x2),36",
-          "-l select=2:ncpus=4:mem=8gb",
-          "-pe smp 4 -l h_vmem=2G",
-          "request_memory = 2 GB",
-          "Job Id: 42.server\n    Job_Name = a\n    job_state = Q\n    comment = Not\n\t Running\n",
-          "<job_info><job_list><JB_job_number>4</JB_job_number><state>Eqw</state></job_list></job_info>",
-          "error reason 1: no folder\nexit_status 137\nfailed 37 : limit\n",
-          R"([{"ClusterId":4,"JobStatus":5,"HoldReasonCode":34,"HoldReason":"memory"}])",
-          R"({"items":[{"metadata":{"name":"roost-a"},"status":{"phase":"Failed","conditions":[{}],)"
-          R"("containerStatuses":[{"name":"nanny","state":{"terminated":{"exitCode":1}}}]}}]})"};
+  return {
+      "4242;site\n",
+      "Job <4242> is submitted to queue <normal>.\n",
+      "1-12:00:00",
+      "12:30",
+      "--gres=gpu:a100:2",
+      "-gpu \"num=2:mode=shared\"",
+      "CLUSTER: site\n42|name|PENDING|2030-01-01T00:00:00|Priority\n",
+      "42|name|EXIT|-|140|TERM_RUNLIMIT|-\n",
+      "72(x2),36",
+      "-l select=2:ncpus=4:mem=8gb",
+      "-pe smp 4 -l h_vmem=2G",
+      "request_memory = 2 GB",
+      "Job Id: 42.server\n    Job_Name = a\n    job_state = Q\n    comment = Not\n\t Running\n",
+      "<job_info><job_list><JB_job_number>4</JB_job_number><state>Eqw</state></job_list></"
+      "job_info>",
+      "error reason 1: no folder\nexit_status 137\nfailed 37 : limit\n",
+      R"([{"ClusterId":4,"JobStatus":5,"HoldReasonCode":34,"HoldReason":"memory"}])",
+      R"({"items":[{"metadata":{"name":"roost-a"},"status":{"phase":"Failed","conditions":[{}],)"
+      R"("containerStatuses":[{"name":"nanny","state":{"terminated":{"exitCode":1}}}]}}]})"};
 }
 
 void examine(std::string_view input) {

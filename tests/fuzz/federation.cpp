@@ -23,7 +23,9 @@ void attempt(const Action& action) try {
 std::vector<wire::fl_peer> three_peers() {
   std::vector<wire::fl_peer> peers;
   for (const char name : {'a', 'b', 'c'})
-    peers.push_back({{name}, std::string(fl::secret_bytes, name), std::string(fl::secret_bytes, static_cast<char>(name + 3))});
+    peers.push_back({{name},
+                     std::string(fl::secret_bytes, name),
+                     std::string(fl::secret_bytes, static_cast<char>(name + 3))});
   return peers;
 }
 
@@ -51,7 +53,8 @@ std::vector<std::string> seeds() {
   const fl::round_result round{.training = {{{.node = "a", .texts = {{"b", "c"}}}}},
                                .config = {{"layers", std::vector{1.5}}},
                                .privacy = fl::privacy_result{}};
-  const wire::fl_order order{.work = {.task = {.step = wire::fl_step::shares}, .peers = three_peers()}};
+  const wire::fl_order order{
+      .work = {.task = {.step = wire::fl_step::shares}, .peers = three_peers()}};
   return {fl::to_json(round),
           fl::to_document(fl::invitation{"a", "a:1", "key", {"host:1"}, "print"}),
           fl::task_document(false, {.config = round.config}),

@@ -28,7 +28,9 @@ PACKAGES = {
 pytestmark = [
     pytest.mark.slow,
     pytest.mark.timeout(1200),
-    pytest.mark.skipif(os.getuid() != 0 or not shutil.which("micromamba"), reason="needs root and micromamba"),
+    pytest.mark.skipif(
+        os.getuid() != 0 or not shutil.which("micromamba"), reason="needs root and micromamba"
+    ),
 ]
 
 PRELUDE = f"""

@@ -179,7 +179,11 @@ def test_a_nodes_error_is_typed_and_no_pickle_of_it_reaches_the_link(tmp_path):
             raise ValueError("no data today")
         return fl.Update(model, len(np.ones(2**27 if context.parameters["partition"] == 1 else 1)))
 
-    nodes = fl.simulate(fl.App(train), ZEROS, nodes=3, quorum=1, memory="256MiB").history[1].training.nodes
+    nodes = (
+        fl.simulate(fl.App(train), ZEROS, nodes=3, quorum=1, memory="256MiB")
+        .history[1]
+        .training.nodes
+    )
     assert type(nodes["node-0"].error) is roost.TaskFailed
     assert (nodes["node-0"].error.exception_type, nodes["node-0"].error.text) == (
         "ValueError",

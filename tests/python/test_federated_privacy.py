@@ -105,8 +105,15 @@ def test_a_secure_round_gives_the_plain_ones_model_also_when_nodes_drop_out():
 
     model = {"w": np.zeros((3, 20_000), np.float32), "count": np.int64([2**60])}
     plain, secure = (
-        fl.simulate(fl.App(train), model, nodes=6, quorum=3, rounds=2, strategy=fl.FedAvgM(server_momentum=0.5),
-                    secure_aggregation=each)
+        fl.simulate(
+            fl.App(train),
+            model,
+            nodes=6,
+            quorum=3,
+            rounds=2,
+            strategy=fl.FedAvgM(server_momentum=0.5),
+            secure_aggregation=each,
+        )
         for each in (False, True)
     )
     np.testing.assert_allclose(secure.model["w"], plain.model["w"], atol=1e-6)
@@ -148,7 +155,11 @@ def test_no_file_of_the_link_holds_a_plain_update_and_a_secure_round_resumes(wor
     ("required", "offered", "words"),
     [
         ({"require_privacy": True}, {}, "requires differential privacy"),
-        ({"require_secure_aggregation": True}, {"privacy": private()}, "requires secure aggregation"),
+        (
+            {"require_secure_aggregation": True},
+            {"privacy": private()},
+            "requires secure aggregation",
+        ),
         ({"max_epsilon": 10}, {"privacy": private()}, "added at the node"),
     ],
 )
@@ -175,19 +186,35 @@ def test_a_nodes_own_budget_outlasts_a_run(world):
 
 def test_the_command_line_has_privacy_and_both_sides_log_the_same_update(world):
     fl.save(world.folder / "initial", ZEROS)
-    start = [ROOST, "fl", "link", "--state", world.folder / "link", "--model", world.folder / "initial"]
-    half = subprocess.run([*start, "--max-epsilon", "3"], capture_output=True, text=True, check=False)
+    start = [
+        ROOST,
+        "fl",
+        "link",
+        "--state",
+        world.folder / "link",
+        "--model",
+        world.folder / "initial",
+    ]
+    half = subprocess.run(
+        [*start, "--max-epsilon", "3"], capture_output=True, text=True, check=False
+    )
     assert (half.returncode, "together" in half.stderr) == (2, True)
     flags = ["--clip", "1", "--noise-multiplier", "1", "--delta", "1e-5", "--json"]
     link = world.enter_context(subprocess.Popen([*start, *flags], stdout=subprocess.PIPE))
     world.callback(link.kill)
     eventually((world.folder / "link/status.json").exists)
     world.node("a", require_privacy=True).result(200)
-    assert json.loads(link.communicate()[0].splitlines()[-1])["epsilon"] == pytest.approx(4.7285, abs=1e-4)
+    assert json.loads(link.communicate()[0].splitlines()[-1])["epsilon"] == pytest.approx(
+        4.7285, abs=1e-4
+    )
     sent, received = world.audit("a", "sent")[0], world.audit("link", "received")[0]
     assert sent["update"] == received["update"]
     assert sent["update"]["bytes"] > ZEROS["w"].nbytes
-    assert world.audit("a", "asked")[0]["privacy"] == {"clip": 1, "noise_multiplier": 1, "at": "link"}
+    assert world.audit("a", "asked")[0]["privacy"] == {
+        "clip": 1,
+        "noise_multiplier": 1,
+        "at": "link",
+    }
 
 
 @pytest.mark.slow
@@ -199,4 +226,6 @@ def test_the_accountant_agrees_with_dp_accounting(noise, rate):
     event = dp_accounting.PoissonSampledDpEvent(rate, dp_accounting.GaussianDpEvent(noise))
     for rounds in (1, 50, 5000):
         theirs = dp_accounting.rdp.RdpAccountant().compose(event, rounds).get_epsilon(1e-5)
-        assert private(noise_multiplier=noise).epsilon_after(rounds, rate) == pytest.approx(theirs, rel=1e-3)
+        assert private(noise_multiplier=noise).epsilon_after(rounds, rate) == pytest.approx(
+            theirs, rel=1e-3
+        )

@@ -28,7 +28,10 @@ def test_a_node_that_hangs_is_left_out_and_one_that_never_came_is_not_awaited(wo
     world.node("a")
     world.node("stuck", parameters={"held_by": world.folder})
     nodes = link.result(200).history[1].training.nodes
-    assert {name: each.absence for name, each in nodes.items()} == {"a": "", "stuck": "still training"}
+    assert {name: each.absence for name, each in nodes.items()} == {
+        "a": "",
+        "stuck": "still training",
+    }
 
 
 def test_a_resumed_run_records_its_new_settings_and_drops_updates_of_the_old(world):
@@ -45,7 +48,10 @@ def test_a_resumed_run_records_its_new_settings_and_drops_updates_of_the_old(wor
     assert result.model["w"].tolist() == [10] * 3
     assert result.history[1].strategy == "FedTrimmedAvg(beta=0.2)"
     assert result.history[1].config == {"by": [4.5, 5.5]}
-    assert [x["config"] for x in world.audit("link", "started")] == ['{"by":[1,2]}', '{"by":[4.5,5.5]}']
+    assert [x["config"] for x in world.audit("link", "started")] == [
+        '{"by":[1,2]}',
+        '{"by":[4.5,5.5]}',
+    ]
 
 
 def test_an_absurd_update_is_rejected_unless_the_link_allows_it():
@@ -63,7 +69,11 @@ def test_an_absurd_update_is_rejected_unless_the_link_allows_it():
 def test_metrics_follow_the_links_rules_and_may_be_text():
     def evaluate(model, context):
         found = [24, 29, 20][context.parameters["partition"]]
-        return 0.5, 10, {"true_positives": found, "worst": found, "site": "007", "curve": np.arange(2)}
+        return (
+            0.5,
+            10,
+            {"true_positives": found, "worst": found, "site": "007", "curve": np.arange(2)},
+        )
 
     app = fl.App(lambda model, _: (model, 1, {"device": "cpu"}), evaluate)
     rules = {"true_*": "sum", "worst": min}
@@ -132,12 +142,16 @@ def test_scaffold_reaches_the_optimum_that_fedavg_drifts_from():
     def train(model, context):
         curvature, centre = [(1, 0), (4, 10)][context.parameters["partition"]]
         for _ in range(10):
-            model["w"] -= 0.05 * (curvature * (model["w"] - centre) + context.correction.get("w", 0))
+            model["w"] -= 0.05 * (
+                curvature * (model["w"] - centre) + context.correction.get("w", 0)
+            )
         return fl.Update(model, 1, {"steps": 10, "learning_rate": 0.05})
 
     def end_of(strategy):
         start = {"w": np.zeros(1), "count": np.int64([3])}
-        result = fl.simulate(fl.App(train), start, nodes=2, rounds=25, strategy=strategy, fraction_evaluate=0)
+        result = fl.simulate(
+            fl.App(train), start, nodes=2, rounds=25, strategy=strategy, fraction_evaluate=0
+        )
         assert list(result.model) == ["w", "count"]
         return result.model["w"][0]
 
@@ -172,7 +186,9 @@ fl.answer(fl.App(train))
 
 
 @pytest.mark.parametrize("wrapped", [False, True])
-def test_a_command_stays_warm_under_a_time_limit_for_each_task_unless_a_script_wraps_it(world, wrapped):
+def test_a_command_stays_warm_under_a_time_limit_for_each_task_unless_a_script_wraps_it(
+    world, wrapped
+):
     link = world.link(rounds=4, min_nodes=2, quorum=1, liveness=600)
     world.node("other")
     world.invite("a")

@@ -82,7 +82,12 @@ def simulated(*flags):
 def test_an_app_with_mods_state_and_config_is_simulated(app):
     app(AVERAGING)
     assert simulated("--nodes", "2", "--config", "rate=2") == [[[6], [7]], [2, 4]]
-    wrong = subprocess.run([ROOST, "fl", "run", "app", "--config", "rat=2"], capture_output=True, text=True, check=False)
+    wrong = subprocess.run(
+        [ROOST, "fl", "run", "app", "--config", "rat=2"],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
     assert (wrong.returncode, "it has rounds, rate" in wrong.stderr) == (2, True)
 
 
@@ -153,7 +158,9 @@ def test_a_deployed_app_loses_nothing_to_connection_resets(app, world):
         world.callback(process.kill)
         return process
 
-    link = start(ROOST, "fl", "link", "app", "--state", "link", "--min-nodes", "2", stderr=subprocess.PIPE)
+    link = start(
+        ROOST, "fl", "link", "app", "--state", "link", "--min-nodes", "2", stderr=subprocess.PIPE
+    )
     address = next(x for x in link.stderr if "link.listening" in x).split("=")[1].strip()
     program = Path(os.environ["ROOST_BUILD_DIR"], "tools/fault_proxy/roost_fault_proxy")
     proxy = start(program, address, "--reset-every", "1500kB", stdout=subprocess.PIPE)
@@ -161,7 +168,14 @@ def test_a_deployed_app_loses_nothing_to_connection_resets(app, world):
     nodes = []
     for number, name in enumerate("ab"):
         world.invite(name, through)
-        flags = ["--invitation", f"{name}.json", "--state", name, "--param", f"partition-id={number}"]
+        flags = [
+            "--invitation",
+            f"{name}.json",
+            "--state",
+            name,
+            "--param",
+            f"partition-id={number}",
+        ]
         nodes.append(start(ROOST, "fl", "node", "app", *flags))
     link.communicate()
     eventually(lambda: None not in [each.poll() for each in nodes])

@@ -92,7 +92,10 @@ common = {"metric": "loss", "direction": "min", "trials": 3}
 """,
 }
 HEAVY = {"boosting-1", "boosting-2", "python-libraries-6", "python-libraries-7", "studies-3"}
-NEEDS_A_SITE = {"pools-1", "pools-2"}  # test_pools.py and test_batch_systems.py make the same calls.
+NEEDS_A_SITE = {
+    "pools-1",
+    "pools-2",
+}  # test_pools.py and test_batch_systems.py make the same calls.
 NEEDS_GPUS = {"gangs-2"}  # test_torch_gangs.py trains in the same way on CPUs.
 
 

@@ -15,7 +15,8 @@ void gang_workload::start(std::size_t count) {
                      .does = time_.one_in(5) ? conduct::throws : conduct::returns,
                      .takes = time_.up_to(50ms)};
     if (time_.one_in(2)) // It is elastic.
-      added.members.spec.gang.size_max = added.size + static_cast<std::uint32_t>(1 + time_.below(3));
+      added.members.spec.gang.size_max =
+          added.size + static_cast<std::uint32_t>(1 + time_.below(3));
     time_.after(time_.up_to(400ms), [this, index] {
       send_(
           wire::submit{.spec = gangs_[index].members.spec,

@@ -26,7 +26,7 @@ public:
 private:
   struct gang {
     script members;
-    std::uint32_t size = 0; ///< Of its latest run.
+    std::uint32_t size = 0;                          ///< Of its latest run.
     std::map<std::uint32_t, std::uint32_t> joined{}; ///< By attempt.
   };
 

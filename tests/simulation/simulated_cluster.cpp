@@ -27,7 +27,9 @@ simulated_cluster::simulated_cluster(std::uint64_t seed, layout plan)
       actors{time, [this](wire::message m) { from_caller(std::move(m)); }},
       gangs{time,
             [this](wire::message m) { clients_.at(gang_workload::client).send(std::move(m)); }},
-      generators{time, [this](wire::message m) { clients_.at(generator_workload::client).send(std::move(m)); }},
+      generators{
+          time,
+          [this](wire::message m) { clients_.at(generator_workload::client).send(std::move(m)); }},
       plan_{plan} {
   const auto audit = [this](const scheduler::persist& x) {
     using enum scheduler::persist::change;
@@ -272,7 +274,8 @@ void simulated_cluster::check_objects() const {
 
 void simulated_cluster::run_to_the_end() {
   time.run_for(plan_.is_pooled ? 4s : 1500ms);
-  run_until([this] { return work.finished() && gangs.finished() && generators.finished(); }, "some work never ended");
+  run_until([this] { return work.finished() && gangs.finished() && generators.finished(); },
+            "some work never ended");
   run_until([this] { return actors.finished(); }, "a call was never answered");
   run_until(
       [this] {

@@ -1,7 +1,7 @@
 #include "tests/simulation/simulated_federation.hpp"
 
-#include "actors/federation/records/keys.hpp"
 #include "actors/federation/link/link_role.hpp"
+#include "actors/federation/records/keys.hpp"
 #include "actors/federation/storage/outflow.hpp"
 #include "actors/os/process.hpp"
 
@@ -77,12 +77,15 @@ void simulated_link::start() {
                                   .rounds = rounds,
                                   .min_nodes = static_cast<std::uint32_t>(world_.nodes.size()),
                                   .quorum = world_.is_secure ? 3U : 1U,
-                                  .evaluate = [this](std::uint32_t round, const fl::tensors&) {
-                                    const auto file = fl::link_folder{folder_}.checkpoint(round);
-                                    world_.originals[fl::identify(file).hash] = text_of_file(file);
-                                    return fl::metric_map{};
-                                  },
-  .secure_aggregation = world_.is_secure});
+                                  .evaluate =
+                                      [this](std::uint32_t round, const fl::tensors&) {
+                                        const auto file =
+                                            fl::link_folder{folder_}.checkpoint(round);
+                                        world_.originals[fl::identify(file).hash] =
+                                            text_of_file(file);
+                                        return fl::metric_map{};
+                                      },
+                                  .secure_aggregation = world_.is_secure});
   life.run(fl::make_link_role(*state_, -1, [](const auto&) {}, tiny_transfers, life.failure));
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "actors/federation/rounds/run_state.hpp"
 #include "actors/federation/node/node_role.hpp"
+#include "actors/federation/rounds/run_state.hpp"
 #include "tests/simulation/federated_process.hpp"
 
 // The real link and node roles on simulated hubs. Their files are real too, in a temporary folder.
@@ -91,7 +91,7 @@ private:
   std::string name_;
   std::size_t element_;
   fl::node_settings settings_;
-  std::uint32_t round_ = 0; ///< Of the last order.
+  std::uint32_t round_ = 0;                         ///< Of the last order.
   std::pair<std::uint32_t, std::uint32_t> trained_; ///< The round, and the attempt at it.
   bool may_have_gap_ = false; ///< In its model, where a write failed and later ones did not.
 };

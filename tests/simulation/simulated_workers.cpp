@@ -117,7 +117,8 @@ void simulated_workers::start_next(worker_id id) {
         commit(id, wire::actor_up{life, life.number % 2 == 0 ? 0 : 1'000'000'000});
       });
     }
-    if (const auto& words = next.second.arguments; words.starts_with("yield") || words.starts_with("read")) {
+    if (const auto& words = next.second.arguments;
+        words.starts_with("yield") || words.starts_with("read")) {
       process.running = &work_.generators.shared;
       process.lease = next.first;
       host_.later(time_.up_to(1ms), [this, id, task = next.second] { yield(id, task, {}); });
@@ -162,7 +163,8 @@ void simulated_workers::start_member(worker_id id, const wire::tunnel& answer) {
   // Like many real ones, these members make no checkpoint when they are asked for one.
   // Nor does a generator read what it is told of its items.
   std::erase_if(inner, [](const auto& x) {
-    return std::holds_alternative<wire::checkpoint_call>(x) || std::holds_alternative<wire::finished>(x);
+    return std::holds_alternative<wire::checkpoint_call>(x) ||
+           std::holds_alternative<wire::finished>(x);
   });
   if (inner.empty())
     return;
@@ -180,7 +182,8 @@ void simulated_workers::start_member(worker_id id, const wire::tunnel& answer) {
 }
 
 /// Does the next step of a task of the generators' workload.
-void simulated_workers::yield(worker_id id, const wire::assignment& task, std::vector<task_id> yielded) {
+void simulated_workers::yield(worker_id id, const wire::assignment& task,
+                              std::vector<task_id> yielded) {
   const auto found = workers_.find(id);
   if (found == workers_.end() || found->second.dead)
     return;
@@ -196,7 +199,8 @@ void simulated_workers::yield(worker_id id, const wire::assignment& task, std::v
     commit(id, wire::tunnel{.client = client, .batch = wire::client_to_scheduler.encoded(message)});
   };
   if (yielded.size() == generator_workload::items) {
-    commit(id, wire::done{.ticket = task.ticket, .outcome = {.value = "end", .references = yielded}});
+    commit(id,
+           wire::done{.ticket = task.ticket, .outcome = {.value = "end", .references = yielded}});
     return tell(wire::release{yielded});
   }
   const task_id item{process.client, ++process.last_id};
@@ -205,10 +209,14 @@ void simulated_workers::yield(worker_id id, const wire::assignment& task, std::v
   process.after_item = [=, this] {
     const wire::outcome stored{.stored_bytes = sizeof(large_value)};
     if (task.item > 0) // It is here to make that one again.
-      return commit(id, wire::done{.ticket = task.ticket, .outcome = stored, .reservation = item.number});
+      return commit(
+          id, wire::done{.ticket = task.ticket, .outcome = stored, .reservation = item.number});
     commit(id, wire::keep{item.number, item});
-    tell(wire::put{.id = item, .outcome = stored, .holder = host_.id(),
-                   .made_by = task.id, .item = yielded.size()});
+    tell(wire::put{.id = item,
+                   .outcome = stored,
+                   .holder = host_.id(),
+                   .made_by = task.id,
+                   .item = yielded.size()});
     yield(id, task, yielded);
   };
   commit(id, wire::reserve{item.number, sizeof(large_value)});

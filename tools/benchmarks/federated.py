@@ -31,11 +31,11 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import federated_kinds
 import numpy as np
 
 from roost import fl
 
-import federated_kinds
 import flower_peer
 from flower_peer import model_of, peak_bytes, start
 
@@ -198,7 +198,11 @@ def measure(workload: str, options: argparse.Namespace) -> Iterator[dict[str, An
             yield memory_row(4, run, elements, peak / 2**20 or None)
     elif workload == "secure":
         ours = steady(federated_kinds.secure_rounds(10**6, 5, options.rounds))
-        theirs = None if options.no_flower else steady(flower_peer.run(10**6, 5, options.rounds, secure=True)[0])
+        theirs = (
+            None
+            if options.no_flower
+            else steady(flower_peer.run(10**6, 5, options.rounds, secure=True)[0])
+        )
         yield row("secure round, seconds", ours, theirs, (theirs or 0) / ours, ">= 5 x")
     elif workload == "buffered":
         plain, ours = (federated_kinds.time_to_accuracy(0.85, size) for size in (None, 3))

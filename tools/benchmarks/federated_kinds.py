@@ -37,10 +37,18 @@ def flower_app_on_roost(program: Path, elements: int, nodes: int, rounds: int) -
 
 def secure_rounds(elements: int, nodes: int, rounds: int) -> list[float]:
     stamps: list[float] = []
-    app = fl.App(lambda model, _: fl.Update({k: v + np.float32(0.001) for k, v in model.items()}, 100))
+    app = fl.App(
+        lambda model, _: fl.Update({k: v + np.float32(0.001) for k, v in model.items()}, 100)
+    )
     fl.simulate(
-        app, flower_peer.model_of(elements), nodes=nodes, rounds=rounds, workers=nodes,
-        secure_aggregation=True, fraction_evaluate=0, on_round=lambda _: stamps.append(time.monotonic()),
+        app,
+        flower_peer.model_of(elements),
+        nodes=nodes,
+        rounds=rounds,
+        workers=nodes,
+        secure_aggregation=True,
+        fraction_evaluate=0,
+        on_round=lambda _: stamps.append(time.monotonic()),
     )
     return [later - earlier for earlier, later in pairwise(stamps)]
 
@@ -70,8 +78,14 @@ def time_to_accuracy(accuracy: float, buffer_size: int | None) -> float:
     parts = fl.dirichlet_partition(labels[:1400], 5, alpha=1)
     try:
         fl.simulate(
-            fl.App(train), {"w": np.zeros((64, 10))}, partition=parts, workers=5, rounds=1000,
-            buffer_size=buffer_size, evaluate=evaluate, fraction_evaluate=0,
+            fl.App(train),
+            {"w": np.zeros((64, 10))},
+            partition=parts,
+            workers=5,
+            rounds=1000,
+            buffer_size=buffer_size,
+            evaluate=evaluate,
+            fraction_evaluate=0,
         )
     except StopIteration:
         return stamps[-1][0] - stamps[0][0]

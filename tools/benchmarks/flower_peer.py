@@ -108,7 +108,9 @@ def write_app(folder: Path, elements: int, nodes: int, rounds: int, secure: bool
     (folder / "app").mkdir()
     shutil.copy(__file__, folder / "app")
     (folder / "app/pyproject.toml").write_text(
-        PROJECT.format(elements=elements, nodes=nodes, rounds=rounds, report=report, kind="secure_" * secure)
+        PROJECT.format(
+            elements=elements, nodes=nodes, rounds=rounds, report=report, kind="secure_" * secure
+        )
     )
     return report
 
@@ -240,7 +242,9 @@ def _secure_client() -> Any:
     from flwr.clientapp import ClientApp
 
     class Adding(NumPyClient):  # type: ignore[misc]
-        def fit(self, parameters: list[Any], config: Any) -> tuple[list[Any], int, dict[str, float]]:
+        def fit(
+            self, parameters: list[Any], config: Any
+        ) -> tuple[list[Any], int, dict[str, float]]:
             return [each + np.float32(0.001) for each in parameters], 100, {}
 
     return ClientApp(lambda context: Adding().to_client(), [secaggplus_mod])

@@ -27,7 +27,8 @@ def _constant(file: Path, name: str) -> Any:
 def _python_reference() -> str:
     top = " ".join(_constant(PACKAGE / "__init__.py", "_NAMES").values()).split()
     modules = {"roost": sorted(top)} | {
-        f"roost.{each}": _constant(PACKAGE / each / "__init__.py", "__all__") for each in ("tune", "fl")
+        f"roost.{each}": _constant(PACKAGE / each / "__init__.py", "__all__")
+        for each in ("tune", "fl")
     }
     lines = ["# Python reference"]
     for module, names in modules.items():

@@ -16,10 +16,9 @@ from pathlib import Path
 from statistics import median
 
 import psutil
+import work
 
 import roost
-
-import work
 
 #: No fault ever strikes this nanny's own process, so a leak in it has the whole run to show.
 STEADY = "steady"
@@ -63,8 +62,12 @@ class Cluster:
             self.processes[name].send_signal(signal.SIGSTOP)
             time.sleep(chance.uniform(0.1, 2))
             self.processes[name].send_signal(signal.SIGCONT)
-        elif fault == "kill a worker" or name == STEADY or (name == "scheduler" and spare_scheduler):
-            below = psutil.Process(self.processes[chance.choice(NANNIES)].pid).children(recursive=True)
+        elif (
+            fault == "kill a worker" or name == STEADY or (name == "scheduler" and spare_scheduler)
+        ):
+            below = psutil.Process(self.processes[chance.choice(NANNIES)].pid).children(
+                recursive=True
+            )
             with suppress(psutil.NoSuchProcess, IndexError):
                 chance.choice(below).kill()
             return "kill a worker"
@@ -77,7 +80,10 @@ class Cluster:
 
     def measure(self) -> dict[str, float]:
         figures: dict[str, float] = {"folder files": sum(1 for _ in self.folder.rglob("*"))}
-        for name, pid in [("client", os.getpid()), *((x, self.processes[x].pid) for x in ("scheduler", STEADY))]:
+        for name, pid in [
+            ("client", os.getpid()),
+            *((x, self.processes[x].pid) for x in ("scheduler", STEADY)),
+        ]:
             process = psutil.Process(pid)
             memory = process.memory_info()
             figures[f"{name} MiB"] = round((memory.rss - memory.shared) / 2**20, 1)
@@ -119,7 +125,9 @@ def growth_in(samples: list[dict[str, float]]) -> list[str]:
     third = len(samples) // 3
     grown = []
     for name in samples[0]:
-        early, late = (median(x[name] for x in part) for part in (samples[:third], samples[-third:]))
+        early, late = (
+            median(x[name] for x in part) for part in (samples[:third], samples[-third:])
+        )
         print(f"{name:24}{early:8.1f} at first{late:8.1f} at last")
         if late > 1.1 * early + SLACK[name.split()[-1]]:
             grown.append(name)
@@ -161,7 +169,9 @@ def main() -> None:
             grown = soak(cluster, 60 * options.minutes, random.Random(options.seed))
         except BaseException:
             for log in Path(folder).glob("*.log"):
-                print(f"{log.name}:", *log.read_text().splitlines()[-15:], sep="\n", file=sys.stderr)
+                print(
+                    f"{log.name}:", *log.read_text().splitlines()[-15:], sep="\n", file=sys.stderr
+                )
             raise
         finally:
             cluster.close()

@@ -96,5 +96,12 @@ def culprits(client: roost.Client, n: int) -> None:
 
 
 KINDS: list[Callable[[roost.Client, int], None]] = [
-    small_tasks, large_objects, shuffle, generator, nested_under_a_lock, actor, gang, culprits,
+    small_tasks,
+    large_objects,
+    shuffle,
+    generator,
+    nested_under_a_lock,
+    actor,
+    gang,
+    culprits,
 ]

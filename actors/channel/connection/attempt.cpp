@@ -9,9 +9,11 @@
 namespace roost::channel {
 
 attempt::attempt(event_loop& loop, const os::endpoint& to, tls_keys keys,
-                 std::chrono::nanoseconds timeout, owner& parent, std::optional<proxy_tunnel> tunnel)
+                 std::chrono::nanoseconds timeout, owner& parent,
+                 std::optional<proxy_tunnel> tunnel)
     : loop_{loop}, owner_{parent}, address_{os::join_address(to.numeric())}, keys_{std::move(keys)},
-      tunnel_{std::move(tunnel)}, timeout_{timeout}, deadline_{loop.now() + timeout}, socket_{os::start_connect(to)} {
+      tunnel_{std::move(tunnel)}, timeout_{timeout}, deadline_{loop.now() + timeout},
+      socket_{os::start_connect(to)} {
   loop_.watch(socket_.get(), readiness::writable, [this] { connected(); });
 }
 

@@ -30,7 +30,7 @@ constexpr nanoseconds warn_after = 10s;
 bool same(const route& a, const route& b) {
   return a.addresses == b.addresses && a.key == b.key && a.key_name == b.key_name &&
          a.expected == b.expected && a.proxy == b.proxy &&
- a.proxy_credentials == b.proxy_credentials;
+         a.proxy_credentials == b.proxy_credentials;
 }
 
 } // namespace

@@ -13,7 +13,8 @@ namespace {
 
 std::string either_variable(const char* name, const char* other) {
   for (const auto* each : {name, other})
-    if (const char* value = std::getenv(each); value != nullptr && *value != '\0') // NOLINT(concurrency-mt-unsafe)
+    if (const char* value = std::getenv(each);
+        value != nullptr && *value != '\0') // NOLINT(concurrency-mt-unsafe)
       return value;
   return {};
 }
@@ -78,8 +79,9 @@ route node_route::find() const {
   route made{.addresses = found.addresses, .key = found.key, .key_name = found.key_name};
   if (found.node_key.empty() != key_file_.empty())
     refuse("{} was made {}", invitation_.string(),
-           key_file_.empty() ? "for the node's own key; name the file of the private key, as with --key"
-                             : "without the node's public key; have it invited with that");
+           key_file_.empty()
+               ? "for the node's own key; name the file of the private key, as with --key"
+               : "without the node's public key; have it invited with that");
   if (!key_file_.empty()) {
     const auto own = read_private_key(key_file_);
     if (channel::fingerprint(*own) != found.node_key)

@@ -4,9 +4,9 @@
 #include "actors/base/overloaded.hpp"
 #include "actors/channel/session/reasons.hpp"
 #include "actors/federation/access/key_reader.hpp"
-#include "actors/federation/rounds/round_protocol.hpp"
 #include "actors/federation/link/round_tracker.hpp"
 #include "actors/federation/link/status_writer.hpp"
+#include "actors/federation/rounds/round_protocol.hpp"
 #include "actors/federation/storage/inflow.hpp"
 #include "actors/federation/storage/outflow.hpp"
 #include "actors/os/process.hpp"
@@ -30,14 +30,15 @@ constexpr auto reminder_interval = 60s;
 constexpr nanoseconds farewell_max = 10s;
 
 /// Joins the channels to the tracker of the open phase. It never touches the disk: the aggregator
-/// runs the calls of the round protocol, and the disk writer has the uploads, the keys and the status.
+/// runs the calls of the round protocol, and the disk writer has the uploads, the keys and the
+/// status.
 ///
 ///     starting --> gathering --> busy --> open --> closing --> busy
 ///                                 '--> leaving
 class link_role final : public role {
 public:
-  link_role(round_protocol& protocol, int stop, listening_callback listening, const transfer_limits& limits,
-            error& failure)
+  link_role(round_protocol& protocol, int stop, listening_callback listening,
+            const transfer_limits& limits, error& failure)
       : protocol_{protocol}, options_{protocol.options()}, folder_{protocol.folder()}, stop_{stop},
         listening_{std::move(listening)}, limits_{limits}, failure_{failure} {}
 
@@ -99,13 +100,14 @@ public:
     std::visit(
         overloaded{[&](const wire::fl_need& need) {
                      if (models_.contains(need.hash) && need.hash == task_of(node).model_hash)
-                       nodes_.at(node).download.start(models_.at(need.hash), need.hash, need.offset);
+                       nodes_.at(node).download.start(models_.at(need.hash), need.hash,
+                                                      need.offset);
                    },
                    [&](const wire::fl_credit& credit) { nodes_.at(node).download.on(credit); },
                    [&](const wire::fl_chunk& chunk) {
                      if (open && tracker_->admit(node, chunk, payload.size()))
-                       uploads_.at(node).write(folder_.upload(task_of(node), node, chunk.hash), chunk,
-                                               payload, end_on_failure());
+                       uploads_.at(node).write(folder_.upload(task_of(node), node, chunk.hash),
+                                               chunk, payload, end_on_failure());
                    },
                    [&](const auto& other) {
                      if constexpr (requires { tracker_->on(node, other); })
@@ -190,14 +192,15 @@ private:
 
   /// Whether nodes work and upload across the end of a phase.
   [[nodiscard]] bool works_on() const {
-    return tracker_ && (tracker_->plan().closes != closing::when_all_have_answered ||
-                        options_.buffer_size > 0);
+    return tracker_ &&
+           (tracker_->plan().closes != closing::when_all_have_answered || options_.buffer_size > 0);
   }
 
   void note_connection(const std::string& node, bool is_connected) {
     protocol_.note_connection(node, is_connected);
     disk_->push(
-        [this, is_connected, fields = settings{{"node", node}, {"key_name", nodes_.at(node).key_name}}] {
+        [this, is_connected,
+         fields = settings{{"node", node}, {"key_name", nodes_.at(node).key_name}}] {
           protocol_.audit().write(is_connected ? "connected" : "disconnected", fields);
         },
         end_on_failure());
@@ -288,7 +291,9 @@ private:
       std::visit(overloaded{[&](const round_tracker::tell& it) { tell(it.node, it.message); },
                             [&](const round_tracker::discard& it) { discard(it.node); },
                             [&](const round_tracker::commit& it) {
-                              disk_->after_writes([this, it, key = nodes_.at(it.node).key_name] { commit(it, key); });
+                              disk_->after_writes([this, it, key = nodes_.at(it.node).key_name] {
+                                commit(it, key);
+                              });
                             }},
                  effect);
   }
@@ -311,7 +316,9 @@ private:
     const auto intact = std::make_shared<bool>();
     host_->offload(
         helper::aggregator,
-        [this, what, key_name, intact] { *intact = protocol_.commit(what.node, {what.outcome, key_name}); },
+        [this, what, key_name, intact] {
+          *intact = protocol_.commit(what.node, {what.outcome, key_name});
+        },
         [this, node = what.node, task = what.outcome.task, intact](const error& thrown) {
           if (task != task_of(node) || stage_ == stage::leaving)
             return;
@@ -498,8 +505,9 @@ bool in_link_callback() {
   return calls_back;
 }
 
-std::unique_ptr<role> make_link_role(round_protocol& protocol, int stop, listening_callback listening,
-                                     const transfer_limits& limits, error& failure) {
+std::unique_ptr<role> make_link_role(round_protocol& protocol, int stop,
+                                     listening_callback listening, const transfer_limits& limits,
+                                     error& failure) {
   return std::make_unique<link_role>(protocol, stop, std::move(listening), limits, failure);
 }
 
@@ -507,7 +515,8 @@ void serve_link(round_protocol& protocol, int stop, const listening_callback& li
   error failure;
   link_role logic{protocol, stop, listening, {}, failure};
   const broker_options broker{.self = {.kind = peer_kind::link, .id = os::random_number() | 1},
-                              .liveness = std::chrono::ceil<nanoseconds>(protocol.options().liveness)};
+                              .liveness =
+                                  std::chrono::ceil<nanoseconds>(protocol.options().liveness)};
   if (const auto thrown = channel::thrown_by([&] { run_broker(logic, broker); }))
     logic.note_crash(thrown);
   if (failure)

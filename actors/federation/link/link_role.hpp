@@ -15,8 +15,9 @@ class round_protocol;
 using listening_callback = std::function<void(const std::vector<std::string>&)>;
 
 /// The role that `serve_link` runs, for any hub. It sets `failure` before it quits.
-std::unique_ptr<role> make_link_role(round_protocol& protocol, int stop, listening_callback listening,
-                                     const transfer_limits& limits, error& failure);
+std::unique_ptr<role> make_link_role(round_protocol& protocol, int stop,
+                                     listening_callback listening, const transfer_limits& limits,
+                                     error& failure);
 
 /// Runs a link on this thread until its run is complete. Throws roost::error: `cancelled` once the
 /// descriptor `stop` is readable.

@@ -69,8 +69,9 @@ void round_tracker::note_time(time_point now) {
 }
 
 std::size_t round_tracker::count(stage at) const {
-  return static_cast<std::size_t>(std::ranges::count_if(
-      members_, [&](const auto& each) { return each.second.is_on_roster && each.second.at == at; }));
+  return static_cast<std::size_t>(std::ranges::count_if(members_, [&](const auto& each) {
+    return each.second.is_on_roster && each.second.at == at;
+  }));
 }
 
 /// Whether waiting can no longer make the difference between a quorum and none. An evaluation
@@ -78,9 +79,13 @@ std::size_t round_tracker::count(stage at) const {
 bool round_tracker::is_decided() const {
   return count(stage::done) >= plan_.quorum ||
          plan_.roster.size() - count(stage::failed) < plan_.quorum ||
-         (plan_.work.task.evaluate && std::ranges::none_of(members_, [](const auto& each) {
-            return each.second.is_on_roster && each.second.connected && each.second.at < stage::done;
-          }));
+         (plan_.work.task.evaluate && std::ranges::none_of(
+                                          members_,
+                                          [](const auto& each) {
+                                            return each.second.is_on_roster &&
+                                                   each.second.connected &&
+                                                   each.second.at < stage::done;
+                                          }));
 }
 
 std::optional<time_point> round_tracker::deadline() const {
@@ -148,7 +153,9 @@ void round_tracker::on(const std::string& node, const wire::fl_holding& holding)
 }
 
 std::string round_tracker::fault_in(const wire::fl_outcome& outcome) const {
-  if (auto fault = report_fault(outcome.num_examples, from_wire(outcome.metrics), texts_in(outcome.metrics)); !fault.empty())
+  if (auto fault =
+          report_fault(outcome.num_examples, from_wire(outcome.metrics), texts_in(outcome.metrics));
+      !fault.empty())
     return fault;
   if (!std::isfinite(outcome.clip_vote))
     return "its vote on the clip is NaN or infinite";
@@ -174,7 +181,7 @@ void round_tracker::on(const std::string& node, const wire::fl_offer& offer) {
   who->outcome = {.task = outcome.task,
                   .num_examples = outcome.num_examples,
                   .metrics = to_wire(from_wire(outcome.metrics), texts_in(outcome.metrics)),
-  .clip_vote = outcome.clip_vote};
+                  .clip_vote = outcome.clip_vote};
   if (outcome.task.step != wire::fl_step::work)
     who->outcome.peers = outcome.peers;
   if (!has_update(outcome.task))
@@ -303,8 +310,12 @@ std::vector<node_result> round_tracker::results() const {
   std::vector<node_result> all;
   for (const auto& [node, who] : members_)
     if (who.is_on_roster && who.at == stage::done)
-      all.push_back({.node = node, .num_examples = who.outcome.num_examples, .metrics = from_wire(who.outcome.metrics),
-                     .update_bytes = who.outcome.update_bytes, .texts = texts_in(who.outcome.metrics), .duration = who.took.value_or(seconds{0})});
+      all.push_back({.node = node,
+                     .num_examples = who.outcome.num_examples,
+                     .metrics = from_wire(who.outcome.metrics),
+                     .update_bytes = who.outcome.update_bytes,
+                     .texts = texts_in(who.outcome.metrics),
+                     .duration = who.took.value_or(seconds{0})});
     else if (who.is_on_roster)
       all.push_back({.node = node, .absence = absence(who), .failure = who.outcome.failure});
   return all;
@@ -319,7 +330,8 @@ node_progress round_tracker::progress(const std::string& node) const {
   const auto& who = found->second;
   node_progress made{node, who.connected, names.at(static_cast<std::size_t>(who.at))};
   if (who.at == stage::downloading)
-    std::tie(made.bytes, made.bytes_total) = std::pair{who.model_bytes, plan_.work_of(node).model_bytes};
+    std::tie(made.bytes, made.bytes_total) =
+        std::pair{who.model_bytes, plan_.work_of(node).model_bytes};
   else if (who.at == stage::uploading)
     std::tie(made.bytes, made.bytes_total) = std::pair{who.arrived.bytes, who.outcome.update_bytes};
   return made;

@@ -3,16 +3,16 @@
 #include "actors/base/log.hpp"
 #include "actors/base/overloaded.hpp"
 #include "actors/channel/session/reasons.hpp"
-#include "actors/federation/conversions.hpp"
 #include "actors/federation/access/node_route.hpp"
+#include "actors/federation/conversions.hpp"
 #include "actors/federation/node/consent.hpp"
-#include "actors/federation/storage/audit_log.hpp"
-#include "actors/federation/tasks.hpp"
 #include "actors/federation/node/disclosure.hpp"
 #include "actors/federation/node/node_core.hpp"
 #include "actors/federation/node/node_folder.hpp"
+#include "actors/federation/storage/audit_log.hpp"
 #include "actors/federation/storage/inflow.hpp"
 #include "actors/federation/storage/outflow.hpp"
+#include "actors/federation/tasks.hpp"
 #include "actors/os/process.hpp"
 
 namespace roost::fl {
@@ -35,7 +35,8 @@ public:
             error& failure)
       : options_{options}, route_{options.invitation, options.key, options.proxy},
         name_{std::move(name)}, stop_{stop}, limits_{limits}, failure_{failure},
-        folder_{options.directory}, audit_{folder_.root()}, held_{folder_.read_held()}, update_{folder_.open_update(held_)},
+        folder_{options.directory}, audit_{folder_.root()}, held_{folder_.read_held()},
+        update_{folder_.open_update(held_)},
         disclosure_{name_, folder_.root(), options.share_errors,
                     [this](auto work) { download_->run(std::move(work), end_on_failure()); }},
         // If the update's file is gone, the link has no more use for the outcome.
@@ -44,8 +45,10 @@ public:
     const auto& wanted = options.require;
     check(wanted);
     folder_.keep_only(held_);
-    settings chosen{{"node", name_}, {"addresses", route_.find().addresses},
-                    {"proxy", route_.find().proxy}, {"share_errors", options.share_errors},
+    settings chosen{{"node", name_},
+                    {"addresses", route_.find().addresses},
+                    {"proxy", route_.find().proxy},
+                    {"share_errors", options.share_errors},
                     {"require_privacy", wanted.privacy},
                     {"require_secure_aggregation", wanted.secure_aggregation}};
     if (wanted.max_epsilon)
@@ -136,10 +139,10 @@ private:
   void obey(const wire::fl_order& order) {
     if (refusal_)
       return end(refusal_);
-    const auto objection = order.duty == wire::fl_duty::work && order.work.task != held_.outcome.task
-                               ? objection_to(order.work, options_.require,
-                                              held_.precision + precision_of(order.work))
-                               : "";
+    const auto objection =
+        order.duty == wire::fl_duty::work && order.work.task != held_.outcome.task
+            ? objection_to(order.work, options_.require, held_.precision + precision_of(order.work))
+            : "";
     if (objection.empty())
       return core_.on(order);
     refusal_ = access_denied{{}, fmt::format("node {} refuses this run: {}", name_, objection)};
@@ -176,7 +179,8 @@ private:
 
   /// An offer is the only message of a node's that can hold an error.
   void carry_out(const node_core::tell& what) {
-    if (const auto* offer = std::get_if<wire::fl_offer>(&what.message); offer && offer->outcome.failure) {
+    if (const auto* offer = std::get_if<wire::fl_offer>(&what.message);
+        offer && offer->outcome.failure) {
       const auto& full = offer->outcome;
       return send_failure({full.task, disclosure_.for_link(full.task, full.failure)});
     }
@@ -232,8 +236,8 @@ private:
                                     .stem =
                                         fmt::format("{}-{:x}", task.round, os::random_number())};
     if (task.step == wire::fl_step::work)
-      log::info("node", "node.{} name={} round={}", task.evaluate ? "evaluating" : "training", name_,
-              task.round);
+      log::info("node", "node.{} name={} round={}", task.evaluate ? "evaluating" : "training",
+                name_, task.round);
     cancel_ = {};
     const auto after = std::make_shared<wire::fl_held>();
     const auto update = std::make_shared<std::shared_ptr<const mapped_file>>();

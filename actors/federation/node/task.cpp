@@ -2,10 +2,10 @@
 
 #include "actors/federation/checks.hpp"
 #include "actors/federation/conversions.hpp"
+#include "actors/federation/privacy/secure_node.hpp"
 #include "actors/federation/records/documents.hpp"
 #include "actors/federation/storage/deltas.hpp"
 #include "actors/federation/storage/safetensors.hpp"
-#include "actors/federation/privacy/secure_node.hpp"
 #include "actors/federation/strategies/scaffold.hpp"
 
 namespace roost::fl {
@@ -124,8 +124,13 @@ std::string perform(const app_functions& app, const std::string& encoded_input) 
   auto after = carried_over(input);
   if (input.work.secure && !task.evaluate)
     receive_shares(input.node, input.work, after.secrets);
-  context facts{input.node, task.round, from_wire(input.work.config), from_wire(input.parameters),
-                std::move(input.examples), state, correction};
+  context facts{input.node,
+                task.round,
+                from_wire(input.work.config),
+                from_wire(input.parameters),
+                std::move(input.examples),
+                state,
+                correction};
   const auto made = call(app, task.evaluate, sent.model, facts);
 
   // The link checks too. But quantising would hide a NaN, and a bad update is not worth sending.
@@ -162,7 +167,11 @@ app_functions app_in_folder(const std::string& folder, const std::function<void(
                 if (!on_disk([&] { return std::filesystem::exists(file); }))
                   refuse("the command wrote no {} into the folder that is its last argument",
                          update_file);
-                return update{load(file), report.num_examples, std::move(report.metrics), {}, std::move(report.texts)};
+                return update{load(file),
+                              report.num_examples,
+                              std::move(report.metrics),
+                              {},
+                              std::move(report.texts)};
               },
           .evaluate = [=](const tensors& model,
                           context& facts) { return ask(folder, run, true, model, facts); }};
@@ -181,7 +190,8 @@ void answer_in_folder(const app_functions& app, const std::string& folder) {
   if (!evaluate)
     write_tensors(in(update_file), made.model);
   write_tensors(in(state_file), facts.state);
-  write_durably(in(result_file), to_document(evaluation{made.num_examples, made.metrics, made.texts}));
+  write_durably(in(result_file),
+                to_document(evaluation{made.num_examples, made.metrics, made.texts}));
 }
 
 } // namespace roost::fl

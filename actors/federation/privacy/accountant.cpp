@@ -66,10 +66,10 @@ void check_noise(double noise_multiplier, double delta) {
 renyi_curve gaussian_curve(double noise_multiplier, double sampling_rate) {
   renyi_curve curve;
   for (const auto order : orders())
-    curve.push_back(
-        sampling_rate >= 1
-            ? order / (2 * noise_multiplier * noise_multiplier)
-            : std::max(0.0, log_moment(order, noise_multiplier, sampling_rate)) / (order - 1));
+    curve.push_back(sampling_rate >= 1
+                        ? order / (2 * noise_multiplier * noise_multiplier)
+                        : std::max(0.0, log_moment(order, noise_multiplier, sampling_rate)) /
+                              (order - 1));
   return curve;
 }
 
@@ -86,8 +86,8 @@ double epsilon_of(const renyi_curve& total, double delta) {
     // So small a divergence keeps the total variation under delta.
     if (delta * delta + std::expm1(-total[i]) > 0)
       return 0;
-    least = std::min(least,
-                     total[i] + std::log1p(-1 / order) - std::log(delta * order) / (order - 1));
+    least =
+        std::min(least, total[i] + std::log1p(-1 / order) - std::log(delta * order) / (order - 1));
   }
   return std::max(0.0, least);
 }

@@ -51,7 +51,8 @@ cipher_pointer start_cipher(const EVP_CIPHER* kind, const std::string& key, bool
   constexpr std::array<unsigned char, 16> nonce{}; // No key is used twice.
   cipher_pointer cipher{EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free};
   require(cipher && key.size() == secret_bytes &&
-              EVP_CipherInit_ex(cipher.get(), kind, nullptr, in(key), nonce.data(), encrypt ? 1 : 0) == 1,
+              EVP_CipherInit_ex(cipher.get(), kind, nullptr, in(key), nonce.data(),
+                                encrypt ? 1 : 0) == 1,
           "start a cipher");
   return cipher;
 }
@@ -144,7 +145,8 @@ std::string seal(const std::string& key, const std::string& plain) {
   std::string tag(seal_overhead_bytes, '\0');
   int count = 0;
   require(EVP_CipherFinal_ex(cipher.get(), out(tag), &count) == 1 &&
-              EVP_CIPHER_CTX_ctrl(cipher.get(), EVP_CTRL_GCM_GET_TAG, seal_overhead_bytes, tag.data()) == 1,
+              EVP_CIPHER_CTX_ctrl(cipher.get(), EVP_CTRL_GCM_GET_TAG, seal_overhead_bytes,
+                                  tag.data()) == 1,
           "seal a share");
   return sealed + tag;
 }
@@ -157,7 +159,8 @@ std::optional<std::string> unseal(const std::string& key, const std::string& sea
   const auto cipher = start_cipher(EVP_aes_256_gcm(), key, false);
   run_cipher(cipher, plain);
   int count = 0;
-  if (EVP_CIPHER_CTX_ctrl(cipher.get(), EVP_CTRL_GCM_SET_TAG, seal_overhead_bytes, tag.data()) != 1 ||
+  if (EVP_CIPHER_CTX_ctrl(cipher.get(), EVP_CTRL_GCM_SET_TAG, seal_overhead_bytes, tag.data()) !=
+          1 ||
       EVP_CipherFinal_ex(cipher.get(), out(tag), &count) != 1)
     return std::nullopt;
   return plain;

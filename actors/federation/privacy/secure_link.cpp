@@ -64,8 +64,8 @@ std::string secure_round::fault_in(const std::string& node,
                ? ""
                : "its public keys cannot be used";
   const auto place = std::ranges::find(ring_, node, [](auto& each) { return each.keys.node; });
-  const auto bytes = record_.step == shares ? 2 * (secret_bytes + 1) + seal_overhead_bytes
-                                            : secret_bytes + 1;
+  const auto bytes =
+      record_.step == shares ? 2 * (secret_bytes + 1) + seal_overhead_bytes : secret_bytes + 1;
   std::size_t expected = 0;
   for (const auto* peer : group_of(static_cast<std::size_t>(place - ring_.begin()))) {
     if (record_.step == shares ? peer->keys.node == node : peer->shares.empty())
@@ -94,7 +94,9 @@ void secure_round::advance(const answers& given) {
           member.in_sum = true;
       }
   }
-  record_.step = record_.step == keys ? shares : record_.step == shares ? work : wire::fl_step::unmask;
+  record_.step = record_.step == keys     ? shares
+                 : record_.step == shares ? work
+                                          : wire::fl_step::unmask;
 }
 
 std::size_t secure_round::unmask(const answers& given, std::span<std::uint64_t> sum) const {

@@ -87,10 +87,12 @@ peer_list reveal_shares(const std::string& node, const wire::fl_work& work,
 
 } // namespace
 
-peer_list answer_step(const std::string& node, const wire::fl_work& work, wire::fl_secrets& secrets) {
+peer_list answer_step(const std::string& node, const wire::fl_work& work,
+                      wire::fl_secrets& secrets) {
   if (work.task.step == wire::fl_step::keys)
     return make_keys(node, work.task, secrets);
-  return (work.task.step == wire::fl_step::shares ? make_shares : reveal_shares)(node, work, secrets);
+  return (work.task.step == wire::fl_step::shares ? make_shares : reveal_shares)(node, work,
+                                                                                 secrets);
 }
 
 void receive_shares(const std::string& node, const wire::fl_work& work, wire::fl_secrets& secrets) {

@@ -136,38 +136,43 @@ phase_result phase_in(const json& object) {
   phase_result phase{.metrics = metrics_in(object, "metrics"),
                      .duration = seconds{field<double>(object, "seconds")}};
   for (const auto& each : member(object, "nodes"))
-    phase.nodes.push_back({field<std::string>(each, "node"),
-                           field<std::int64_t>(each, "num_examples"), metrics_in(each, "metrics"),
-                           field<std::uint64_t>(each, "update_bytes"),
-                           field<std::string>(each, "absence"), error_in(each), texts_in(each),
- seconds{field_or(each, "seconds", 0.0)}, field_or<std::uint32_t>(each, "staleness", 0)});
+    phase.nodes.push_back(
+        {field<std::string>(each, "node"), field<std::int64_t>(each, "num_examples"),
+         metrics_in(each, "metrics"), field<std::uint64_t>(each, "update_bytes"),
+         field<std::string>(each, "absence"), error_in(each), texts_in(each),
+         seconds{field_or(each, "seconds", 0.0)}, field_or<std::uint32_t>(each, "staleness", 0)});
   return phase;
 }
 
 json round_object(const round_result& result) {
   json object{{"version", format_version},
-          {"round", result.round},
-          {"model_hash", result.model_hash},
-          {"training", phase_object(result.training)},
-          {"evaluation", phase_object(result.evaluation)},
-          {"central", result.central},
-          {"complete", result.complete},
-          {"strategy", result.strategy},
-          {"config", json_of(result.config)},
-          {"secure_aggregation", result.secure_aggregation}};
+              {"round", result.round},
+              {"model_hash", result.model_hash},
+              {"training", phase_object(result.training)},
+              {"evaluation", phase_object(result.evaluation)},
+              {"central", result.central},
+              {"complete", result.complete},
+              {"strategy", result.strategy},
+              {"config", json_of(result.config)},
+              {"secure_aggregation", result.secure_aggregation}};
   if (const auto& spent = result.privacy)
-    object.update({{"epsilon", spent->epsilon}, {"delta", spent->delta}, {"clip", spent->clip}, {"next_clip", spent->next_clip}});
+    object.update({{"epsilon", spent->epsilon},
+                   {"delta", spent->delta},
+                   {"clip", spent->clip},
+                   {"next_clip", spent->next_clip}});
   return object;
 }
 
 } // namespace
 
 std::string to_document(const invitation& what) {
-  json document{{"version", format_version}, {"addresses", what.addresses}, {"key_name", what.key_name}};
+  json document{
+      {"version", format_version}, {"addresses", what.addresses}, {"key_name", what.key_name}};
   if (what.node_key.empty())
     document["key"] = to_hex(what.key);
   else
-    document.update({{"link_fingerprint", to_hex(what.key)}, {"node_fingerprint", to_hex(what.node_key)}});
+    document.update(
+        {{"link_fingerprint", to_hex(what.key)}, {"node_fingerprint", to_hex(what.node_key)}});
   return printed(document, 2) + '\n';
 }
 
@@ -186,13 +191,18 @@ std::string to_json(const round_result& result) {
 
 round_result parse_round(const std::string& text, const path& file) {
   const auto document = versioned(text, file);
-  round_result result{field<std::uint32_t>(document, "round"), field<std::string>(document, "model_hash"),
-          phase_in(member(document, "training")),  phase_in(member(document, "evaluation")),
-          metrics_in(document, "central"),         field<bool>(document, "complete"),
-  field_or<std::string>(document, "strategy", ""), settings_in(field_or(document, "config", json::object()))};
+  round_result result{field<std::uint32_t>(document, "round"),
+                      field<std::string>(document, "model_hash"),
+                      phase_in(member(document, "training")),
+                      phase_in(member(document, "evaluation")),
+                      metrics_in(document, "central"),
+                      field<bool>(document, "complete"),
+                      field_or<std::string>(document, "strategy", ""),
+                      settings_in(field_or(document, "config", json::object()))};
   result.secure_aggregation = field_or(document, "secure_aggregation", false);
   if (document.contains("epsilon"))
-    result.privacy = {field<double>(document, "epsilon"), field<double>(document, "delta"), field<double>(document, "clip"), field<double>(document, "next_clip")};
+    result.privacy = {field<double>(document, "epsilon"), field<double>(document, "delta"),
+                      field<double>(document, "clip"), field<double>(document, "next_clip")};
   return result;
 }
 
@@ -249,7 +259,9 @@ std::pair<bool, context> parse_task(const std::string& text, const path& file) {
 }
 
 std::string to_document(const evaluation& report) {
-  return printed({{"num_examples", report.num_examples}, {"metrics", metrics_object(report.metrics, report.texts)}}) + '\n';
+  return printed({{"num_examples", report.num_examples},
+                  {"metrics", metrics_object(report.metrics, report.texts)}}) +
+         '\n';
 }
 
 evaluation parse_report(const std::string& text) {

@@ -40,13 +40,15 @@ channel::key_pointer usable(EVP_PKEY* found, const path& file) {
 channel::key_pointer read_public_key(const path& file) {
   if (contents_of(file).value_or("").find("PRIVATE KEY") != std::string::npos)
     refuse("{} holds a private key, which should never leave its node; give the public key or the "
-           "certificate", file.string());
+           "certificate",
+           file.string());
   const std::unique_ptr<X509, decltype(&X509_free)> certificate{read_pem(file, PEM_read_bio_X509),
                                                                 X509_free};
   if (certificate && (X509_cmp_current_time(X509_get0_notBefore(certificate.get())) >= 0 ||
                       X509_cmp_current_time(X509_get0_notAfter(certificate.get())) <= 0))
     refuse("the certificate in {} has expired, or is not valid yet", file.string());
-  auto* key = certificate ? X509_get_pubkey(certificate.get()) : read_pem(file, PEM_read_bio_PUBKEY);
+  auto* key =
+      certificate ? X509_get_pubkey(certificate.get()) : read_pem(file, PEM_read_bio_PUBKEY);
   if (key == nullptr)
     refuse("{} holds no public key or certificate in PEM form", file.string());
   return usable(key, file);

@@ -1,7 +1,7 @@
 #include "actors/federation/records/keys.hpp"
 
-#include "actors/federation/records/key_files.hpp"
 #include "actors/federation/records/documents.hpp"
+#include "actors/federation/records/key_files.hpp"
 #include "actors/federation/records/link_folder.hpp"
 #include "actors/federation/storage/audit_log.hpp"
 #include "actors/os/network/sockets.hpp"

@@ -88,7 +88,8 @@ path link_folder::strategy_state(std::uint32_t round) const {
   return checkpoint(round).replace_extension(".strategy.safetensors");
 }
 
-void link_folder::tidy(std::uint32_t newest, std::uint32_t checkpoints_kept, const std::set<std::uint32_t>& in_use) const {
+void link_folder::tidy(std::uint32_t newest, std::uint32_t checkpoints_kept,
+                       const std::set<std::uint32_t>& in_use) const {
   on_disk([&] {
     const auto draft = root_ / ".model";
     fs::remove(draft);
@@ -105,7 +106,8 @@ void link_folder::tidy(std::uint32_t newest, std::uint32_t checkpoints_kept, con
     const auto kept = name == strategy_state(round).filename() ? 1 : checkpoints_kept;
     const bool ours =
         name == checkpoint(round).filename() || name == strategy_state(round).filename();
-    return ours && !(in_use.contains(round) && name == checkpoint(round).filename()) && kept > 0 && round < newest && newest - round >= kept;
+    return ours && !(in_use.contains(round) && name == checkpoint(round).filename()) && kept > 0 &&
+           round < newest && newest - round >= kept;
   });
 }
 
@@ -173,7 +175,8 @@ bool link_folder::commit(const std::string& node, const wire::fl_receipt& answer
       update = read_tensors(file);
       if (model != nullptr && update.notes.contains(deltas_note))
         update.contents = expand(*model, update.contents);
-      if (const auto fault = model != nullptr ? tensor_fault(*model, update.contents) : ""; !fault.empty())
+      if (const auto fault = model != nullptr ? tensor_fault(*model, update.contents) : "";
+          !fault.empty())
         refuse("{}", fault);
     } catch (const error& fault) {
       throw fault.is<storage_failed>() ? fault : rejection(node, fault.message());
@@ -187,7 +190,8 @@ bool link_folder::commit(const std::string& node, const wire::fl_receipt& answer
   return true;
 }
 
-wire::fl_outcome link_folder::stored_outcome(const wire::fl_task& task, const std::string& node) const {
+wire::fl_outcome link_folder::stored_outcome(const wire::fl_task& task,
+                                             const std::string& node) const {
   const auto file = upload(task, node, receipt);
   const auto stored = read_record<wire::fl_receipt>(file);
   if (!stored)

@@ -31,7 +31,8 @@ public:
   [[nodiscard]] path checkpoint(std::uint32_t round) const;
   [[nodiscard]] path strategy_state(std::uint32_t round) const;
   /// Points to the newest checkpoint, and removes what the run can no longer go back to.
-  void tidy(std::uint32_t newest, std::uint32_t checkpoints_kept, const std::set<std::uint32_t>& in_use) const;
+  void tidy(std::uint32_t newest, std::uint32_t checkpoints_kept,
+            const std::set<std::uint32_t>& in_use) const;
 
   /// Adds what the inboxes of its tasks hold to the plan, and removes all others but those of
   /// `still_written`.
@@ -40,11 +41,12 @@ public:
   [[nodiscard]] path upload(const wire::fl_task& task, const std::string& node,
                             const std::string& hash) const;
   void discard(const wire::fl_task& task, const std::string& node) const;
-  /// Checks the outcome's update against the model, if one is given, and stores it. False if its bytes are damaged.
-  /// Throws `invalid_request` to reject it.
+  /// Checks the outcome's update against the model, if one is given, and stores it. False if its
+  /// bytes are damaged. Throws `invalid_request` to reject it.
   [[nodiscard]] bool commit(const std::string& node, const wire::fl_receipt& answer,
- const tensors* model) const;
-  [[nodiscard]] wire::fl_outcome stored_outcome(const wire::fl_task& task, const std::string& node) const;
+                            const tensors* model) const;
+  [[nodiscard]] wire::fl_outcome stored_outcome(const wire::fl_task& task,
+                                                const std::string& node) const;
   [[nodiscard]] tensors stored_update(const wire::fl_task& task, const std::string& node) const;
 
 private:

@@ -21,7 +21,8 @@ struct phase_plan {
   std::uint64_t update_bytes_max = 0;
   std::map<std::string, wire::fl_outcome> stored{};
   std::map<std::string, file_identity> partial{}; ///< What has arrived of other updates.
-  /// In place of `work`. A node that has some and is not on the roster works on, and is not awaited.
+  /// In place of `work`. A node that has some and is not on the roster works on, and is not
+  /// awaited.
   std::map<std::string, wire::fl_work> own_work{};
   std::map<std::string, path> models{}; ///< The file of each hash that the work names.
 

@@ -20,7 +20,8 @@ exchange::exchange(link_options options) : round_protocol{std::move(options)} {
   folder_.clear_inboxes();
   make_folder(outbox());
   remove_if(outbox(), [](const auto&) { return true; });
-  audit_.write("started", {{"run", fmt::format("{:016x}", run_.id)}, {"config", to_json(options_.config)}});
+  audit_.write("started",
+               {{"run", fmt::format("{:016x}", run_.id)}, {"config", to_json(options_.config)}});
 }
 
 std::vector<std::uint32_t> exchange::send(const tensors& contents,
@@ -33,10 +34,14 @@ std::vector<std::uint32_t> exchange::send(const tensors& contents,
   for (const auto& [node, config] : to) {
     auto& queue = waiting_[node];
     if (queue.size() == waiting_max)
-      throw error{limit_exceeded{{}, "the messages that wait for node " + node, waiting_max, waiting_max + 1}};
+      throw error{limit_exceeded{
+          {}, "the messages that wait for node " + node, waiting_max, waiting_max + 1}};
     ids.push_back(++last_id_);
-    queue.push_back({{.task = {run_.id, last_id_, false, hash}, .model_bytes = bytes,
-                      .config = to_wire(config), .is_message = true}, file});
+    queue.push_back({{.task = {run_.id, last_id_, false, hash},
+                      .model_bytes = bytes,
+                      .config = to_wire(config),
+                      .is_message = true},
+                     file});
   }
   os::signal_event(wake_.get());
   return ids;
@@ -109,7 +114,8 @@ void exchange::close_phase(std::vector<node_result> nodes) {
     if (!each.absence.empty() && !each.failure)
       continue;
     const auto& task = plan_.work_of(each.node).task;
-    reply made{task.round, each.failure ? tensors{} : folder_.stored_update(task, each.node), each.failure};
+    reply made{task.round, each.failure ? tensors{} : folder_.stored_update(task, each.node),
+               each.failure};
     if (each.failure)
       audit_.write("received", each.node, wire::fl_outcome{task, each.failure});
     const std::lock_guard held{mutex_};

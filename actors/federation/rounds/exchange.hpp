@@ -21,7 +21,8 @@ public:
   /// It uses the options' directory, address and liveness.
   explicit exchange(link_options options);
 
-  /// Sends the same contents to each node, with that node's own settings. Returns the messages' ids.
+  /// Sends the same contents to each node, with that node's own settings. Returns the messages'
+  /// ids.
   std::vector<std::uint32_t> send(const tensors& contents,
                                   const std::vector<std::pair<std::string, settings>>& to);
   /// No reply to it is wanted any more.

@@ -28,7 +28,8 @@ void check_values(const link_options& options) {
     refuse("outlier_factor is {}, and must be over 1, or 0 for none", options.outlier_factor);
   for (const auto& [pattern, rule] : options.metric_rules)
     if (rule != "mean" && rule != "sum" && rule != "min" && rule != "max")
-      refuse("the rule for the metric '{}' is '{}', and must be mean, sum, min or max", pattern, rule);
+      refuse("the rule for the metric '{}' is '{}', and must be mean, sum, min or max", pattern,
+             rule);
   if (const auto fault = tensor_fault(options.model, options.model); !fault.empty())
     refuse("in the initial model, {}", fault);
   if (!separate_controls(options.model).controls.empty())
@@ -48,15 +49,17 @@ void check_combination(const link_options& options) {
   const bool is_secure = options.secure_aggregation;
   const bool is_buffered = options.buffer_size > 0;
   if ((is_secure || (options.privacy && !options.privacy->at_node)) && !method.uses_only_the_mean())
-    refuse("the strategy {} needs each node's update, and {} gives only their mean; choose one such "
-           "as FedAvg, or have your own declare uses_only_the_mean",
-           method.name(), is_secure ? "secure aggregation" : "noise at the link");
+    refuse(
+        "the strategy {} needs each node's update, and {} gives only their mean; choose one such "
+        "as FedAvg, or have your own declare uses_only_the_mean",
+        method.name(), is_secure ? "secure aggregation" : "noise at the link");
   if (method.name() == "Scaffold" && (options.privacy || is_buffered))
     refuse("Scaffold excludes differential privacy and buffered rounds");
   if (is_secure && (is_buffered || options.compression != compression::none))
     refuse("secure aggregation excludes buffered rounds and compression");
   if (is_secure && options.quorum < secure_nodes_min)
-    refuse("secure aggregation needs a quorum of {} or more, not {}", secure_nodes_min, options.quorum);
+    refuse("secure aggregation needs a quorum of {} or more, not {}", secure_nodes_min,
+           options.quorum);
   if (is_buffered && (options.fraction_train < 1 || options.quorum != options.buffer_size))
     refuse("buffered rounds ask all nodes, and their quorum is the buffer's size; leave out "
            "fraction_train and quorum");

@@ -11,7 +11,8 @@ namespace {
 
 /// The lists are kept sorted.
 void include(std::vector<std::string>& list, const std::string& node) {
-  if (const auto place = std::ranges::lower_bound(list, node); place == list.end() || *place != node)
+  if (const auto place = std::ranges::lower_bound(list, node);
+      place == list.end() || *place != node)
     list.insert(place, node);
 }
 
@@ -58,7 +59,8 @@ void draw_secret_sample(wire::fl_open_round& record, const std::vector<std::stri
 }
 
 void choose_roster(phase_plan& plan, const wire::fl_open_round& record,
-                   const std::vector<std::string>& candidates, double fraction, std::uint64_t seed) {
+                   const std::vector<std::string>& candidates, double fraction,
+                   std::uint64_t seed) {
   const auto present = present_among(record, candidates);
   plan.roster = sample(present, fraction, plan.quorum, seed);
   if (fraction == 1 || plan.roster.size() < plan.quorum)

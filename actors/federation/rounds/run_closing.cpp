@@ -6,8 +6,8 @@
 #include "actors/federation/checks.hpp"
 #include "actors/federation/conversions.hpp"
 #include "actors/federation/numbers.hpp"
-#include "actors/federation/records/documents.hpp"
 #include "actors/federation/privacy/secure_link.hpp"
+#include "actors/federation/records/documents.hpp"
 #include "actors/federation/rounds/results.hpp"
 #include "actors/federation/rounds/roster.hpp"
 #include "actors/federation/storage/safetensors.hpp"
@@ -65,8 +65,10 @@ void run_state::close_phase(std::vector<node_result> nodes) {
     if (!each.absence.empty()) {
       log::warn("link", "round {} {} without node {}: {}", task.round,
                 task.evaluate ? "evaluates" : "trains", each.node, each.absence);
-      audit_.write("left out", {{"round", std::int64_t{task.round}}, {"task", name_of(task)},
-                                {"node", each.node}, {"reason", each.absence}});
+      audit_.write("left out", {{"round", std::int64_t{task.round}},
+                                {"task", name_of(task)},
+                                {"node", each.node},
+                                {"reason", each.absence}});
     }
   if (open_.secure && !task.evaluate)
     return close_secure_step(std::move(nodes));
@@ -199,7 +201,8 @@ void run_state::combine(phase_result training, std::vector<update> updates, doub
     // A strategy may have left updates out. A mean of several has no node's name.
     auto counted = counted_in(next.training.nodes);
     std::erase_if(counted, [&](const node_result& each) {
-      return std::ranges::none_of(updates, [&](auto& x) { return x.node.empty() || x.node == each.node; });
+      return std::ranges::none_of(updates,
+                                  [&](auto& x) { return x.node.empty() || x.node == each.node; });
     });
     next.training.metrics = combine_metrics(counted, options_);
     advance_to(std::move(next), model);

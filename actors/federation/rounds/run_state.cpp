@@ -1,11 +1,11 @@
 #include "actors/federation/rounds/run_state.hpp"
 
 #include "actors/base/log.hpp"
-#include "actors/federation/records/keys.hpp"
 #include "actors/federation/checks.hpp"
 #include "actors/federation/conversions.hpp"
 #include "actors/federation/differences.hpp"
 #include "actors/federation/privacy/secure_link.hpp"
+#include "actors/federation/records/keys.hpp"
 #include "actors/federation/rounds/options.hpp"
 #include "actors/federation/rounds/results.hpp"
 #include "actors/federation/rounds/roster.hpp"
@@ -51,14 +51,16 @@ std::uint64_t seed_for(const link_options& options, const wire::fl_task& task) {
 run_state::run_state(link_options options)
     : round_protocol{with_a_model(std::move(options))}, history_{folder_.read_history()},
       ledger_{folder_.root() / "ledger", options_.privacy, history_.size() > 1},
-      open_{read_record<wire::fl_open_round>(folder_.root() / "open-round").value_or(wire::fl_open_round{})},
+      open_{read_record<wire::fl_open_round>(folder_.root() / "open-round")
+                .value_or(wire::fl_open_round{})},
       model_{std::exchange(options_.model, {})} {
   if (const auto& privacy = options_.privacy; privacy && privacy->max_epsilon)
-    if (const auto least = epsilon_after(1, privacy->noise_multiplier, privacy->delta,
-                                         options_.fraction_train);
+    if (const auto least =
+            epsilon_after(1, privacy->noise_multiplier, privacy->delta, options_.fraction_train);
         least > *privacy->max_epsilon)
       refuse("one round alone spends an epsilon of {:.3g}, and max_epsilon is {}; raise it or "
-             "noise_multiplier", least, *privacy->max_epsilon);
+             "noise_multiplier",
+             least, *privacy->max_epsilon);
   if (!history_.empty())
     resume();
   audit_.write("started", summary_of(options_));
@@ -149,7 +151,8 @@ bool run_state::begin_round(const node_set& connected) {
   open_.step = open_.secure ? wire::fl_step::keys : wire::fl_step::work;
   open_.ring.clear();
   open_.so_far.clear();
-  std::erase_if(open_.pending, [&](const auto& each) { return each.work.task.round == open_.round; });
+  std::erase_if(open_.pending,
+                [&](const auto& each) { return each.work.task.round == open_.round; });
   if (options_.buffer_size > 0) {
     const auto work = work_for({run_.id, open_.round, false, {}, open_.attempt});
     for (const auto& node : open_.members)
@@ -169,7 +172,9 @@ wire::fl_work run_state::work_for(const wire::fl_task& task) {
   const auto& last = history_.back();
   if (sent_.of != last.model_hash) {
     const auto file = folder_.checkpoint(last.round);
-    sent_ = {last.model_hash, with_controls(model_, options_.strategy->controls(model_)), file,
+    sent_ = {last.model_hash,
+             with_controls(model_, options_.strategy->controls(model_)),
+             file,
              {last.model_hash, mapped_file{file}.bytes().size()}};
     if (sent_.contents.size() > model_.size()) {
       sent_.file = folder_.root() / "sent.safetensors";
@@ -213,7 +218,8 @@ void run_state::plan_training(phase_plan& plan) {
       plan.roster.push_back(node);
       plan.own_work.emplace(node, plan.work).first->second.peers = std::move(peers);
     }
-    plan.quorum = std::max(steps.threshold(), open_.step == wire::fl_step::unmask ? 0 : plan.quorum);
+    plan.quorum =
+        std::max(steps.threshold(), open_.step == wire::fl_step::unmask ? 0 : plan.quorum);
   } else if (open_.sampling_rate > 0) {
     // A round that depended on the size of its sample would give that size away.
     plan.roster = open_.sample;
@@ -253,9 +259,9 @@ std::optional<phase_plan> run_state::open_phase(const node_set& connected) {
     note_connections(open_, connected);
   }
   phase_plan plan{
-      .work = work_for(last.complete
-                           ? wire::fl_task{run_.id, open_.round, false, {}, open_.attempt, open_.step}
-                           : wire::fl_task{run_.id, last.round, true}),
+      .work = work_for(
+          last.complete ? wire::fl_task{run_.id, open_.round, false, {}, open_.attempt, open_.step}
+                        : wire::fl_task{run_.id, last.round, true}),
       .update_bytes_max = sent_.identity.bytes + header_allowance(sent_.contents),
       .models = {{sent_.identity.hash, sent_.file}},
       .wait_min = options_.liveness,

@@ -33,7 +33,9 @@ private:
   void plan_training(phase_plan& plan);
   void plan_evaluation(phase_plan& plan);
   void plan_pending(phase_plan& plan);
-  [[nodiscard]] double sampling_rate() const { return open_.sampling_rate > 0 ? open_.sampling_rate : 1; }
+  [[nodiscard]] double sampling_rate() const {
+    return open_.sampling_rate > 0 ? open_.sampling_rate : 1;
+  }
   void store_open_round() const { write_record(folder_.root() / "open-round", open_); }
   /// Has the next start of the link begin the round's training anew.
   void abandon_attempt();

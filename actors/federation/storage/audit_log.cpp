@@ -15,7 +15,8 @@ using nlohmann::json;
 
 void append(const path& file, const char* event, const json& fields) {
   // The time and the event come first, for a reader.
-  const auto line = fmt::format(R"({{"time":"{:%FT%TZ}","event":"{}"{}{})" "\n",
+  const auto line = fmt::format(R"({{"time":"{:%FT%TZ}","event":"{}"{}{})"
+                                "\n",
                                 fmt::gmtime(std::time(nullptr)), event, fields.empty() ? "" : ",",
                                 printed(fields).substr(1));
   on_disk([&] { os::write_all(os::open_file(file, O_WRONLY | O_CREAT | O_APPEND).get(), line); });

@@ -14,7 +14,8 @@ public:
   explicit audit_log(const path& directory) : file_{directory / "audit.log"} {}
 
   void write(const char* event, const settings& fields) const;
-  void write(const char* event, const std::vector<std::string>& nodes, const wire::fl_work& work) const;
+  void write(const char* event, const std::vector<std::string>& nodes,
+             const wire::fl_work& work) const;
   void write(const char* event, const std::string& node, const wire::fl_outcome& outcome) const;
   /// Returns once all lines are on the disk.
   void sync() const { flush(file_); }

@@ -24,7 +24,8 @@ public:
   bool pump(hub& host, channel_id to);
   /// About how far the peer has acknowledged the file.
   [[nodiscard]] std::uint64_t delivered() const {
-    const auto in_flight = static_cast<std::uint64_t>(ticket_.use_count() - 1) * limits_.chunk_bytes;
+    const auto in_flight =
+        static_cast<std::uint64_t>(ticket_.use_count() - 1) * limits_.chunk_bytes;
     return offset_ - std::min(offset_, in_flight);
   }
   [[nodiscard]] const std::string& hash() const { return hash_; }

@@ -30,7 +30,8 @@ class scaffold final : public strategy {
       const auto own = separate_controls(each.model).controls;
       if (own.empty())
         refuse("Scaffold needs the nodes' control variates, which only a link gets");
-      state[std::string{weight_prefix} + each.node] = tensor<std::int64_t>{{1}, {each.num_examples}};
+      state[std::string{weight_prefix} + each.node] =
+          tensor<std::int64_t>{{1}, {each.num_examples}};
       for (const auto& [name, values] : own)
         state["control/" + each.node + '/' + name] = values;
     }

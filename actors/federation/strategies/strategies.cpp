@@ -248,7 +248,8 @@ const std::map<std::string, kind>& kinds() {
        {{{"eta", 0.01}, {"eta_l", 0.0316}, {"beta_1", 0.9}, {"beta_2", 0.99}, {"tau", 1e-3}},
         make<adaptive<yogi>>}},
       {"FedAdagrad", {{{"eta", 0.1}, {"eta_l", 0.1}, {"tau", 1e-3}}, make<adaptive<adagrad>>}},
-      {"Scaffold", {{}, [](recipe) { return make_scaffold(); }}}, // NOLINT(performance-unnecessary-value-param)
+      {"Scaffold",
+       {{}, [](recipe) { return make_scaffold(); }}}, // NOLINT(performance-unnecessary-value-param)
       {"FedMedian", {{}, make<trimming>}},
       {"FedTrimmedAvg", {{{"beta", 0.2}}, make<trimming>}},
       {"Krum", {{{"num_malicious_nodes", 0}}, make<krum>}},

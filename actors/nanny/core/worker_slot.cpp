@@ -168,8 +168,8 @@ void worker_slot::task_done(wire::done&& result, time_point now) {
   worker.last_done = now;
   worker.stopped_process = 0;
   auto stopped = worker.shutdown.reason;
-  if (!stopped && (result.was_stopped ||
-                   (ran.stopped_for && ran.stopped_for->cause.is<time_limit_exceeded>())))
+  if (!stopped &&
+      (result.was_stopped || (ran.stopped_for && ran.stopped_for->cause.is<time_limit_exceeded>())))
     stopped = ran.stopped_for.value_or(drained());
   if (stopped) {
     store_.keep(worker.id, result.reservation, {});

@@ -68,9 +68,9 @@ struct command_result {
 struct directive_meaning {
   std::optional<std::uint32_t> gpus{};
   std::optional<std::uint32_t> nodes{};
-  std::optional<std::uint32_t> cores{};          ///< On each node,
-  std::optional<std::uint64_t> memory{};         ///< like this,
-  std::uint64_t memory_per_core = 0;             ///< unless one of these two is given.
+  std::optional<std::uint32_t> cores{};  ///< On each node,
+  std::optional<std::uint64_t> memory{}; ///< like this,
+  std::uint64_t memory_per_core = 0;     ///< unless one of these two is given.
   std::uint64_t memory_per_gpu = 0;
   std::string objection{}; ///< Set if a pool cannot use the directive, to say why.
 };
@@ -189,8 +189,10 @@ std::optional<std::chrono::seconds> clock_time(std::string_view text);
 std::string clock_text(std::chrono::seconds time);
 bool holds(std::string_view text, std::string_view part);
 /// The receipt of a submission that gave no id. It is deferred if the command's output has one of
-/// the `passing` phrases, and doubtful if it has one of the `unsure` ones, or the command did not fail.
-receipt failed_receipt(const command_result& result, const words& passing, const words& unsure = {});
+/// the `passing` phrases, and doubtful if it has one of the `unsure` ones, or the command did not
+/// fail.
+receipt failed_receipt(const command_result& result, const words& passing,
+                       const words& unsure = {});
 /// Whether one of the user's directives asks for GPUs.
 bool directs_gpus(const request& wanted);
 /// Shell text that waits for the launchers that were started in the background, until one fails.

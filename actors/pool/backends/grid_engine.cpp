@@ -125,10 +125,10 @@ class grid_engine_system : public batch_system {
     std::erase_if(lines, [](const auto& x) { return !whole_number(x); });
     if (result.exit_code == 0 && lines.size() == 1)
       return {receipt::verdict::accepted, {lines.front()}};
-    return failed_receipt(result,
-                          {"jobs are allowed per", "unable to send message to qmaster",
-                           "unable to contact qmaster"},
-                          {"failed receiving gdi request"});
+    return failed_receipt(
+        result,
+        {"jobs are allowed per", "unable to send message to qmaster", "unable to contact qmaster"},
+        {"failed receiving gdi request"});
   }
 
   command_line query(const request&, const std::vector<named_batch_job>&) const override {

@@ -155,7 +155,8 @@ class htcondor_system : public batch_system {
   /// Without jobs it prints nothing.
   std::optional<std::vector<listed_batch_job>>
   read_listing(const command_result& result) const override {
-    const auto jobs = nlohmann::json::parse(holds(result.out, "[") ? result.out : "[]", nullptr, false);
+    const auto jobs =
+        nlohmann::json::parse(holds(result.out, "[") ? result.out : "[]", nullptr, false);
     if (result.exit_code != 0 || !jobs.is_array() || holds(result.err, "Failed to fetch"))
       return std::nullopt;
     std::vector<listed_batch_job> seen;

@@ -49,14 +49,18 @@ json pod_of(const request& wanted, const std::string& name, const std::string& s
                      {"readOnly", true}}})}};
   if (!wanted.image.empty())
     container["image"] = wanted.image;
-  json spec{{"restartPolicy", "Never"},
-            {"containers", json::array({container})},
-            {"volumes", json::array({{{"name", "roost-cluster"}, {"secret", {{"secretName", name}}}}})}};
+  json spec{
+      {"restartPolicy", "Never"},
+      {"containers", json::array({container})},
+      {"volumes", json::array({{{"name", "roost-cluster"}, {"secret", {{"secretName", name}}}}})}};
   if (wanted.walltime.count() > 0)
     spec["activeDeadlineSeconds"] = wanted.walltime.count();
   if (wanted.pod_template.empty())
     spec["automountServiceAccountToken"] = false;
-  return {{"apiVersion", "v1"}, {"kind", "Pod"}, {"metadata", metadata_of(wanted, name)}, {"spec", spec}};
+  return {{"apiVersion", "v1"},
+          {"kind", "Pod"},
+          {"metadata", metadata_of(wanted, name)},
+          {"spec", spec}};
 }
 
 std::string as_text(const json& object) {
@@ -82,17 +86,20 @@ std::pair<batch_job_state, std::string> pod_standing(const json& pod) {
   const auto phase = text_at(pod, "/status/phase");
   const auto find = [&](const char* list, const char* key, const char* value) {
     const auto& items = field_at(pod, list);
-    const auto found = std::ranges::find_if(items, [&](auto& x) { return text_at(x, key) == value; });
+    const auto found =
+        std::ranges::find_if(items, [&](auto& x) { return text_at(x, key) == value; });
     return found != items.end() ? *found : json{};
   };
   const auto nanny = find("/status/containerStatuses", "/name", nanny_container);
   const auto& ended = field_at(nanny, "/state/terminated");
   if (phase == "Failed" || phase == "Succeeded" || !ended.is_null()) {
-    if (const auto taken = find("/status/conditions", "/type", "DisruptionTarget"); !taken.is_null())
+    if (const auto taken = find("/status/conditions", "/type", "DisruptionTarget");
+        !taken.is_null())
       return {batch_job_state::preempted, reason_in(taken)};
     if (const auto whole = reason_in(field_at(pod, "/status")); !whole.empty() || ended.is_null())
       return {batch_job_state::ended, whole.empty() ? phase : whole};
-    return {batch_job_state::ended, reason_in(ended) + ", exit code " + text_at(ended, "/exitCode")};
+    return {batch_job_state::ended,
+            reason_in(ended) + ", exit code " + text_at(ended, "/exitCode")};
   }
   if (!field_at(pod, "/metadata/deletionTimestamp").is_null())
     return {batch_job_state::unclear, "Terminating"};

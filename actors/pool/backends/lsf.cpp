@@ -209,9 +209,11 @@ class lsf_system : public batch_system {
 
   std::string launch_on_all(const request& wanted) const override {
     return "roost_index=0\n"
-           "for roost_host in $(printf '%s %s\\n' $LSB_MCPU_HOSTS | awk '!seen[$1]++ { print $1 }'); do\n"
+           "for roost_host in $(printf '%s %s\\n' $LSB_MCPU_HOSTS | awk '!seen[$1]++ { print $1 "
+           "}'); do\n"
            R"(  blaunch -no-shell "$roost_host" bash -c "$roost_node" roost $((roost_index++)) &)"
-           "\ndone\n" + awaiting_launchers(wanted);
+           "\ndone\n" +
+           awaiting_launchers(wanted);
   }
 };
 

@@ -116,7 +116,8 @@ class pbs_system : public batch_system {
       out.push_back(fmt::format("-l select={}:ncpus={}:mem={}mb{}", wanted.nodes, wanted.cores,
                                 mebibytes_for(wanted.memory),
                                 wanted.gpus > 0U ? fmt::format(":ngpus={}", *wanted.gpus) : ""));
-    if (wanted.nodes > 1 && std::ranges::none_of(extras, [](auto& x) { return holds(x, "place="); }))
+    if (wanted.nodes > 1 &&
+        std::ranges::none_of(extras, [](auto& x) { return holds(x, "place="); }))
       out.emplace_back("-l place=scatter");
     if (wanted.walltime.count() > 0)
       out.push_back("-l walltime=" + clock_text(wanted.walltime));
@@ -148,8 +149,9 @@ class pbs_system : public batch_system {
 
   /// A plain `qstat -f` would describe every user's jobs.
   command_line query(const request&, const std::vector<named_batch_job>&) const override {
-    return {.arguments = {"sh", "-c",
-                          R"sh(ids=$(qselect -u "$(id -un)") && { [ -z "$ids" ] || qstat -f $ids; })sh"}};
+    return {.arguments = {
+                "sh", "-c",
+                R"sh(ids=$(qselect -u "$(id -un)") && { [ -z "$ids" ] || qstat -f $ids; })sh"}};
   }
 
   std::optional<std::vector<listed_batch_job>>
@@ -161,7 +163,8 @@ class pbs_system : public batch_system {
     };
     const auto ends = std::ranges::count_if(complaints, is_of_an_end);
     if (!result.exit_code || (result.exit_code != 0 && ends == 0) ||
-        (result.exit_code != 0 && ends + std::ranges::count(complaints, "") < std::ssize(complaints)))
+        (result.exit_code != 0 &&
+         ends + std::ranges::count(complaints, "") < std::ssize(complaints)))
       return std::nullopt;
     std::vector<listed_batch_job> seen;
     for (auto& each : records_in(result.out))
@@ -184,9 +187,10 @@ class pbs_system : public batch_system {
   command_line cancel(const request&,
                       const std::vector<named_batch_job>& batch_jobs) const override {
     if (batch_jobs.front().id.number.empty())
-      return {.arguments = {"sh", "-c",
-                            R"sh(ids=$(qselect -u "$(id -un)" -N "$0") && { [ -z "$ids" ] || qdel $ids; })sh",
-                            batch_jobs.front().name}};
+      return {.arguments = {
+                  "sh", "-c",
+                  R"sh(ids=$(qselect -u "$(id -un)" -N "$0") && { [ -z "$ids" ] || qdel $ids; })sh",
+                  batch_jobs.front().name}};
     command_line line{.arguments = {"qdel"}};
     for (const auto& each : batch_jobs)
       line.arguments.push_back(each.id.number);

@@ -63,9 +63,9 @@ struct request {
   std::string shebang = "#!/usr/bin/env bash";
   words prologue{};
   words epilogue{};
-  words wrapper{};          ///< The command that runs the nanny, such as a container's runtime.
+  words wrapper{};           ///< The command that runs the nanny, such as a container's runtime.
   bool is_contained = false; ///< The wrapper's `roost` and Python are preferred to the host's.
-  std::string python{};     ///< Runs Python's workers. Under a wrapper, its `roost` is the nanny.
+  std::string python{};      ///< Runs Python's workers. Under a wrapper, its `roost` is the nanny.
   std::string program{};
   bool program_may_be_on_path = false; ///< A host that lacks `program` looks on its PATH.
   std::string local_directory{};       ///< May use the compute node's environment variables.

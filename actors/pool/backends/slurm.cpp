@@ -99,7 +99,8 @@ class slurm_system : public batch_system {
     };
     if (has({"-N", "--nodes"}) && !(meaning.nodes = whole_number(last({"-N", "--nodes"}))))
       return {.objection = "Roost must know the number of nodes; set `nodes`"};
-    if (whole_number(last({"-n", "--ntasks"})) > 1U || whole_number(last({"--ntasks-per-node"})) > 1U)
+    if (whole_number(last({"-n", "--ntasks"})) > 1U ||
+        whole_number(last({"--ntasks-per-node"})) > 1U)
       return {.objection = "a job runs one nanny on each node; set `nodes`, and `cores` for each"};
     meaning.cores = whole_number(last({"-c", "--cpus-per-task"}));
     meaning.memory_per_core = binary_size(last({"--mem-per-cpu"}), 1 << 20).value_or(0);
@@ -125,7 +126,8 @@ class slurm_system : public batch_system {
 
   words ask_for(const request& wanted) const override {
     words out{fmt::format("--nodes={}", wanted.nodes),
-              wanted.nodes == 1 ? "--ntasks=1" : "--ntasks-per-node=1", fmt::format("--cpus-per-task={}", wanted.cores)};
+              wanted.nodes == 1 ? "--ntasks=1" : "--ntasks-per-node=1",
+              fmt::format("--cpus-per-task={}", wanted.cores)};
     if (values_of(wanted.extra_directives, {"--mem-per-cpu", "--mem-per-gpu"}).empty())
       out.push_back(fmt::format("--mem={}M", mebibytes_for(wanted.memory)));
     if (wanted.gpus > 0U && !directs_gpus(wanted))
@@ -171,7 +173,8 @@ class slurm_system : public batch_system {
     if (!wanted.account.empty())
       unset.emplace_back("SBATCH_ACCOUNT");
     // Those of an allocation that this process runs in would contradict the new job's own.
-    unset.insert(unset.end(), {"SLURM_MEM_PER_", "SLURM_CPU_BIND", "SLURM_CPU_BIND_", "SLURM_STEP_"});
+    unset.insert(unset.end(),
+                 {"SLURM_MEM_PER_", "SLURM_CPU_BIND", "SLURM_CPU_BIND_", "SLURM_STEP_"});
     return {.arguments = {"sbatch", "--parsable"}, .unset = std::move(unset), .input = script};
   }
 
@@ -255,8 +258,8 @@ class slurm_system : public batch_system {
                                  variable("SLURM_PTY_PORT").empty();
     allocation found{.id = variable("SLURM_JOB_ID"), .cores = number("SLURM_CPUS_ON_NODE")};
     const std::uint64_t of_node = number("SLURM_MEM_PER_NODE");
-    found.memory = (of_node > 0 ? of_node
-                                : std::uint64_t{number("SLURM_MEM_PER_CPU")} * found.cores) << 20;
+    found.memory =
+        (of_node > 0 ? of_node : std::uint64_t{number("SLURM_MEM_PER_CPU")} * found.cores) << 20;
     // The tasks that one srun starts on a node share what it has there.
     const bool has_company = number("SLURM_STEP_NUM_TASKS") > number("SLURM_STEP_NUM_NODES");
     if (const auto own = std::max(number("SLURM_CPUS_PER_TASK"), has_company ? 1U : 0U);
@@ -272,16 +275,23 @@ class slurm_system : public batch_system {
   }
 
   words launch_on(const allocated_node& node) const override {
-    return {"srun", "--overlap", "--nodes=1", "--ntasks=1", "--ntasks-per-node=1",
+    return {"srun",
+            "--overlap",
+            "--nodes=1",
+            "--ntasks=1",
+            "--ntasks-per-node=1",
             fmt::format("--relative={}", node.index),
-            fmt::format("--cpus-per-task={}", node.cores), "--cpu-bind=none", "--export=ALL",
+            fmt::format("--cpus-per-task={}", node.cores),
+            "--cpu-bind=none",
+            "--export=ALL",
             "--job-name=roost-nanny"};
   }
 
   std::string launch_on_all(const request& wanted) const override {
-    return fmt::format("exec srun --ntasks={} --ntasks-per-node=1 --cpus-per-task={} --export=ALL "
-                       R"(--kill-on-bad-exit=1 --wait=0 bash -c 'exec bash -c "$0" roost "$SLURM_NODEID"' "$roost_node")",
-                       wanted.nodes, wanted.cores);
+    return fmt::format(
+        "exec srun --ntasks={} --ntasks-per-node=1 --cpus-per-task={} --export=ALL "
+        R"(--kill-on-bad-exit=1 --wait=0 bash -c 'exec bash -c "$0" roost "$SLURM_NODEID"' "$roost_node")",
+        wanted.nodes, wanted.cores);
   }
 };
 

@@ -75,10 +75,11 @@ std::string program_words(const request& wanted) {
   if (!python.empty() && !wanted.wrapper.empty() && wanted.program_may_be_on_path) {
     all.insert(all.end(), {python, "-m", "roost"});
   } else if (wanted.is_contained && wanted.program_may_be_on_path) {
-    all.insert(all.end(), {"sh", "-c",
-                           shell_word(R"sh(export ROOST_PYTHON="${ROOST_PYTHON:-$(command -v python3)}"; )sh"
-                                      R"sh(exec "$(command -v roost || echo "$0")" "$@")sh"),
-                           shell_word(wanted.program)});
+    all.insert(all.end(),
+               {"sh", "-c",
+                shell_word(R"sh(export ROOST_PYTHON="${ROOST_PYTHON:-$(command -v python3)}"; )sh"
+                           R"sh(exec "$(command -v roost || echo "$0")" "$@")sh"),
+                shell_word(wanted.program)});
   } else {
     all.emplace_back("\"$roost_program\"");
   }
@@ -91,7 +92,9 @@ std::string nanny_command(const request& wanted, const batch_job_label& label) {
     lines.push_back(fmt::format("{} {}", flag, shell_word(fmt::to_string(value))));
   };
   const bool is_mounted = wanted.system != nullptr && !wanted.system->shares_files();
-  add("--cluster", is_attached(wanted) ? "-" : is_mounted ? mounted_cluster_file : wanted.cluster_file);
+  add("--cluster", is_attached(wanted) ? "-"
+                   : is_mounted        ? mounted_cluster_file
+                                       : wanted.cluster_file);
   // A batch system may take one submission twice, and only their ids tell the two apart.
   const bool has_id = wanted.system != nullptr && !wanted.system->id_in_script().empty();
   add("--name", label.nanny);
@@ -113,7 +116,8 @@ std::string nanny_command(const request& wanted, const batch_job_label& label) {
   if (!amounts.empty())
     add("--resources", fmt::join(amounts, ","));
   if (!wanted.local_directory.empty())
-    lines.push_back("--local-directory " + expanding_word(wanted.local_directory, "local_directory"));
+    lines.push_back("--local-directory " +
+                    expanding_word(wanted.local_directory, "local_directory"));
   if (wanted.walltime.count() > 0)
     lines.push_back(fmt::format("--drain-at \"$((roost_end - {}))\"", wanted.margin.count()));
   for (const auto& each : wanted.nanny_flags)
@@ -127,7 +131,9 @@ std::string nanny_command(const request& wanted, const batch_job_label& label) {
 /// What runs on each node: the prologue, the nanny and the epilogue.
 words node_lines(const request& wanted, const batch_job_label& label) {
   auto lines = wanted.system != nullptr ? wanted.system->opening() : words{};
-  const auto append = [&](const words& more) { lines.insert(lines.end(), more.begin(), more.end()); };
+  const auto append = [&](const words& more) {
+    lines.insert(lines.end(), more.begin(), more.end());
+  };
   lines.emplace_back(
       R"(trap 'echo "roost: the job script ended with status $? before its nanny began" >&2' EXIT)");
   // The other nodes have nannies of their own, so a cluster that a task starts must stay here.
@@ -146,9 +152,10 @@ words node_lines(const request& wanted, const batch_job_label& label) {
     return lines;
   }
   // The nanny may get the same signal, and SIGUSR1 never counts as a second one.
-  append({"trap - EXIT", nanny_command(wanted, label) + " &", "roost_nanny=$!",
-          R"(trap 'kill -USR1 "$roost_nanny" 2>/dev/null' TERM INT HUP USR1 USR2)",
-          R"(while wait "$roost_nanny"; roost_status=$?; kill -0 "$roost_nanny" 2>/dev/null; do :; done)"});
+  append(
+      {"trap - EXIT", nanny_command(wanted, label) + " &", "roost_nanny=$!",
+       R"(trap 'kill -USR1 "$roost_nanny" 2>/dev/null' TERM INT HUP USR1 USR2)",
+       R"(while wait "$roost_nanny"; roost_status=$?; kill -0 "$roost_nanny" 2>/dev/null; do :; done)"});
   append(wanted.epilogue);
   lines.emplace_back(R"(exit "$roost_status")");
   return lines;
@@ -188,7 +195,8 @@ std::string batch_script(const request& wanted, const batch_job_label& label) {
   if (system == nullptr || wanted.nodes == 1) {
     lines.push_back(node);
   } else {
-    lines.push_back(R"(roost_node="roost_id=$roost_id roost_end=${roost_end:-}; ")" + shell_word(node));
+    lines.push_back(R"(roost_node="roost_id=$roost_id roost_end=${roost_end:-}; ")" +
+                    shell_word(node));
     // The nannies get the signals that matter, and this shell must outlast their drain.
     lines.push_back("trap '' TERM INT USR1 USR2\n" + system->launch_on_all(wanted));
   }

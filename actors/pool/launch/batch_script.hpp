@@ -7,7 +7,8 @@
 namespace roost::pool {
 
 /// The bash script of a batch job, which ends by running its nanny. Only the prologue, the
-/// epilogue and the user's directives are inserted as they are; every other name and path is quoted.
+/// epilogue and the user's directives are inserted as they are; every other name and path is
+/// quoted.
 std::string batch_script(const request& wanted, const batch_job_label& label);
 
 /// The command that runs a batch job without a batch system, here, over ssh or on a node of

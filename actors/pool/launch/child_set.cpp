@@ -40,7 +40,8 @@ child_set::~child_set() {
 }
 
 void child_set::spare(pid_t child) {
-  std::ranges::find(members_, child, [](const member& x) { return x.process.pid; })->is_spared = true;
+  std::ranges::find(members_, child, [](const member& x) { return x.process.pid; })->is_spared =
+      true;
 }
 
 pid_t child_set::start(os::spawn_options options, on_end ended) {

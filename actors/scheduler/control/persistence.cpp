@@ -32,8 +32,10 @@ void persistence::restore(const journal::image& saved,
 void persistence::save(journal::changes& to) {
   records_->save(to);
   save_actors(actors_, to);
-  wire::saved_small_tables rest{
-      .callers = callers_.all(), .lock_claims = locks_.claims(), .queue_requests = queues_.save(), .pool_bounds = provision_.scaled()};
+  wire::saved_small_tables rest{.callers = callers_.all(),
+                                .lock_claims = locks_.claims(),
+                                .queue_requests = queues_.save(),
+                                .pool_bounds = provision_.scaled()};
   gangs_.save(rest);
   orders_.save(rest);
   for (const auto& [id, asker] : replication_.questions())

@@ -19,7 +19,8 @@ public:
               actor_callers& callers, gangs& all_gangs, locks& all_locks, queues& all_queues,
               nanny_orders& orders, provision& pools)
       : graph_{tasks}, placement_{hosts}, replication_{copies}, actors_{actors}, callers_{callers},
-        gangs_{all_gangs}, locks_{all_locks}, queues_{all_queues}, orders_{orders}, provision_{pools} {}
+        gangs_{all_gangs}, locks_{all_locks}, queues_{all_queues}, orders_{orders},
+        provision_{pools} {}
 
   /// `estimate_for` is as for `graph_records::restore`.
   void restore(const journal::image& saved, const std::function<void(origin&)>& estimate_for,

@@ -104,17 +104,37 @@ int read_priority(std::string_view flag, std::string_view text) {
 int read_signal(std::string_view flag, std::string_view text) {
   for (int signal = 1; signal < NSIG; ++signal) {
     const auto name = folded(signal_constant(signal));
-    if (text == std::to_string(signal) || (!name.empty() && (name == folded(text) || name == "sig" + folded(text))))
+    if (text == std::to_string(signal) ||
+        (!name.empty() && (name == folded(text) || name == "sig" + folded(text))))
       return signal;
   }
   refuse(flag, fmt::format("'{}' is not a signal, such as TERM or USR1", text));
 }
 
 void add_own_variables(std::map<std::string, std::string>& variables) {
-  constexpr std::array of_this_place{
-      "_=",       "PWD=",   "OLDPWD=", "SHLVL=", "HOSTNAME=", "HOST=",  "TMPDIR=",  "DISPLAY=",
-      "NSLOTS=",  "NCPUS=", "JOB_ID=", "SSH_",   "DBUS_",     "ROOST_", "SLURM",    "LSB_",
-      "PBS_",     "SGE_JOB", "_CONDOR_", "XDG_RUNTIME_DIR=", "XDG_SESSION_", "KRB5CCNAME=", "CUDA_VISIBLE_DEVICES="};
+  constexpr std::array of_this_place{"_=",
+                                     "PWD=",
+                                     "OLDPWD=",
+                                     "SHLVL=",
+                                     "HOSTNAME=",
+                                     "HOST=",
+                                     "TMPDIR=",
+                                     "DISPLAY=",
+                                     "NSLOTS=",
+                                     "NCPUS=",
+                                     "JOB_ID=",
+                                     "SSH_",
+                                     "DBUS_",
+                                     "ROOST_",
+                                     "SLURM",
+                                     "LSB_",
+                                     "PBS_",
+                                     "SGE_JOB",
+                                     "_CONDOR_",
+                                     "XDG_RUNTIME_DIR=",
+                                     "XDG_SESSION_",
+                                     "KRB5CCNAME=",
+                                     "CUDA_VISIBLE_DEVICES="};
   for (const auto& each : os::current_environment())
     if (const auto name = each.substr(0, each.find('='));
         name != each && !name.empty() && name.find(',') == std::string::npos &&

@@ -26,7 +26,8 @@ std::vector<std::string> listed_source::arguments(const std::vector<std::string>
     const auto cell = cells[header.cells[columns.front()]].get<std::string>();
     // JSON has U+FFFD in place of bytes that are not UTF-8.
     auto value = with_commas_read(cell, commas_);
-    if (!value || (cell.find("\uFFFD") != std::string::npos && input.find("\uFFFD") == std::string::npos))
+    if (!value ||
+        (cell.find("\uFFFD") != std::string::npos && input.find("\uFFFD") == std::string::npos))
       throw usage_error{"the job's record does not say exactly what '" + printable(cell) +
                         "' stands for; run this row from its table"};
     return value;

@@ -10,8 +10,8 @@
 
 namespace roost {
 
-/// A source of nannies, one for each node of its jobs. The fields are the keys of a `[pool.NAME]` table.
-/// Zero or empty means the default.
+/// A source of nannies, one for each node of its jobs. The fields are the keys of a `[pool.NAME]`
+/// table. Zero or empty means the default.
 struct pool_options {
   std::string name{}; ///< By default, its kind.
   /// `local`, `ssh`, `slurm`, `lsf`, `pbs`, `sge`, `htcondor`, `kubernetes`, or `allocation` for
@@ -77,8 +77,8 @@ struct cluster_config {
   std::string listen{};        ///< By default, where the pools' jobs can reach it.
   seconds liveness{30};
   std::uint64_t lineage = std::uint64_t{1} << 30;
-  std::string dashboard{}; ///< `HOST:PORT`, to serve it from the start.
-  std::string state{};     ///< A directory for the scheduler's journal.
+  std::string dashboard{};       ///< `HOST:PORT`, to serve it from the start.
+  std::string state{};           ///< A directory for the scheduler's journal.
   std::string contact_address{}; ///< `HOST:PORT` that others dial, if not where it listens.
 };
 

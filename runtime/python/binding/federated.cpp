@@ -1,9 +1,9 @@
 // `roost.fl`: tensors, strategies, links and nodes. Tensors cross as lists of
 // `(name, dtype, shape, bytes)`, and results as JSON.
 
-#include "actors/federation/records/documents.hpp"
-#include "actors/federation/link/link_role.hpp"
 #include "actors/federation/conversions.hpp"
+#include "actors/federation/link/link_role.hpp"
+#include "actors/federation/records/documents.hpp"
 #include "actors/federation/rounds/exchange.hpp"
 #include "runtime/federation/fl_command.hpp"
 #include "runtime/federation/fl_service.hpp"
@@ -98,7 +98,9 @@ fl::settings settings_from(nb::handle values) {
     else if (nb::isinstance<nb::str>(value))
       entry = nb::cast<std::string>(value);
     else if (nb::isinstance<nb::list>(value))
-      entry = fl::parse_list(nb::cast<std::string>(nb::module_::import_("json").attr("dumps")(value))).value();
+      entry =
+          fl::parse_list(nb::cast<std::string>(nb::module_::import_("json").attr("dumps")(value)))
+              .value();
     else
       entry = nb::cast<double>(value);
   }
@@ -123,7 +125,10 @@ nb::dict dict_of(const fl::metric_map& metrics, const fl::text_map& texts) {
 
 /// From `(tensors, num_examples, metrics, node)`.
 fl::update update_from(nb::handle fields) {
-  fl::update made{tensors_from(fields[0]), nb::cast<std::int64_t>(fields[1]), {}, nb::cast<std::string>(fields[3])};
+  fl::update made{tensors_from(fields[0]),
+                  nb::cast<std::int64_t>(fields[1]),
+                  {},
+                  nb::cast<std::string>(fields[3])};
   for (const auto& [name, value] : settings_from(fields[2]))
     if (const auto* text = std::get_if<std::string>(&value))
       made.texts[name] = *text;
@@ -138,7 +143,8 @@ fl::app_functions app_of(nb::handle call) {
     const auto answer = call(evaluate, items_of(model, access::copy),
                              nb::make_tuple(facts.node, facts.round, dict_of(facts.config),
                                             dict_of(facts.parameters), facts.examples,
-                                            items_of(facts.state, access::copy), items_of(facts.correction, access::copy)));
+                                            items_of(facts.state, access::copy),
+                                            items_of(facts.correction, access::copy)));
     facts.state = tensors_from(answer[1]);
     return update_from(answer[0]);
   };
@@ -147,7 +153,8 @@ fl::app_functions app_of(nb::handle call) {
           .evaluate =
               [ask](const fl::tensors& model, fl::context& facts) {
                 auto report = ask(true, model, facts);
-                return fl::evaluation{report.num_examples, std::move(report.metrics), std::move(report.texts)};
+                return fl::evaluation{report.num_examples, std::move(report.metrics),
+                                      std::move(report.texts)};
               }};
 }
 
@@ -155,14 +162,15 @@ fl::app_functions app_of(nb::handle call) {
 class python_strategy final : public fl::strategy {
 public:
   explicit python_strategy(nb::handle adapter)
-      : adapter_{shared(adapter)}, name_{nb::cast<std::string>(adapter.attr("name"))}, uses_only_the_mean_{nb::cast<bool>(adapter.attr("uses_only_the_mean"))} {}
+      : adapter_{shared(adapter)}, name_{nb::cast<std::string>(adapter.attr("name"))},
+        uses_only_the_mean_{nb::cast<bool>(adapter.attr("uses_only_the_mean"))} {}
 
   fl::tensors combine(const fl::tensors& model, std::vector<fl::update>& updates) override {
     return in_python([&] {
       nb::list listed;
       for (const auto& each : updates)
-        listed.append(nb::make_tuple(items_of(each.model, access::view), each.num_examples, dict_of(each.metrics, each.texts),
-                                     each.node));
+        listed.append(nb::make_tuple(items_of(each.model, access::view), each.num_examples,
+                                     dict_of(each.metrics, each.texts), each.node));
       const auto answer = adapter_->attr("combine")(items_of(model, access::copy), listed,
                                                     items_of(state, access::copy));
       state = tensors_from(answer[1]);
@@ -215,16 +223,16 @@ fl::link_options link_options_from(const nb::dict& given) {
   take("outlier_factor", made.outlier_factor);
   take("metric_rules", made.metric_rules);
   if (const nb::object privacy = given["privacy"]; !privacy.is_none())
-    made.privacy = {nb::cast<double>(privacy.attr("clip")), nb::cast<double>(privacy.attr("noise_multiplier")),
+    made.privacy = {nb::cast<double>(privacy.attr("clip")),
+                    nb::cast<double>(privacy.attr("noise_multiplier")),
                     nb::cast<double>(privacy.attr("delta")),
                     nb::cast<std::optional<double>>(privacy.attr("max_epsilon")),
                     nb::cast<std::optional<double>>(privacy.attr("target_quantile")),
                     nb::cast<std::string>(privacy.attr("at")) == "node"};
   if (const auto call = shared(given["aggregate_metrics"]); !call->is_none())
     made.aggregate_metrics = [call](const std::vector<fl::node_result>& nodes) {
-      return in_python([&] {
-        return nb::cast<fl::metric_map>((*call)(fl::to_json({.training = {nodes}})));
-      });
+      return in_python(
+          [&] { return nb::cast<fl::metric_map>((*call)(fl::to_json({.training = {nodes}}))); });
     };
   if (const nb::object method = given["strategy"]; nb::isinstance<native_strategy>(method))
     made.strategy = nb::cast<native_strategy&>(method).method;
@@ -332,7 +340,8 @@ void bind_services(nb::module_& module) {
         std::vector<std::string> history;
         for (const auto& each : self.get().result.history)
           history.push_back(fl::to_json(each));
-        return nb::make_tuple(items_of(self.get().result.model, access::copy), history, self.get().ending);
+        return nb::make_tuple(items_of(self.get().result.model, access::copy), history,
+                              self.get().ending);
       });
   module.def("start_link", [](const nb::dict& given) {
     return new python_service{[options = link_options_from(given)]() mutable {
@@ -342,15 +351,19 @@ void bind_services(nb::module_& module) {
   module.def("start_node",
              [](const std::string& invitation, const std::string& directory, nb::handle parameters,
                 const nb::dict& given, nb::handle app_workers) {
-               const fl::node_settings chosen{.invitation = invitation,
-                                              .directory = directory,
-                                              .parameters = settings_from(parameters),
-                                              .patience = seconds{nb::cast<double>(given["patience"])},
-                                              .run = runner_of(app_workers),
-                                              .share_errors = nb::cast<bool>(given["share_errors"]),
-  .require = {nb::cast<bool>(given["require_privacy"]), nb::cast<bool>(given["require_secure_aggregation"]),
-  nb::cast<std::optional<double>>(given["max_epsilon"]), nb::cast<double>(given["delta"])},
-  .key = nb::cast<std::string>(given["key"]), .proxy = nb::cast<std::string>(given["proxy"])};
+               const fl::node_settings chosen{
+                   .invitation = invitation,
+                   .directory = directory,
+                   .parameters = settings_from(parameters),
+                   .patience = seconds{nb::cast<double>(given["patience"])},
+                   .run = runner_of(app_workers),
+                   .share_errors = nb::cast<bool>(given["share_errors"]),
+                   .require = {nb::cast<bool>(given["require_privacy"]),
+                               nb::cast<bool>(given["require_secure_aggregation"]),
+                               nb::cast<std::optional<double>>(given["max_epsilon"]),
+                               nb::cast<double>(given["delta"])},
+                   .key = nb::cast<std::string>(given["key"]),
+                   .proxy = nb::cast<std::string>(given["proxy"])};
                return new python_service{[&] { return fl::detail::start_node(chosen); }};
              });
   module.def("start_simulation",
@@ -373,12 +386,17 @@ void bind_exchange(nb::module_& module) {
       .def("__init__",
            [](python_exchange* self, const std::string& directory, const std::string& listen,
               double liveness, nb::handle config) {
-             new (self) python_exchange{std::make_shared<fl::exchange>(fl::link_options{
-                 .directory = directory, .rounds = 0, .config = settings_from(config), .listen = listen, .liveness = seconds{liveness}})};
+             new (self) python_exchange{
+                 std::make_shared<fl::exchange>(fl::link_options{.directory = directory,
+                                                                 .rounds = 0,
+                                                                 .config = settings_from(config),
+                                                                 .listen = listen,
+                                                                 .liveness = seconds{liveness}})};
            })
-      .def("start", [](python_exchange& self) {
-        return new python_service{[&] { return fl::detail::start_exchange(self.messages); }};
-      })
+      .def("start",
+           [](python_exchange& self) {
+             return new python_service{[&] { return fl::detail::start_exchange(self.messages); }};
+           })
       .def("send",
            [](python_exchange& self, nb::handle items, nb::handle recipients) {
              const auto contents = tensors_from(items);
@@ -390,10 +408,13 @@ void bind_exchange(nb::module_& module) {
       .def("receive",
            [](python_exchange& self, double limit) {
              nb::list replies;
-             for (const auto& each : without_gil([&] { return self.messages->receive(seconds{limit}); }))
+             for (const auto& each :
+                  without_gil([&] { return self.messages->receive(seconds{limit}); }))
                replies.append(nb::make_tuple(
                    each.id, items_of(each.contents, access::view),
-                   lenient_text(each.failure ? fmt::format("{}: {}", each.failure.kind(), each.failure.message()) : "")));
+                   lenient_text(each.failure ? fmt::format("{}: {}", each.failure.kind(),
+                                                           each.failure.message())
+                                             : "")));
              return replies;
            })
       .def("withdraw", [](python_exchange& self, std::uint32_t id) { self.messages->withdraw(id); })
@@ -408,7 +429,8 @@ ROOST_BINDING(core) {
   bind_strategies(module);
   bind_services(module);
   bind_exchange(module);
-  module.def("await_next_task", &fl::detail::await_next_task, nb::call_guard<nb::gil_scoped_release>{});
+  module.def("await_next_task", &fl::detail::await_next_task,
+             nb::call_guard<nb::gil_scoped_release>{});
   module.def("epsilon_after", &fl::epsilon_after);
   module.def("make_key", &fl::make_key);
   module.def("perform", [](nb::handle call, const nb::bytes& input) {

@@ -143,7 +143,9 @@ class PoolCluster(asynchrony.AsyncContext):
             keys["jobs"] = self._jobs_for({"workers": keys.pop("n_workers")})
         for name in ("pod_template", "container"):
             if isinstance(keys.get(name), str) and (path := Path(keys[name]).expanduser()).exists():
-                keys[name] = path.absolute() if keys.get("container_runtime") != "podman" else keys[name]
+                keys[name] = (
+                    path.absolute() if keys.get("container_runtime") != "podman" else keys[name]
+                )
         logs = keys.pop("log_directory", None)
         scheduler = dask_keywords.scheduler_options(
             keys.pop("scheduler_options", {}), _SCHEDULER_KEYS

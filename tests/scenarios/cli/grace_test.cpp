@@ -29,14 +29,14 @@ protected:
       roost nanny --workers 1 --job pool/job --drain-grace 0.5s 2> nanny.log & nanny=$!
       roost run --json -- sh -c './train; true' > result & client=$!
       await started
-    )" + disturb + R"(
+    )" + disturb +
+               R"(
       wait $nanny
       roost nanny --workers 1 2> nanny.log &
       wait $client; cut -d, -f3,4,6 result; roost down > /dev/null; wait)");
   }
-  static constexpr const char* resumed_for_free =
-      R"("ok":true,"stdout":"resumed\n","attempts":1)"
-      "\n";
+  static constexpr const char* resumed_for_free = R"("ok":true,"stdout":"resumed\n","attempts":1)"
+                                                  "\n";
 };
 
 TEST_F(Grace, AtItsTimeLimitACommandSavesAndStillFails) {
@@ -47,13 +47,15 @@ TEST_F(Grace, AtItsTimeLimitACommandSavesAndStillFails) {
 }
 
 TEST_F(Grace, ACommandThatIgnoresTheSignalIsKilledAfterIt) {
-  const auto end = run("roost run --time-limit 0.2s --grace 0.3s -- sh -c \"trap '' TERM; sleep 600\"");
+  const auto end =
+      run("roost run --time-limit 0.2s --grace 0.3s -- sh -c \"trap '' TERM; sleep 600\"");
   EXPECT_THAT(end.err, HasSubstr("time_limit_exceeded"));
 }
 
 TEST_F(Grace, WithoutOneAndForMemoryTheKillIsImmediate) {
   run("roost run --time-limit 1s --grace 0 -- ./train");
-  const auto end = run("roost run --memory 64MiB -- bash -c './train & await started; tail /dev/zero'");
+  const auto end =
+      run("roost run --memory 64MiB -- bash -c './train & await started; tail /dev/zero'");
   EXPECT_THAT(end.err, HasSubstr("memory_budget_exceeded"));
   EXPECT_EQ(read("signals"), "");
 }

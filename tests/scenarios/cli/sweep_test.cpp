@@ -52,8 +52,8 @@ TEST_F(Sweep, EachRowHasItsOwnLimitsAndFiles) {
 }
 
 TEST_F(Sweep, AFileHoldsBothStreamsOfEveryRunOfOneSweep) {
-  const std::string sweep =
-      "roost run --array 1 --retries 1 --output {}.log -- sh -c 'echo out; sleep 0.1; echo err >&2; false'\n";
+  const std::string sweep = "roost run --array 1 --retries 1 --output {}.log -- sh -c 'echo out; "
+                            "sleep 0.1; echo err >&2; false'\n";
   run(sweep + sweep);
   EXPECT_EQ(read("1.log"), "out\nerr\nout\nerr\n");
   EXPECT_THAT(run("roost run --output 1.log/x -- true").err, HasSubstr("storage_failed"));

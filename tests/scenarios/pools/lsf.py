@@ -59,7 +59,11 @@ def bsub():
         ["bash", "-c", RUNNER, options["-o"]],
         cwd=folder,
         env=os.environ
-        | {"LSB_JOBID": str(number), "CUDA_VISIBLE_DEVICES": ",".join(map(str, range(gpus))), "TMPDIR": str(folder)},
+        | {
+            "LSB_JOBID": str(number),
+            "CUDA_VISIBLE_DEVICES": ",".join(map(str, range(gpus))),
+            "TMPDIR": str(folder),
+        },
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

@@ -186,7 +186,8 @@ TEST_F(Ssh, NanniesAndTheBoundsOfScaleOutlastARestartOfAJournalledScheduler) {
   const std::vector<std::string> command{ROOST_PROGRAM, "up", "pools.toml"};
   scheduler.emplace(command, launch);
   scale_pool(user(), "", 1, 1);
-  ASSERT_TRUE(eventually([&] { return user().status().hosts.size() == 1 && jobs("starting").empty(); }));
+  ASSERT_TRUE(
+      eventually([&] { return user().status().hosts.size() == 1 && jobs("starting").empty(); }));
   const auto task = run(at_gate);
   ASSERT_TRUE(eventually([&] { return lines_of(folder / "begun").size() == 1; }));
   for (const int signal : {SIGKILL, SIGTERM}) {

@@ -92,9 +92,15 @@ TEST(Link, SilenceClosesNothingBeforeTheDeadline) {
 }
 
 TEST(Link, AfterItsQuorumWaitsThreeTimesTheSlowestAnswerAndNotWhileBytesMove) {
-  round_tracker link{{.work = work, .roster = {"a", "b", "c"}, .update_bytes_max = 200,
-                      .stored = {{"b", trained}}, .quorum = 1, .absent = {"c"}, .wait_min = 30s,
-                      .slowest_answer = 20s}, {}};
+  round_tracker link{{.work = work,
+                      .roster = {"a", "b", "c"},
+                      .update_bytes_max = 200,
+                      .stored = {{"b", trained}},
+                      .quorum = 1,
+                      .absent = {"c"},
+                      .wait_min = 30s,
+                      .slowest_answer = 20s},
+                     {}};
   link.connected("a");
   link.note_time(start);
   EXPECT_EQ(link.deadline(), start + 60s);

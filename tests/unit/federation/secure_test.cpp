@@ -20,8 +20,10 @@ public:
   }
 
   [[nodiscard]] wire::fl_work work(std::vector<wire::fl_peer> peers) const {
-    return {.task = {.run = 1, .round = 1, .step = record.step}, .secure = true,
-            .peers = std::move(peers), .round_size = static_cast<std::uint32_t>(secrets.size())};
+    return {.task = {.run = 1, .round = 1, .step = record.step},
+            .secure = true,
+            .peers = std::move(peers),
+            .round_size = static_cast<std::uint32_t>(secrets.size())};
   }
 
   /// Does the open step, without the nodes whose number is under `first`.
@@ -61,7 +63,8 @@ private:
     auto encoded = encode_for_sum(model, {{{"w", vector_of<double>({by, by})}}}, told);
     mask(node, secrets[node], encoded);
     const auto words = sum[masked_name].edit<std::uint64_t>();
-    std::ranges::transform(words, encoded.at(masked_name).values<std::uint64_t>(), words.begin(), std::plus{});
+    std::ranges::transform(words, encoded.at(masked_name).values<std::uint64_t>(), words.begin(),
+                           std::plus{});
     return {};
   }
 };
@@ -118,7 +121,8 @@ TEST(SecureNode, MasksOnlyOneUpdateWithItsSecrets) {
   world.step();
   const auto told = world.work(world.link.requests().at("0"));
   receive_shares("0", told, world.secrets["0"]);
-  EXPECT_THAT(thrown([&] { receive_shares("0", told, world.secrets["0"]); }), HasSubstr("has done this one"));
+  EXPECT_THAT(thrown([&] { receive_shares("0", told, world.secrets["0"]); }),
+              HasSubstr("has done this one"));
 }
 
 } // namespace

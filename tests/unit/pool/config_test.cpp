@@ -194,7 +194,8 @@ TEST(Adapters, OnlyAWholeLineIsAJobsId) {
 
 TEST(Adapters, ARefusalThatWillPassIsToldFromOneThatWillNot) {
   for (const auto& [kind, passing, lasting] :
-       {std::tuple{"slurm", "sbatch: error: QOSMaxSubmitJobPerUserLimit", "QOSMaxWallDurationPerJobLimit"},
+       {std::tuple{"slurm", "sbatch: error: QOSMaxSubmitJobPerUserLimit",
+                   "QOSMaxWallDurationPerJobLimit"},
         {"slurm", "Unable to contact slurm controller (connect failure)", "Invalid account"},
         {"lsf", "User <u>: Pending job threshold reached. Job not submitted.", "No such queue"},
         {"pbs", "qsub: would exceed complex's per-user limit", "qsub: Unknown queue"},
@@ -219,7 +220,8 @@ TEST(Adapters, PbsSaysWhyAJobWaitsOrHasEnded) {
        "qstat: Unknown Job Id 44.head\n"});
   EXPECT_EQ(seen->at(0).reason, "Q (Not Running: Insufficient amount of resource: ncpus)");
   EXPECT_EQ(seen->at(1).state, batch_job_state::stuck);
-  const auto end = pbs.read_inquiry({0, "Job Id: 4.h\n job_state = F\n Exit_status = -29\n"}, false);
+  const auto end =
+      pbs.read_inquiry({0, "Job Id: 4.h\n job_state = F\n Exit_status = -29\n"}, false);
   EXPECT_EQ(end->state, batch_job_state::ended);
   EXPECT_EQ(end->reason, "F, Exit_status -29: it exceeded its walltime");
   EXPECT_FALSE(pbs.read_listing({1, "", "qselect: cannot connect to server head (errno=111)"}));
@@ -227,17 +229,25 @@ TEST(Adapters, PbsSaysWhyAJobWaitsOrHasEnded) {
 
 TEST(Adapters, KubernetesSaysWhyAPodWaitsOrHasEnded) {
   const auto standing = [](const std::string& status) {
-    const auto pod = batch_systems().at("kubernetes")->read_listing(
-        {0, R"({"items":[{"metadata":{"name":"roost-a"},"status":{)" + status + "}}]}"})->at(0);
+    const auto pod =
+        batch_systems()
+            .at("kubernetes")
+            ->read_listing(
+                {0, R"({"items":[{"metadata":{"name":"roost-a"},"status":{)" + status + "}}]}"})
+            ->at(0);
     return std::pair{pod.state, pod.reason};
   };
   const std::string nanny = R"(,"containerStatuses":[{"name":"nanny","state":)";
-  EXPECT_THAT(standing(R"("phase":"Failed")" + nanny + R"({"terminated":{"reason":"OOMKilled","exitCode":137}}}])"),
+  EXPECT_THAT(standing(R"("phase":"Failed")" + nanny +
+                       R"({"terminated":{"reason":"OOMKilled","exitCode":137}}}])"),
               testing::Pair(batch_job_state::ended, "OOMKilled, exit code 137"));
-  EXPECT_THAT(standing(R"("phase":"Pending")" + nanny + R"({"waiting":{"reason":"ImagePullBackOff"}}}])"),
-              testing::Pair(batch_job_state::starting, "ImagePullBackOff"));
-  EXPECT_THAT(standing(R"("phase":"Failed","conditions":[{"type":"DisruptionTarget","reason":"PreemptionByScheduler"}])"),
-              testing::Pair(batch_job_state::preempted, "PreemptionByScheduler"));
+  EXPECT_THAT(
+      standing(R"("phase":"Pending")" + nanny + R"({"waiting":{"reason":"ImagePullBackOff"}}}])"),
+      testing::Pair(batch_job_state::starting, "ImagePullBackOff"));
+  EXPECT_THAT(
+      standing(
+          R"("phase":"Failed","conditions":[{"type":"DisruptionTarget","reason":"PreemptionByScheduler"}])"),
+      testing::Pair(batch_job_state::preempted, "PreemptionByScheduler"));
 }
 
 TEST(Adapters, AFailedQueryIsNotAnEmptyQueue) {

@@ -179,7 +179,8 @@ TEST_F(PoolDecisions, OfTwoJobsFromOneSubmissionTheOneWithANannyStays) {
   scale(1, 1);
   const auto name = submitted.front();
   const auto join = [&](peer_id nanny, const std::string& id) {
-    core.from_nanny(nanny, wire::offer{.name = id, .slots = 2, .pool = "p", .batch_job = name + '/' + id}, now);
+    core.from_nanny(
+        nanny, wire::offer{.name = id, .slots = 2, .pool = "p", .batch_job = name + '/' + id}, now);
   };
   queue.push_back({name, {"2"}, batch_job_state::running});
   join(2002, "2");

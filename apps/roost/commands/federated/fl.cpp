@@ -10,15 +10,18 @@ namespace {
 
 subcommand key_subcommand() {
   const auto file = std::make_shared<std::string>();
-  subcommand it{"key", "Make a node's own key", "FILE",
-                "FILE stays on the node. Send FILE.pub to the link's owner, for `roost fl invite`."};
+  subcommand it{
+      "key", "Make a node's own key", "FILE",
+      "FILE stays on the node. Send FILE.pub to the link's owner, for `roost fl invite`."};
   it.add("FILE", "", *file, read_text, "For the private key");
   it.run = [file] {
     require(!file->empty(), "the FILE for the key");
-    return run_reporting([&] {
-      fl::make_key(*file);
-      fmt::print("{}.pub\n", printable(*file, 4096));
-    }, exit_work_failed);
+    return run_reporting(
+        [&] {
+          fl::make_key(*file);
+          fmt::print("{}.pub\n", printable(*file, 4096));
+        },
+        exit_work_failed);
   };
   return it;
 }

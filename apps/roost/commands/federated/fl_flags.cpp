@@ -56,7 +56,8 @@ int run_reporting(const std::function<void()>& action, int otherwise) {
 }
 
 void add_limits(subcommand& to, task_options& into) {
-  to.add("--memory", "SIZE", into.memory, read_size, "The app's budget (default: its share of the host's)");
+  to.add("--memory", "SIZE", into.memory, read_size,
+         "The app's budget (default: its share of the host's)");
   to.add("--time-limit", "TIME", into.time_limit, read_time, "For each task (default: none)");
   to.add("--cpus", "N", into.cpus, read_positive_count, "Its OpenMP and BLAS threads (default: 1)");
   to.add("--gpus", "N", into.gpus, read_gpus, "Its devices (default: 0)");
@@ -85,7 +86,8 @@ void run_flower(const char* action, const fl::settings& request, const fl::setti
   ::execlp(python, python, "-m", "roost.fl.flower", action, fl::to_json(request).c_str(),
            fl::to_json(config).c_str(), fl::to_json(parameters).c_str(), nullptr);
   throw usage_error{fmt::format("a Flower app needs Python, and '{}' cannot be run; name one that "
-                                "has roost and flwr in ROOST_PYTHON", printable(python))};
+                                "has roost and flwr in ROOST_PYTHON",
+                                printable(python))};
 }
 
 } // namespace roost::cli

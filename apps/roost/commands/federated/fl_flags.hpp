@@ -29,7 +29,8 @@ void add_to(fl::settings& request, const task_options& limits);
 /// Has the flags put their names into `given`.
 void note_use(subcommand& of, std::vector<std::string>& given);
 /// Becomes the Python that runs the Flower app. Throws usage_error if there is none.
-[[noreturn]] void run_flower(const char* action, const fl::settings& request, const fl::settings& config, const fl::settings& parameters);
+[[noreturn]] void run_flower(const char* action, const fl::settings& request,
+                             const fl::settings& config, const fl::settings& parameters);
 
 /// A flag that takes `NAME=VALUE`, any number of times.
 template <class Map, class Reader>

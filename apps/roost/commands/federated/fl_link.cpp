@@ -25,16 +25,19 @@ struct link_flags {
   std::vector<std::string> given;
 };
 
-constexpr std::array privacy_flags{"--clip", "--noise-multiplier", "--delta", "--max-epsilon",
-                                   "--target-quantile", "--noise-at"};
-constexpr std::array flower_flags{"APP", "--state", "--config", "--min-nodes", "--listen", "--liveness"};
+constexpr std::array privacy_flags{"--clip",        "--noise-multiplier", "--delta",
+                                   "--max-epsilon", "--target-quantile",  "--noise-at"};
+constexpr std::array flower_flags{"APP",         "--state",  "--config",
+                                  "--min-nodes", "--listen", "--liveness"};
 
 void add_privacy(subcommand& to, link_flags& flags) {
   auto& into = flags.privacy;
   to.add("--clip", "X", into.clip, read_number, "Differential privacy: the longest update,");
-  to.add("--noise-multiplier", "X", into.noise_multiplier, read_number, "the noise as a multiple of that,");
+  to.add("--noise-multiplier", "X", into.noise_multiplier, read_number,
+         "the noise as a multiple of that,");
   to.add("--delta", "X", into.delta, read_number, "and delta, such as 1e-5");
-  to.add("--max-epsilon", "X", into.max_epsilon, read_number, "End before a round that would pass it");
+  to.add("--max-epsilon", "X", into.max_epsilon, read_number,
+         "End before a round that would pass it");
   to.add("--target-quantile", "X", into.target_quantile, read_number,
          "Move the clip until this share of updates is within it");
   to.add("--noise-at", "PLACE", flags.noise_at, read_text, "link (default) or node");
@@ -56,11 +59,16 @@ void take_privacy(link_flags& flags) {
 [[noreturn]] void run_flower_link(const link_flags& flags) {
   for (const auto& each : flags.given)
     if (std::ranges::count(flower_flags, each) == 0)
-      throw usage_error{each + " is for Roost's own rounds; a Flower app decides that in its ServerApp"};
+      throw usage_error{each +
+                        " is for Roost's own rounds; a Flower app decides that in its ServerApp"};
   require(flags.evaluator.arguments.empty(), "an APP or a COMMAND, not both");
   const auto& options = flags.options;
-  run_flower("link", {{"app", flags.app}, {"directory", options.directory}, {"listen", options.listen},
-                      {"min_nodes", std::int64_t{options.min_nodes}}, {"liveness", options.liveness.count()}},
+  run_flower("link",
+             {{"app", flags.app},
+              {"directory", options.directory},
+              {"listen", options.listen},
+              {"min_nodes", std::int64_t{options.min_nodes}},
+              {"liveness", options.liveness.count()}},
              options.config, {});
 }
 
@@ -107,7 +115,9 @@ subcommand link_subcommand() {
   const auto flags = std::make_shared<link_flags>();
   auto& into = flags->options;
   subcommand it{
-      "link", "Run the server of a federation", "--state DIR --model FILE [OPTIONS] [-- COMMAND]\n       roost fl link APP --state DIR [OPTIONS]",
+      "link", "Run the server of a federation",
+      "--state DIR --model FILE [OPTIONS] [-- COMMAND]\n       roost fl link APP --state DIR "
+      "[OPTIONS]",
       "It prints a line for each round, and ends with DIR/model.safetensors. Run it again\n"
       "to resume. COMMAND evaluates each model centrally, as a node's command would."};
   it.add("APP", "", flags->app, read_text, "The folder of a Flower app, whose ServerApp then runs");
@@ -143,7 +153,8 @@ subcommand link_subcommand() {
             "sum, min or max in place of a mean, as in 'true_*=sum'; repeats");
   add_privacy(it, *flags);
   it.add("--deadline", "TIME", into.deadline, read_time,
-         "For a round's training, and for its evaluation\n(default: follows from the times seen, once there is a quorum)");
+         "For a round's training, and for its evaluation\n(default: follows from the times seen, "
+         "once there is a quorum)");
   it.add("--compression", "NAME", flags->compression, read_text,
          "Of updates: none (default), float16 or int8");
   it.add("--keep-checkpoints", "N", into.keep_checkpoints, read_count, "0 keeps all (default: 3)");

@@ -29,9 +29,8 @@ void take_description(const job_description& job, run_request& request, console&
   if (!job.flags)
     terminal.say("this job was stored without its options, so only those given now apply");
   request.pattern = job.pattern;
-  auto flags = job.flags.value_or(job.gang_size > 0
-                                      ? typed_flags{{"--gang", std::to_string(job.gang_size)}}
-                                      : typed_flags{});
+  auto flags = job.flags.value_or(
+      job.gang_size > 0 ? typed_flags{{"--gang", std::to_string(job.gang_size)}} : typed_flags{});
   for (const auto& [word, meaning] : comma_words)
     if (std::ranges::count(flags, typed_flags::value_type{"--commas", word}) > 0)
       request.rows.commas = meaning;

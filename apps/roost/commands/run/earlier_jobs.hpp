@@ -2,7 +2,8 @@
 
 #include "apps/roost/commands/run/run.hpp"
 
-// What `--failed` and `--after` need of detached jobs. All of it throws usage_error and roost::error.
+// What `--failed` and `--after` need of detached jobs. All of it throws usage_error and
+// roost::error.
 
 namespace roost::cli {
 
@@ -12,7 +13,8 @@ object_id read_job_id(const std::string& text);
 /// failed. Null if the job is one command without an input, and that has failed.
 std::unique_ptr<input_source> take_failures(run_request& request, console& terminal);
 
-/// The tasks of the `--after` jobs that have not finished. None, after saying so, if one has failed.
+/// The tasks of the `--after` jobs that have not finished. None, after saying so, if one has
+/// failed.
 std::optional<std::vector<any_future>>
 unfinished_tasks(const client& cluster, const std::vector<object_id>& jobs, console& terminal);
 

@@ -1,7 +1,7 @@
 #include "apps/roost/commands/cluster_access.hpp"
-#include "apps/roost/commands/subcommands.hpp"
 #include "apps/roost/commands/run/command_window.hpp"
 #include "apps/roost/commands/run/earlier_jobs.hpp"
+#include "apps/roost/commands/subcommands.hpp"
 #include "apps/roost/output/interruption.hpp"
 #include "apps/roost/output/report.hpp"
 #include "apps/roost/text/exit_status.hpp"

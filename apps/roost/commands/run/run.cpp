@@ -106,7 +106,8 @@ int prepare_and_run(run_request& request) {
   for (const auto& [word, meaning] : comma_words)
     if (meaning == request.rows.commas)
       request.flags.emplace_back("--commas", word);
-  sweep tasks{request.pattern, request.flags, inputs || request.each || request.table || request.array};
+  sweep tasks{request.pattern, request.flags,
+              inputs || request.each || request.table || request.array};
   if (request.each)
     inputs = std::make_unique<line_source>(*request.each);
   else if (request.array)

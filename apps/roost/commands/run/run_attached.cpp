@@ -35,7 +35,8 @@ client make_client(const prepared_run& run) {
     host.workers =
         std::max(static_cast<int>(own_cores()),
                  std::min(task.gang.first, 4096) * std::clamp(task.options.cpus, 1, 4096));
-  return with_dashboard(start_or_join(run.request.remote, host, true), run.request.remote.dashboard);
+  return with_dashboard(start_or_join(run.request.remote, host, true),
+                        run.request.remote.dashboard);
 }
 
 std::size_t slots_of(const cluster_status& seen) {
@@ -86,8 +87,7 @@ private:
     const auto& only = run_.tasks.common();
     const auto& task = only.options;
     const bool runs_once = task.retries == 0 && task.memory_max == 0 && task.memory != auto_memory;
-    const bool live =
-        !request_.json && resume_ == nullptr && (runs_once || only.gang.first > 0);
+    const bool live = !request_.json && resume_ == nullptr && (runs_once || only.gang.first > 0);
     window_.start(only, {}, live ? &terminal_ : nullptr);
   }
 
@@ -115,7 +115,8 @@ private:
         }
         const auto task = run_.tasks.plan(*lines_, *line);
         if (!skips(line))
-          window_.start(task, {.input = std::move(line), .row = lines_->row(), .skipped = skipped_});
+          window_.start(task,
+                        {.input = std::move(line), .row = lines_->row(), .skipped = skipped_});
       }
     } catch (const usage_error& failure) {
       input_failure_ = failure.what();
@@ -166,7 +167,8 @@ private:
       cluster_lost_ = true;
       reading_ = false;
     }
-    if (const auto& halt = request_.halt; halt && !result.ok() && progress_.failed == halt->failures) {
+    if (const auto& halt = request_.halt;
+        halt && !result.ok() && progress_.failed == halt->failures) {
       is_halted_ = true;
       reading_ = false;
       if (!cluster_lost_)
@@ -195,7 +197,8 @@ private:
                                 skipped_, skipped_ + window_.started(), resume_->name()));
     report_.finish();
     if (is_halted_ && lines_ != nullptr)
-      terminal_.say(fmt::format("--halt: no input after the first {} was run", window_.started() + skipped_));
+      terminal_.say(
+          fmt::format("--halt: no input after the first {} was run", window_.started() + skipped_));
     if (!input_failure_.empty()) {
       terminal_.say(input_failure_ +
                     (window_.started() > 0 ? ". Only the lines before it were run." : ""));
@@ -209,7 +212,9 @@ private:
     }
     if (window_.started() + skipped_ == 0)
       terminal_.say(fmt::format("nothing to run: {} {}", lines_->name(),
-                                request_.failed ? "are none" : request_.table ? "has no rows" : "is empty or blank"));
+                                request_.failed  ? "are none"
+                                : request_.table ? "has no rows"
+                                                 : "is empty or blank"));
     return progress_.failed > 0 ? exit_work_failed : exit_success;
   }
 

@@ -1,6 +1,6 @@
 #include "apps/roost/commands/observing.hpp"
-#include "apps/roost/commands/subcommands.hpp"
 #include "apps/roost/commands/run/earlier_jobs.hpp"
+#include "apps/roost/commands/subcommands.hpp"
 #include "apps/roost/input/flag_values.hpp"
 #include "apps/roost/text/exit_status.hpp"
 #include "apps/roost/text/spelling.hpp"
@@ -95,11 +95,12 @@ subcommand run_subcommand() {
   it.add("--halt", "WHEN[,fail=N]", into.halt, read_halt,
          "After a failure, or N, start no more commands: 'soon' lets\nthe running ones end, and "
          "'now' stops them");
-  it.flags.push_back({.name = "--after",
-                      .type = "JOB",
-                      .help = "Start only once that detached job has succeeded; repeats",
-                      .take = [&into](const std::string& id) { into.after.push_back(read_job_id(id)); },
-                      .repeats = true});
+  it.flags.push_back(
+      {.name = "--after",
+       .type = "JOB",
+       .help = "Start only once that detached job has succeeded; repeats",
+       .take = [&into](const std::string& id) { into.after.push_back(read_job_id(id)); },
+       .repeats = true});
   it.add_switch("--dry-run", into.dry_run, "Print the commands, and run none");
   add_access(it, into.remote, "Run on this cluster, not on one of its own");
   add_dashboard(it, into.remote.dashboard);

@@ -140,17 +140,19 @@ void complete(planned_task& task) {
 
 void add_task_flags(subcommand& to, typed_flags& into) {
   for (const auto& each : task_flags())
-    to.flags.push_back({.name = each.name,
-                        .type = each.type,
-                        .help = each.help,
-                        .take = [&](const std::string& text) { into.emplace_back(each.name, text); },
-                        .repeats = each.kind == flag_kind::repeated});
+    to.flags.push_back(
+        {.name = each.name,
+         .type = each.type,
+         .help = each.help,
+         .take = [&](const std::string& text) { into.emplace_back(each.name, text); },
+         .repeats = each.kind == flag_kind::repeated});
 }
 
 sweep::sweep(command pattern, typed_flags flags, bool has_inputs) : common_{std::move(pattern)} {
   for (auto& each : flags) {
     // The flags of a second run take the place of the first one's.
-    if (const auto* flag = flag_named(each.first); flag == nullptr || flag->kind != flag_kind::repeated)
+    if (const auto* flag = flag_named(each.first);
+        flag == nullptr || flag->kind != flag_kind::repeated)
       std::erase_if(flags_, [&](const auto& earlier) { return earlier.first == each.first; });
     flags_.push_back(std::move(each));
   }
@@ -166,7 +168,8 @@ sweep::sweep(command pattern, typed_flags flags, bool has_inputs) : common_{std:
     else if (flag != nullptr)
       flag->apply(common_, flag->name, text);
   }
-  if (common_.gang.first > 0 && std::ranges::any_of(flags_, [](auto& x) { return names_a_file(x.first); }))
+  if (common_.gang.first > 0 &&
+      std::ranges::any_of(flags_, [](auto& x) { return names_a_file(x.first); }))
     throw usage_error{"--output and --error exclude --gang, whose members would share the file"};
   auto checked = common_;
   complete(has_inputs ? checked : common_);

@@ -6,7 +6,6 @@ unless its value asks for what Roost does anyway.
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 

@@ -3,8 +3,8 @@
 from roost.fl.apps import App, Context, Evaluation, Update, answer
 from roost.fl.history import NodeProgress, NodeResult, Phase, Result, Round, Status, plot, status
 from roost.fl.numpy_clients import from_numpy_client
-from roost.fl.privacy import DifferentialPrivacy
 from roost.fl.partitions import dirichlet_partition, iid_partition
+from roost.fl.privacy import DifferentialPrivacy
 from roost.fl.running import Link, Node, invite, make_key, revoke, simulate
 from roost.fl.strategies import (
     FedAdagrad,

@@ -14,7 +14,15 @@ import numpy as np
 
 from roost._core import fl as _fl
 from roost.errors import InvalidRequest
-from roost.fl.tensors import File, Items, Tensors, from_items, to_items, to_reported_metrics, to_weight
+from roost.fl.tensors import (
+    File,
+    Items,
+    Tensors,
+    from_items,
+    to_items,
+    to_reported_metrics,
+    to_weight,
+)
 
 if TYPE_CHECKING:
     from roost.client import Client

@@ -146,7 +146,9 @@ def _link_options(
     secure_aggregation: bool = False,
     buffer_size: int | None = None,
     outlier_factor: float | None = 1e4,
-    aggregate_metrics: Mapping[str, str] | Callable[[list[NodeResult]], Mapping[str, float]] | None = None,
+    aggregate_metrics: Mapping[str, str]
+    | Callable[[list[NodeResult]], Mapping[str, float]]
+    | None = None,
     **unknown: object,
 ) -> dict[str, Any]:
     for name in unknown:
@@ -195,10 +197,14 @@ def _link_options(
         "privacy": privacy,
         "secure_aggregation": _switch("secure_aggregation", secure_aggregation),
         "outlier_factor": to_number("outlier_factor", outlier_factor or 0),
-        "metric_rules": {str(name): getattr(rule, "__name__", str(rule)) for name, rule in rules.items()},
+        "metric_rules": {
+            str(name): getattr(rule, "__name__", str(rule)) for name, rule in rules.items()
+        },
         "aggregate_metrics": _noting(
             raised,
-            lambda text: to_metrics(aggregate_metrics(list(round_of(json.loads(text)).training.nodes.values()))),
+            lambda text: to_metrics(
+                aggregate_metrics(list(round_of(json.loads(text)).training.nodes.values()))
+            ),
             undo,
         )
         if callable(aggregate_metrics)
@@ -239,7 +245,9 @@ class Link(_Running):
         self._dashboard = self._dashboard or _core.LinkDashboard(self.directory, "")
         return self._dashboard.link
 
-    def invite(self, node: str, file: File, address: str = "", *, public_key: File | None = None) -> None:
+    def invite(
+        self, node: str, file: File, address: str = "", *, public_key: File | None = None
+    ) -> None:
         invite(self.directory, node, file, address, public_key=public_key)
 
     def revoke(self, node: str) -> None:
@@ -320,7 +328,9 @@ class Node(_Running):
                 "require_secure_aggregation": _switch(
                     "require_secure_aggregation", require_secure_aggregation
                 ),
-                "max_epsilon": None if max_epsilon is None else to_number("max_epsilon", max_epsilon),
+                "max_epsilon": None
+                if max_epsilon is None
+                else to_number("max_epsilon", max_epsilon),
                 "delta": to_number("delta", delta),
             },
         )

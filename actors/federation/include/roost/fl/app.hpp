@@ -23,7 +23,7 @@ struct context {
   settings config{};                     ///< From the link, for this round.
   settings parameters{};                 ///< From the node's owner.
   std::vector<std::uint64_t> examples{}; ///< In a simulation, its part of the data.
-  tensors state{}; ///< The node's own. Changes are stored in one step with the result.
+  tensors state{};      ///< The node's own. Changes are stored in one step with the result.
   tensors correction{}; ///< Under SCAFFOLD, add each to its tensor's gradient in every step.
 
   /// From `parameters`, or else from `config`. Throws `invalid_request` if it is in neither.

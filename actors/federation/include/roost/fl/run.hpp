@@ -116,14 +116,16 @@ struct run_status {
   error failure{};
   std::vector<node_progress> nodes{};
   std::vector<round_result> history{};
-  std::string reason{}; ///< While it gathers: how many nodes it has and needs. Or why it ended early.
+  std::string
+      reason{}; ///< While it gathers: how many nodes it has and needs. Or why it ended early.
 };
 
 // These work on a link's directory, whether or not the link runs. They throw roost::error.
 
 /// Gives a node a key of its own, and writes its invitation to `file`. The address is the one that
 /// the node dials; by default, where the link last listened. With `public_key`, the PEM file of the
-/// node's public key or certificate, the invitation holds no secret, and the link none of the node's.
+/// node's public key or certificate, the invitation holds no secret, and the link none of the
+/// node's.
 void invite(const std::string& directory, const std::string& node, const std::string& file,
             const std::string& address = {}, const std::string& public_key = {});
 /// For a node's owner: writes a new private key to `file`, and its public key to `file.pub`.

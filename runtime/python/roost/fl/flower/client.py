@@ -36,7 +36,9 @@ def _answer(reference: str, folder: str, contents: Tensors, context: Context) ->
     context.state = records.pack(theirs.state)
     if reply.has_content():
         return Update(records.pack(reply.content))
-    return Update({"error": reply.error.code, "reason": bytearray((reply.error.reason or "").encode())})
+    return Update(
+        {"error": reply.error.code, "reason": bytearray((reply.error.reason or "").encode())}
+    )
 
 
 def app_of(project: Project) -> App:

@@ -64,7 +64,12 @@ class RoostGrid(Grid):  # type: ignore[misc]
         return self._run
 
     def create_message(
-        self, content: RecordDict, message_type: str, dst_node_id: int, group_id: str, ttl: float | None = None
+        self,
+        content: RecordDict,
+        message_type: str,
+        dst_node_id: int,
+        group_id: str,
+        ttl: float | None = None,
     ) -> Message:
         return Message(content, dst_node_id, message_type, ttl=ttl, group_id=group_id)
 
@@ -115,8 +120,10 @@ class RoostGrid(Grid):  # type: ignore[misc]
                 if "error" in packed
                 else records.unpack(packed)
             )
-        except Exception as fault:  # noqa: BLE001 - no node's bytes may end the server
-            body = Error(ErrorCode.UNKNOWN, f"the reply of {sent.node} is none of Flower's: {fault!r}")
+        except Exception as fault:
+            body = Error(
+                ErrorCode.UNKNOWN, f"the reply of {sent.node} is none of Flower's: {fault!r}"
+            )
         self._replies[sent.message.metadata.message_id] = Message(body, reply_to=sent.message)
 
     def _collect(self, timeout: float) -> None:

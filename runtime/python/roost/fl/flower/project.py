@@ -34,8 +34,14 @@ class Project:
                 known = ", ".join(config) or "nothing"
                 raise InvalidRequest(f"the app's config has no '{name}'; it has {known}")
             wanted = type(config[name])
-            if type(value) is not wanted and wanted is not str and (type(value), wanted) != (int, float):
-                raise InvalidRequest(f"the config '{name}' is {value!r}, and must be like {config[name]!r}")
+            if (
+                type(value) is not wanted
+                and wanted is not str
+                and (type(value), wanted) != (int, float)
+            ):
+                raise InvalidRequest(
+                    f"the config '{name}' is {value!r}, and must be like {config[name]!r}"
+                )
             config[name] = wanted(value)
         return dict(config)
 

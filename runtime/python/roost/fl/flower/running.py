@@ -45,8 +45,12 @@ def _checker(services: list[_fl.Service]) -> Callable[[], None]:
 
 
 def _serve(
-    server_app: Any, config: dict[str, Any], exchange: _fl.Exchange, services: list[_fl.Service],
-    min_nodes: int, liveness: float,
+    server_app: Any,
+    config: dict[str, Any],
+    exchange: _fl.Exchange,
+    services: list[_fl.Service],
+    min_nodes: int,
+    liveness: float,
 ) -> None:
     """Run the ServerApp once enough nodes are there. The first of `services` is the link."""
     run_id = secrets.randbits(62) + 1
@@ -55,7 +59,9 @@ def _serve(
     reminder = time.monotonic() + 10
     while (count := len(grid.get_node_ids())) < min_nodes:
         if time.monotonic() > reminder:
-            print(f"roost: waiting for nodes: {count} of {min_nodes} are connected", file=sys.stderr)
+            print(
+                f"roost: waiting for nodes: {count} of {min_nodes} are connected", file=sys.stderr
+            )
             reminder += 60
         time.sleep(0.02)
     server_app(grid, Context(run_id, SUPERLINK_NODE_ID, {}, RecordDict(), config))
@@ -64,7 +70,12 @@ def _serve(
 
 
 def link(
-    app: str, overrides: dict[str, Any], directory: str, listen: str, min_nodes: int, liveness: float
+    app: str,
+    overrides: dict[str, Any],
+    directory: str,
+    listen: str,
+    min_nodes: int,
+    liveness: float,
 ) -> None:
     project = Project(app)
     config = project.run_config(overrides)
