@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import time
+from pathlib import Path
 
 import numpy as np
 
@@ -14,10 +16,7 @@ def adding():
     """An app that adds its node's parameter `by`. A closure reaches workers by value."""
 
     def train(model, context):
-        import os
-        import time
-
-        while os.path.exists(context.parameters.get("held_by", "")):
+        while "held_by" in context.parameters and Path(context.parameters["held_by"]).exists():
             time.sleep(0.01)
         return fl.Update({"w": model["w"] + np.float32(context.parameters.get("by", 1))})
 

@@ -45,7 +45,8 @@ def test_a_client_and_roost_run_use_every_node_of_their_slurm_job(in_site, tmp_p
         "import socket, roost\n"
         "with roost.Client() as client:\n"
         "    print(*sorted(client.run(socket.gethostname).values()))\n"
-        "    print(*{x['memory_limit'] >> 20 for x in client.scheduler_info()['workers'].values()})\n"
+        "    workers = client.scheduler_info()['workers'].values()\n"
+        "    print(*{x['memory_limit'] >> 20 for x in workers})\n"
     )
     (tmp_path / "job.sh").write_text(
         f"#!/bin/sh\n{sys.executable} job.py\n{ROOST} run --array 1-4 -- sh -c '{MEET}'\nsort met\n"

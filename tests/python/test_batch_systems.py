@@ -93,7 +93,7 @@ def conda():
 
 
 def is_removed(cgroup):
-    for each in [*reversed(sorted(x for x in cgroup.rglob("*") if x.is_dir())), cgroup]:
+    for each in [*sorted((x for x in cgroup.rglob("*") if x.is_dir()), reverse=True), cgroup]:
         try:
             each.rmdir()
         except OSError:
@@ -136,11 +136,13 @@ def test_kubernetes(on):
         folders = ["/usr", ROOT]
         template = {"spec": {
             "containers": [{"name": "nanny", "volumeMounts": [
-                {"name": f"host{i}", "mountPath": x, "readOnly": True} for i, x in enumerate(folders)]}],
-            "volumes": [{"name": f"host{i}", "hostPath": {"path": x}} for i, x in enumerate(folders)],
+                {"name": f"host{i}", "mountPath": x, "readOnly": True}
+                for i, x in enumerate(folders)]}],
+            "volumes": [{"name": f"host{i}", "hostPath": {"path": x}}
+                        for i, x in enumerate(folders)],
         }}
         with roost.KubeCluster(image="localhost/bare:1", pod_template=template, **SMALL) as cluster:
-            survives(cluster, lambda pod: shell(f"kubectl delete pod {pod} --grace-period=1 --wait=false"))
+            survives(cluster, lambda x: shell(f"kubectl delete pod {x} --grace-period=1 --wait=0"))
             with roost.Client(cluster) as client:
                 assert not client.submit(os.path.exists, cluster.scheduler_address).result()
             key = open(cluster.scheduler_address).read().split('"')[-2]
@@ -194,9 +196,11 @@ def test_htcondor(on):
         until(lambda: not shell("condor_q -af ClusterId"))
         with roost.HTCondorCluster(1, job_extra_directives={"hold": True}, **SMALL) as cluster:
             says(cluster, "Held (submitted on hold")
-        rule = {"periodic_hold": "true", "periodic_hold_reason": '"out of credit"', "requirements": "false"}
+        rule = {"periodic_hold": "true", "periodic_hold_reason": '"out of credit"',
+                "requirements": "false"}
         shell("echo PERIODIC_EXPR_INTERVAL = 1 >> $CONDOR_CONFIG; pkill -HUP condor_schedd")
-        never_starts(roost.HTCondorCluster(job_extra_directives=rule, **SMALL), "Held .out of credit")
+        never_starts(roost.HTCondorCluster(job_extra_directives=rule, **SMALL),
+                     "Held .out of credit")
         until(lambda: not shell("condor_q -af ClusterId"))
     """
     on("htcondor", program)

@@ -52,7 +52,7 @@ def test_a_node_with_its_own_key_or_certificate_takes_part_and_no_other_can(worl
 
 
 class Tunnel(socketserver.StreamRequestHandler):
-    """Answers CONNECT for any target by connecting to the test's link, and cuts the first tunnel."""
+    """Answers CONNECT for any target with the test's link, and cuts the first tunnel."""
 
     def handle(self):
         lines = [each.decode().strip() for each in iter(self.rfile.readline, b"\r\n")]

@@ -72,7 +72,7 @@ def test_a_repeated_round_is_counted_again_and_max_epsilon_ends_the_run(tmp_path
     assert [each.epsilon for each in result.history[1:]] == pytest.approx(expected)
     assert "round 4 would take epsilon" in result.reason
     for other in (None, private(noise_multiplier=2)):
-        with pytest.raises(roost.InvalidRequest, match="noise_multiplier=1,.*cannot go on"):
+        with pytest.raises(roost.InvalidRequest, match=r"noise_multiplier=1,.*cannot go on"):
             fl.simulate(adding(), ZEROS, privacy=other, **options)
 
 

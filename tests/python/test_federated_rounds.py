@@ -108,7 +108,7 @@ def test_an_update_under_a_revoked_key_does_not_count_for_the_next_key(world, re
         link = world.link(min_nodes=2)
     (world.folder / "a").rename(world.folder / "thief")
     world.node("a")
-    eventually(lambda: (world.folder / "a/held").exists())
+    eventually((world.folder / "a/held").exists)
     hold.unlink()
     assert link.result(200).model["w"].tolist() == [1] * 3
 

@@ -109,7 +109,8 @@ def query(message, context):
 @server.main()
 def main(grid, context):
     first, second = grid.get_node_ids()
-    order = lambda how, node: Message(RecordDict({"order": ConfigRecord({"how": how})}), node, "query")
+    def order(how, node):
+        return Message(RecordDict({"order": ConfigRecord({"how": how})}), node, "query")
     hanging = grid.push_messages([order("hang", first)])
     replies = grid.send_and_receive(
         [*(order(how, second) for how in ("raise", "leak", "refuse", "echo")), order("echo", 99)])
@@ -137,12 +138,14 @@ class Shifting(NumPyClient):
     def fit(self, parameters, config):
         return [parameters[0] + self.by], 1000, {}
 
-client = ClientApp(lambda context: Shifting(context.node_config["partition-id"]).to_client(), [secaggplus_mod])
+client = ClientApp(lambda context: Shifting(context.node_config["partition-id"]).to_client(),
+                   [secaggplus_mod])
 server = ServerApp()
 
 @server.main()
 def main(grid, context):
-    method = strategy.FedAvg(fraction_evaluate=0, initial_parameters=ndarrays_to_parameters([np.zeros(2)]))
+    start = ndarrays_to_parameters([np.zeros(2)])
+    method = strategy.FedAvg(fraction_evaluate=0, initial_parameters=start)
     legacy = LegacyContext(context, ServerConfig(num_rounds=1), method)
     DefaultWorkflow(fit_workflow=SecAggPlusWorkflow(3, 2))(grid, legacy)
     report(next(iter(legacy.state.array_records.values())).to_numpy_ndarrays()[0].tolist())

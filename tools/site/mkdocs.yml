@@ -1,12 +1,10 @@
+# Zensical reads this in build/site, where pages.py has put it.
 site_name: Roost
-docs_dir: ../../docs
-site_dir: ../../build/site
+site_dir: html
 use_directory_urls: false
 theme:
-  name: material
   font: false # The site loads nothing from other hosts.
   features: [content.code.copy, navigation.sections]
-hooks: [pages.py]
 validation: {anchors: warn, omitted_files: warn, absolute_links: warn, unrecognized_links: warn}
 markdown_extensions:
   - pymdownx.highlight

@@ -1,19 +1,20 @@
-"""Adds the site's pages that are not in docs/: the changelog, and the Python reference."""
+"""Usage: pages.py FOLDER
+
+Gathers the site's sources there: docs/, the changelog, the Python reference and the settings.
+"""
 
 import ast
-import logging
 import os
 import re
+import shutil
+import sys
 from pathlib import Path
 from typing import Any
 
-from mkdocs.structure.files import File
-
 ROOT = Path(__file__).resolve().parents[2]
+DOCS = ROOT / "docs"
 PACKAGE = ROOT / "runtime/python/roost"
 LINK = re.compile(r"\[([^]]*)\]\((\.\./[^)#]+)(#[^)]*)?\)")
-
-log = logging.getLogger("mkdocs.hooks")
 
 
 def _constant(file: Path, name: str) -> Any:
@@ -37,24 +38,33 @@ def _python_reference() -> str:
     return "\n\n".join(lines)
 
 
-def on_files(files: Any, config: Any) -> None:
-    changelog = (ROOT / "CHANGELOG.md").read_text().replace("](docs/", "](")
-    files.append(File.generated(config, "changelog.md", content=changelog))
-    files.append(File.generated(config, "python-reference.md", content=_python_reference()))
-
-
-def on_page_markdown(markdown: str, page: Any, **_: Any) -> str:
+def _for_site(page: Path) -> str:
     """Check the links that leave docs/. The site has no such files, so they become paths."""
-    folder = (ROOT / "docs" / page.file.src_uri).parent
 
     def replace(link: re.Match[str]) -> str:
-        target = (folder / link[2]).resolve()
-        if target.is_relative_to(ROOT / "docs"):
+        target = (page.parent / link[2]).resolve()
+        if target.is_relative_to(DOCS):
             return link[0]
         if not target.exists():
-            log.warning("%s links to %s, which does not exist", page.file.src_uri, link[2])
+            sys.exit(f"{page} links to {link[2]}, which does not exist")
         if target.name == "CHANGELOG.md":
-            return f"[{link[1]}]({os.path.relpath(ROOT / 'docs/changelog.md', folder)})"
+            return f"[{link[1]}]({os.path.relpath(DOCS / 'changelog.md', page.parent)})"
         return f"`{target.relative_to(ROOT)}`"
 
-    return LINK.sub(replace, markdown)
+    return LINK.sub(replace, page.read_text())
+
+
+def main(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    pages = shutil.copytree(DOCS, folder / "docs")
+    for page in DOCS.rglob("*.md"):
+        (pages / page.relative_to(DOCS)).write_text(_for_site(page))
+    (pages / "changelog.md").write_text(
+        (ROOT / "CHANGELOG.md").read_text().replace("](docs/", "](")
+    )
+    (pages / "python-reference.md").write_text(_python_reference())
+    shutil.copy(Path(__file__).with_name("mkdocs.yml"), folder)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -3,6 +3,7 @@
 #include "actors/federation/errors.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -12,6 +13,8 @@ namespace roost::fl {
 namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
+/// An order whose series needs more is not used.
+constexpr int series_terms_max = 1000;
 
 /// Those of Google's dp-accounting, so that the two give the same epsilon.
 const std::vector<double>& orders() {
@@ -29,29 +32,43 @@ double log_add(double a, double b) {
   return std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
 }
 
-/// The logarithm of the mean of (1 - q + q exp((2x - 1) / (2 sigma^2)))^order, for x from
-/// N(0, sigma^2).
+/// The logarithm of the chance that a standard normal variable exceeds `x`.
+double log_tail(double x) {
+  if (x < 35)
+    return std::log(std::erfc(x / std::numbers::sqrt2) / 2);
+  return std::log1p((3 / (x * x) - 1) / (x * x)) - x * x / 2 -
+         std::log(x * std::sqrt(2 * std::numbers::pi));
+}
+
+/// Bounds the logarithm of the mean of (1 - q + q exp((2x - 1) / (2 sigma^2)))^order, for x from
+/// N(0, sigma^2), by expanding the power binomially.
 double log_moment(double order, double sigma, double q) {
-  const auto twice_variance = 2 * sigma * sigma;
+  const auto term = [&](double k) {
+    return k * std::log(q) + (order - k) * std::log1p(-q) + (k * k - k) / (2 * sigma * sigma);
+  };
+  const bool is_whole = order == std::floor(order);
+  // For any other order, the expansion is an endless series on each side of the x at which the two
+  // summands are equal. Adding its terms' magnitudes errs on the safe side.
+  const auto middle = 0.5 + sigma * sigma * std::log(1 / q - 1);
   double sum = -infinity;
-  if (order == std::floor(order)) { // The power expands to a finite sum.
-    double log_binomial = 0;
-    for (int whole = 0; whole <= order; ++whole) {
-      const double k = whole;
-      sum = log_add(sum, log_binomial + k * std::log(q) + (order - k) * std::log1p(-q) +
-                             (k * k - k) / twice_variance);
-      log_binomial += std::log((order - k) / (k + 1));
+  double log_binomial = 0;
+  std::array previous{-infinity, -infinity};
+  for (int count = 0; is_whole ? count <= order : count < series_terms_max; ++count) {
+    const double k = count;
+    if (is_whole) {
+      sum = log_add(sum, log_binomial + term(k));
+    } else {
+      const std::array sides{log_binomial + term(k) + log_tail((k - middle) / sigma),
+                             log_binomial + term(order - k) +
+                                 log_tail((middle - order + k) / sigma)};
+      sum = log_add(sum, log_add(sides[0], sides[1]));
+      if (sides[0] < std::min(previous[0], sum - 30) && sides[1] < std::min(previous[1], sum - 30))
+        return sum;
+      previous = sides;
     }
-    return sum;
+    log_binomial += std::log(std::abs(order - k) / (k + 1));
   }
-  // The integrand is smooth and falls off fast, so equal steps give nearly all digits.
-  const auto step = sigma / 16;
-  for (int i = -200; i * step < order + 200 * step; ++i) {
-    const auto x = i * step;
-    sum = log_add(sum, order * log_add(std::log1p(-q), std::log(q) + (2 * x - 1) / twice_variance) -
-                           x * x / twice_variance);
-  }
-  return sum + std::log(step / std::sqrt(twice_variance * std::numbers::pi));
+  return is_whole ? sum : infinity;
 }
 
 void check_noise(double noise_multiplier, double delta) {
