@@ -91,6 +91,8 @@ def run_here(command, folder):
         )
     try:
         return process.wait(250)
+    except subprocess.TimeoutExpired:
+        return "timed out"
     finally:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
