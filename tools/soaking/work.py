@@ -50,9 +50,9 @@ def generator(client: roost.Client, n: int) -> None:
 
 
 def nested_under_a_lock(client: roost.Client, n: int) -> None:
-    def outer(x: int) -> Any:
+    def outer(x: int) -> int:
         with roost.Lock("soak"):
-            return roost.get_client().submit(abs, -x).result()
+            return int(roost.get_client().submit(abs, -x).result())
 
     expect([each.result(PATIENCE) for each in client.map(outer, [n, n + 1])], [n, n + 1])
 
@@ -84,13 +84,14 @@ def culprits(client: roost.Client, n: int) -> None:
     def crash() -> None:
         os.kill(os.getpid(), signal.SIGSEGV)
 
-    task, wanted = [
-        lambda: (client.options(memory="150MiB").submit(hog), roost.MemoryBudgetExceeded),
-        lambda: (client.options(time_limit=0.2).submit(time.sleep, 600), roost.TimeLimitExceeded),
-        lambda: (client.submit(crash), roost.WorkerCrashed),
-        lambda: (client.submit(divmod, 1, 0), ZeroDivisionError),
-    ][n % 4]()
-    failure = task.exception(PATIENCE)
+    cases: list[tuple[Callable[[], object], dict[str, Any], type]] = [
+        (hog, {"memory": "150MiB"}, roost.MemoryBudgetExceeded),
+        (signal.pause, {"time_limit": 0.2}, roost.TimeLimitExceeded),
+        (crash, {}, roost.WorkerCrashed),
+        (lambda: 1 / 0, {}, ZeroDivisionError),
+    ]
+    function, options, wanted = cases[n % 4]
+    failure = client.options(**options).submit(function).exception(PATIENCE)
     if not isinstance(failure, wanted):
         raise failure or AssertionError(f"no {wanted.__name__} came")
 
