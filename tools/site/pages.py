@@ -26,8 +26,9 @@ def _constant(file: Path, name: str) -> Any:
 
 
 def _python_reference() -> str:
-    top = " ".join(_constant(PACKAGE / "__init__.py", "_NAMES").values()).split()
-    modules = {"roost": sorted(top)} | {
+    homes = _constant(PACKAGE / "__init__.py", "_NAMES")
+    first, errors = homes.pop("client").split(), homes.pop("errors").split()
+    modules = {"roost": [*first, *sorted(" ".join(homes.values()).split())]} | {
         f"roost.{each}": _constant(PACKAGE / each / "__init__.py", "__all__")
         for each in ("tune", "fl")
     }
@@ -35,6 +36,11 @@ def _python_reference() -> str:
     for module, names in modules.items():
         lines.append(f"## {module}")
         lines += [f"::: {module}.{name}\n    options: {{heading_level: 3}}" for name in names]
+    lines.append("## Errors")
+    lines += [
+        f"::: roost.{name}\n    options: {{heading_level: 3, inherited_members: false}}"
+        for name in errors
+    ]
     return "\n\n".join(lines)
 
 

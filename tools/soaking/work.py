@@ -3,7 +3,7 @@
 import os
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -45,14 +45,14 @@ def generator(client: roost.Client, n: int) -> None:
         for each in range(8):
             yield np.full(20_000, n + each)
 
-    stream: Any = client.submit(count)
+    stream: Iterable[Any] = client.submit(count)
     expect([item.result(PATIENCE)[-1] for item in stream], list(range(n, n + 8)))
 
 
 def nested_under_a_lock(client: roost.Client, n: int) -> None:
     def outer(x: int) -> int:
         with roost.Lock("soak"):
-            return int(roost.get_client().submit(abs, -x).result())
+            return roost.get_client().submit(lambda: x).result()
 
     expect([each.result(PATIENCE) for each in client.map(outer, [n, n + 1])], [n, n + 1])
 

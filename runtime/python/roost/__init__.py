@@ -136,7 +136,9 @@ if not TYPE_CHECKING:
         except ModuleNotFoundError as missing:
             if missing.name != f"roost.{name}":
                 raise
-        raise AttributeError(f"module 'roost' has no attribute {name!r}")
+        of_ray = {"init": "Client()", "cancel": "Future.cancel", "kill": "Actor.kill"}
+        hint = f"; in place of Ray's, use roost.{of_ray[name]}" if name in of_ray else ""
+        raise AttributeError(f"module 'roost' has no attribute {name!r}{hint}")
 
     def __dir__():
         return sorted({*globals(), *_HOMES})

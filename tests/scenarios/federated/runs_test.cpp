@@ -234,6 +234,7 @@ TEST(Command, RunsAFederationAndShowsItsProgress) {
                              "2",
                              "--min-nodes",
                              "2",
+                             "--quorum=1",
                              "--strategy",
                              "FedAdam",
                              "--param",
