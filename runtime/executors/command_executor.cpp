@@ -34,9 +34,12 @@ class running_command {
 public:
   running_command(const command& what, std::optional<gang_command>& gang,
                   const command_hooks& hooks)
-      : hooks_{hooks}, gang_{gang}, files_{what, this_worker()->current().attempt <= 1} {
+      : hooks_{hooks}, gang_{gang},
+        files_{what, this_worker()->current().attempt <= 1 && what.appends != true} {
     auto out = os::make_pipe();
     auto err = os::make_pipe();
+    // Only one pipe keeps the order of two streams that go to one file.
+    const auto& for_errors = what.stdout_file && what.stdout_file == what.stderr_file ? out : err;
     const bool has_directory = ::access(what.directory.c_str(), X_OK) == 0;
     auto environment = os::current_environment();
     if (has_directory)
@@ -49,7 +52,7 @@ public:
     child_ = os::spawn({.program = what.arguments.front(),
                         .arguments = what.arguments,
                         .environment = std::move(environment),
-                        .descriptors = {{1, out.write.get()}, {2, err.write.get()}},
+                        .descriptors = {{1, out.write.get()}, {2, for_errors.write.get()}},
                         .directory = has_directory ? what.directory : "",
                         .new_session = true});
     pipes_ = {std::move(out.read), std::move(err.read)};

@@ -211,6 +211,11 @@ error read_recorded(const any_future& task, std::uint32_t gang_size, const outpu
   std::vector<recorded_streams> members;
   if (failure.is<scheduler_lost>())
     throw error{failure};
+  if (const auto* upstream = failure.get_if<dependency_failed>()) {
+    // The cause quotes the output of another job's task, which `roost results` gives for that job.
+    return dependency_failed{failure.context(),
+                             requoted(upstream->cause, [](auto& text) { text.clear(); })};
+  }
   if (failure) {
     const auto* gang = failure.get_if<gang_failed>();
     const std::size_t rank = gang != nullptr ? gang->rank : 0;

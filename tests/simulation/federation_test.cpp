@@ -88,6 +88,7 @@ TEST(FederationSimulation, ALinkWhoseDiskStallsServesItsNodesAndTakesOnlyAWindow
   simulated_federation world{1, 2000};
   auto& early = world.add_node("a");
   auto& late = world.add_node("b");
+  world.late_nodes = 1;
   world.link.start();
   early.start();
   world.run_until([&] { return early.process().payload_bytes > 0; }, "no round has opened");

@@ -72,20 +72,19 @@ void simulated_link::start() {
     else
       require(!life.failure, "the link has failed: " + life.failure.message());
   };
-  state_.emplace(fl::link_options{.directory = folder_,
-                                  .model = world_.initial_model,
-                                  .rounds = rounds,
-                                  .min_nodes = static_cast<std::uint32_t>(world_.nodes.size()),
-                                  .quorum = world_.is_secure ? 3U : 1U,
-                                  .evaluate =
-                                      [this](std::uint32_t round, const fl::tensors&) {
-                                        const auto file =
-                                            fl::link_folder{folder_}.checkpoint(round);
-                                        world_.originals[fl::identify(file).hash] =
-                                            text_of_file(file);
-                                        return fl::metric_map{};
-                                      },
-                                  .secure_aggregation = world_.is_secure});
+  state_.emplace(fl::link_options{
+      .directory = folder_,
+      .model = world_.initial_model,
+      .rounds = rounds,
+      .min_nodes = static_cast<std::uint32_t>(world_.nodes.size()) - world_.late_nodes,
+      .quorum = world_.is_secure ? 3U : 1U,
+      .evaluate =
+          [this](std::uint32_t round, const fl::tensors&) {
+            const auto file = fl::link_folder{folder_}.checkpoint(round);
+            world_.originals[fl::identify(file).hash] = text_of_file(file);
+            return fl::metric_map{};
+          },
+      .secure_aggregation = world_.is_secure});
   life.run(fl::make_link_role(*state_, -1, [](const auto&) {}, tiny_transfers, life.failure));
 }
 

@@ -113,6 +113,7 @@ public:
   fl::path root;
   fl::tensors initial_model;
   bool is_secure = false;
+  std::uint32_t late_nodes = 0; ///< The first round does not wait for so many.
   simulated_link link{*this};
   std::map<std::string, simulated_node> nodes;
   std::map<std::string, std::string> key_names; ///< By node.

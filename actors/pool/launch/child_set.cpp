@@ -83,7 +83,7 @@ void child_set::run(const command_line& line, nanoseconds limit,
             .ending = program + (status ? " ended with " + os::describe(*status)
                                         : " did not answer within " + format_time(limit))});
     };
-    set_deadline(start({.program = program,
+    set_deadline(start({.program = line.arguments.front(),
                         .arguments = line.arguments,
                         .environment = environment_for(line),
                         .descriptors = {{0, in.get()}, {1, out.get()}, {2, err.get()}}},

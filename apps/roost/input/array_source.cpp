@@ -36,7 +36,9 @@ array_source::array_source(std::string_view text) {
     const bool is_range = skip('-');
     added.last = is_range ? take_number() : added.next;
     added.step = is_range && skip(':') ? take_number() : 1;
-    if (added.last < added.next || added.step == 0)
+    if (added.step == 0)
+      refuse("has a step of 0");
+    if (added.last < added.next)
       refuse("has a range that does not go upwards");
     total_ += (added.last - added.next) / added.step + 1;
   } while (skip(','));

@@ -3,6 +3,8 @@
 #include "apps/roost/text/number_cells.hpp"
 #include "apps/roost/text/spelling.hpp"
 
+#include <roost/units.hpp>
+
 #include <algorithm>
 #include <cmath>
 
@@ -93,8 +95,8 @@ bool odd_rows::starts_with_units() const {
   bool heads_numbers = false;
   for (std::size_t at = 0; at < columns_.size(); ++at) {
     const auto& cell = first_.cells[at];
-    // A ratio's unit is written 1.
-    if (cell != "1" && number_in(cell))
+    // A ratio's unit is written 1. A size or a time, such as `1h`, is data.
+    if (cell != "1" && (number_in(cell) || parse_size(cell) || parse_time(cell)))
       return false;
     heads_numbers = heads_numbers || (!cell.empty() && cell != "1" && !stands_for_a_number(cell) &&
                                       columns_[at].numbers > 0 && columns_[at].texts == 1);

@@ -21,8 +21,9 @@ struct command {
   /// starts from `directory`. Their folders are made, and a later run of the task appends to them.
   std::optional<std::string> stdout_file{};
   std::optional<std::string> stderr_file{};
+  std::optional<bool> appends{}; ///< If true, even its first run keeps what they hold.
 };
-ROOST_FIELDS(command, arguments, directory, stdout_file, stderr_file);
+ROOST_FIELDS(command, arguments, directory, stdout_file, stderr_file, appends);
 
 /// A piece of what a task printed.
 struct task_output {

@@ -59,16 +59,25 @@ TEST_F(Sweep, AFileHoldsBothStreamsOfEveryRunOfOneSweep) {
   EXPECT_THAT(run("roost run --output 1.log/x -- true").err, HasSubstr("storage_failed"));
 }
 
+TEST_F(Sweep, OutputKeepsItsOrderAndReplacesNeitherAnInputNorWhatAResumedRunHad) {
+  for (int time = 0; time < 2; ++time)
+    run("roost run --array 7 --resume done --env N={} --output {}.log -- "
+        "sh -c 'echo $N; echo err >&2; echo out; false'");
+  EXPECT_EQ(read("7.log"), "7\nerr\nout\n7\nerr\nout\n");
+  EXPECT_THAT(run("echo 7.log | roost run --each - --output {} -- cat").err,
+              HasSubstr("would replace"));
+}
+
 TEST_F(Sweep, ABadRowIsRefusedBeforeAnythingRuns) {
   for (const auto& [row, why] : {std::pair{"../../x,1GiB", "would lead out of"},
                                  {"/tmp/x,1GiB", "would lead out of"},
                                  {"./a,1GiB", "an earlier task writes to 'a' too"},
                                  {"b/,1GiB", "names a folder"},
                                  {"b,512", "give a unit"}}) {
-    write("runs.csv", std::string{"name,mem\na,1073741824\nc,1073741824\n"} + row + '\n');
+    write("runs.csv", std::string{"name,mem\na,1GiB\n"} + row + '\n');
     const auto end = run("roost run --table runs.csv --memory {mem} --output {name} -- echo hello");
     EXPECT_EQ(end.status, 2);
-    EXPECT_THAT(end.err, AllOf(HasSubstr("input 3 of"), HasSubstr(why)));
+    EXPECT_THAT(end.err, AllOf(HasSubstr("input 2 of"), HasSubstr(why)));
     EXPECT_EQ(read("a"), "");
   }
   EXPECT_THAT(run("roost run --array 1-2 --output log -- true").err, HasSubstr("the same file"));

@@ -225,29 +225,12 @@ TEST(Command, RunsAFederationAndShowsItsProgress) {
   EXPECT_THAT(output_of({"link", "--state", "run"}, 2), HasSubstr("no initial model"));
   EXPECT_THAT(output_of({"status", "--state", "run"}, 2), HasSubstr("no link has run"));
 
-  const auto server = roost({"link",
-                             "--state",
-                             "run",
-                             "--model",
-                             "initial",
-                             "--rounds",
-                             "2",
-                             "--min-nodes",
-                             "2",
-                             "--quorum=1",
-                             "--strategy",
-                             "FedAdam",
-                             "--param",
-                             "eta=0.5",
-                             "--compression",
-                             "int8",
-                             "--config",
-                             "rate=0.25",
-                             "--config",
-                             "folder=" + world.path(),
-                             "--",
-                             self,
-                             "answer"});
+  const auto server =
+      roost({"link",       "--state",  "run",         "--model",  "initial",
+             "--rounds",   "2",        "--min-nodes", "2",        "--quorum=1",
+             "--strategy", "FedAdam",  "--param",     "eta=0.5",  "--compression",
+             "int8",       "--config", "rate=0.25",   "--config", "folder=" + world.path(),
+             "--",         self,       "answer"});
   ASSERT_TRUE(
       eventually([&] { return server->err().find("link.listening") != std::string::npos; }));
   EXPECT_EQ(output_of({"invite", "a", "--state", "run"}), "a.invitation\n");

@@ -77,7 +77,7 @@ CONF
 
 # The partition `wide` has a second node, and jobs in `patient` are warned of their preemption.
 start_wide_slurm() {
-  printf '%s\n' '127.0.0.1 localhost' '127.1.0.2 second' >"$site/hosts"
+  printf '%s\n' '127.0.0.1 localhost' '127.0.0.2 second' >"$site/hosts"
   mount --bind "$site/hosts" /etc/hosts
   start_slurm 'NodeName=second CPUs=8 RealMemory=65536 Gres=gpu:2
 PartitionName=wide Nodes=localhost,second PriorityTier=2

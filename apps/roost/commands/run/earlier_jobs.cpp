@@ -59,6 +59,10 @@ std::unique_ptr<input_source> take_failures(run_request& request, console& termi
     const auto failure = entry->task.done() ? entry->task.error() : error{};
     if (failure.is<scheduler_lost>())
       throw error{failure};
+    if (failure.is<dependency_failed>() && request.after.empty())
+      throw usage_error{
+          "--failed: this job never ran, since the job that it came after has failed; "
+          "give --after with the job that takes that one's place"};
     if (failure && !entry->input.text)
       return nullptr;
     if (auto& [text, row_json, number] = entry->input; failure && text)

@@ -71,12 +71,12 @@ std::string first_row_json(const input_source* lines) {
 
 /// The task as a line for a shell, with its own limits as a comment.
 std::string line_for(const planned_task& task) {
-  const auto& [arguments, directory, out, err] = task.what;
+  const auto& [arguments, directory, out, err, appends] = task.what;
   auto line = command_line_of(arguments);
   if (out)
-    line += " >" + command_line_of({*out});
+    line += (appends ? " >>" : " >") + command_line_of({*out});
   if (err)
-    line += err == out ? " 2>&1" : " 2>" + command_line_of({*err});
+    line += err == out ? " 2>&1" : (appends ? " 2>>" : " 2>") + command_line_of({*err});
   line += task.own_flags.empty() ? "" : " #";
   for (const auto& [name, text] : task.own_flags)
     line += fmt::format(" {} {}", name, printable(text));
@@ -103,6 +103,8 @@ int prepare_and_run(run_request& request) {
   request.pattern.directory = std::filesystem::current_path(deleted);
   if (request.failed)
     inputs = take_failures(request, terminal);
+  if (request.failed || request.resume) // The files may explain a failure, or hold a success.
+    request.pattern.appends = true;
   for (const auto& [word, meaning] : comma_words)
     if (meaning == request.rows.commas)
       request.flags.emplace_back("--commas", word);

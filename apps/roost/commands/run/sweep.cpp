@@ -163,7 +163,7 @@ sweep::sweep(command pattern, typed_flags flags, bool has_inputs) : common_{std:
       throw usage_error{name + ": every task would write to the same file; put a placeholder into "
                                "its name, as in 'logs/{#}.out'"};
     if (flag != nullptr && has_inputs && has_placeholder &&
-        (flag->kind == flag_kind::varying || name == "--resource"))
+        (flag->kind == flag_kind::varying || name == "--resource" || name == "--env"))
       varying_.emplace_back(name, text);
     else if (flag != nullptr)
       flag->apply(common_, flag->name, text);
@@ -190,11 +190,15 @@ planned_task sweep::plan(const input_source& from, const std::string& input) {
       const auto filled = from.arguments({text}, input).front();
       if (names_a_file(name))
         check_path(name, text, filled);
-      else
+      else if (name != "--env") // Those are printed, and this may hold a secret.
         task.own_flags.emplace_back(name, filled);
       flag_named(name)->apply(task, name.c_str(), filled);
     }
     complete(task);
+    if (task.what.stdout_file == input || task.what.stderr_file == input)
+      if (std::error_code unknown; std::filesystem::exists(input, unknown) && !task.what.appends)
+        throw usage_error{
+            "its output would replace the file that it names; add an ending, as in '{}.out'"};
     claim_files(task.what);
   } catch (const usage_error& fault) {
     throw usage_error{fmt::format("input {} of {} ('{}'): {}", from.number(), from.name(),
