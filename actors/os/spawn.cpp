@@ -86,7 +86,7 @@ public:
     // A handler of ours must not run in the child, which shares our memory until exec.
     ::pthread_sigmask(SIG_SETMASK, &all, &before);
     volatile int error = 0;
-    // NOLINTBEGIN(*vfork*,*Vfork*): the child makes system calls, and nothing else.
+    // NOLINTBEGIN(*vfork*,*Vfork*,bugprone-unsafe-functions): the child makes system calls, and nothing else.
     const pid_t started = ::vfork();
     if (started == 0) {
       if (prepare_child())
@@ -94,7 +94,7 @@ public:
       error = errno;
       ::_exit(1);
     }
-    // NOLINTEND(*vfork*,*Vfork*)
+    // NOLINTEND(*vfork*,*Vfork*,bugprone-unsafe-functions)
     if (started < 0)
       error = errno;
     else if (error != 0)

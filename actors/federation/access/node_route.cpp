@@ -3,6 +3,7 @@
 #include "actors/federation/records/key_files.hpp"
 #include "actors/os/network/sockets.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <ranges>
 #include <regex>

@@ -25,6 +25,7 @@ bool is_usable_key(const std::string& key) try {
 std::vector<const wire::fl_secure_member*> secure_round::group_of(std::size_t place) const {
   const auto size = std::min(ring_.size(), group_size_max);
   std::vector<const wire::fl_secure_member*> group;
+  group.reserve(size);
   for (std::size_t i = 0; i < size; ++i)
     group.push_back(&ring_[(place + ring_.size() - size / 2 + i) % ring_.size()]);
   return group;

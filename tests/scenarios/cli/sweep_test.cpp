@@ -23,7 +23,7 @@ TEST_F(Sweep, AnArrayCountsWithItsStepAndWidth) {
   EXPECT_EQ(run("roost run --array 1-6:2,10,008-009 -- echo {#}:{}").out,
             "1:1\n2:3\n3:5\n4:10\n5:008\n6:009\n");
   for (const auto& [text, why] : {std::pair{"5-1", "does not go upwards"},
-                                  {"1-9:0", "does not go upwards"},
+                                  {"1-9:0", "a step of 0"},
                                   {"1-9%2", "--workers"},
                                   {"1,", "not a list"},
                                   {"1-99999999999", "not a list"}}) {
