@@ -20,6 +20,8 @@ inline auto position_of(const wire::fl_task& task) {
 
 inline const char* name_of(const wire::fl_task& task) {
   using enum wire::fl_step;
+  if (task.is_message)
+    return "message";
   if (task.step == work)
     return task.evaluate ? "evaluate" : "train";
   return task.step == keys ? "keys" : task.step == shares ? "shares" : "unmask";

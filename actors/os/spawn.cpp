@@ -86,7 +86,8 @@ public:
     // A handler of ours must not run in the child, which shares our memory until exec.
     ::pthread_sigmask(SIG_SETMASK, &all, &before);
     volatile int error = 0;
-    // NOLINTBEGIN(*vfork*,*Vfork*,bugprone-unsafe-functions): the child makes system calls, and nothing else.
+    // NOLINTBEGIN(*vfork*,*Vfork*,bugprone-unsafe-functions): the child makes system calls, and
+    // nothing else.
     const pid_t started = ::vfork();
     if (started == 0) {
       if (prepare_child())

@@ -25,6 +25,8 @@ struct FlTask {
   modelHash @3 :Text;
   attempt @4 :UInt32; # Counts the times that the round's training was begun anew.
   step @5 :FlStep;
+  # The file and the answer are an app's own messages, of any layout, and `round` counts messages.
+  isMessage @6 :Bool;
 }
 
 enum FlSettingType { real @0; integer @1; boolean @2; text @3; list @4; }
@@ -63,7 +65,6 @@ struct FlWork {
   secure @5 :Bool;
   peers @6 :List(FlPeer);
   roundSize @7 :UInt32; # The most updates that a secure sum may get.
-  isMessage @8 :Bool;   # The file and the answer are an app's own messages, of any layout.
 }
 
 struct FlOutcome {
@@ -187,6 +188,8 @@ struct FlOpenRound $Common.root {
   step @11 :FlStep;
   ring @12 :List(FlSecureMember); # In a random order, in which neighbours mask with each other.
   soFar @13 :Text; # The round's record as JSON, with the nodes whose part has ended.
+
+  quorum @14 :UInt32;
 }
 
 struct FlReleases { round @0 :UInt32; count @1 :UInt32; samplingRate @2 :Float64; }

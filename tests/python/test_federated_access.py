@@ -28,6 +28,8 @@ def test_a_node_with_its_own_key_or_certificate_takes_part_and_no_other_can(worl
     with pytest.raises(roost.InvalidRequest, match="holds a private key"):
         world.invite("a", public_key=key)
     world.invite("a", public_key=public)
+    with pytest.raises(roost.InvalidRequest, match="already that of the node a"):
+        world.invite("twin", public_key=public)
     for wrong, words in [(None, "name the file of the private key"), (other, "another key")]:
         with pytest.raises(roost.InvalidRequest, match=words):
             world.node("a", key=wrong)

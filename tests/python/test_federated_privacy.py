@@ -128,6 +128,12 @@ def test_a_change_that_a_secure_sum_cannot_hold_is_refused_and_not_clipped():
         fl.simulate(app, ZEROS, nodes=3, secure_aggregation=True)
 
 
+def test_nodes_without_examples_do_not_leave_another_alone_in_a_secure_sum():
+    app = fl.App(lambda model, context: fl.Update(model, context.parameters["partition"] // 2))
+    with pytest.raises(roost.QuorumNotMet, match="no examples"):
+        fl.simulate(app, ZEROS, nodes=3, secure_aggregation=True)
+
+
 def test_no_file_of_the_link_holds_a_plain_update_and_a_secure_round_resumes(world):
     hold = world.folder / "hold"
     hold.touch()

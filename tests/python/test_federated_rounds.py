@@ -203,3 +203,16 @@ def test_a_command_stays_warm_under_a_time_limit_for_each_task_unless_a_script_w
     assert isinstance(late.error, roost.TimeLimitExceeded)
     assert last.metrics["process"] != second.metrics["process"]
     assert not wrapped or (world.folder / "afterwards").read_text() == "\n" * 3
+
+
+def test_a_resumed_run_keeps_its_quorum_and_does_not_forget_its_strategy(world):
+    link = world.link(min_nodes=2, strategy=fl.FedMedian())
+    for node in [world.node("a"), world.node("b")]:
+        node.result(200)
+    link.result(200)
+    with pytest.raises(roost.InvalidRequest, match="has the strategy FedMedian"):
+        world.link(rounds=2)
+    link = world.link(rounds=2, strategy=fl.FedMedian(), deadline=0.1)
+    with pytest.raises(roost.QuorumNotMet):
+        link.result(200)
+    assert [each["quorum"] for each in world.audit("link", "started")] == [2, 2]

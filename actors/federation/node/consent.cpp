@@ -31,9 +31,9 @@ double precision_of(const wire::fl_work& work) {
 
 std::string objection_to(const wire::fl_work& work, const requirements& wanted, double precision) {
   // An app's own messages are neither masked nor given noise.
-  if (wanted.secure_aggregation && (!work.secure || work.is_message))
+  if (wanted.secure_aggregation && (!work.secure || work.task.is_message))
     return "its owner requires secure aggregation";
-  if ((wanted.privacy || wanted.max_epsilon) && (!has_noise(work.privacy) || work.is_message))
+  if ((wanted.privacy || wanted.max_epsilon) && (!has_noise(work.privacy) || work.task.is_message))
     return "its owner requires differential privacy";
   if (!wanted.max_epsilon)
     return {};

@@ -78,9 +78,11 @@ void disclosure::record(const wire::fl_task& task, const error& failure) {
   failure_ = failure;
   // Random, since a hash of the error would let the link test guesses at its text.
   id_ = fmt::format("{:016x}", os::random_number());
-  const auto entry = fmt::format("{}: node {} failed to {} in round {}: {}: {}", id_, node_,
-                                 task.evaluate ? "evaluate" : "train", task.round, failure.kind(),
-                                 failure.message());
+  const auto what = task.is_message ? fmt::format("answer message {}", task.round)
+                                    : fmt::format("{} in round {}",
+                                                  task.evaluate ? "evaluate" : "train", task.round);
+  const auto entry = fmt::format("{}: node {} failed to {}: {}: {}", id_, node_, what,
+                                 failure.kind(), failure.message());
   log::warn("node", "{}", entry);
   write_([this, entry] {
     if (const auto fault = channel::thrown_by([&] { append(entry); }))

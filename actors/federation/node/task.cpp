@@ -135,7 +135,7 @@ std::string perform(const app_functions& app, const std::string& encoded_input) 
 
   // The link checks too. But quantising would hide a NaN, and a bad update is not worth sending.
   auto fault = report_fault(made.num_examples, made.metrics, made.texts);
-  if (fault.empty() && !task.evaluate && !input.work.is_message)
+  if (fault.empty() && !task.evaluate && !input.work.task.is_message)
     fault = tensor_fault(sent.model, made.model);
   if (!fault.empty())
     return wire::encoded(wire::fl_held{.outcome = {task, rejection(input.node, fault)}});
@@ -143,8 +143,9 @@ std::string perform(const app_functions& app, const std::string& encoded_input) 
   after.outcome = {task, {}, made.num_examples, to_wire(made.metrics, made.texts)};
   if (!task.evaluate)
     write_update(input, file,
-                 input.work.is_message ? made.model
-                                       : contents_for_link(input, sent, made, correction, after),
+                 input.work.task.is_message
+                     ? made.model
+                     : contents_for_link(input, sent, made, correction, after),
                  after);
   if (facts.state != state) {
     after.state_file = input.stem + ".state";

@@ -33,6 +33,8 @@ tensors masked_layout(const tensors& model) {
 tensors encode_for_sum(const tensors& model, const update& trained, const wire::fl_work& work) {
   const bool is_private = work.privacy.clip > 0;
   const auto weight = is_private ? 1 : trained.num_examples;
+  if (weight == 0) // It would count as one of the nodes among which the others hide.
+    refuse("an update with no examples cannot be part of a secure sum");
   auto scaling = is_private ? clip(model, trained.model, work.privacy)
                             : clipping{static_cast<double>(weight), 0};
   const auto noise = work.privacy.at_node ? noise_of(work.privacy) : noise_levels{};

@@ -136,6 +136,9 @@ void invite(const std::string& directory, const std::string& node, const std::st
   if (!public_key.empty()) {
     const auto own = channel::make_key_pair();
     made.node_key = channel::fingerprint(*read_public_key(public_key));
+    for (const auto& [name, key] : read_keys(directory).keys)
+      if (key.starts_with(made.node_key))
+        refuse("the key in {} is already that of the node {}", public_key, node_of(name));
     made.key = channel::fingerprint(*own);
     links_key = channel::pinned_key(made.node_key, *own);
   }

@@ -37,11 +37,11 @@ std::vector<std::uint32_t> exchange::send(const tensors& contents,
       throw error{limit_exceeded{
           {}, "the messages that wait for node " + node, waiting_max, waiting_max + 1}};
     ids.push_back(++last_id_);
-    queue.push_back({{.task = {run_.id, last_id_, false, hash},
-                      .model_bytes = bytes,
-                      .config = to_wire(config),
-                      .is_message = true},
-                     file});
+    queue.push_back(
+        {{.task = {.run = run_.id, .round = last_id_, .model_hash = hash, .is_message = true},
+          .model_bytes = bytes,
+          .config = to_wire(config)},
+         file});
   }
   os::signal_event(wake_.get());
   return ids;

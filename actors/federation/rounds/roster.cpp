@@ -33,7 +33,7 @@ std::vector<std::string> present_among(const wire::fl_open_round& record,
 
 void note_attendance(wire::fl_open_round& record, const std::vector<node_result>& asked) {
   for (const auto& each : asked)
-    if (each.absence.empty() || each.failure)
+    if (each.absence.empty() || (each.failure && !each.failure.is<access_denied>()))
       note_presence(record, each.node);
     else
       include(record.away, each.node);

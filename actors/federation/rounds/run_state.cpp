@@ -29,10 +29,21 @@ std::uint64_t header_allowance(const tensors& model) {
   return bytes;
 }
 
-link_options with_a_model(link_options options) {
-  if (options.model.empty() && !options.directory.empty() &&
-      names_in(options.directory + "/history").empty())
+/// A resumed run does not fall back to defaults that protect it less.
+link_options with_past(link_options options) {
+  if (options.directory.empty())
+    return options;
+  const path root = options.directory;
+  if (options.model.empty() && names_in(root / "history").empty())
     refuse("there is no run to resume in {}, and no initial model", options.directory);
+  const auto last = read_record<wire::fl_open_round>(root / "open-round");
+  if (last && options.quorum == 0 && options.min_nodes <= 1 && options.buffer_size == 0)
+    options.quorum = last->quorum;
+  if (last && !options.strategy)
+    if (const auto history = link_folder{root}.read_history(); history.size() > 1)
+      if (const auto& used = history.back().strategy; !used.empty() && used != "FedAvg")
+        refuse("the run in {} has the strategy {}; give that again, or FedAvg to change it",
+               options.directory, used);
   return options;
 }
 
@@ -49,7 +60,7 @@ std::uint64_t seed_for(const link_options& options, const wire::fl_task& task) {
 } // namespace
 
 run_state::run_state(link_options options)
-    : round_protocol{with_a_model(std::move(options))}, history_{folder_.read_history()},
+    : round_protocol{with_past(std::move(options))}, history_{folder_.read_history()},
       ledger_{folder_.root() / "ledger", options_.privacy, history_.size() > 1},
       open_{read_record<wire::fl_open_round>(folder_.root() / "open-round")
                 .value_or(wire::fl_open_round{})},
@@ -147,6 +158,7 @@ bool run_state::begin_round(const node_set& connected) {
     ledger_.spend(open_.round, 1);
   open_.attempt += is_new ? 0 : 1;
   open_.settings = wanted;
+  open_.quorum = options_.quorum;
   open_.secure = options_.secure_aggregation;
   open_.step = open_.secure ? wire::fl_step::keys : wire::fl_step::work;
   open_.ring.clear();
@@ -237,7 +249,8 @@ void run_state::plan_evaluation(phase_plan& plan) {
   std::erase_if(candidates, [&](const std::string& node) {
     const auto found = std::ranges::find(trained, node, &node_result::node);
     return plan.own_work.contains(node) ||
-           (found != trained.end() && !found->absence.empty() && !found->failure);
+           (found != trained.end() && !found->absence.empty() &&
+            (!found->failure || found->failure.is<access_denied>()));
   });
   choose_roster(plan, open_, candidates, options_.fraction_evaluate,
                 seed_for(options_, plan.work.task));

@@ -24,7 +24,7 @@ void append(const path& file, const char* event, const json& fields) {
 
 json fields_of(const wire::fl_task& task) {
   return {{"run", fmt::format("{:016x}", task.run)},
-          {"round", task.round},
+          {task.is_message ? "message" : "round", task.round},
           {"attempt", task.attempt},
           {"task", name_of(task)}};
 }
@@ -61,7 +61,7 @@ void audit_log::write(const char* event, const std::string& node,
     for (const auto& each : outcome.peers)
       all += each.cipher_key + each.mask_key + each.share;
     fields["keys_or_shares"] = {{"xxh128", hash_of(all)}, {"bytes", all.size()}};
-  } else {
+  } else if (!outcome.task.is_message) {
     fields["num_examples"] = outcome.num_examples;
     fields["metrics"] = from_wire(outcome.metrics);
     fields["metrics"].update(texts_in(outcome.metrics));

@@ -236,7 +236,7 @@ fl::link_options link_options_from(const nb::dict& given) {
     };
   if (const nb::object method = given["strategy"]; nb::isinstance<native_strategy>(method))
     made.strategy = nb::cast<native_strategy&>(method).method;
-  else
+  else if (!method.is_none())
     made.strategy = std::make_shared<python_strategy>(method);
   if (const auto call = shared(given["configure"]); !call->is_none())
     made.configure = [call](std::uint32_t round) {

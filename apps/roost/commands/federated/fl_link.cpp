@@ -12,7 +12,7 @@ namespace {
 struct link_flags {
   fl::link_options options;
   std::string model;
-  std::string strategy = "FedAvg";
+  std::string strategy;
   std::map<std::string, double> parameters;
   std::vector<std::string> buffers;
   std::string compression = "none";
@@ -78,10 +78,15 @@ int run_link(link_flags& flags) {
   if (!flags.app.empty())
     run_flower_link(flags);
   take_privacy(flags);
+  require(flags.buffers.empty() || !flags.strategy.empty(),
+          "--buffer with a --strategy that has a server optimiser; for buffered rounds, give "
+          "--buffer-size");
   std::optional<fl::dashboard> dashboard;
   std::optional<fl::link> server;
   const auto start = [&] {
-    options.strategy = fl::make_strategy(flags.strategy, flags.parameters, flags.buffers);
+    if (!flags.strategy.empty() || !flags.parameters.empty())
+      options.strategy = fl::make_strategy(flags.strategy.empty() ? "FedAvg" : flags.strategy,
+                                           flags.parameters, flags.buffers);
     options.compression = fl::parse_compression(flags.compression);
     if (!flags.model.empty())
       options.model = fl::load(flags.model);

@@ -48,7 +48,11 @@ std::string describe_round(const fl::round_result& result) {
 }
 
 void print_status(const fl::run_status& run) {
-  fmt::print("Round {} of {}: {}{}{}\n", run.round, run.rounds, run.state,
+  const bool is_flower = run.rounds == 0 && run.history.empty();
+  fmt::print("{}: {}{}{}\n",
+             is_flower ? "A Flower app" : fmt::format("Round {} of {}", run.round, run.rounds),
+             is_flower && (run.state == "training" || run.state == "aggregating") ? "running"
+                                                                                  : run.state,
              run.reason.empty() ? "" : "; ", printable(run.reason));
   if (run.state == "failed")
     print_failure(stdout, run.failure);

@@ -221,9 +221,10 @@ class Adapter:
         return to_settings(self._strategy.configure(config))
 
 
-def for_link(strategy: Strategy | None) -> _fl.Strategy | Adapter:
+def for_link(strategy: Strategy | None) -> _fl.Strategy | Adapter | None:
     """A built-in strategy runs without Python."""
-    strategy = FedAvg() if strategy is None else strategy
+    if strategy is None:
+        return None
     if not isinstance(strategy, Strategy):
         raise InvalidRequest(
             f"the strategy is {strategy!r}, and must be a roost.fl.Strategy object"

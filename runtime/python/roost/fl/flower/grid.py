@@ -97,7 +97,11 @@ class RoostGrid(Grid):  # type: ignore[misc]
     def _send(self, group: list[Message]) -> None:
         nodes = [self._names[each.metadata.dst_node_id] for each in group]
         configs = [
-            {"metadata": records.metadata_to_text(each.metadata), "run_config": self._run_config}
+            {
+                "type": each.metadata.message_type,
+                "metadata": records.metadata_to_text(each.metadata),
+                "run_config": self._run_config,
+            }
             for each in group
         ]
         contents = to_items(records.pack(group[0].content))
