@@ -51,6 +51,7 @@ waiting_worker::waiting_worker(timeline& time, wait_rules& rules, std::function<
 
 waiting_worker::~waiting_worker() {
   port_->worker = nullptr;
+  std::erase_if(rules_.lock_holders, [this](const auto& each) { return each.second == this; });
   session_->close(cancelled{});
 }
 
@@ -154,6 +155,10 @@ void waiting_worker::grow_and_step() {
 
 void waiting_worker::step() {
   rules_.last_progress = std::max(rules_.last_progress, time_.now());
+  if (!awaited_lock_.empty()) {
+    const auto* before = std::exchange(rules_.lock_holders[std::exchange(awaited_lock_, {})], this);
+    require(before == nullptr || before == this || before->dead, "two workers hold one lock");
+  }
   if (steps_left_-- == 0)
     return finish();
   if (rules_.only_calls_a_slow_actor)
@@ -170,7 +175,8 @@ void waiting_worker::step() {
   case 6:
     return tell(some_other_actor(), 4);
   case 7:
-    locks_.push_back(session_->claim_lock({.name = time_.one_in(2) ? "a" : "b"}));
+    awaited_lock_ = time_.one_in(2) ? "a" : "b";
+    locks_.push_back(session_->claim_lock({.name = awaited_lock_}));
     session_->waits().bind_claim(locks_.back()->id());
     return await({locks_.back()});
   default:
@@ -178,8 +184,14 @@ void waiting_worker::step() {
   }
 }
 
-void waiting_worker::finish() {
+void waiting_worker::let_locks_go() {
   locks_.clear();
+  awaited_lock_.clear();
+  std::erase_if(rules_.lock_holders, [this](const auto& each) { return each.second == this; });
+}
+
+void waiting_worker::finish() {
+  let_locks_go();
   memory_bytes = mebibyte;
   if (call_) {
     commit(wire::answer{.id = std::exchange(call_, {})->id});

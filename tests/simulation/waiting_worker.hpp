@@ -8,6 +8,8 @@
 
 namespace roost::simulation {
 
+class waiting_worker;
+
 /// What the programs of a simulated cluster may do, and what has been seen of them.
 struct wait_rules {
   struct known_actor {
@@ -23,6 +25,7 @@ struct wait_rules {
   std::function<std::size_t(time_point)> gpus_stuck_since{};
   std::size_t gpus = 0;
   time_point last_progress{};
+  std::map<std::string, const waiting_worker*> lock_holders{};
   std::size_t deadlocks = 0;
   std::size_t refusals = 0;
   peer_id last_client = 1000;
@@ -67,6 +70,7 @@ private:
   void grow_and_step();
   void step();
   void finish();
+  void let_locks_go();
 
   future_handle submit();
   future_handle call(const actor_link& to, bool is_tell);
@@ -95,6 +99,7 @@ private:
   int levels_left_ = 0; ///< How deep the program may still nest tasks and calls.
   std::uint64_t steps_left_ = 0;
   std::vector<future_handle> locks_;
+  std::string awaited_lock_;
 
   std::optional<known_wait> wait_;
   std::uint64_t wait_number_ = 0;
