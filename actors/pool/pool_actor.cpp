@@ -70,6 +70,11 @@ void pool_actor::submit(const batch_job_label& label) {
                 });
 }
 
+bool pool_actor::is_tidying() const {
+  const auto* system = pool_.wanted().system;
+  return system != nullptr && system->keeps_ended() && children_.runs_a_command();
+}
+
 void pool_actor::remove(const std::string& name) {
   if (const auto& wanted = pool_.wanted(); wanted.system->keeps_ended())
     children_.run(wanted.system->cancel(wanted, {{name}}), wanted.waits.command,

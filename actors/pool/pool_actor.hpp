@@ -15,6 +15,8 @@ public:
 
   /// Returns when to be called again if nothing else happens.
   std::optional<time_point> settle();
+  /// Whether a command is under way that may yet remove a batch job which has ended.
+  [[nodiscard]] bool is_tidying() const;
 
 private:
   /// A batch job that is a child process. Closing its input ends its nanny.

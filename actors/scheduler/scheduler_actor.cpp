@@ -150,6 +150,8 @@ private:
     std::optional<time_point> next;
     for (auto& each : pools_)
       next = earliest(next, each.settle());
+    if (std::ranges::any_of(pools_, [](const auto& each) { return each.is_tidying(); }))
+      return next;
     std::string left;
     for (const auto& each : core_.supply().pools()) {
       if (!each.closed(hub_->now()))

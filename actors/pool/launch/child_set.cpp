@@ -95,6 +95,10 @@ void child_set::run(const command_line& line, nanoseconds limit,
   }
 }
 
+bool child_set::runs_a_command() const {
+  return std::ranges::any_of(members_, [](const member& x) { return x.deadline.has_value(); });
+}
+
 std::optional<time_point> child_set::enforce() {
   std::optional<time_point> next;
   for (auto& each : members_) {

@@ -31,6 +31,7 @@ public:
   void run(const command_line& line, nanoseconds limit,
            const std::function<void(const command_result&)>& done);
 
+  [[nodiscard]] bool runs_a_command() const;
   /// Kills the children whose time is up, and returns the next deadline.
   std::optional<time_point> enforce();
 
