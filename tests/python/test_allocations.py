@@ -45,8 +45,8 @@ def test_a_client_and_roost_run_use_every_node_of_their_slurm_job(in_site, tmp_p
         "import socket, roost\n"
         "with roost.Client() as client:\n"
         "    print(*sorted(client.run(socket.gethostname).values()))\n"
-        "    workers = client.scheduler_info()['workers'].values()\n"
-        "    print(*{x['memory_limit'] >> 20 for x in workers})\n"
+        "    hosts = client.cluster_status()['hosts']\n"
+        "    print(*{x['memory_bytes'] >> 20 for x in hosts})\n"
     )
     (tmp_path / "job.sh").write_text(
         f"#!/bin/sh\n{sys.executable} job.py\n{ROOST} run --array 1-4 -- sh -c '{MEET}'\nsort met\n"
@@ -58,7 +58,7 @@ def test_a_client_and_roost_run_use_every_node_of_their_slurm_job(in_site, tmp_p
         os.system("TMPDIR=$PWD/tmp sbatch -Q -W -p wide -N2 -c2 --mem=1256M -o out job.sh; cat out")
     """
     hosts = ["localhost", "localhost", "second", "second"]
-    assert in_site(program, "wide_slurm") == [*hosts, "500", *hosts]
+    assert in_site(program, "wide_slurm") == [*hosts, "1000", *hosts]
 
 
 @pytest.mark.parametrize("nodes", [1, 2])
