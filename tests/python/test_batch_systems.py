@@ -21,7 +21,6 @@ KUBERNETES = "kubernetes-server=1.34.3 kubernetes-node=1.34.3 kubernetes-client=
 PACKAGES = {
     "kubernetes": RUNTIMES,
     "containers": RUNTIMES,
-    "htcondor": RUNTIMES,
     "sge": "gridengine-master gridengine-exec gridengine-client gridengine-common",
 }
 
@@ -83,11 +82,28 @@ def kill_nanny(_job):
 def conda():
     folder = ROOT / "build/batch-systems/conda"
     if not (folder / "complete").exists():
-        wanted = [*KUBERNETES.split(), "apptainer=1.4.5", "htcondor-utils=25.7.2"]
+        wanted = [*KUBERNETES.split(), "apptainer=1.4.5"]
         # This interpreter may be in a home folder, which the sandbox cannot read.
         wanted.append("python={}.{}".format(*sys.version_info))
         source = ["--override-channels", "--channel", "conda-forge"]
         subprocess.run(["micromamba", "create", "-qy", "-p", folder, *source, *wanted], check=True)
+        (folder / "complete").touch()
+    return folder
+
+
+def unpacked(system):
+    """Give the folder of the system's Debian packages. Only Debian 13 has HTCondor's daemons."""
+    if system != "htcondor":
+        packages = PACKAGES[system].split()
+        folder = ROOT / "build/batch-systems" / packages[0]
+        subprocess.run([ROOT / "tools/setup/unpack_servers.sh", folder, *packages], check=True)
+        return folder
+    folder = ROOT / "build/batch-systems/condor"
+    if not (folder / "complete").exists():
+        wanted = ["--download-only", "--variant=minbase", "--include=condor", "trixie"]
+        subprocess.run(["debootstrap", *wanted, folder], check=True)
+        for package in folder.glob("var/cache/apt/archives/*.deb"):
+            subprocess.run(["dpkg-deb", "--extract", package, folder], check=True)
         (folder / "complete").touch()
     return folder
 
@@ -112,9 +128,7 @@ def on(conda):
         os.chown(each, FIRST_ID, FIRST_ID)
 
     def run(system, source):
-        packages = PACKAGES[system].split()
-        debian = conda.with_name(packages[0])
-        subprocess.run([ROOT / "tools/setup/unpack_servers.sh", debian, *packages], check=True)
+        debian = unpacked(system)
         (folder / "main.py").write_text(PRELUDE + textwrap.dedent(source))
         os.chown(folder / "main.py", FIRST_ID, FIRST_ID)
         start = [SCRIPTS / "start.sh", system, conda / "bin/python", "main.py"]

@@ -167,9 +167,8 @@ start_htcondor() {
   as_user=(setpriv --reuid=1000 --regid=1000 --clear-groups)
   mkdir log spool execute
   cat >"$CONDOR_CONFIG" <<CONF
-RELEASE_DIR = $CONDA
-SBIN = $CONDA/bin
-LIBEXEC = $CONDA/libexec/condor
+RELEASE_DIR = /usr
+LIBEXEC = /usr/libexec/condor
 LOCAL_DIR = $HOME
 LOCK = $HOME/log
 RUN = $HOME/log
