@@ -7,6 +7,7 @@
 namespace roost::fuzz {
 
 std::vector<std::string> seeds() {
+  // NOLINTBEGIN(bugprone-suspicious-missing-comma): the long ones are split.
   return {
       "4242;site\n",
       "Job <4242> is submitted to queue <normal>.\n",
@@ -27,6 +28,7 @@ std::vector<std::string> seeds() {
       R"([{"ClusterId":4,"JobStatus":5,"HoldReasonCode":34,"HoldReason":"memory"}])",
       R"({"items":[{"metadata":{"name":"roost-a"},"status":{"phase":"Failed","conditions":[{}],)"
       R"("containerStatuses":[{"name":"nanny","state":{"terminated":{"exitCode":1}}}]}}]})"};
+  // NOLINTEND(bugprone-suspicious-missing-comma)
 }
 
 void examine(std::string_view input) {

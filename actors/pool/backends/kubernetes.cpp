@@ -142,12 +142,11 @@ class kubernetes_system : public batch_system {
       line.arguments.insert(line.arguments.end(), {"create", "--output=name", "--filename=-"});
       return line;
     }
-    line.arguments.insert(
-        line.arguments.begin(),
-        {"sh", "-c",
-         R"(patch=$1; shift; pod=$("$@" patch --local --filename="$0" --patch="$patch" --output=json) && )"
-         R"({ cat; printf '%s\n' "$pod"; } | "$@" create --output=name --filename=-)",
-         wanted.pod_template, pod});
+    constexpr const char* merge_and_create =
+        R"(patch=$1; shift; pod=$("$@" patch --local --filename="$0" --patch="$patch" --output=json) && )"
+        R"({ cat; printf '%s\n' "$pod"; } | "$@" create --output=name --filename=-)";
+    line.arguments.insert(line.arguments.begin(),
+                          {"sh", "-c", merge_and_create, wanted.pod_template, pod});
     return line;
   }
 

@@ -8,9 +8,7 @@
 #include <string_view>
 #include <tuple>
 
-namespace roost {
-
-namespace detail {
+namespace roost::detail {
 
 /// The second parameter makes the global namespace one where ROOST_ACTOR is found.
 template <class T, class = ::roost_global_namespace>
@@ -216,8 +214,7 @@ struct actor_life {
   static inline const bool registered = register_function(describe_actor<T>().first, &run);
 };
 
-} // namespace detail
-} // namespace roost
+} // namespace roost::detail
 
 /// Lets a class be spawned, and these methods of it be called. Use it after the class, in its own
 /// namespace or the global one. With `State save() const` and `void restore(State)` as well, a

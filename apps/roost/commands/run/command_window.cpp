@@ -2,6 +2,8 @@
 
 #include "actors/formats/error_json.hpp"
 
+#include <ranges>
+
 namespace roost::cli {
 
 void note_outcome(task_result& result, const task_usage& usage, const error& failure) {
@@ -79,9 +81,9 @@ private:
 
 void command_window::cancel(bool running_too) {
   // The last first, so that stopping one does not start the next.
-  for (auto each = tasks_.rbegin(); each != tasks_.rend(); ++each)
-    if (running_too || cluster_.explain(each->first).state != "running")
-      each->second.first.cancel();
+  for (auto& [id, each] : std::views::reverse(tasks_))
+    if (running_too || cluster_.explain(id).state != "running")
+      each.first.cancel();
 }
 
 void command_window::start(const planned_task& plan, task_result about, console* live) {
