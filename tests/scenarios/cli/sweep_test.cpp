@@ -87,7 +87,7 @@ TEST_F(Sweep, ADryRunPrintsWhatWouldRun) {
   write("runs.csv", "name,mem\nit's,1GiB\n");
   const auto end = run("roost run --dry-run --table runs.csv --memory {mem} --output logs/{#} "
                        "--resume done -- touch {name}; ls | grep -c -e logs -e done -e it");
-  EXPECT_EQ(end.out, "touch 'it'\\''s' >logs/1 2>&1 # --memory 1GiB\n0\n");
+  EXPECT_EQ(end.out, "touch 'it'\\''s' >>logs/1 2>&1 # --memory 1GiB\n0\n");
 }
 
 TEST_F(Sweep, HaltStartsNothingAfterTheFailure) {
