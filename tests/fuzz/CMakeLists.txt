@@ -30,7 +30,7 @@ fuzzer(lines SOURCES ${cli}/input/line_splitter.cpp actors/formats/unicode.cpp)
 fuzzer(tables LINKS roost_cli_input)
 fuzzer(reports LINKS roost_formats SOURCES actors/study/json.cpp)
 fuzzer(resume LINKS roost_cli_input)
-fuzzer(batch_output SOURCES actors/pool/backends/batch_system.cpp actors/pool/backends/slurm.cpp
+fuzzer(batch_output LINKS roost_os SOURCES actors/pool/backends/batch_system.cpp actors/pool/backends/slurm.cpp
   actors/pool/backends/lsf.cpp actors/pool/backends/pbs.cpp actors/pool/backends/grid_engine.cpp
   actors/pool/backends/htcondor.cpp actors/pool/backends/kubernetes.cpp)
 fuzzer(safetensors LINKS roost_os "${XXHASH_LIBRARY}" SOURCES actors/federation/storage/safetensors.cpp
