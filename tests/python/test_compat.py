@@ -64,8 +64,8 @@ def test_what_roost_lacks_is_an_import_error_that_names_the_stand_in(installed):
         roost.compat.install()
         with pytest.raises(ImportError, match="'Scheduler'.*roost/compat"):
             from dask.distributed import Scheduler
-        with pytest.raises(ImportError, match="'PBSCluster'.*roost/compat"):
-            from dask_jobqueue import PBSCluster
+        with pytest.raises(ImportError, match="'MoabCluster'.*roost/compat"):
+            from dask_jobqueue import MoabCluster
         from distributed import *
         assert Client is roost.Client
     """)

@@ -177,7 +177,8 @@ def test_it_shows_a_federated_runs_rounds_uploads_and_missing_nodes(page, tmp_pa
 
     with contextlib.ExitStack() as stack:
         model = {"w": np.zeros(1 << 18, np.float32)}
-        link = fl.Link(tmp_path / "link", model, rounds=2, min_nodes=2, fraction_evaluate=0)
+        options = {"rounds": 2, "min_nodes": 2, "quorum": 1, "fraction_evaluate": 0}
+        link = fl.Link(tmp_path / "link", model, **options)
         stack.enter_context(link)
         page.browser.get(link.dashboard_link)
         page.shows("gathering", "No node is invited")

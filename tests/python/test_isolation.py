@@ -117,7 +117,7 @@ SETTINGS = {
     "argv": (lambda: sys.argv.append("--left"), lambda: list(sys.argv)),
     "another argv": (lambda: setattr(sys, "argv", ("left",)), lambda: list(sys.argv)),
     "path": (lambda: sys.path.insert(0, "/left"), lambda: list(sys.path)),
-    "handler": (lambda: signal.signal(signal.SIGUSR1, print), lambda: status_line("SigCgt")),
+    "handler": (lambda: signal.signal(signal.SIGWINCH, print), lambda: status_line("SigCgt")),
     "ignored": (lambda: libc.signal(signal.SIGUSR2, 1), lambda: status_line("SigIgn")),
     "mask": (block_and_raise, lambda: status_line("SigBlk")),
     "alarm": (lambda: signal.alarm(600), alarm_state),

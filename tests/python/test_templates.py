@@ -60,10 +60,7 @@ def templates(client, name="roost-template"):
     found = []
     for pid in map(int, children.split()):
         try:
-            is_named = Path(f"/proc/{pid}/comm").read_text() == f"{name}\n"
-            # A fork has its template's name for a moment, but does not lead a session.
-            is_fork = name == "roost-template" and os.getsid(pid) != pid
-            if is_named and not is_fork and not is_gone(pid):
+            if Path(f"/proc/{pid}/comm").read_text() == f"{name}\n" and not is_gone(pid):
                 found.append(pid)
         except OSError:
             continue
@@ -342,8 +339,8 @@ def test_a_template_that_dies_is_started_again_and_takes_no_worker_along(install
     install("library")
     with roost.Client(n_workers=1, preload=["library"]) as client:
         worker = client.submit(os.getpid).result()
-        eventually(lambda: len(templates(client)) == 1)
-        (first,) = templates(client)
+        eventually(lambda: templates(client))
+        first = min(templates(client))  # A later one is a fork that has not yet taken its own name.
         os.kill(first, signal.SIGKILL)
         eventually(lambda: set(templates(client)) - {first})
         assert client.submit(os.getpid).result() == worker
