@@ -41,6 +41,9 @@ local_cluster::local_cluster(const local_options& options, std::uint64_t site) :
   if (guest().environment)
     settings.warm_environment = guest().environment(site);
   try {
+    // With fewer, the new processes could take a thread that this one's CAF then dies for want of.
+    constexpr std::size_t threads_min = 16;
+    os::require_threads(threads_min, "start a local cluster");
     auto [ours, schedulers] = os::socket_pair();
     auto [for_calls, nannys] = os::socket_pair();
     const auto [to_nanny, to_scheduler] = os::socket_pair();

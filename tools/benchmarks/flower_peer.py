@@ -265,11 +265,14 @@ def __getattr__(name: str) -> Any:
         client.train()(_train)
         return client
     if name == "secure_client":
-        return _secure_client()
+        secure_client = _secure_client()  # Flower looks for an assignment to the name.
+        return secure_client  # noqa: RET504
     if name in ("server", "secure_server"):
         from flwr.serverapp import ServerApp
 
         server = ServerApp()
-        server.main()(_serve if name == "server" else _serve_securely)
-        return server
+        server.main()(_serve)
+        secure_server = ServerApp()
+        secure_server.main()(_serve_securely)
+        return server if name == "server" else secure_server
     raise AttributeError(name)
