@@ -143,7 +143,7 @@ std::string gpu_memory_exceeded::message() const {
                        "whole GPU{}{}",
                        subject(*this), place(*this), within(stack),
                        budget_bytes > 0 ? ", with a budget of " + format_size(budget_bytes) : "",
-                       quoted("PyTorch says", refusal), listed(stack));
+                       quoted("Its library says", refusal), listed(stack));
   return fmt::format(
       "{} exceeded its budget of {} of GPU memory{} and was stopped at {}{}; give it "
       "a larger budget (the gpu_memory option, or --gpu-memory) or make it use less{}",

@@ -1,5 +1,6 @@
-"""Shared GPUs and their budgets, against the stand-in for NVML in tests/nvml."""
+"""Shared GPUs and their budgets, against the stand-ins for the driver in tests/nvml."""
 
+import ctypes
 import json
 import os
 import subprocess
@@ -140,16 +141,54 @@ def test_the_status_shows_each_devices_use(with_gpus, make_hosts, tmp_path):
         finish(running, tmp_path / "task")
 
 
-def test_pytorchs_refusal_is_the_same_error(client):
+@pytest.mark.parametrize(
+    ("library", "base"), [("torch.cuda", RuntimeError), ("cupy.cuda.memory", MemoryError)]
+)
+def test_a_librarys_refusal_is_the_same_error(client, library, base):
     def forward():
-        refusal = type("OutOfMemoryError", (RuntimeError,), {})
-        sys.modules["torch.cuda"] = types.SimpleNamespace(OutOfMemoryError=refusal)
+        refusal = type("OutOfMemoryError", (base,), {})
+        sys.modules[library] = types.SimpleNamespace(OutOfMemoryError=refusal)
         raise refusal("CUDA out of memory. Tried to allocate 2.00 GiB")
 
     failure = client.options(env={"OWN_WORKER": "1"}).submit(forward).exception()
     assert isinstance(failure, roost.GpuMemoryExceeded)
     assert "Tried to allocate 2.00 GiB" in failure.refusal
     assert failure.stack[-1]["function"] == "forward"
+
+
+def launch(is_faulty=False, waits=True):
+    driver = ctypes.CDLL("libcuda.so.1")
+    driver.launch_kernel(is_faulty)
+    if waits and driver.cuCtxSynchronize() != 0:
+        raise RuntimeError("device-side assert triggered")
+    return os.getpid()
+
+
+@pytest.mark.parametrize("waits", [True, False])
+def test_a_failed_kernel_fails_its_own_task_and_no_later_one(with_gpus, waits):
+    with_gpus("0")
+    with roost.Client(n_workers=1) as client:
+        on_gpu = client.options(gpus=1)
+        assert len(set(client.gather([on_gpu.submit(launch, waits=waits) for _ in range(2)]))) == 1
+        failed, later = on_gpu.submit(launch, True, waits), on_gpu.submit(launch)
+        assert "device-side assert triggered" in str(failed.exception())
+        assert later.exception() is None
+
+
+def test_a_failed_kernel_restarts_an_actor_and_another_exception_does_not(with_gpus):
+    class Model:
+        def run(self, is_faulty):
+            return launch(is_faulty) // (is_faulty is not None)
+
+    with_gpus("0")
+    with (
+        roost.Client(n_workers=1) as client,
+        roost.ActorPool(Model, size=1, client=client.options(gpus=1)) as pool,
+    ):
+        first, raised, second, failed, third = pool.map("run", [False, None, False, True, False])
+        assert isinstance(raised.exception(), ZeroDivisionError)
+        assert "device-side assert triggered" in str(failed.exception())
+        assert first.result() == second.result() != third.result()
 
 
 @pytest.mark.parametrize("gpus", [1.5, -0.5, 0.0001, float("nan"), "half"])

@@ -28,8 +28,12 @@ std::vector<std::string> variables_for(const char* role, const worker_program& p
     const auto& name = fixed.emplace_back(each.substr(0, each.find('=')));
     os::set_variable(all, name, each.substr(std::min(name.size() + 1, each.size())), true);
   }
-  if (has_gpus)
+  if (has_gpus) {
     fixed.push_back(gpu_variable);
+    // Otherwise JAX and TensorFlow take most of a GPU at their start, whatever the task's share.
+    os::set_variable(all, "XLA_PYTHON_CLIENT_PREALLOCATE", "false", false);
+    os::set_variable(all, "TF_FORCE_GPU_ALLOW_GROWTH", "true", false);
+  }
   os::set_variable(all, role_variable, role, true);
   for (const auto* name : thread_count_variables)
     os::set_variable(all, name, std::to_string(kind.cpus), false);

@@ -92,7 +92,9 @@ std::chrono::nanoseconds answer_writer::end_call(const wire::invocation& call, t
     raised = raised.with_context({.worker = incarnation_.worker, .attempts = 1});
     if (call.method.empty())
       log::warn("actor", "callback.failed: {}", raised.message());
-    if (restarts_on_exception_ && is_users_failure(call.method, raised)) {
+    // After a failed kernel, every later call would fail too.
+    if (is_users_failure(call.method, raised) &&
+        (restarts_on_exception_ || !kernels_.poll().failure.empty())) {
       fail(call.id, raised);
       return {};
     }

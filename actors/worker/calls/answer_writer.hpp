@@ -1,5 +1,6 @@
 #pragma once
 
+#include "actors/os/cuda.hpp"
 #include "actors/worker/calls/actor_executor.hpp"
 #include "actors/worker/outcome_writer.hpp"
 
@@ -39,6 +40,7 @@ private:
   client_session& session_;
   uplink& uplink_;
   outcome_writer& writer_;
+  os::cuda_kernels kernels_;
   actor_executor* object_ = nullptr;
   running_task incarnation_;
   bool has_checkpoints_ = false;

@@ -1,6 +1,7 @@
 // The worker's main thread: it claims a task, runs it and commits its outcome.
 
 #include "actors/base/blocked_signals.hpp"
+#include "actors/os/cuda.hpp"
 #include "actors/os/memory/allocator.hpp"
 #include "actors/os/memory/memory_probe.hpp"
 #include "actors/os/process.hpp"
@@ -296,6 +297,17 @@ private:
     return os::count_zombie_children() > zombies_max;
   }
 
+  /// A failed kernel is its own task's error, and would fail all later tasks of this worker.
+  void check_kernels(written_outcome& written) {
+    // Those of a failed task may never end, as when they wait for another member of a gang.
+    const auto found = written.outcome.error ? kernels_.poll() : kernels_.await();
+    if (found.are_running || !found.failure.empty())
+      retire();
+    if (!written.outcome.error && !found.failure.empty())
+      writer_.replace_with(
+          written, task_failed{{}, "CUDA error", "a kernel that it launched failed: " + found.failure});
+  }
+
   /// Runs a task, commits its outcome, and returns how long it took.
   std::chrono::nanoseconds run_one(const wire::assign& batch, wire::assignment& task) {
     set_current(task);
@@ -311,6 +323,8 @@ private:
     auto written = task.wanted_outputs.empty()
                        ? writer_.run(task.id, task.budget_bytes, inline_bytes, std::ref(body))
                        : writer_.run_for_outputs(task, inline_bytes, std::ref(body));
+    if (!batch.lease.actor)
+      check_kernels(written);
     // Send the task's actor calls first: the worker may be retired once the task is over.
     try {
       session_->flush_calls(batch.lease.actor ? deadline{steady_clock::now() + last_calls_patience}
@@ -358,6 +372,7 @@ private:
 
   stop_notice stopping_;
   kept_state state_;
+  os::cuda_kernels kernels_;
   bool owes_restoring_ = false;
   check_schedule checks_;
   bool is_watched_ = executor_.notes_changes();

@@ -9,7 +9,7 @@ namespace roost::python {
 
 namespace {
 
-/// `frames` is a list of the function, the file, the line and its text. `of_gpu` is what PyTorch
+/// `frames` is a list of the function, the file, the line and its text. `of_gpu` is what a library
 /// says, or None if the memory is the host's.
 error refused_allocation(nb::handle of_gpu, nb::handle frames) {
   std::vector<stack_frame> stack;

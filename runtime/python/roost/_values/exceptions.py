@@ -26,13 +26,12 @@ def describe(raised: BaseException) -> bytes | tuple[bytes, ...] | list[Any]:
     """In a worker: put an exception in the form that the extension reports.
 
     That is the encoded form for one of Roost's own errors. For want of memory it is a list: what
-    PyTorch says if that is a GPU's, and the frames. For any other, it is the type's name, the
+    a library says if that is a GPU's, and the frames. For any other, it is the type's name, the
     message, the traceback and the pickled chain of causes.
     """
     if isinstance(raised, errors.Error) and raised._encoded:
         return raised._encoded
-    # `torch.cuda` has had it for longer than `torch` itself.
-    is_gpu_full = isinstance(raised, getattr(sys.modules.get("torch.cuda"), "OutOfMemoryError", ()))
+    is_gpu_full = _says_gpu_is_full(raised)
     if is_gpu_full or isinstance(raised, MemoryError):
         frames = [
             (_encoded(x.name), _encoded(x.filename), x.lineno or 0, _encoded(x.line or ""))
@@ -51,6 +50,18 @@ def describe(raised: BaseException) -> bytes | tuple[bytes, ...] | list[Any]:
         _formatted(raised)[-4 * _TEXT_CHARACTERS_MAX :],
     )
     return (*map(_encoded, texts), _pickled_chain(raised))
+
+
+def _says_gpu_is_full(raised: BaseException) -> bool:
+    for library in ("torch.cuda", "cupy.cuda.memory"):
+        if isinstance(raised, getattr(sys.modules.get(library), "OutOfMemoryError", ())):
+            return True
+    # JAX has one type for all failures, on any device.
+    return (
+        type(raised).__name__ in ("JaxRuntimeError", "XlaRuntimeError")
+        and str(raised).startswith("RESOURCE_EXHAUSTED")
+        and sys.modules["jax"].default_backend() == "gpu"
+    )
 
 
 def _encoded(text: str) -> bytes:
