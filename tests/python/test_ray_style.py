@@ -1,5 +1,6 @@
 """Programs that are written as for Ray."""
 
+import asyncio
 import os
 
 import pytest
@@ -68,3 +69,24 @@ def test_wait_gives_so_many_in_the_lists_order(client, tmp_path):
     with pytest.raises(roost.InvalidRequest, match="num_returns"):
         roost.wait(futures, num_returns=4)
     (tmp_path / "go").touch()
+
+
+def test_an_async_class_overlaps_its_calls_unless_told_otherwise(client: roost.Client) -> None:
+    @roost.remote
+    class Room:
+        inside = 0
+
+        async def visit(self) -> int:
+            self.inside += 1
+            await asyncio.sleep(0.01)
+            self.inside -= 1
+            return self.inside
+
+        async def meet(self) -> None:
+            self.inside += 1
+            while self.inside < 3:
+                await asyncio.sleep(0.01)
+
+    shared, single = Room.remote(), Room.options(max_concurrency=1).remote()
+    roost.get([shared.meet.remote() for _ in range(3)], timeout=120)
+    assert roost.get([single.visit.remote() for _ in range(3)]) == [0, 0, 0]

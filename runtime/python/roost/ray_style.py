@@ -15,6 +15,9 @@ from roost.errors import InvalidRequest
 from roost.future import Future
 from roost.waiting import wait_now
 
+#: How many calls of a class with `async def` methods overlap by default, as in Ray.
+_ASYNC_CONCURRENCY = 1000
+
 
 def _client() -> Client:
     """Without any client, this starts a local cluster, as Ray does."""
@@ -54,6 +57,14 @@ _TRANSLATIONS: dict[str, Callable[[Any], dict[str, Any]]] = {
 }
 
 
+def _spawn(client: Client, cls: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    from roost._worker.call_runners import has_async_methods  # It imports asyncio, which is slow.
+
+    if client._given.get("max_concurrency") is None and has_async_methods(cls):
+        client = client.options(max_concurrency=_ASYNC_CONCURRENCY)
+    return client.spawn(cls, *args, **kwargs)
+
+
 class Remote:
     """A function or a class that runs on the cluster, with its options."""
 
@@ -81,7 +92,7 @@ class Remote:
         """Give a function's future, or one for each of `num_returns`; or a class's new actor."""
         client = _client().options(**self._options) if self._options else _client()
         if isinstance(self._target, type):
-            return client.spawn(self._target, *args, **kwargs)
+            return _spawn(client, self._target, args, kwargs)
         return client._call(self._target, args, kwargs, self._outputs)
 
     def __call__(self, *args: object, **kwargs: object) -> None:

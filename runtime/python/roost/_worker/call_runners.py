@@ -149,9 +149,12 @@ def _users_frames(raised: BaseException) -> Any:
     return frames
 
 
-def runner_for(kind: type, calls_max: int) -> Runner:
-    is_asynchronous = any(
+def has_async_methods(kind: type) -> bool:
+    return any(
         inspect.iscoroutinefunction(each) or inspect.isasyncgenfunction(each)
         for each in (getattr(kind, name, None) for name in dir(kind))
     )
-    return OnEventLoop(calls_max) if is_asynchronous else Runner(calls_max)
+
+
+def runner_for(kind: type, calls_max: int) -> Runner:
+    return OnEventLoop(calls_max) if has_async_methods(kind) else Runner(calls_max)
