@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 from support import hold
@@ -90,3 +92,30 @@ def test_an_async_class_overlaps_its_calls_unless_told_otherwise(client: roost.C
     shared, single = Room.remote(), Room.options(max_concurrency=1).remote()
     roost.get([shared.meet.remote() for _ in range(3)], timeout=120)
     assert roost.get([single.visit.remote() for _ in range(3)]) == [0, 0, 0]
+
+
+def test_a_method_takes_options(client: roost.Client, tmp_path: Path) -> None:
+    @roost.remote
+    class Fragile:
+        def divide(self, a: int, b: int) -> tuple[int, int]:
+            return divmod(a, b)
+
+        def crash_once(self, mark: Path) -> str:
+            if not mark.exists():
+                mark.touch()
+                os._exit(1)
+            return "survived"
+
+        def count(self) -> Iterator[int]:
+            yield from range(2)
+
+    actor = Fragile.remote()
+    split = actor.divide.options(num_returns=2).options(name="shown")
+    assert roost.get(split.remote(7, 2)) == [3, 1]
+    assert client.submit(lambda: roost.get(split.remote(9, 2))).result() == [4, 1]
+    assert isinstance(split.remote(1, 0)[1].exception(), ZeroDivisionError)
+    assert list(actor.count.options(num_returns="streaming").remote()) == [0, 1]
+    with pytest.raises(roost.InvalidRequest, match="stream"):
+        actor.count.options(num_returns=2)
+    retried = actor.crash_once.options(max_task_retries=1)
+    assert roost.get(retried.remote(tmp_path / "mark")) == "survived"

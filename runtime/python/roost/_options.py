@@ -84,6 +84,13 @@ def count(name: str, value: Any, least: int = 0) -> int:
     raise _refuse(name, value, f"a whole number from {least} to {2**31 - 1}")
 
 
+def outputs(num_returns: object, yields: bool) -> int:
+    """Give the count that Ray's option asks for. A stream counts as one."""
+    if num_returns is None or (yields and num_returns == "streaming"):
+        return 1
+    return count("num_returns", num_returns, 1)
+
+
 def _gpus(name: str, value: object) -> float:
     if not isinstance(value, numbers.Real):
         raise _refuse(name, value, "a whole number, or a share of one GPU such as 0.5")

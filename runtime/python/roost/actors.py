@@ -41,17 +41,36 @@ class Monitor:
 
 
 class _BoundMethod:
-    def __init__(self, actor: _core.Actor, name: str) -> None:
+    def __init__(self, actor: _core.Actor, name: str, outputs: int = 1) -> None:
         self._actor = actor
         self._name = name
+        self._outputs = outputs
+
+    def options(
+        self,
+        *,
+        num_returns: int | str | None = None,
+        max_task_retries: int | None = None,
+        name: str | None = None,
+    ) -> Any:
+        """Give the same method with Ray's options. Ray uses `name` only to show the call."""
+        actor = self._actor
+        if max_task_retries is not None:
+            actor = actor.retrying(_options.count("max_task_retries", max_task_retries))
+        outputs = _options.outputs(num_returns, isinstance(self, GeneratorMethod))
+        if num_returns is None or outputs == self._outputs:
+            return type(self)(actor, self._name, self._outputs)
+        if isinstance(self, GeneratorMethod):
+            raise errors.InvalidRequest(f"{self._name} gives a stream, so leave out num_returns")
+        return (Method if outputs == 1 else _SplitMethod)(actor, self._name, outputs)
 
     def __reduce__(self) -> tuple[Any, ...]:
         place = pickling.attach(self._actor, "an actor's method")
-        return _received_method, (type(self), place, self._name)
+        return _received_method, (type(self), place, self._name, self._outputs)
 
 
-def _received_method(kind: type[_BoundMethod], place: int, name: str) -> _BoundMethod:
-    return kind(pickling.attached(place), name)
+def _received_method(kind: type[_BoundMethod], place: int, *described: Any) -> _BoundMethod:
+    return kind(pickling.attached(place), *described)
 
 
 class Method(_BoundMethod):
@@ -74,6 +93,16 @@ class Method(_BoundMethod):
 
         call.__name__ = call.__qualname__ = self._name
         return call
+
+
+class _SplitMethod(_BoundMethod):
+    """A method with `num_returns`. A call has one answer, so a task takes that apart."""
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> list[Future[Any]]:
+        whole = self._actor.call(self._name, args, kwargs, False)
+        return whole.client._root.submit_outputs(self._outputs, tuple, whole)
+
+    remote = __call__
 
 
 class GeneratorMethod(_BoundMethod):

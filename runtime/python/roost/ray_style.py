@@ -10,6 +10,7 @@ from typing import Any
 from roost import _options
 from roost._environments.description import Environment
 from roost._futures import asynchrony, open_clients
+from roost._values.generators import yields
 from roost.client import Client
 from roost.errors import InvalidRequest
 from roost.future import Future
@@ -72,7 +73,7 @@ class Remote:
         functools.update_wrapper(self, target, updated=())
         self._target = target
         self._given = given
-        self._outputs = _options.count("num_returns", given.get("num_returns", 1), 1)
+        self._outputs = _options.outputs(given.get("num_returns"), yields(target))
         self._options: dict[str, Any] = {}
         for name, value in given.items():
             if name != "num_returns" and value is not None:
