@@ -163,3 +163,21 @@ def test_gather_raises_a_constructors_own_exception(client):
     with pytest.raises(TypeError, match="positional argument"):
         client.gather([future])
     assert client.gather([future], errors="skip") == []
+
+
+def test_a_handle_refuses_to_set_an_attribute(client: roost.Client) -> None:
+    counter = client.spawn(Counter)
+    with pytest.raises(AttributeError, match="cannot set"):
+        counter.total = 5
+    assert counter.total == 0
+
+
+def test_a_callable_object_can_be_an_actor(client: roost.Client) -> None:
+    class Doubler:
+        def __call__(self, x: int) -> int:
+            return 2 * x
+
+    assert client.spawn(Doubler).__call__(2).result() == 4
+    assert getattr(client.spawn(Counter), "__call__", None) is None  # noqa: B004
+    with roost.ActorPool(Doubler, size=1, client=client) as pool:
+        assert client.gather(list(pool.map("__call__", [1, 2]))) == [2, 4]

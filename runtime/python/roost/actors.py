@@ -134,7 +134,7 @@ class Actor:
         self._roost_generators = generators
 
     def __getattribute__(self, name: str) -> Any:
-        if name.startswith(("__", "_roost_")):
+        if name.startswith(("__", "_roost_")) and name != "__call__":
             return object.__getattribute__(self, name)
         if self._roost_methods is None:
             described = self._roost_native.call(":describe", (), {}, False)
@@ -142,10 +142,18 @@ class Actor:
         if name in self._roost_methods:
             kind = GeneratorMethod if name in self._roost_generators else Method
             return kind(self._roost_native, name)
-        if name.startswith(("_ipython_", "_repr_")):  # Jupyter asks for these, and must not block.
+        # Jupyter and `inspect` ask for these, and must not block.
+        if name.startswith(("_ipython_", "_repr_", "__")):
             raise AttributeError(name)
         fetched = self._roost_native.call(":attribute", (name,), {}, False)
         return fetched if _is_awaited(fetched) else fetched.result()
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if not name.startswith(("__", "_roost_")):
+            raise AttributeError(
+                f"a handle cannot set its actor's {name}; give the class a method that does"
+            )
+        object.__setattr__(self, name, value)
 
     def stop(self) -> None:
         """End it for good and in order, after this caller's earlier calls; and wait for that."""
