@@ -114,3 +114,8 @@ def test_an_item_that_cannot_be_sent_fails_alone(client):
         first, second, third = pool.map("echo", [1, (each for each in ()), 3])
     assert (first.result(), third.result()) == (1, 3)
     assert isinstance(second.exception(), roost.SerializationFailed)
+
+
+def test_a_list_of_actors_is_refused_at_once(client: roost.Client) -> None:
+    with pytest.raises(TypeError, match="their class"):
+        roost.ActorPool([client.spawn(list)], client=client)

@@ -52,7 +52,14 @@ def test_rays_options_take_effect_and_keywords_are_the_functions(client):
 
 
 @pytest.mark.parametrize(
-    "options", [{"max_retries": -1}, {"runtime_env": {"conda": "x"}}, {"num_cpu": 1}]
+    "options",
+    [
+        {"max_retries": -1},
+        {"runtime_env": {"conda": "x"}},
+        {"num_cpu": 1},
+        {"lifetime": "detatched"},
+        {"retry_exceptions": True},
+    ],
 )
 def test_an_option_that_cannot_be_followed_is_refused(options):
     with pytest.raises((roost.InvalidRequest, TypeError)):
@@ -119,3 +126,23 @@ def test_a_method_takes_options(client: roost.Client, tmp_path: Path) -> None:
         actor.count.options(num_returns=2)
     retried = actor.crash_once.options(max_task_retries=1)
     assert roost.get(retried.remote(tmp_path / "mark")) == "survived"
+
+
+def test_get_if_exists_gives_the_actor_of_that_name(client: roost.Client) -> None:
+    maker = roost.remote(list).options(name="only", get_if_exists=True)
+    first = maker.remote([1])
+    assert maker.remote([2]) == first
+    with pytest.raises(roost.InvalidRequest, match="taken"):
+        maker.options(get_if_exists=False).remote()
+    roost.Actor.stop(first)
+
+
+def test_a_remote_class_reaches_its_constants_by_its_name(client: roost.Client) -> None:
+    @roost.remote
+    class Scaler:
+        FACTOR = 3
+
+        def scale(self, x: int) -> int:
+            return x * Scaler.FACTOR
+
+    assert roost.get(Scaler.remote().scale.remote(2)) == 2 * Scaler.FACTOR

@@ -67,6 +67,8 @@ class ActorPool:
         client = client or open_clients.default_client()
         if isinstance(cls, Remote):
             client, cls = client.options(**cls._options), cls._target
+        if not callable(cls):
+            raise TypeError(f"a pool starts its own actors, so it needs their class, not {cls!r}")
         if named := {"name", "detached"} & client._given.keys():
             raise errors.InvalidRequest(
                 f"a pool's actors end with it, so they take no {named.pop()}"

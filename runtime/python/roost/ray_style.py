@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable, Mapping
@@ -46,6 +47,16 @@ def _bounded(name: str, own_name: str, value: int) -> dict[str, Any]:
     return {own_name: value}
 
 
+def _lifetime(word: object) -> dict[str, Any]:
+    if word not in ("detached", "non_detached"):
+        raise InvalidRequest(f"lifetime is {word!r}, and must be 'detached' or 'non_detached'")
+    return {"detached": word == "detached"}
+
+
+def _retry_exceptions(_: object) -> dict[str, Any]:
+    raise InvalidRequest("Roost has no retry_exceptions: max_retries counts every exception")
+
+
 #: By Ray's name for an option, what gives Roost's options for its value.
 _TRANSLATIONS: dict[str, Callable[[Any], dict[str, Any]]] = {
     "num_cpus": lambda n: {"cpus": math.ceil(n)},
@@ -53,7 +64,8 @@ _TRANSLATIONS: dict[str, Callable[[Any], dict[str, Any]]] = {
     "max_retries": functools.partial(_bounded, "max_retries", "retries"),
     "max_task_retries": functools.partial(_bounded, "max_task_retries", "retries"),
     "max_restarts": functools.partial(_bounded, "max_restarts", "restarts_max"),
-    "lifetime": lambda word: {"detached": word == "detached"},
+    "lifetime": _lifetime,
+    "retry_exceptions": _retry_exceptions,
     "runtime_env": _runtime_env,
 }
 
@@ -76,7 +88,7 @@ class Remote:
         self._outputs = _options.outputs(given.get("num_returns"), yields(target))
         self._options: dict[str, Any] = {}
         for name, value in given.items():
-            if name != "num_returns" and value is not None:
+            if name not in ("num_returns", "get_if_exists") and value is not None:
                 self._options |= (
                     _TRANSLATIONS[name](value) if name in _TRANSLATIONS else {name: value}
                 )
@@ -92,9 +104,23 @@ class Remote:
     def remote(self, /, *args: Any, **kwargs: Any) -> Any:
         """Give a function's future, or one for each of `num_returns`; or a class's new actor."""
         client = _client().options(**self._options) if self._options else _client()
-        if isinstance(self._target, type):
+        if not isinstance(self._target, type):
+            return client._call(self._target, args, kwargs, self._outputs)
+        try:
             return _spawn(client, self._target, args, kwargs)
-        return client._call(self._target, args, kwargs, self._outputs)
+        except InvalidRequest:
+            # Spawning comes first, so that all of several racing callers get the one actor.
+            if self._given.get("get_if_exists") and "name" in self._options:
+                with contextlib.suppress(InvalidRequest):
+                    return client.lookup(self._options["name"])
+            raise
+
+    def __getattr__(self, name: str) -> Any:
+        """Give a class's constants and static methods, which its own code reaches by its name."""
+        target = vars(self).get("_target")
+        if name.startswith("__") or not isinstance(target, type):
+            raise AttributeError(f"a remote function or class has no attribute {name!r}")
+        return getattr(target, name)
 
     def __call__(self, *args: object, **kwargs: object) -> None:
         raise TypeError("a remote function or class is called as name.remote(...)")
