@@ -3,6 +3,7 @@
 import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -135,5 +136,17 @@ def test_metadata_nests_and_is_shared_with_tasks(client):
 
 def test_a_method_of_dasks_that_is_absent_says_what_to_use(client):
     assert not hasattr(client, "processing")
+    with pytest.raises(AttributeError, match="await its futures"):
+        client.sync(int)
     with pytest.raises(AttributeError, match="named actor"):
         client.run_on_scheduler(int)
+
+
+def test_a_file_that_is_not_to_be_loaded_is_not_compiled(tmp_path: Path) -> None:
+    file = tmp_path / "for_another_python.py"
+    file.write_text("print 1")
+    with roost.Client(n_workers=1) as client:
+        with pytest.raises(SyntaxError):
+            client.upload_file(file)
+        client.upload_file(file, load=False)
+        assert client.submit(abs, -1).result() == 1

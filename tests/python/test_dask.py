@@ -96,6 +96,8 @@ def test_keywords_for_other_schedulers_pass_but_a_misspelt_option_does_not(clien
         client.get({"x": 1}, "x", memroy="1GiB")
     with pytest.raises(roost.InvalidRequest, match=r"client\.spawn"):
         client.get({"x": 1}, "x", actors=True)
+    with pytest.raises(roost.InvalidRequest, match=r"client\.spawn"):
+        client.get({"x": 1}, "x", actors=dask.delayed(list)())
 
 
 def test_compute_gives_futures(client):

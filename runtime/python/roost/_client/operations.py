@@ -251,7 +251,7 @@ class Operations:
             )
         if self._link.is_task:
             raise errors.InvalidRequest("a task cannot upload files; its client can")
-        if Path(filename).suffix == ".py":
+        if load and Path(filename).suffix == ".py":
             compile(Path(filename).read_bytes(), filename, "exec")  # Raises its SyntaxError here.
         self._link.modules.upload(filename)
 

@@ -69,6 +69,7 @@ SCHEDULER = {**_COMMON, **_harmless("dashboard protocol worker_ttl synchronize_w
 
 #: By the name of a method of Dask's client, what to use instead.
 ABSENT_METHODS = {
+    "benchmark_hardware": "time your own work with run()",
     "dump_cluster_state": "use cluster_status(), or `roost status --json`",
     "has_what": "use who_has(futures), or cluster_status() for each host's totals",
     "processing": "use call_stack(), or cluster_status()",
@@ -76,6 +77,8 @@ ABSENT_METHODS = {
     "recreate_task_locally": "call the function here, with the results of its inputs",
     "restart_workers": "use restart()",
     "run_on_scheduler": "a scheduler runs no user's code; use run(), or a named actor",
+    "start": "a client has started once it is made",
+    "sync": "a client has no event loop; use asyncio.run(), and await its futures there",
 }
 
 

@@ -47,7 +47,8 @@ def _annotations_of(graph: Any) -> dict[Hashable, dict[str, Any]]:
 
 def _check_other_keyword(name: str, value: object) -> None:
     """Ignore a keyword meant for another scheduler, but refuse a misspelt option or `actors`."""
-    if name == "actors" and value:
+    # A `Delayed`, which Dask takes here, has no truth value.
+    if name == "actors" and (dask.is_dask_collection(value) or value):
         raise InvalidRequest("a graph's steps cannot be actors; start one with client.spawn")
     if name not in ("num_workers", "n_workers") and difflib.get_close_matches(
         name, _OPTIONS, cutoff=0.8
