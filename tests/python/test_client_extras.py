@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -150,3 +151,16 @@ def test_a_file_that_is_not_to_be_loaded_is_not_compiled(tmp_path: Path) -> None
             client.upload_file(file)
         client.upload_file(file, load=False)
         assert client.submit(abs, -1).result() == 1
+
+
+def test_get_versions_finds_a_package_that_only_the_workers_have(tmp_path: Path) -> None:
+    record = tmp_path / "elsewhere-1.5.dist-info"
+    record.mkdir()
+    (record / "METADATA").write_text("Name: elsewhere\nVersion: 1.5\n")
+    with roost.Client(n_workers=1) as client:
+        found = client.get_versions(check=True)
+        assert found["workers"] == {"local/0": found["client"]}
+        assert found["client"]["packages"]["numpy"] == np.__version__
+        client.run(lambda: sys.path.append(str(tmp_path)))
+        with pytest.raises(ValueError, match=r"elsewhere is absent here, and 1\.5 on local/0"):
+            client.get_versions(check=True, packages=["elsewhere"])

@@ -11,10 +11,10 @@ from roost.client import Client
 from roost.future import made_awaitable
 
 #: The methods that Dask's asynchronous client has its caller await.
-_AWAITED = """call_stack close gather get_dataset get_metadata list_datasets ncores nthreads profile
-    publish_dataset rebalance register_plugin register_worker_callbacks register_worker_plugin
-    replicate restart retry run scatter set_metadata shutdown unpublish_dataset
-    unregister_worker_plugin upload_file wait_for_workers who_has"""
+_AWAITED = """call_stack close gather get_dataset get_metadata get_versions list_datasets ncores
+    nthreads profile publish_dataset rebalance register_plugin register_worker_callbacks
+    register_worker_plugin replicate restart retry run scatter set_metadata shutdown
+    unpublish_dataset unregister_worker_plugin upload_file wait_for_workers who_has"""
 #: Those that give their result at once, and so must get values from the methods above.
 _DIRECT = "compute gang get map persist submit submit_outputs"
 

@@ -226,6 +226,23 @@ class Operations:
             if on_error != "ignore" or each.status == "finished"
         }
 
+    def get_versions(
+        self, check: bool = False, packages: Iterable[str] | None = None
+    ) -> dict[str, Any]:
+        """Give the versions of Python, Roost and some packages, here and in each slot's worker.
+
+        `packages` adds to these, by the names that pip knows. With `check`, a difference raises.
+        """
+        from roost._client import versions
+
+        names = [packages] if isinstance(packages, str) else list(packages or ())
+        here = versions.of_this_process(names)
+        workers = self.run(versions.of_this_process, names)
+        if check:
+            versions.check(here, workers)
+        # A scheduler runs no Python.
+        return {"client": here, "scheduler": {"host": {}, "packages": {}}, "workers": workers}
+
     def _submit_to_each(
         self, slots: Iterable[str], function: object, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> dict[str, Future[Any]]:
