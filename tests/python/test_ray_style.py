@@ -121,7 +121,7 @@ def test_a_method_takes_options(client: roost.Client, tmp_path: Path) -> None:
     assert roost.get(split.remote(7, 2)) == [3, 1]
     assert client.submit(lambda: roost.get(split.remote(9, 2))).result() == [4, 1]
     assert isinstance(split.remote(1, 0)[1].exception(), ZeroDivisionError)
-    assert list(actor.count.options(num_returns="streaming").remote()) == [0, 1]
+    assert roost.get(list(actor.count.options(num_returns="streaming").remote())) == [0, 1]
     with pytest.raises(roost.InvalidRequest, match="stream"):
         actor.count.options(num_returns=2)
     retried = actor.crash_once.options(max_task_retries=1)
