@@ -2,6 +2,8 @@
 
 import textwrap
 import threading
+from collections.abc import Callable
+from subprocess import CompletedProcess
 
 import pytest
 from support import eventually
@@ -202,3 +204,23 @@ def test_smac_outlasts_a_first_worker_that_is_20_seconds_late(installed, make_ho
     adding.join()
     assert ended.stdout.splitlines()[-1] == "late"
     assert "nthreads() waits for a worker" in ended.stdout + ended.stderr
+
+
+def test_a_task_may_use_the_module_and_not_only_its_names(
+    script: Callable[[str], CompletedProcess[str]],
+) -> None:
+    ended = script("""
+        import roost.compat
+        roost.compat.install()
+        import distributed
+        import distributed.worker as inner
+
+        def where():
+            distributed.warn("heard")
+            return distributed.get_worker().name, inner.get_worker().name
+
+        with distributed.Client(n_workers=1) as client:
+            print(*client.submit(where).result())
+    """)
+    assert ended.stdout == "local/0 local/0\n"
+    assert "UserWarning: heard" in ended.stderr

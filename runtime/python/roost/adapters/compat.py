@@ -153,6 +153,10 @@ class _StandIn(ModuleType):
             return _version()
         raise AttributeError(f"roost.compat stands in for {self.__name__}, and has no {name}")
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Go by name, as cloudpickle has it only for modules of the plain type."""
+        return import_module, (self.__name__,)
+
 
 def _await_first_worker(client: Client) -> None:
     """Wait for a worker by submitting a task: a pool then grows, or says that it cannot."""
