@@ -1,8 +1,10 @@
 """Calls beside a task, retries, copies, hosts by name, and tasks that outlive their client."""
 
+import gc
 import os
 import socket
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -164,3 +166,14 @@ def test_get_versions_finds_a_package_that_only_the_workers_have(tmp_path: Path)
         client.run(lambda: sys.path.append(str(tmp_path)))
         with pytest.raises(ValueError, match=r"elsewhere is absent here, and 1\.5 on local/0"):
             client.get_versions(check=True, packages=["elsewhere"])
+
+
+def test_a_closed_client_is_freed_without_the_collector(client: roost.Client) -> None:
+    gc.disable()
+    try:
+        with roost.Client(client.cluster.scheduler_address, set_as_default=False) as other:
+            link = weakref.ref(other.options(retries=1)._link)
+        del other
+        assert link() is None
+    finally:
+        gc.enable()

@@ -53,6 +53,7 @@ class Client(Registration, asynchrony.AsyncContext):
 
     cluster: Any = None
     _initializer_name: str | None = None
+    _view_of: Client | None = None
 
     def __new__(cls, *args: Any, asynchronous: bool = False, **kwargs: Any) -> Any:
         is_plain = cls is Client and asynchronous
@@ -114,9 +115,13 @@ class Client(Registration, asynchrony.AsyncContext):
 
     def _attach(self, link: Link) -> None:
         super().__init__(link)
-        self._root = self
         self._is_closed = False
         self._options = _options.build({})
+
+    @property
+    def _root(self) -> Client:
+        """The client without `options`. Were it stored, the cycle would keep a descriptor open."""
+        return self._view_of or self
 
     @classmethod
     def _of_this_worker(cls) -> Client:
@@ -631,7 +636,7 @@ class Client(Registration, asynchrony.AsyncContext):
 
     def __copy__(self) -> Client:
         view = object.__new__(type(self))
-        vars(view).update(vars(self))
+        vars(view).update(vars(self), _view_of=self._root)
         return view
 
     def __deepcopy__(self, memo: object) -> Client:
