@@ -1,8 +1,12 @@
 """Calls beside a task, retries, copies, hosts by name, and tasks that outlive their client."""
 
+import gc
 import os
 import socket
+import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -135,5 +139,41 @@ def test_metadata_nests_and_is_shared_with_tasks(client):
 
 def test_a_method_of_dasks_that_is_absent_says_what_to_use(client):
     assert not hasattr(client, "processing")
+    with pytest.raises(AttributeError, match="await its futures"):
+        client.sync(int)
     with pytest.raises(AttributeError, match="named actor"):
         client.run_on_scheduler(int)
+
+
+def test_a_file_that_is_not_to_be_loaded_is_not_compiled(tmp_path: Path) -> None:
+    file = tmp_path / "for_another_python.py"
+    file.write_text("print 1")
+    with roost.Client(n_workers=1) as client:
+        with pytest.raises(SyntaxError):
+            client.upload_file(file)
+        client.upload_file(file, load=False)
+        assert client.submit(abs, -1).result() == 1
+
+
+def test_get_versions_finds_a_package_that_only_the_workers_have(tmp_path: Path) -> None:
+    record = tmp_path / "elsewhere-1.5.dist-info"
+    record.mkdir()
+    (record / "METADATA").write_text("Name: elsewhere\nVersion: 1.5\n")
+    with roost.Client(n_workers=1) as client:
+        found = client.get_versions(check=True)
+        assert found["workers"] == {"local/0": found["client"]}
+        assert found["client"]["packages"]["numpy"] == np.__version__
+        client.run(lambda: sys.path.append(str(tmp_path)))
+        with pytest.raises(ValueError, match=r"elsewhere is absent here, and 1\.5 on local/0"):
+            client.get_versions(check=True, packages=["elsewhere"])
+
+
+def test_a_closed_client_is_freed_without_the_collector(client: roost.Client) -> None:
+    gc.disable()
+    try:
+        with roost.Client(client.cluster.scheduler_address, set_as_default=False) as other:
+            link = weakref.ref(other.options(retries=1)._link)
+        del other
+        assert link() is None
+    finally:
+        gc.enable()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable, Mapping
@@ -10,10 +11,14 @@ from typing import Any
 from roost import _options
 from roost._environments.description import Environment
 from roost._futures import asynchrony, open_clients
+from roost._values.generators import yields
 from roost.client import Client
 from roost.errors import InvalidRequest
 from roost.future import Future
 from roost.waiting import wait_now
+
+#: How many calls of a class with `async def` methods overlap by default, as in Ray.
+_ASYNC_CONCURRENCY = 1000
 
 
 def _client() -> Client:
@@ -42,6 +47,16 @@ def _bounded(name: str, own_name: str, value: int) -> dict[str, Any]:
     return {own_name: value}
 
 
+def _lifetime(word: object) -> dict[str, Any]:
+    if word not in ("detached", "non_detached"):
+        raise InvalidRequest(f"lifetime is {word!r}, and must be 'detached' or 'non_detached'")
+    return {"detached": word == "detached"}
+
+
+def _retry_exceptions(_: object) -> dict[str, Any]:
+    raise InvalidRequest("Roost has no retry_exceptions: max_retries counts every exception")
+
+
 #: By Ray's name for an option, what gives Roost's options for its value.
 _TRANSLATIONS: dict[str, Callable[[Any], dict[str, Any]]] = {
     "num_cpus": lambda n: {"cpus": math.ceil(n)},
@@ -49,9 +64,18 @@ _TRANSLATIONS: dict[str, Callable[[Any], dict[str, Any]]] = {
     "max_retries": functools.partial(_bounded, "max_retries", "retries"),
     "max_task_retries": functools.partial(_bounded, "max_task_retries", "retries"),
     "max_restarts": functools.partial(_bounded, "max_restarts", "restarts_max"),
-    "lifetime": lambda word: {"detached": word == "detached"},
+    "lifetime": _lifetime,
+    "retry_exceptions": _retry_exceptions,
     "runtime_env": _runtime_env,
 }
+
+
+def _spawn(client: Client, cls: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    from roost._worker.call_runners import has_async_methods  # It imports asyncio, which is slow.
+
+    if client._given.get("max_concurrency") is None and has_async_methods(cls):
+        client = client.options(max_concurrency=_ASYNC_CONCURRENCY)
+    return client.spawn(cls, *args, **kwargs)
 
 
 class Remote:
@@ -61,10 +85,10 @@ class Remote:
         functools.update_wrapper(self, target, updated=())
         self._target = target
         self._given = given
-        self._outputs = _options.count("num_returns", given.get("num_returns", 1), 1)
+        self._outputs = _options.outputs(given.get("num_returns"), yields(target))
         self._options: dict[str, Any] = {}
         for name, value in given.items():
-            if name != "num_returns" and value is not None:
+            if name not in ("num_returns", "get_if_exists") and value is not None:
                 self._options |= (
                     _TRANSLATIONS[name](value) if name in _TRANSLATIONS else {name: value}
                 )
@@ -80,9 +104,23 @@ class Remote:
     def remote(self, /, *args: Any, **kwargs: Any) -> Any:
         """Give a function's future, or one for each of `num_returns`; or a class's new actor."""
         client = _client().options(**self._options) if self._options else _client()
-        if isinstance(self._target, type):
-            return client.spawn(self._target, *args, **kwargs)
-        return client._call(self._target, args, kwargs, self._outputs)
+        if not isinstance(self._target, type):
+            return client._call(self._target, args, kwargs, self._outputs)
+        try:
+            return _spawn(client, self._target, args, kwargs)
+        except InvalidRequest:
+            # Spawning comes first, so that all of several racing callers get the one actor.
+            if self._given.get("get_if_exists") and "name" in self._options:
+                with contextlib.suppress(InvalidRequest):
+                    return client.lookup(self._options["name"])
+            raise
+
+    def __getattr__(self, name: str) -> Any:
+        """Give a class's constants and static methods, which its own code reaches by its name."""
+        target = vars(self).get("_target")
+        if name.startswith("__") or not isinstance(target, type):
+            raise AttributeError(f"a remote function or class has no attribute {name!r}")
+        return getattr(target, name)
 
     def __call__(self, *args: object, **kwargs: object) -> None:
         raise TypeError("a remote function or class is called as name.remote(...)")
