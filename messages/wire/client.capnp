@@ -73,6 +73,7 @@ struct ClaimLock {
   capacity @3 :UInt32;   # Over 1 for a semaphore: so many claims hold it at once.
   others @4 :List(Text); # Further locks that it takes in the same step,
   needed @5 :UInt32;     # and, if not all, how many of them and `name` it needs.
+  hasTimeout @6 :Bool;   # It leaves the line if it has to wait for long.
 }
 
 enum QueueAction {

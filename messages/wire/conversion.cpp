@@ -4,19 +4,7 @@
 
 namespace roost::wire {
 
-void read(capnp::Text::Reader reader, std::string& x) {
-  x.assign(reader.begin(), reader.size());
-}
-
-void read(capnp::Data::Reader reader, std::string& x) {
-  x.assign(reader.asChars().begin(), reader.size());
-}
-
-void read(schema::Id::Reader reader, object_id& x) {
-  x = {.origin = reader.getOrigin(), .number = reader.getNumber()};
-}
-
-void read(schema::Failure::Reader reader, error& x) {
+void read(const schema::Failure::Reader& reader, error& x) {
   const auto bytes = reader.getEncoded().asChars();
   x = decode_error({bytes.begin(), bytes.size()});
 }

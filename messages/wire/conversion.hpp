@@ -5,21 +5,52 @@
 #include "messages/wire/codec.hpp"
 #include "messages/wire/common.capnp.h"
 
+#include <capnp/any.h>
 #include <capnp/message.h>
 #include <capnp/schema.h>
 #include <capnp/serialize.h>
 
+#include <cstring>
 #include <type_traits>
 
 namespace roost::wire {
 
-void read(capnp::Text::Reader reader, std::string& x);
-void read(capnp::Data::Reader reader, std::string& x);
-void read(schema::Id::Reader reader, object_id& x);
-void read(schema::Failure::Reader reader, error& x);
+/// Says which of a struct's pointers are set. Most are not, and the library's `has` functions cost
+/// a call each. The library has checked that they lie within the message, and it alone follows
+/// them.
+class set_pointers {
+public:
+  explicit set_pointers(capnp::AnyStruct::Reader of)
+      : first_{of.getDataSection().end()}, count_{of.getPointerSection().size()} {}
+
+  [[nodiscard]] bool has(unsigned index) const {
+    std::uint64_t pointer = 0;
+    if (index < count_)
+      std::memcpy(&pointer, first_ + index * sizeof pointer, sizeof pointer);
+    return pointer != 0;
+  }
+
+private:
+  const kj::byte* first_;
+  unsigned count_;
+};
+
+inline void read(const capnp::Text::Reader& reader, std::string& x) {
+  x = std::string{reader.begin(), reader.size()};
+}
+
+inline void read(const capnp::Data::Reader& reader, std::string& x) {
+  x = std::string{reader.asChars().begin(), reader.size()};
+}
+
+inline void read(const schema::Id::Reader& reader, object_id& x) {
+  x = {.origin = reader.getOrigin(), .number = reader.getNumber()};
+}
+
+void read(const schema::Failure::Reader& reader, error& x);
 
 template <class Reader, class T>
-void read(Reader reader, std::vector<T>& xs) {
+void read(const Reader& reader, std::vector<T>& xs) {
   xs.resize(reader.size());
   for (unsigned i = 0; i < xs.size(); ++i) {
     if constexpr (std::is_arithmetic_v<T>)

@@ -2,6 +2,7 @@
 
 #include "actors/base/log.hpp"
 #include "actors/os/files.hpp"
+#include "actors/os/memory/allocator.hpp"
 #include "actors/os/memory/host_limits.hpp"
 #include "actors/os/memory/shared_memory.hpp"
 #include "actors/os/process.hpp"
@@ -112,6 +113,7 @@ void init(int argc, char** argv) {
   const std::string role = variable;
   // A Roost program that a task starts is a client of its own.
   ::unsetenv(role_variable);
+  os::forget_allocator_settings();
   try {
     serve_as(role);
   } catch (const std::exception& failure) {

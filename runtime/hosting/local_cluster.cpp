@@ -1,6 +1,7 @@
 #include "runtime/hosting/local_cluster.hpp"
 
 #include "actors/os/files.hpp"
+#include "actors/os/memory/allocator.hpp"
 #include "actors/os/memory/shared_memory.hpp"
 #include "actors/os/process_tree.hpp"
 #include "actors/os/shortage.hpp"
@@ -92,6 +93,7 @@ void local_cluster::start(member& who, const char* role,
   descriptors.emplace_back(STDERR_FILENO, who.early_stderr.get());
   auto environment = os::current_environment();
   os::set_variable(environment, role_variable, role, true);
+  os::set_variable(environment, os::allocator_variable, os::allocator_settings_for_batches, false);
   who.process = os::spawn({.program = role_program(),
                            .arguments = program_arguments(),
                            .environment = std::move(environment),

@@ -194,3 +194,28 @@ def test_all_of_them_outlast_a_journalled_scheduler(make_hosts, tmp_path):
         event.set()
         assert client.gather([waiter, writer]) == [True, None]
         assert (roost.Variable("v").get(), client.get_dataset("d")) == ("kept", [1])
+
+
+def test_an_object_stays_with_the_cluster_that_it_first_used(client):
+    queue, lock = roost.Queue(), roost.Lock()
+    queue.put(1)
+    lock.acquire()
+    with roost.Client(n_workers=1):
+        assert queue.qsize() == 1
+        lock.release()
+        later = roost.Variable()
+        later.set(2)
+    later.set(3)
+    assert client.submit(later.get).result() == 3
+
+
+def test_a_claim_that_will_time_out_closes_no_circle(client):
+    def take_both():
+        return roost.MultiLock(["left", "right"]).acquire(timeout=2)
+
+    right = roost.Lock("right")
+    with roost.Lock("left"):
+        both = client.submit(take_both)
+        eventually(lambda: both.done() or right._status().claims == 1)
+        with right:
+            assert both.result() is False

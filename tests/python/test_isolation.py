@@ -555,3 +555,10 @@ def test_a_tasks_seed_is_not_the_next_tasks_but_an_initializers_is(preload):
         with roost.Client(n_workers=1, preload=preload, initializer=draw, initargs=(1,)) as client:
             runs.append([client.submit(draw).result() for _ in range(2)])
     assert runs[0] == runs[1]
+
+
+def test_the_allocator_settings_of_a_local_nanny_do_not_reach_its_tasks(client):
+    def at_start():
+        return Path("/proc/self/environ").read_bytes().count(b"GLIBC_TUNABLES")
+
+    assert client.submit(at_start).result() == at_start()

@@ -103,7 +103,9 @@ def ask_jax(gibibytes):
     jax.numpy.ones((gibibytes, GIB), "uint8").block_until_ready()
 
 
-@pytest.mark.parametrize(("library", "ask"), [("torch", fill), ("cupy", ask_cupy), ("jax", ask_jax)])
+@pytest.mark.parametrize(
+    ("library", "ask"), [("torch", fill), ("cupy", ask_cupy), ("jax", ask_jax)]
+)
 def test_a_refused_allocation_is_the_same_error(client, library, ask):
     pytest.importorskip(library)
     failure = client.options(gpus=1).submit(ask, 1000).exception()

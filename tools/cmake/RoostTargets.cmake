@@ -32,6 +32,13 @@ function(roost_library name)
   target_link_libraries(roost_${name} PUBLIC ${arg_USES} PRIVATE ${arg_LINKS})
   # Position-independent code would otherwise inline no function that another file can see.
   target_compile_options(roost_${name} PRIVATE -fno-semantic-interposition -fno-plt)
+  # For the libraries that every task passes through. A unity build exceeds GCC's limit for
+  # inlining, and copying a small struct as a vector stalls if it has just been written in parts.
+  if(name MATCHES "^(values|wire|channel|client|worker|nanny|scheduler)$")
+    target_compile_options(roost_${name} PRIVATE
+      $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=200 --param=early-inlining-insns=30>
+      -fno-tree-slp-vectorize)
+  endif()
   roost_warnings(roost_${name})
 endfunction()
 

@@ -167,7 +167,7 @@ private:
     if (type.isStruct())
       source_ << "std::size_t words_beyond(const " << plain_name(used) << "&);\n"
               << "void fill(flat_writer&, char*, const " << plain_name(used) << "&);\n"
-              << "void read(schema::" << used.getShortDisplayName().cStr() << "::Reader, "
+              << "void read(const schema::" << used.getShortDisplayName().cStr() << "::Reader&, "
               << plain_name(used) << "&);\n";
   }
 
@@ -182,6 +182,7 @@ private:
     conversions all;
     auto& [sums, writes, reads] = all;
     header_ << "struct " << name_ << " {\n";
+    reads << "  [[maybe_unused]] const set_pointers pointers{r};\n";
     for (const auto field : schema.getFields()) {
       const std::string member = snake_case(field.getProto().getName());
       const std::string accessor = capitalised(field.getProto().getName());
@@ -195,8 +196,8 @@ private:
              << member << ");\n";
         writes << "  if (present(x." << member << ")) to.put(" << pointer_to(field) << ", "
                << form_of(type) << ", x." << member << ");\n";
-        reads << "  if (r.has" << accessor << "()) read(r.get" << accessor << "(), x." << member
-              << ");\n";
+        reads << "  if (pointers.has(" << field.getProto().getSlot().getOffset() << ")) read(r.get"
+              << accessor << "(), x." << member << ");\n";
       } else {
         writes << "  " << setting_of(field, "x." + member) << '\n';
         reads << "  x." << member << " = static_cast<" << plain_type(type) << ">(r.get" << accessor
@@ -307,7 +308,7 @@ private:
     header_ << "extern const conversation " << name << ";\n";
     source_ << "std::uint16_t tag_in_" << name << "(const message& x) {\n  switch (x.index()) {\n"
             << tags.str() << "  }\n  return 0;\n}\n"
-            << "bool read_member(" << its_schema << "::Reader r, message& x) {\n"
+            << "bool read_member(const " << its_schema << "::Reader& r, message& x) {\n"
             << "  switch (static_cast<int>(r.which())) {\n"
             << reads.str() << "  }\n  return false;\n}\n"
             << "const conversation " << name << "{tag_in_" << name << ", decode_batch<"
@@ -333,7 +334,7 @@ private:
             << all.sums.str() << "  return sum;\n}\n"
             << "void fill([[maybe_unused]] flat_writer& to, [[maybe_unused]] char* at, " << constant
             << all.writes.str() << "}\n"
-            << "void read([[maybe_unused]] " << schema_name_ << "::Reader r, " << value
+            << "void read([[maybe_unused]] const " << schema_name_ << "::Reader& r, " << value
             << all.reads.str() << "}\n";
   }
 

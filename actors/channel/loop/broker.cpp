@@ -7,6 +7,7 @@
 #include "actors/channel/session/reasons.hpp"
 #include "actors/os/memory/library_pages.hpp"
 #include "actors/os/network/sockets.hpp"
+#include "actors/os/short_wait.hpp"
 #include "actors/os/shortage.hpp"
 #include "actors/os/watch_set.hpp"
 
@@ -48,9 +49,9 @@ public:
 
 class broker final : public caf::io::broker, public event_loop {
 public:
-  broker(caf::actor_config& config, const char* name) : caf::io::broker{config}, name_{name} {}
+  broker(caf::actor_config& config, peer_kind kind) : caf::io::broker{config}, kind_{kind} {}
 
-  const char* name() const override { return name_; }
+  const char* name() const override { return name_of(kind_); }
 
   caf::behavior make_behavior() override {
     caf_versions::drop_other_messages(*this);
@@ -235,7 +236,12 @@ private:
       os::set_timer(timer_.get(), deadline);
       armed_ = deadline;
     }
-    multiplexer().poll_once(!due);
+    // A client's next event is often the answer to this one, or its program's next request.
+    bool had_events = false;
+    if (kind_ == peer_kind::client && !due)
+      os::yield_briefly([&] { return had_events = multiplexer().poll_once(false); });
+    if (!had_events)
+      multiplexer().poll_once(!due);
   }
 
   /// Closes the connections that were dropped. Inside a round this would free handlers that still
@@ -266,7 +272,7 @@ private:
     helpers_.stop();
   }
 
-  const char* name_;
+  peer_kind kind_;
   time_point now_;
   std::exception_ptr thrown_;
   bool stopped_ = false;
@@ -310,7 +316,7 @@ void run_event_loop(peer_kind kind, const client_factory& make_client) {
   multiplexer->thread_id(std::this_thread::get_id());
 
   caf::actor_config placement{multiplexer.get()};
-  auto actor = system->spawn_class<broker, caf::no_spawn_options>(placement, name_of(kind));
+  auto actor = system->spawn_class<broker, caf::no_spawn_options>(placement, kind);
   while (multiplexer->try_run_once()) {
   }
   os::release_library_pages(

@@ -1,6 +1,8 @@
 #include "actors/os/memory/allocator.hpp"
 
+#include <cstdlib>
 #include <malloc.h>
+#include <string_view>
 
 namespace roost::os {
 
@@ -11,6 +13,14 @@ void tune_allocator_for_batches() {
   ::mallopt(M_TOP_PAD, 2 << 20);
   // No fast bins: each large request would sweep them, when their blocks have long left the cache.
   ::mallopt(M_MXFAST, 0);
+  // NOLINTEND(concurrency-mt-unsafe)
+}
+
+void forget_allocator_settings() {
+  // NOLINTBEGIN(concurrency-mt-unsafe): it is called before there are threads.
+  if (const char* set = std::getenv(allocator_variable);
+      set != nullptr && std::string_view{set} == allocator_settings_for_batches)
+    ::unsetenv(allocator_variable);
   // NOLINTEND(concurrency-mt-unsafe)
 }
 

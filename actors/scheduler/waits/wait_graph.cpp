@@ -76,7 +76,7 @@ wait_graph::link wait_graph::follow(const wire::awaited& what) const {
 wait_graph::link wait_graph::follow(const locks::blocker& ahead) const {
   const auto& claim = *ahead.claim;
   if (!ahead.held_since)
-    return {claim.id, true};
+    return {claim.id, !claim.has_timeout};
   if (const auto keeper = keeper_of(claim.id))
     return {keeper, true};
   return {claim.task ? claim.task : waiter_of(claim.id.origin), false};

@@ -305,7 +305,8 @@ private:
       retire();
     if (!written.outcome.error && !found.failure.empty())
       writer_.replace_with(
-          written, task_failed{{}, "CUDA error", "a kernel that it launched failed: " + found.failure});
+          written,
+          task_failed{{}, "CUDA error", "a kernel that it launched failed: " + found.failure});
   }
 
   /// Runs a task, commits its outcome, and returns how long it took.

@@ -9,11 +9,12 @@ namespace roost::python {
 
 ROOST_BINDING(module) {
   module.def("claim_lock", [](connection& link, const std::vector<std::string>& names,
-                              std::uint32_t capacity, std::uint32_t needed) {
+                              std::uint32_t capacity, std::uint32_t needed, bool has_timeout) {
     return make_future(link.session()->claim_lock({.name = names.at(0),
                                                    .capacity = capacity,
                                                    .others = {names.begin() + 1, names.end()},
-                                                   .needed = needed}),
+                                                   .needed = needed,
+                                                   .has_timeout = has_timeout}),
                        nb::str{"lock"});
   });
   module.def("bind_lock", [](nb::handle claim) {

@@ -87,7 +87,9 @@ class _Claimed(Named):
 
     def _acquire(self, limit: float | None, needed: int = 0) -> asynchrony.Steps[_Hold | None]:
         client, keys = self.client._root, self._keys()
-        claim = _core.claim_lock(client._connection, keys, self._capacity, needed)
+        claim = _core.claim_lock(
+            client._connection, keys, self._capacity, needed, limit is not None
+        )
         try:
             if not (yield asynchrony.Wait(claim, limit, lambda: self._await_turn(claim, limit))):
                 self._status()  # A free lock is granted ahead of this answer, whatever the limit.

@@ -104,7 +104,7 @@ Steps = Generator["Wait | Callable[[], object]", Any, T]
 
 def run_blocking(steps: Steps[T]) -> T:
     answer: object = None
-    with contextlib.closing(steps):
+    try:
         while True:
             try:
                 step = steps.send(answer)
@@ -114,6 +114,8 @@ def run_blocking(steps: Steps[T]) -> T:
                 answer = step.block() if step.block else step.future._wait(step.limit)
             else:
                 answer = step()
+    finally:
+        steps.close()
 
 
 async def run_awaiting(steps: Steps[T]) -> T:

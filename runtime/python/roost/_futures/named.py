@@ -27,10 +27,16 @@ class Named:
         is_new = name is None or name == ""
         self.name = f"{type(self).__name__.lower()}-{uuid.uuid4().hex}" if is_new else name
         self._client = client
+        self._first_client: Client | None = None
 
     @property
     def client(self) -> Client:
-        return self._client or open_clients.any_client() or open_clients.default_client()
+        """The client that it was given, or else the one that it first used, while that is open."""
+        if self._client is not None:
+            return self._client
+        if self._first_client is None or self._first_client not in open_clients.clients:
+            self._first_client = open_clients.any_client() or open_clients.default_client()
+        return self._first_client
 
     def _run(self, steps: asynchrony.Steps[Any]) -> Any:
         if self.client.asynchronous:
