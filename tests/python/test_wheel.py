@@ -72,6 +72,7 @@ def test_both_files_work_without_root_compiler_or_network(dist, tmp_path, releas
         {python}/bin/python -m venv venv
         venv/bin/pip install --quiet --no-index --find-links /dist roost
         venv/bin/roost run -- echo from the wheel
+        grep -q Apache venv/lib/python*/site-packages/roost/licenses/openssl/*
         venv/bin/python /tests/restricted.py old-kernel venv/bin/python /tests/fixtures/main_job.py
     """
     said = run_inside(debian_root(release), mounts, script, "1000:1000", "--net")

@@ -3,6 +3,8 @@
 Makes a manylinux wheel of one that the portable toolchain has built, and a tarball of its command.
 """
 
+import importlib.metadata
+import json
 import shutil
 import subprocess
 import sys
@@ -12,6 +14,32 @@ import zipfile
 from pathlib import Path
 
 PLATFORM = "manylinux_2_28_x86_64"
+#: The toolchain's packages of which code ends up in the wheel, and whose licences ask for a copy.
+BUNDLED = """bzip2 capnproto cli11 cpp-httplib elfutils fmt liblzma libzlib nlohmann_json openssl
+    spdlog tomlplusplus xxhash zstd"""
+
+
+def find_licences(portable: Path) -> dict[str, list[Path]]:
+    found = {
+        x.name: list(x.glob("LICENSE*")) for x in (portable / "sources").iterdir() if x.is_dir()
+    }
+    found["nanobind"] = [
+        Path(x.locate()) for x in importlib.metadata.files("nanobind") or () if x.name == "LICENSE"
+    ]
+    for name in BUNDLED.split():
+        [record] = (portable / "toolchain/conda-meta").glob(f"{name}-[0-9]*.json")
+        package = Path(json.loads(record.read_bytes())["link"]["source"])
+        found[name] = [x for x in package.glob("info/licenses/**/*") if x.is_file()]
+    return found
+
+
+def add_licences(wheel: Path, portable: Path) -> None:
+    with zipfile.ZipFile(wheel, "a", strict_timestamps=False) as archive:
+        for name, files in find_licences(portable).items():
+            if not files:
+                sys.exit(f"the licence of {name} is gone; delete {portable}, and build again")
+            for each in files:
+                archive.write(each, f"roost/licenses/{name}/{each.name}")
 
 
 def forget_own_path(toolchain: Path) -> None:
@@ -45,7 +73,7 @@ def pack_command(wheel: Path, scratch: Path, dist: Path) -> None:
     tree = scratch / name
     with zipfile.ZipFile(wheel) as archive:
         for each in archive.infolist():
-            if each.filename.startswith(("roost/bin/", "roost.libs/")):
+            if each.filename.startswith(("roost/bin/", "roost/licenses/", "roost.libs/")):
                 Path(archive.extract(each, tree / "libexec")).chmod(0o755)
     (tree / "bin").mkdir()
     (tree / "bin/roost").symlink_to("../libexec/roost/bin/roost")
@@ -62,6 +90,7 @@ def without_owner(entry: tarfile.TarInfo) -> tarfile.TarInfo:
 
 def main(wheel: Path, portable: Path, dist: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
+        add_licences(wheel, portable)
         repaired = repair(wheel, portable, Path(folder))
         pack_command(repaired, Path(folder), dist)
         shutil.copy(repaired, dist)

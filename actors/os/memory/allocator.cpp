@@ -11,6 +11,8 @@ void tune_allocator_for_batches() {
   ::mallopt(M_MMAP_THRESHOLD, 8 << 20);
   ::mallopt(M_TRIM_THRESHOLD, 8 << 20);
   ::mallopt(M_TOP_PAD, 2 << 20);
+  // Otherwise each helper's thread comes to keep that much in an arena of its own.
+  ::mallopt(M_ARENA_MAX, 2);
   // No fast bins: each large request would sweep them, when their blocks have long left the cache.
   ::mallopt(M_MXFAST, 0);
   // NOLINTEND(concurrency-mt-unsafe)
