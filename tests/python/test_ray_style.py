@@ -146,3 +146,20 @@ def test_a_remote_class_reaches_its_constants_by_its_name(client: roost.Client) 
             return x * Scaler.FACTOR
 
     assert roost.get(Scaler.remote().scale.remote(2)) == 2 * Scaler.FACTOR
+
+
+def test_what_a_remote_class_cannot_do_is_refused_at_once(client: roost.Client) -> None:
+    @roost.remote
+    class Model:
+        pass
+
+    with pytest.raises(TypeError, match=r"Model\.remote\("):
+        client.spawn(Model)
+    with pytest.raises(TypeError, match=r"Model\.remote\("):
+        client.supervise([roost.Child("model", Model)])
+    with pytest.raises(roost.InvalidRequest, match="num_returns"):
+        Model.options(num_returns=2)
+    with pytest.raises(TypeError, match="base class"):
+
+        class Larger(Model):
+            pass

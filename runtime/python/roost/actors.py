@@ -273,6 +273,15 @@ def handle_of(native: _core.Actor, cls: object) -> Actor:
     return Actor(native, "actor", None)
 
 
+def _check_class(cls: Any) -> None:
+    if hasattr(type(cls), "_roost_is_remote"):
+        raise TypeError(
+            f"{cls.__name__} is decorated with roost.remote, so it starts as "
+            f"{cls.__name__}.remote(...); leave the decorator out to start it this way"
+        )
+    check_hooks(cls)
+
+
 def _described(
     client: Client, child: Child | Subtree, folder: str, classes: dict[str, Any]
 ) -> tuple[Any, ...]:
@@ -286,7 +295,7 @@ def _described(
         )
     if not isinstance(child, Child):
         raise TypeError(f"a supervisor's child is a roost.Child or a roost.Subtree, not {child!r}")
-    check_hooks(child.cls)
+    _check_class(child.cls)
     classes[folder + child.name] = child.cls
     inherited = {name: value for name, value in client._given.items() if name not in _TREE}
     options = _options.build({**inherited, **child.options})
@@ -313,7 +322,7 @@ def supervise(
 def spawn(
     client: Client, cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any], options: _core.Options
 ) -> Actor:
-    check_hooks(cls)
+    _check_class(cls)
     child = ("", options, client._actor_class(cls), args, kwargs)
     return handle_of(_core.spawn(client._connection, child), cls)
 

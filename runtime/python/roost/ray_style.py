@@ -81,10 +81,14 @@ def _spawn(client: Client, cls: type, args: tuple[Any, ...], kwargs: dict[str, A
 class Remote:
     """A function or a class that runs on the cluster, with its options."""
 
+    _roost_is_remote = True  # For `client.spawn`, which cannot import this module.
+
     def __init__(self, target: Callable[..., Any], given: dict[str, Any]) -> None:
         functools.update_wrapper(self, target, updated=())
         self._target = target
         self._given = given
+        if isinstance(target, type) and given.get("num_returns") is not None:
+            raise InvalidRequest("a class has no num_returns; give it to actor.method.options")
         self._outputs = _options.outputs(given.get("num_returns"), yields(target))
         self._options: dict[str, Any] = {}
         for name, value in given.items():
@@ -121,6 +125,9 @@ class Remote:
         if name.startswith("__") or not isinstance(target, type):
             raise AttributeError(f"a remote function or class has no attribute {name!r}")
         return getattr(target, name)
+
+    def __mro_entries__(self, bases: object) -> tuple[type, ...]:
+        raise TypeError("a remote class cannot be a base class; decorate only the subclass")
 
     def __call__(self, *args: object, **kwargs: object) -> None:
         raise TypeError("a remote function or class is called as name.remote(...)")

@@ -66,7 +66,7 @@ struct gpu_memory_exceeded : error_context {
   static constexpr std::string_view kind = "gpu_memory_exceeded";
   std::uint64_t budget_bytes = 0; ///< 0 if it had none.
   std::uint64_t peak_bytes = 0;   ///< 0 if an allocation was refused.
-  std::string refusal{};          ///< What PyTorch said of that allocation.
+  std::string refusal{};          ///< What the library said of that allocation.
   std::vector<stack_frame> stack{};
 
   [[nodiscard]] std::string message() const;
