@@ -15,7 +15,7 @@ struct SavedPeer $Common.root {
   name @1 :Text;
   received @2 :UInt64; # Numbered messages whose effects the journal holds.
   sent @3 :UInt64;
-  era @4 :UInt64; # What its Welcome said. With 0, any Resume is taken for its own.
+  era @4 :UInt64; # From this peer's Welcome. A Resume must name it, unless it is 0.
 }
 
 struct SavedOrigin $Common.root {

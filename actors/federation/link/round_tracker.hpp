@@ -60,7 +60,7 @@ public:
   [[nodiscard]] node_progress progress(const std::string& node) const;
   [[nodiscard]] const phase_plan& plan() const { return plan_; }
   [[nodiscard]] bool is_connected(const std::string& node) const;
-  /// The one that was given, or else the end of the wait for those who are late.
+  /// The configured deadline, or else when the wait for late nodes ends.
   [[nodiscard]] std::optional<time_point> deadline() const;
 
 private:
@@ -105,7 +105,7 @@ private:
 
   phase_plan plan_;
   std::optional<time_point> deadline_;
-  std::optional<time_point> late_from_; ///< Since then it is decided, and no byte has moved.
+  std::optional<time_point> late_from_; ///< When the quorum settled, or a transfer last advanced.
   bool has_moved_ = false;
   std::map<std::string, member> members_;
   std::vector<effect> effects_;

@@ -213,7 +213,7 @@ void core::from_worker(worker_id worker, wire::message&& message, time_point now
                    place->task_done(std::move(m), now);
                    if (is_last)
                      slots_.retire(*place, now);
-                   // Its retirement has waited for the task's grace.
+                   // A retiring worker was kept only until this task ended.
                    if (place->retiring && place->worker.state == worker_state::up)
                      place->stop_worker(now);
                  },

@@ -110,7 +110,7 @@ void attempts::end_run(const host& where, const std::string& worker, task& ran,
   for (const auto id : std::exchange(ran.extra().children, {}))
     if (auto* child = graph_.find(id))
       cancel(*child, "the task that submitted it has failed");
-  // Waiting for room is no try, so it uses up none.
+  // Blame it as a drain, so that the rerun with more room uses up no retry.
   if (result.blame == wire::blame::crowding && ran.retry().alone &&
       wait_for_room(ran.extra().retry, where.room_beside_waiters(), where.offer().memory))
     result.blame = wire::blame::drain;

@@ -17,8 +17,8 @@ std::optional<std::uint64_t> doubled_budget(const memory_budget_exceeded& breach
 bool run_again(retry_record& record, const wire::task_spec& spec, const error& failure,
                wire::blame blame, std::uint64_t memory_offered);
 
-/// For a task that ran alone, and was stopped since `left_bytes` of its host's `host_bytes` were
-/// all that waiting tasks left it. Has it wait for more room, and says whether there could be more.
+/// A task that ran alone was stopped, because waiting tasks left it only `left_bytes` of
+/// `host_bytes`. Raises the room that its rerun waits for. False if the host has no more to give.
 bool wait_for_room(retry_record& record, std::uint64_t left_bytes, std::uint64_t host_bytes);
 
 } // namespace roost::scheduler
