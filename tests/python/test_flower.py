@@ -91,6 +91,28 @@ def test_an_app_with_mods_state_and_config_is_simulated(app):
     assert (wrong.returncode, "it has rounds, rate" in wrong.stderr) == (2, True)
 
 
+OLDER_STRATEGY = """
+from flwr.common import ndarrays_to_parameters
+from flwr.server import LegacyContext, ServerConfig, strategy
+from flwr.server.workflow import DefaultWorkflow
+client, server = ClientApp(), ServerApp()
+
+@server.main()
+def main(grid, context):
+    method = strategy.FedAvg(initial_parameters=ndarrays_to_parameters([np.ones(1)]))
+    DefaultWorkflow()(grid, LegacyContext(context, ServerConfig(num_rounds=1), method))
+"""
+
+
+@pytest.mark.parametrize("source", [AVERAGING, OLDER_STRATEGY], ids=["current", "older"])
+def test_a_simulation_with_too_few_nodes_ends_and_says_how_many_it_needs(app, source):
+    app(source)
+    ended = subprocess.run(
+        [ROOST, "fl", "run", "app", "--nodes", "1"], capture_output=True, text=True, check=False
+    )
+    assert (ended.returncode, "give --nodes 2" in ended.stderr) == (2, True), ended.stderr
+
+
 def test_every_message_ends_in_a_reply_that_names_the_cause_and_none_holds_up_another(app):
     app("""
 client, server = ClientApp(), ServerApp()
@@ -184,5 +206,12 @@ def test_a_deployed_app_loses_nothing_to_connection_resets(app, world):
     eventually(lambda: None not in [each.poll() for each in nodes])
     assert [each.returncode for each in (link, *nodes)] == [0, 0, 0]
     assert json.loads(Path("report.json").read_text()) == [[[1.5], [2.5]], [2, 4]]
+    plotted = subprocess.run(
+        [ROOST, "fl", "status", "--state", "link", "--plot", "rounds.svg"],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert (plotted.returncode, "a Flower app" in plotted.stderr) == (2, True)
     proxy.terminate()
     assert json.loads(proxy.stdout.readlines()[-1])["resets"] >= 5

@@ -76,6 +76,9 @@ subcommand progress_subcommand() {
     return run_reporting(
         [&] {
           const auto found = fl::status(flags->directory);
+          if (!flags->plot.empty() && is_flower_app(found))
+            throw error{
+                invalid_request{{}, "a Flower app keeps its rounds to itself: drop --plot"}};
           if (!flags->plot.empty() &&
               !(std::ofstream{flags->plot} << fl::plot(found.history) << std::flush))
             throw error{storage_failed{{}, "cannot write " + flags->plot}};

@@ -47,8 +47,12 @@ std::string describe_round(const fl::round_result& result) {
   return text;
 }
 
+bool is_flower_app(const fl::run_status& run) {
+  return run.rounds == 0 && run.history.empty();
+}
+
 void print_status(const fl::run_status& run) {
-  const bool is_flower = run.rounds == 0 && run.history.empty();
+  const bool is_flower = is_flower_app(run);
   fmt::print("{}: {}{}{}\n",
              is_flower ? "A Flower app" : fmt::format("Round {} of {}", run.round, run.rounds),
              is_flower && (run.state == "training" || run.state == "aggregating") ? "running"

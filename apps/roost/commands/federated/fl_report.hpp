@@ -9,6 +9,8 @@ namespace roost::cli {
 
 /// One line, and one more for each node that was not counted.
 std::string describe_round(const fl::round_result& result);
+/// Such a run has no rounds of Roost's own.
+bool is_flower_app(const fl::run_status& run);
 void print_status(const fl::run_status& run);
 void print_failure(std::FILE* to, const error& failure);
 

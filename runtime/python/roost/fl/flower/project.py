@@ -40,7 +40,8 @@ class Project:
                 and (type(value), wanted) != (int, float)
             ):
                 raise InvalidRequest(
-                    f"the config '{name}' is {value!r}, and must be like {config[name]!r}"
+                    f"the config '{name}' is {value!r}, and must be of type {wanted.__name__}, "
+                    f"like {config[name]!r}. Each NAME=VALUE needs its own --config"
                 )
             config[name] = wanted(value)
         return dict(config)

@@ -19,6 +19,7 @@ from roost._core import fl as _fl
 from roost.fl.apps import AppWorkers
 from roost.fl.flower.client import app_of
 from roost.fl.flower.grid import RoostGrid
+from roost.fl.flower.node_waits import refuse_waits_beyond
 from roost.fl.flower.project import Project, load
 from roost.fl.running import Node, invite, node_options
 
@@ -96,6 +97,7 @@ def run(app: str, overrides: dict[str, Any], nodes: int, workers: int, **limits:
     project = Project(app)
     config = project.run_config(overrides)
     count = nodes or project.simulated_nodes()
+    refuse_waits_beyond(count)
     with contextlib.ExitStack() as stack:
         root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="roost-fl-")))
         shared = AppWorkers(app_of(project), workers or None, limits)
