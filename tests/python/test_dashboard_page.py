@@ -210,7 +210,7 @@ def processor_seconds(parent):
 
 @pytest.mark.slow
 @pytest.mark.timeout(1200)
-def test_history_is_bounded_after_a_million_tasks(page, make_hosts, capsys):
+def test_history_is_bounded_after_two_million_tasks(page, make_hosts, capsys):
     hosts = make_hosts()
     hosts.add_nanny("a", workers=2)
 
@@ -230,12 +230,12 @@ def test_history_is_bounded_after_a_million_tasks(page, make_hosts, capsys):
         link = client.dashboard_link
         page.browser.get(link)
         sizes = []
-        for _ in range(100):
+        for _ in range(200):
             roost.wait(client.map(task, range(10_000)))
             capsys.readouterr()
             sizes.append(resident_bytes())
-        # Keeping 8 bytes a task would show.
-        assert sizes[-1] - sizes[39] < 4 * MIB, sizes
+        # The first million fill the history. Keeping 5 bytes for each of the rest would show.
+        assert sizes[-1] - sizes[99] < 4 * MIB, sizes
 
         def load_seconds(view):
             """Or if less, the processor time of all that takes part, for a busy machine."""
@@ -252,5 +252,5 @@ def test_history_is_bounded_after_a_million_tasks(page, make_hosts, capsys):
 
         for view in ("stream", "memory", "overview"):
             assert any(load_seconds(view) < 1 for _ in range(10)), view
-        eventually(lambda: page.counts()["finished"] == 990_000)
-        assert page.counts()["failed"] == 10_000
+        eventually(lambda: page.counts()["finished"] == 1_980_000)
+        assert page.counts()["failed"] == 20_000
