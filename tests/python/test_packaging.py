@@ -1,11 +1,14 @@
 """Each way to install gives the package and the command outside the checkout."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+import roost
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 # With the flags of tools/test, so that ccache has most of the build already.
@@ -76,3 +79,17 @@ def test_a_missing_build_dependency_is_named_with_its_command(tmp_path):
     assert set(named) == {
         each for each in listed.partition(")")[0].split() if each.endswith("-dev")
     }
+
+
+def test_a_copy_for_another_python_names_both_versions(tmp_path):
+    without_binaries = shutil.ignore_patterns("bin", "*.so")
+    shutil.copytree(Path(roost.__file__).parent, tmp_path / "roost", ignore=without_binaries)
+    (tmp_path / "roost/_core.cpython-39-x86_64-linux-gnu.so").touch()
+    ended = subprocess.run(
+        [sys.executable, "-c", "import roost"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert f"for Python 3.9, and this is Python 3.{sys.version_info.minor};" in ended.stderr

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from roost import _hooks
+from roost import _hooks, _installed
 
 # Each name is imported when it is first used, so that workers and the roost command start quickly.
 TYPE_CHECKING = False
@@ -112,6 +112,7 @@ def _register_with_joblib(joblib: Any) -> None:
     register_backend(joblib, "roost")
 
 
+_installed.refuse_another_python()
 _hooks.client_class = _client_class
 _hooks.asynchronous_client_class = _asynchronous_client_class
 _hooks.replace_dask_lock = _replace_dask_lock

@@ -23,7 +23,10 @@ def run(*arguments: str | Path, seconds_max: float, given: str = "") -> None:
     search = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     program = shutil.which("uv", path=search)
     if program is None:
-        raise UvError(f"environments need uv, on every host: {sys.executable} -m pip install uv")
+        raise UvError(
+            "environments need uv on every host, beside its Python or on its PATH: "
+            f"{sys.executable} -m pip install uv"
+        )
     options = ["--python", sys.executable] if "--python" not in arguments else []
     try:
         subprocess.run(
