@@ -54,6 +54,8 @@ TEST_F(Shortage, FreeDescriptorsCountWhateverTheirNumbers) {
 TEST_F(Shortage, AWatchNeedsNoDescriptorAndGetsNoEventOfAnEarlierOne) {
   watch_set watched;
   std::array events{make_event(), make_event()};
+  // UBSan needs a pipe when it first checks a type, so it meets a watch's types beforehand.
+  watch_set{}.add(events[0].get(), false, [] {});
   while (descriptor last{::dup(STDERR_FILENO)})
     held.push_back(std::move(last));
   int first_calls = 0;
