@@ -169,14 +169,17 @@ std::vector<stack_frame> python_stack::of_coroutine(std::uint64_t object) const 
 }
 
 std::vector<python_stack::thread> python_stack::other_threads() const {
+  // Python 3.10 keeps no thread's id. On x86-64, glibc has it this far behind a `pthread_t`.
+  constexpr std::uint64_t id_of_pthread = 0x2d0;
   std::vector<thread> all;
   for (const auto link : {layout_.previous_thread, layout_.next_thread})
     for (auto state = memory_.number_at(layout_.task_thread + link);
-         state != 0 && all.size() < threads_max; state = memory_.number_at(state + link))
-      all.push_back({state, memory_.number_at(state + layout_.pthread_of_thread),
-                     layout_.id_of_thread == 0
-                         ? 0
-                         : static_cast<pid_t>(memory_.number_at(state + layout_.id_of_thread))});
+         state != 0 && all.size() < threads_max; state = memory_.number_at(state + link)) {
+      const auto pthread = memory_.number_at(state + layout_.pthread_of_thread);
+      const auto id_address =
+          layout_.id_of_thread == 0 ? pthread + id_of_pthread : state + layout_.id_of_thread;
+      all.push_back({state, pthread, static_cast<pid_t>(memory_.number_at(id_address))});
+    }
   return all;
 }
 

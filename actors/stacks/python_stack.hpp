@@ -17,7 +17,7 @@ public:
   struct thread {
     std::uint64_t state = 0; ///< Its address.
     std::uint64_t pthread = 0;
-    pid_t id = 0; ///< 0 in Python 3.10.
+    pid_t id = 0;
   };
 
   python_stack(const process_memory& memory, const python_layout& layout)

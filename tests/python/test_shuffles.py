@@ -30,7 +30,7 @@ def frame():
         {
             "key": random.integers(0, 200, rows),
             "value": random.permutation(rows),
-            "text": pd.array(random.choice(["a", "bb", None], rows), dtype="string"),
+            "text": pd.array(random.choice(["a", "bb", None], rows), dtype="string[pyarrow]"),
             "kind": pd.Categorical(random.choice(["x", "y"], rows)),
             "time": pd.date_range("2020", periods=rows, freq="h", tz="Europe/Paris"),
         }
@@ -47,7 +47,9 @@ def assert_same_partitions(collection, client, ignore_index=False):
     ours, theirs = partitions(collection, client), partitions(collection, "sync")
     for got, expected in zip(ours, theirs, strict=True):
         wanted = expected.reset_index(drop=True) if ignore_index else expected
-        pd.testing.assert_frame_equal(got, wanted, check_index_type=len(got) > 0)
+        # Before pandas 3, Dask turns a RangeIndex into a list of the same numbers.
+        strictness = "equiv" if pd.__version__.startswith("2.") else True
+        pd.testing.assert_frame_equal(got, wanted, check_index_type=len(got) > 0 and strictness)
 
 
 @pytest.mark.parametrize(("inputs", "outputs"), [(1, 1), (1, 5), (7, 7), (3, 300), (30, 4)])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from roost import _hooks, _installed
+from roost import _hooks
 
 # Each name is imported when it is first used, so that workers and the roost command start quickly.
 TYPE_CHECKING = False
@@ -82,6 +82,22 @@ _NAMES = {
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 
 
+def _refuse_another_python() -> None:
+    """Raise if this copy of Roost was built for another version of Python than the one running."""
+    import os
+    import sys
+
+    prefix = "_core.cpython-3"
+    names = [each for each in os.listdir(__path__[0]) if each.startswith(prefix)]  # noqa: PTH208
+    built = ["3." + each.removeprefix(prefix).partition("-")[0] for each in names]
+    running = "{}.{}".format(*sys.version_info)
+    if built and running not in built:
+        raise ImportError(
+            f"the Roost in {__path__[0]} is for Python {built[0]}, and this is Python {running}; "
+            "use that Python, or install Roost with this one"
+        )
+
+
 def _client_class() -> type[Client]:
     from roost.client import Client
 
@@ -112,7 +128,7 @@ def _register_with_joblib(joblib: Any) -> None:
     register_backend(joblib, "roost")
 
 
-_installed.refuse_another_python()
+_refuse_another_python()
 _hooks.client_class = _client_class
 _hooks.asynchronous_client_class = _asynchronous_client_class
 _hooks.replace_dask_lock = _replace_dask_lock

@@ -11,19 +11,6 @@ _STANDARD_ARCHIVE = "python{}{}.zip".format(*sys.version_info)
 _ROOST = os.path.dirname(__file__)  # noqa: PTH120
 
 
-def refuse_another_python() -> None:
-    """Raise if this copy of Roost was built for another version of Python than the one running."""
-    prefix = "_core.cpython-3"
-    names = [each for each in os.listdir(_ROOST) if each.startswith(prefix)]  # noqa: PTH208
-    built = ["3." + each.removeprefix(prefix).partition("-")[0] for each in names]
-    running = "{}.{}".format(*sys.version_info)
-    if built and running not in built:
-        raise ImportError(
-            f"the Roost in {_ROOST} is for Python {built[0]}, and this is Python {running}; "
-            "use that Python, or install Roost with this one"
-        )
-
-
 def is_installed(path: str) -> bool:
     """Whether a file or folder belongs to Python or its packages, as workers have too."""
     return (
