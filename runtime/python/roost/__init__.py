@@ -87,13 +87,13 @@ def _refuse_another_python() -> None:
     import os
     import sys
 
-    prefix = "_core.cpython-3"
-    names = [each for each in os.listdir(__path__[0]) if each.startswith(prefix)]  # noqa: PTH208
+    folder, prefix = os.path.dirname(__file__), "_core.cpython-3"  # noqa: PTH120
+    names = [each for each in os.listdir(folder) if each.startswith(prefix)]  # noqa: PTH208
     built = ["3." + each.removeprefix(prefix).partition("-")[0] for each in names]
     running = "{}.{}".format(*sys.version_info)
     if built and running not in built:
         raise ImportError(
-            f"the Roost in {__path__[0]} is for Python {built[0]}, and this is Python {running}; "
+            f"the Roost in {folder} is for Python {built[0]}, and this is Python {running}; "
             "use that Python, or install Roost with this one"
         )
 
