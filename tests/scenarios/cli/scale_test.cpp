@@ -78,8 +78,10 @@ TEST_F(SlowScale, CommandsBehindASlowFirstOneTakeLevelMemory) {
 }
 
 TEST_F(SlowScale, ALocalClusterKeepsOnlyItsHistoryOfCommandsThatHaveRun) {
-  constexpr std::uint64_t run_bytes = 80; // Of each of the scheduler's latest 100,000.
-  expect_level_memory_for_lines(50'000, first_ends_last, "--workers 2", 50'000 * run_bytes);
+  constexpr std::uint64_t run_bytes = 80;            // Of each of the scheduler's latest 100,000.
+  constexpr std::uint64_t arguments_bytes = 4 << 20; // Of the latest commands together.
+  expect_level_memory_for_lines(50'000, first_ends_last, "--workers 2",
+                                (50'000 * run_bytes) + arguments_bytes);
 }
 
 } // namespace

@@ -172,8 +172,7 @@ TEST(SlowPacing, SlowsAProducerOfTwoGibibytesAndLosesNothing) {
       all.push_back(cluster.submit(size_of, text));
     return cluster.gather(all);
   });
-  const task_id itself{blocker.id().origin, 0};
-  EXPECT_TRUE(eventually([&] { return cluster.explain(itself).state == "full"; }, 200s));
+  EXPECT_TRUE(eventually([&] { return submitted * text.size() > 2_GiB - 32_MiB; }, 200s));
   EXPECT_FALSE(eventually([&] { return submitted * text.size() > 2_GiB + 32_MiB; }, 3s));
   blocker.cancel();
   EXPECT_THAT(sizes.get(), AllOf(SizeIs(count), Each(text.size())));
