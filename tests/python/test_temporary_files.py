@@ -12,7 +12,7 @@ from support import eventually
 import roost
 
 PROGRAM = """
-import os, signal, sys, zipfile, roost
+import os, select, signal, sys, zipfile, roost
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits it ignored.
 with zipfile.ZipFile("modules.zip", "w") as archive:
     archive.writestr("uploaded.py", "")
@@ -27,7 +27,9 @@ if os.fork() == 0:
     sys.stdin.read()  # A forked child that lives on must not keep them.
     os._exit(0)
 print(all(map(os.path.exists, files)), flush=True)
-sys.stdin.read()
+# Python does not act on a signal that comes just before a blocking read.
+while not select.select([sys.stdin], [], [], 0.05)[0]:
+    pass
 """
 
 
