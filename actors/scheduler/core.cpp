@@ -374,7 +374,8 @@ void core::host_returned(peer_id nanny, wire::resume&& state, time_point now) {
 void core::recovered(bool nannies_are_missing, time_point now) {
   for (const auto& [id, why] : recovery_->take_cancellations())
     if (auto* x = graph_.find(id)) {
-      recovery_->adopt(*x, now, true);
+      // To cancel an output is to cancel the task that makes it, which a nanny may be running.
+      recovery_->adopt(x->producer() != nullptr ? *x->producer() : *x, now, true);
       attempts_.cancel_now(*x, why);
     }
   gangs_.conclude(now);

@@ -133,6 +133,11 @@ TEST(Simulation, TheSchedulersDeathRerunsNothing) {
   run_seeds(100, restarts);
 }
 
+// With this seed, a running task's output is cancelled while the scheduler is down.
+TEST(Simulation, ATaskThatIsCancelledThroughItsOutputCountsItsRunAfterARestart) {
+  EXPECT_NO_THROW(run(1'002'879, restarts));
+}
+
 TEST(Simulation, AllFaultsAtOnce) {
   run_seeds(100, everything);
 }
