@@ -15,6 +15,7 @@ struct scenario {
   bool is_pooled = false;
   std::size_t actor_calls = 0;
   std::size_t gangs = 0;
+  task_odds odds{};
 
   // How often each fault strikes.
   int worker_deaths = 0;
@@ -81,7 +82,7 @@ std::uint64_t run(std::uint64_t seed, const scenario& plan) {
     cluster.actors.start(plan.actor_calls);
   cluster.gangs.start(plan.gangs);
   cluster.generators.start(3);
-  cluster.work.start(120);
+  cluster.work.start(120, plan.odds);
   cluster.doomed_work.start(plan.client_deaths > 0 ? 40 : 0);
   cluster.run_to_the_end();
   return cluster.fingerprint();
@@ -133,9 +134,10 @@ TEST(Simulation, TheSchedulersDeathRerunsNothing) {
   run_seeds(100, restarts);
 }
 
-// With this seed, a running task's output is cancelled while the scheduler is down.
 TEST(Simulation, ATaskThatIsCancelledThroughItsOutputCountsItsRunAfterARestart) {
-  EXPECT_NO_THROW(run(1'002'879, restarts));
+  run_seeds(100, {.hosts = 2,
+                  .odds = {.is_long = 2, .has_outputs = 2, .is_cancelled = 2},
+                  .scheduler_deaths = 8});
 }
 
 TEST(Simulation, AllFaultsAtOnce) {

@@ -94,8 +94,9 @@ void simulated_workers::send(worker_id id, wire::message&& message) {
     write_value(std::get<wire::placed>(message).location, found->second.item);
     host_.later(time_.up_to(1ms), std::move(then));
   } else if (const auto done = std::exchange(found->second.awaiting_room, {})) {
-    // The scripts of a task's outputs follow its own.
-    const auto* written = found->second.running + done->output_reservations.size();
+    const auto* written = found->second.running;
+    if (const auto reserved = done->output_reservations.size(); reserved > 0)
+      written = &work_.script_of(wire::output_id(written->id, reserved - 1));
     write_value(std::get<wire::placed>(message).location, written->right_value);
     host_.later(time_.up_to(50us), [this, id, done] { store_outputs(id, *done); });
   }
