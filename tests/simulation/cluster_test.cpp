@@ -134,9 +134,9 @@ TEST(Simulation, TheSchedulersDeathRerunsNothing) {
   run_seeds(100, restarts);
 }
 
-TEST(Simulation, ATaskThatIsCancelledThroughItsOutputCountsItsRunAfterARestart) {
-  run_seeds(100, {.hosts = 2,
-                  .odds = {.is_long = 2, .has_outputs = 2, .is_cancelled = 2},
+TEST(Simulation, TasksThatAreCancelledAroundARestartRunOnce) {
+  run_seeds(100, {.hosts = 3,
+                  .odds = {.is_long = 10, .has_outputs = 2, .is_cancelled = 1},
                   .scheduler_deaths = 8});
 }
 

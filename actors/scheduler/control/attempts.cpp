@@ -1,25 +1,11 @@
 #include "actors/scheduler/control/attempts.hpp"
 
 #include "actors/scheduler/graph/retry_policy.hpp"
-#include "messages/wire/limits.hpp"
+#include "actors/scheduler/graph/stored_objects.hpp"
 
 #include <fmt/format.h>
 
 namespace roost::scheduler {
-
-namespace {
-
-/// Calls `take` with the id of each object that the run has left in its nanny's store.
-template <class Take>
-void for_each_stored(const wire::report& result, const Take& take) {
-  if (result.outcome.stored_bytes > 0)
-    take(result.id);
-  for (std::size_t i = 0; i < result.outputs.size(); ++i)
-    if (result.outputs[i].stored_bytes > 0)
-      take(wire::output_id(result.id, i));
-}
-
-} // namespace
 
 lease* attempts::lease_of(peer_id nanny, lease_id id) {
   auto* held = placement_.find_lease(id);

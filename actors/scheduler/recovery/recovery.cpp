@@ -1,7 +1,7 @@
 #include "actors/scheduler/recovery/recovery.hpp"
 
 #include "actors/base/overloaded.hpp"
-#include "messages/wire/limits.hpp"
+#include "actors/scheduler/graph/stored_objects.hpp"
 
 #include <algorithm>
 
@@ -17,6 +17,17 @@ void add_ids(const wire::submit& request, Set& ids) {
     for (std::size_t i = 0; i < std::min<std::size_t>(request.spec.outputs, wire::outputs_max); ++i)
       ids.insert(wire::output_id(each.id, i));
   }
+}
+
+/// Whether the run has stored values, of which its nanny now holds none.
+bool has_dropped_values(const wire::resume& nanny, const wire::report& result) {
+  bool has_stored = false;
+  bool holds_one = false;
+  for_each_stored(result, [&](object_id id) {
+    has_stored = true;
+    holds_one = holds_one || std::ranges::count(nanny.objects, id) > 0;
+  });
+  return has_stored && !holds_one;
 }
 
 } // namespace
@@ -101,6 +112,15 @@ bool recovery::is_premature(std::span<const wire::message> messages) const {
   return std::ranges::any_of(messages, [&](const auto& x) { return std::visit(premature, x); });
 }
 
+const std::string* recovery::reason_to_cancel(const task& x) const {
+  const auto last = x.id.number + (x.from ? x.from->spec.outputs : 0); // Outputs follow their task.
+  const auto found = std::ranges::find_if(cancellations_, [&](const auto& each) {
+    const auto [origin, number] = each.first;
+    return origin == x.id.origin && number >= x.id.number && number <= last;
+  });
+  return found != cancellations_.end() ? &found->second : nullptr;
+}
+
 bool recovery::replays(peer_id nanny, wire::message& message, time_point now) {
   if (auto* result = std::get_if<wire::report>(&message)) {
     reports_.erase({result->id, result->attempt});
@@ -110,20 +130,16 @@ bool recovery::replays(peer_id nanny, wire::message& message, time_point now) {
       const auto& where = *placement_.find_host(nanny);
       ran->usage.runs = std::max(ran->usage.runs + 1, result->attempt) - 1;
       if (result->outcome.error.is<cancelled>()) {
-        const auto& asked = cancellations_;
-        const auto again = std::ranges::find(asked, ran->id, [](auto& x) { return x.first; });
-        result->outcome.error = again != asked.end() && !ran->cancel_requested
-                                    ? cancelled{{}, again->second}
-                                    : ran->cancellation();
+        const auto* why = reason_to_cancel(*ran);
+        result->outcome.error =
+            why != nullptr && !ran->cancel_requested ? cancelled{{}, *why} : ran->cancellation();
         // The cause for which a member was stopped may have gone with the last scheduler. Unless
         // one turns up, its gang starts again free of charge.
         if (owners_.of(*ran).fails_together())
           result->blame = wire::blame::drain;
       }
-      // The last scheduler heard of the cancellation first, if it had the nanny drop the value.
-      if (result->outcome.stored_bytes > 0 &&
-          std::ranges::any_of(cancellations_, [&](const auto& x) { return x.first == ran->id; }) &&
-          std::ranges::count(hosts_.at(nanny).objects, ran->id) == 0)
+      // The last scheduler heard of the cancellation first, if it had the nanny drop the values.
+      if (has_dropped_values(hosts_.at(nanny), *result) && reason_to_cancel(*ran) != nullptr)
         ran->cancel_requested = true;
       end_run_(where, *ran, std::move(*result), now);
     }

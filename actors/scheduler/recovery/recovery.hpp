@@ -52,6 +52,8 @@ private:
     std::uint32_t attempt;
   };
 
+  /// Null unless the task, or one of its outputs, is to be cancelled.
+  [[nodiscard]] const std::string* reason_to_cancel(const task& x) const;
   void recover_unadopted(task& x, bool nannies_are_missing, time_point now);
 
   graph& graph_;
