@@ -187,7 +187,7 @@ bool core::checkpoint(std::uint64_t number, run_id run, seconds now) {
   if (!live.repeats)
     trial.checkpoint_at = trial.record.reports.size();
   if (!live.saves_first && has_reached(trial.record, handover_time(options_.scheduler, number)))
-    complete(trial, now);
+    stop_as_completed(trial, now);
   return trial.checkpoint_at.has_value() || live.repeats;
 }
 
@@ -237,7 +237,7 @@ bool core::report(std::uint64_t number, run_id run, named_values fields, bool la
   if (std::exchange(live.repeats, false))
     drop_repeated(trial, time);
   if (!last && is_past_the_end(trial.record, fields))
-    complete(trial, now);
+    stop_as_completed(trial, now);
   else
     record_report(trial, std::move(fields), last, now);
   return trial.record.outcome == unfinished;
@@ -300,7 +300,12 @@ void core::judge(trial_state& trial, bool last, seconds now) {
     end(trial, pruned, now);
   else if (live_.at(number).saves_first && trial.checkpoint_at == trial.record.reports.size() - 1 &&
            has_reached(trial.record, handover_time(options_.scheduler, number)))
-    complete(trial, now);
+    stop_as_completed(trial, now);
+}
+
+void core::stop_as_completed(trial_state& trial, seconds now) {
+  complete(trial, now);
+  trial.record.was_stopped = trial.record.outcome == completed;
 }
 
 void core::complete(trial_state& trial, seconds now) {

@@ -109,6 +109,7 @@ private:
   void judge(trial_state& trial, bool last, seconds now);
   [[nodiscard]] bool has_reached(const trial_record& trial, std::optional<double> time) const;
   [[nodiscard]] bool is_past_the_end(const trial_record& trial, const named_values& fields) const;
+  void stop_as_completed(trial_state& trial, seconds now);
   void complete(trial_state& trial, seconds now);
   void discard(trial_state& trial);
   void discard_surplus();

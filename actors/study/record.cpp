@@ -40,7 +40,8 @@ constexpr const char* schema = R"(
 /// A record may lack any of these, and gets them when its study next runs.
 constexpr const char* optional_tables = R"(
   CREATE TABLE IF NOT EXISTS results (trial INTEGER PRIMARY KEY, bytes BLOB NOT NULL);
-  CREATE TABLE IF NOT EXISTS trial_details (trial INTEGER PRIMARY KEY, returned REAL, parent INTEGER);
+  CREATE TABLE IF NOT EXISTS trial_details (
+    trial INTEGER PRIMARY KEY, returned REAL, parent INTEGER, was_stopped INTEGER NOT NULL);
   CREATE TABLE IF NOT EXISTS other_objectives (metric TEXT NOT NULL, direction TEXT NOT NULL);
 )";
 
@@ -197,11 +198,13 @@ void read_optional_tables(database& file, stored_study& study) {
             file.query("SELECT length(bytes) FROM results WHERE trial = ?", {whole(it.number)});
         row.next())
       trial.result_bytes = row.count(0);
-    if (auto row = file.query("SELECT returned, parent FROM trial_details WHERE trial = ?",
-                              {whole(it.number)});
+    if (auto row =
+            file.query("SELECT returned, parent, was_stopped FROM trial_details WHERE trial = ?",
+                       {whole(it.number)});
         row.next()) {
       it.returned = row.real(0);
       it.parent = row.real(1) ? std::optional{row.count(1)} : std::nullopt;
+      it.was_stopped = row.count(2) != 0;
     }
     for (const auto& each : it.outcome == trial_outcome::completed ? study.head.other_objectives
                                                                    : std::vector<objective>{}) {
@@ -396,9 +399,9 @@ void record::write(const trial_state& trial, change since) {
     file_.run("DELETE FROM checkpoints WHERE trial = ?", {number});
   if (since.may_lose_result && !trial.result_bytes)
     file_.run("DELETE FROM results WHERE trial = ?", {number});
-  if (it.returned || it.parent)
-    file_.run("REPLACE INTO trial_details VALUES (?, ?, ?)",
-              {number, it.returned, whole_or_null(it.parent)});
+  if (it.returned || it.parent || it.was_stopped)
+    file_.run("REPLACE INTO trial_details VALUES (?, ?, ?, ?)",
+              {number, it.returned, whole_or_null(it.parent), whole(it.was_stopped ? 1 : 0)});
 }
 
 void record::write_checkpoint(std::uint64_t number, std::string_view bytes) {

@@ -226,6 +226,15 @@ def test_the_environments_modules_come_before_the_clients(script, tmp_path, with
     assert said.stdout == "('shipped', '1.0')\n"
 
 
+def test_an_environment_needs_no_home_folder(with_shapes, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", "/proc/no-home")  # Not even root can make it.
+    monkeypatch.delenv("UV_CACHE_DIR")
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    unresolved = [*with_shapes("1.0"), "shapes<9"]
+    with roost.Client(n_workers=1, local_directory=tmp_path) as client:
+        assert client.options(environment=unresolved).submit(version).result() == "1.0"
+
+
 def test_the_hashes_of_requirements_are_checked(client, wheels, with_shapes, tmp_path):
     def with_hash(digest):
         return [*with_shapes("1.0")[:2], f"shapes==1.0 --hash=sha256:{digest}"]

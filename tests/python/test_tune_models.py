@@ -52,6 +52,14 @@ def test_a_trial_that_goes_past_max_time_keeps_the_checkpoint_of_max_time(client
     assert (best.value, best.checkpoint) == (1 / 4, 4)
 
 
+def test_a_trial_that_was_stopped_says_why_it_has_no_result(client, tmp_path):
+    limit = {"scheduler": tune.FIFO(max_time=2), "time_attribute": "epoch"}
+    study = tune.run(train, {"x": 1}, trials=1, file=tmp_path / "study.db", **limit, **QUIET)
+    for each in (study, tune.load(tmp_path / "study.db")):
+        with pytest.raises(roost.InvalidRequest, match=r"stopped before it returned.*max_time"):
+            _ = each.best.result
+
+
 def test_a_resumed_study_keeps_as_many_checkpoints_as_it_has(client, tmp_path):
     common = {"space": {"x": tune.real(1, 2)}, "file": tmp_path / "study.db", **QUIET}
     tune.run(train, trials=3, keep_checkpoints=3, **common)

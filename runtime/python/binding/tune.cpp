@@ -67,7 +67,7 @@ nb::tuple fields_of(const trial_record& trial) {
       failed ? nb::object{lenient_text(trial.error.kind())} : nb::none(), reports, curve,
       trial.runs, trial.duration.count(), trial.peak_bytes, lenient_text(trial.output),
       trial.parent, bytes_or_none(trial.checkpoint), trial.other_values, trial.returned,
-      bytes_or_none(trial.result),
+      trial.was_stopped, bytes_or_none(trial.result),
       bytes_or_none(failed ? std::optional{encode_error(trial.error)} : std::nullopt));
 }
 

@@ -41,6 +41,9 @@ struct trial_record {
   std::vector<double> other_values{};    ///< Of a completed trial, by `other_objectives`.
   std::optional<std::uint64_t> parent{}; ///< In PBT: the trial from whose checkpoint it started.
   std::optional<double> returned{};      ///< If its function returned a number.
+  /// It counts as completed, but did not return: the study stopped it after `max_time`, or at the
+  /// end of an interval of PBT.
+  bool was_stopped = false;
   /// What a completed trial last gave to `save_checkpoint` and `save_result`, if the study keeps
   /// it.
   std::optional<std::string> checkpoint{};

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -19,6 +20,20 @@ class UvError(Exception):
     """Its message has uv's words."""
 
 
+def _can_write_its_cache(program: str, seconds_max: float) -> bool:
+    """The cache is usually in the home folder, which many clusters' hosts cannot write."""
+    told = subprocess.run(
+        [program, "cache", "dir", "--color=never"],
+        capture_output=True,
+        timeout=seconds_max,
+        check=False,
+    )
+    folder = Path(os.fsdecode(told.stdout.removesuffix(b"\n")))
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return os.access(folder, os.W_OK)
+
+
 def run(*arguments: str | Path, seconds_max: float, given: str = "") -> None:
     search = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     program = shutil.which("uv", path=search)
@@ -29,6 +44,7 @@ def run(*arguments: str | Path, seconds_max: float, given: str = "") -> None:
         )
     options = ["--python", sys.executable] if "--python" not in arguments else []
     try:
+        options += [] if _can_write_its_cache(program, seconds_max) else ["--no-cache"]
         subprocess.run(
             [program, *arguments, *options, "--no-python-downloads", "--color=never"],
             input=given,

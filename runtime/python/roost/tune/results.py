@@ -40,6 +40,7 @@ class Trial:
     checkpoint_bytes: bytes | None = field(repr=False)
     _other_values: list[float] = field(repr=False)
     _returned: float | None = field(repr=False)
+    _was_stopped: bool = field(repr=False)
     _result: bytes | None = field(repr=False)
     _error: bytes | None = field(repr=False)
     _unpickles_error: bool = field(default=True, repr=False, compare=False)
@@ -64,6 +65,12 @@ class Trial:
     @functools.cached_property
     def result(self) -> Any:
         """Unpickle what its function returned. Over 4 KiB, that is kept only like a checkpoint."""
+        if self._was_stopped and self._result is None:
+            raise InvalidRequest(
+                f"trial {self.number} has no result: its function was stopped before it returned, "
+                "since it went past the scheduler's max_time or its interval of PBT; raise "
+                "max_time, or save the model with tune.save_checkpoint and read its checkpoint"
+            )
         return self._returned if self._result is None else pickle.loads(self._result)
 
 
