@@ -57,6 +57,38 @@ constexpr scenario pooled(scenario plan) {
   return plan;
 }
 
+/// Leaves out some kinds of work and fault, and makes others frequent. That reaches states which
+/// an even mix hardly ever does ("Swarm Testing", Groce et al., 2012).
+scenario any_mix(std::uint64_t seed) {
+  timeline dice{~seed};
+  const auto none_or_up_to = [&](std::uint64_t most) {
+    return dice.one_in(2) ? 0 : static_cast<int>(1 + dice.below(most));
+  };
+  const auto usual_or_often = [&](std::uint64_t usual) {
+    return dice.one_in(2) ? usual : 1 + dice.below(3);
+  };
+  const int loses_hosts = dice.one_in(3) ? 1 : 0; // If none is lost, every run is counted.
+  const task_odds usual;
+  const scenario plan{.hosts = 2 + static_cast<std::uint32_t>(dice.below(3)),
+                      .actor_calls = static_cast<std::size_t>(none_or_up_to(100)),
+                      .gangs = static_cast<std::size_t>(none_or_up_to(8)),
+                      .odds = {.is_long = 3 * usual_or_often(usual.is_long),
+                               .has_outputs = usual_or_often(usual.has_outputs),
+                               .is_cancelled = usual_or_often(usual.is_cancelled),
+                               .is_shuffle = 3 * usual_or_often(usual.is_shuffle)},
+                      .worker_deaths = none_or_up_to(30),
+                      .host_losses = loses_hosts * none_or_up_to(2),
+                      .drains = loses_hosts * none_or_up_to(2),
+                      .partitions = loses_hosts * none_or_up_to(2),
+                      .scheduler_deaths = none_or_up_to(10),
+                      .failed_writes = none_or_up_to(2),
+                      .client_deaths = none_or_up_to(1),
+                      .resets = none_or_up_to(30),
+                      .stalls = none_or_up_to(8),
+                      .pauses = none_or_up_to(8)};
+  return dice.one_in(4) ? pooled(plan) : plan;
+}
+
 std::uint64_t run(std::uint64_t seed, const scenario& plan) {
   log::set_default_level(log::level::off);
   simulated_cluster cluster{
@@ -138,6 +170,10 @@ TEST(Simulation, TasksThatAreCancelledAroundARestartRunOnce) {
   run_seeds(100, {.hosts = 3,
                   .odds = {.is_long = 10, .has_outputs = 2, .is_cancelled = 1},
                   .scheduler_deaths = 8});
+}
+
+TEST(Simulation, AnyMixOfWorkAndFaults) {
+  simulate(100, [](std::uint64_t seed) { return run(seed, any_mix(seed)); });
 }
 
 TEST(Simulation, AllFaultsAtOnce) {

@@ -11,7 +11,6 @@ using namespace std::chrono_literals;
 
 constexpr std::uint64_t outputs_max = 3;
 constexpr std::size_t splitters_max = 4;
-constexpr std::size_t tasks_per_shuffle = 60;
 
 std::uint64_t compute(task_id id, const std::vector<std::uint64_t>& inputs) {
   auto value = id.number;
@@ -28,7 +27,7 @@ void workload::start(std::size_t tasks, task_odds odds) {
     when += time_.one_in(10) ? time_.up_to(20ms) : 0ns;
     time_.after(when, [this] {
       --unsubmitted_;
-      time_.one_in(tasks_per_shuffle) ? submit_shuffle() : submit_one();
+      time_.one_in(odds_.is_shuffle) ? submit_shuffle() : submit_one();
     });
   }
 }

@@ -37,6 +37,7 @@ struct task_odds {
   std::uint64_t is_long = 20;
   std::uint64_t has_outputs = 6;
   std::uint64_t is_cancelled = 25;
+  std::uint64_t is_shuffle = 60;
 };
 
 /// A task's value, from its id and the values of its inputs.
