@@ -28,6 +28,9 @@ fuzzer(frames LINKS roost_wire "${XXHASH_LIBRARY}" SOURCES actors/channel/conver
 set(cli apps/roost)
 fuzzer(lines SOURCES ${cli}/input/line_splitter.cpp actors/formats/unicode.cpp)
 fuzzer(tables LINKS roost_cli_input)
+fuzzer(flags LINKS roost_cli_input)
+fuzzer(toml LINKS roost_cli_input)
+fuzzer(stacks LINKS roost_os SOURCES actors/stacks/python_stack.cpp)
 fuzzer(reports LINKS roost_formats SOURCES actors/study/json.cpp)
 fuzzer(resume LINKS roost_cli_input)
 fuzzer(batch_output LINKS roost_os SOURCES actors/pool/backends/batch_system.cpp actors/pool/backends/slurm.cpp
@@ -43,4 +46,12 @@ fuzzer(federation LINKS roost_os roost_wire OpenSSL::Crypto "${XXHASH_LIBRARY}" 
   ${fl}/records/documents.cpp ${fl}/privacy/clipping.cpp ${fl}/privacy/primitives.cpp
   ${fl}/privacy/secure_link.cpp ${fl}/privacy/secure_node.cpp ${fl}/privacy/secure_sum.cpp)
 target_include_directories(fuzz_federation PRIVATE "${PROJECT_SOURCE_DIR}/${fl}/include")
-fuzzer(journal LINKS "${XXHASH_LIBRARY}" SOURCES actors/journal/format.cpp)
+fuzzer(node_access LINKS roost_os roost_wire OpenSSL::SSL "${XXHASH_LIBRARY}" SOURCES
+  actors/channel/connection/key_pair.cpp ${fl}/access/node_route.cpp ${fl}/conversions.cpp
+  ${fl}/numbers.cpp ${fl}/setting_json.cpp ${fl}/tensors.cpp ${fl}/storage/disk.cpp
+  ${fl}/records/documents.cpp ${fl}/records/key_files.cpp ${fl}/records/keys.cpp
+  ${fl}/records/link_folder.cpp ${fl}/storage/audit_log.cpp ${fl}/storage/deltas.cpp
+  ${fl}/storage/safetensors.cpp ${fl}/checks.cpp)
+target_include_directories(fuzz_node_access PRIVATE "${PROJECT_SOURCE_DIR}/${fl}/include")
+fuzzer(journal LINKS roost_wire "${XXHASH_LIBRARY}" SOURCES actors/journal/format.cpp
+  actors/journal/migration.cpp)

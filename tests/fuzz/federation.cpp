@@ -68,6 +68,7 @@ void examine(std::string_view input) {
   const std::string text{input};
   attempt([&] { fl::parse_round(fl::to_json(fl::parse_round(text, "")), ""); });
   attempt([&] { fl::parse_invitation(text, ""); });
+  attempt([&] { fl::parse_status(text, ""); });
   attempt([&] { fl::parse_task(text, ""); });
   attempt([&] { fl::parse_report(text); });
   if (const auto list = fl::parse_list(text))

@@ -2,6 +2,7 @@
 
 #include "actors/channel/session/framing.hpp"
 #include "actors/journal/format.hpp"
+#include "actors/journal/migration.hpp"
 #include "tests/fuzz/harness.hpp"
 
 #include <xxhash.h>
@@ -46,12 +47,15 @@ std::vector<std::string> seeds() {
   const auto commit = some.seal(era);
   const auto entries = commit.substr(commit_header_bytes);
   require(commit_of(entries) == commit);
-  return {journal::write({.era = era}) + commit + commit, entries};
+  return {journal::write({.era = era}) + commit + commit, entries, "python\n3.11\n7\n/a\n/b"};
 }
 
 void examine(std::string_view input) {
   open(input);
   open(journal::write({.era = era}) + commit_of(input));
+  wire::task_spec of_version_1{.environment_text = std::string{input}};
+  journal::migrate(of_version_1);
+  require(of_version_1.environment_text.empty());
 }
 
 } // namespace roost::fuzz

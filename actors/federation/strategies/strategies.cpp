@@ -201,6 +201,12 @@ class krum final : public built_in {
   tensors combine(const tensors& model, std::vector<update>& updates) override {
     const auto n = std::ssize(updates);
     const auto malicious = static_cast<std::ptrdiff_t>(parameter("num_malicious_nodes"));
+    // With fewer, the malicious nodes could be each other's only neighbours, and win.
+    if (malicious > 0 && n < 2 * malicious + 2)
+      refuse(
+          "{} needs {} updates to withstand {} malicious nodes, and has {}; raise the quorum, or "
+          "lower num_malicious_nodes",
+          name(), 2 * malicious + 2, malicious, n);
     const auto neighbours = std::min(std::max<std::ptrdiff_t>(1, n - malicious - 2), n - 1);
     auto distances = squared_distances(updates, model);
     std::vector<std::pair<double, std::size_t>> scores;

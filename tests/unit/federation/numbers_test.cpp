@@ -92,6 +92,13 @@ TEST(Strategy, RobustOnesIgnoreOutliers) {
   EXPECT_EQ(step(*make_strategy("Krum"), 0, {4}), 4);
 }
 
+TEST(Strategy, KrumRefusesARoundThatTheMaliciousNodesCouldWin) {
+  const auto krum = make_strategy("Krum", {{"num_malicious_nodes", 2}});
+  EXPECT_EQ(step(*krum, 0, {1000, 1000, 0, 1, 3, 7}), 1);
+  EXPECT_THAT(thrown([&] { step(*krum, 0, {1000, 1000, 0, 1, 3}); }),
+              HasSubstr("needs 6 updates to withstand 2 malicious nodes, and has 5"));
+}
+
 TEST(Strategy, KrumMaySelectAnUpdateWithoutWeight) {
   auto updates = scalars({0, 1, 3, 7});
   updates[1].num_examples = 0;
