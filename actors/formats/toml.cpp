@@ -2,8 +2,9 @@
 
 #include "actors/formats/toml.hpp"
 
+#include "actors/formats/toml_library.hpp"
+
 #include <fmt/format.h>
-#include <toml++/toml.h>
 
 #include <algorithm>
 #include <map>

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -224,6 +225,16 @@ def test_the_environments_modules_come_before_the_clients(script, tmp_path, with
             print(c.submit(lambda: (__import__("own").value, shapes.__version__)).result())
     """)
     assert said.stdout == "('shipped', '1.0')\n"
+
+
+def test_a_local_wheel_is_installed_as_it_is_now(client, wheels, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    wheel = shutil.copy(wheels / "shapes-1.0-py3-none-any.whl", ".")
+    assert client.options(environment=[wheel]).submit(version).result() == "1.0"
+    with zipfile.ZipFile(wheel, "a") as rebuilt:
+        rebuilt.writestr("added.py", "answer = 42")
+    again = client.options(environment=[wheel])
+    assert again.submit(lambda: __import__("added").answer).result() == 42
 
 
 def test_an_environment_needs_no_home_folder(with_shapes, tmp_path, monkeypatch):

@@ -346,3 +346,10 @@ def test_a_dashboard_keeps_its_address_and_ends_quietly_with_its_cluster(make_ho
     command(hosts, "down")
     assert hosts.processes["scheduler"].wait(60) == 0
     assert "dashboard.restarting" not in (hosts.folder / "scheduler/log").read_text()
+
+
+def test_a_task_that_is_explained_at_once_is_not_blamed_on_busy_hosts(client):
+    for _ in range(50):
+        task = client.submit(abs, 1)
+        assert "busy" not in client.explain(task)["reason"]
+        task.result()

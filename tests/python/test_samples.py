@@ -39,6 +39,11 @@ X_valid, y_valid, X_test = X, y, X
     "debugging-1": CLUSTER,
     "debugging-2": CLUSTER,
     "debugging-3": CLUSTER,
+    "environments-1": """
+from pathlib import Path
+Path("requirements-2023.txt").write_text("six==1.16.0")
+Path("settings.yaml").write_text("rate: 0.1")
+""",
     "federated-1": """
 import numpy
 w0, labels = numpy.zeros(3), numpy.arange(400) % 4
@@ -84,14 +89,21 @@ array, zarr_array = da.ones(9, chunks=3), zarr.open("all.zarr", mode="w", shape=
 from roost import tune
 study = tune.run(lambda params: 1, {"x": tune.real(0, 1)}, metric="loss", direction="min", trials=1)
 """,
-    "studies-3": """
+    "studies-4": """
 import optuna
 from roost import tune
 train, space = lambda params: params["x"], {"x": tune.real(0, 1), "y": tune.real(0, 1)}
 common = {"metric": "loss", "direction": "min", "trials": 3}
 """,
 }
-HEAVY = {"boosting-1", "boosting-2", "python-libraries-6", "python-libraries-7", "studies-3"}
+HEAVY = {
+    "boosting-1",
+    "boosting-2",
+    "environments-1",
+    "python-libraries-6",
+    "python-libraries-7",
+    "studies-4",
+}
 NEEDS_A_SITE = {
     "pools-1",
     "pools-2",

@@ -52,4 +52,4 @@ nav:
       - Clusters: [clusters.md, pools.md, durability.md, deploying.md]
       - Trouble: [errors.md, waits.md, debugging.md, observing.md, limits.md]
       - changelog.md
-  - Internals: [architecture.md, protocol.md, performance.md]
+  - Internals: [architecture.md, contributing.md, protocol.md, performance.md]

@@ -111,6 +111,8 @@ std::string why_ready(const task& x, const placement& hosts) {
     return fmt::format("it needs {}, and there is no room for another worker beside those that "
                        "run or wait: {}",
                        need.describe(), short_list(std::move(holders)));
+  if (holders.empty()) // The question came together with the task, which is placed next.
+    return "nothing is in its way, and it is about to start";
   return fmt::format("it needs {}, and the hosts that offer that are busy with {}", need.describe(),
                      short_list(std::move(holders)));
 }

@@ -159,6 +159,9 @@ TEST(PoolConfig, AMistakeIsNamedWithItsLine) {
            {"[pool.b]\nkind = 'ssh'\nhosts = ['a']\nmaximum = 2", "more than the 1 in `hosts`"},
            {"hosts = ['x']", "only a pool of kind 'ssh'"},
            {"\ncores = 2", ":6: this is not TOML"},
+           {"\n[\n", "this is not TOML"},
+           {"\nqueue = [}", "this is not TOML"},
+           {"\nqueue = 5µs", "this is not TOML"},
            {"[pool.b]\nkind = 'slrum'", ":6: pool 'b', kind: there is no kind 'slrum'; did you "
                                         "mean 'slurm'?"},
            {"[pool.b]\nkind = 'lsf'\ncores = 1", ":5: pool 'b', memory: say how much"},

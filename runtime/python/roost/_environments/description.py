@@ -87,13 +87,23 @@ def _resolve(*command: str | Path, given: str = "") -> Lock:
             uv.run(*command, *options, seconds_max=_RESOLVING_SECONDS_MAX, given=given)
         except uv.UvError as failed:
             raise EnvironmentFailed(f"the environment could not be resolved; {failed}") from None
-        text = lock.read_text("utf-8")
+        text = _with_absolute_paths(lock.read_text("utf-8"), folder)
     if local := re.search(r'^name = "(.+)"\n(?:.+\n)*?directory = ', text, re.MULTILINE):
         raise InvalidRequest(
             f"the requirement {local[1]} is a source folder on this host, whose changes no lock "
             "file shows; ship it with Environment(folder=...), or give a wheel of it"
         )
     return Lock(uv.LOCK, text.encode())
+
+
+def _with_absolute_paths(lock: str, folder: str) -> str:
+    """uv names a local wheel by its path from the lock's folder, which the lock will leave."""
+
+    def absolute(found: re.Match[str]) -> str:
+        path = os.path.normpath(Path(folder, json.loads(found[0])))
+        return json.dumps(path, ensure_ascii=False)
+
+    return re.sub(r'(?<=\bpath = )"(?:[^"\\]|\\.)*"', absolute, lock)
 
 
 def _installed_as_lock() -> str:
@@ -109,14 +119,23 @@ def _installed_as_lock() -> str:
     )
 
 
-@functools.lru_cache(maxsize=64)
 def _lock_of_list(requirements: tuple[str, ...]) -> Lock:
+    """A list is resolved once, unless it leads to a local file, which may have been built anew."""
+    lock = _resolve_list_once(requirements)
+    names_local_file = re.search(rb'\bpath = "|\burl = "file:', lock.contents)
+    return _resolve_list(requirements) if names_local_file else lock
+
+
+def _resolve_list(requirements: tuple[str, ...]) -> Lock:
     if not all(isinstance(each, str) for each in requirements):
         raise InvalidRequest(f"requirements are texts, such as 'numpy<2', not {requirements!r}")
     text = "\n".join(requirements)
     if _has_hashes(text.encode()):
         return Lock(uv.HASHED_REQUIREMENTS, text.encode())
     return _resolve("pip", "compile", "--universal", "-", given=text)
+
+
+_resolve_list_once = functools.lru_cache(maxsize=64)(_resolve_list)
 
 
 def _has_hashes(requirements: bytes) -> bool:

@@ -66,10 +66,14 @@ class Trial:
     def result(self) -> Any:
         """Unpickle what its function returned. Over 4 KiB, that is kept only like a checkpoint."""
         if self._was_stopped and self._result is None:
+            advice = (
+                "start a new study with a higher max_time"
+                if self.checkpoint_bytes is None
+                else "read its checkpoint instead"
+            )
             raise InvalidRequest(
                 f"trial {self.number} has no result: its function was stopped before it returned, "
-                "since it went past the scheduler's max_time or its interval of PBT; raise "
-                "max_time, or save the model with tune.save_checkpoint and read its checkpoint"
+                f"after the scheduler's max_time or an interval of PBT; {advice}"
             )
         return self._returned if self._result is None else pickle.loads(self._result)
 
