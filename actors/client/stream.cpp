@@ -9,7 +9,7 @@
 namespace roost {
 
 /// The part of a reader that the port's thread fills.
-struct stream_reader::inbox {
+struct stream_reader::inbox : std::enable_shared_from_this<inbox> {
   struct unread_item {
     future_handle future;
     std::uint64_t bytes;
@@ -19,11 +19,14 @@ struct stream_reader::inbox {
       : session{its_session}, lock_name{std::move(lock)} {}
 
   void hear(const wire::event& news) {
-    const std::lock_guard held{mutex};
+    std::unique_lock held{mutex};
+    forget_if_gone();
+    future_handle added;
     if (wire::item item;
         wire::decode(news.bytes, item) && item.number == count + 1 && !is_cancelled) {
       ++count;
-      unread.push_back({session.adopt(item.id), std::max(item.size, wire::item_bytes_min)});
+      added = session.adopt(item.id);
+      unread.push_back({added, std::max(item.size, wire::item_bytes_min)});
       unread_bytes += unread.back().bytes;
     }
     if (unread_bytes >= wire::unread_bytes_max && !claim) {
@@ -32,6 +35,42 @@ struct stream_reader::inbox {
     }
     session.reply(news, wire::encoded(wire::taken{count, claim ? lock_name : ""}));
     changed.notify_all();
+    held.unlock();
+    if (added)
+      wake_when_done(*added);
+  }
+
+  void wake_when_done(future_state& future) {
+    session.on_done(future, [weak = weak_from_this()] {
+      if (const auto box = weak.lock()) {
+        const std::lock_guard held{box->mutex};
+        box->changed.notify_all();
+      }
+    });
+  }
+
+  /// If the task's worker dies before the reader has taken hold of the latest item, the scheduler
+  /// drops that item. It then does not count as had, so the next run yields it again.
+  void forget_if_gone() {
+    if (unread.empty() || !unread.back().future->done())
+      return;
+    // An error from making the item again would name its task.
+    const auto& failure = unread.back().future->outcome().error;
+    if (!failure.is<invalid_request>() || failure.context().task)
+      return;
+    unread_bytes -= unread.back().bytes;
+    unread.pop_back();
+    --count;
+    claim.reset();
+  }
+
+  /// Whether the first unread item is sure to exist. Only the latest can still turn out to be gone.
+  bool has_item() {
+    if (unread.size() != 1)
+      return !unread.empty();
+    const bool is_done = unread.front().future->done();
+    forget_if_gone();
+    return is_done && !unread.empty();
   }
 
   /// Lets the scheduler see a circle even if the program has other threads, as a notebook has.
@@ -68,15 +107,14 @@ stream_reader::stream_reader(future_handle task)
       inbox_{std::make_shared<inbox>(task_->session(), std::string{wire::stream_lock_prefix} +
                                                            to_string(task_->id()))} {
   task_->handle_with({.on_event = [to = inbox_](const wire::event& news) { to->hear(news); }});
-  task_->session().on_done(*task_, [to = inbox_] {
-    const std::lock_guard held{to->mutex};
-    to->changed.notify_all();
-  });
+  inbox_->wake_when_done(*task_);
 }
 
 std::optional<future_handle> stream_reader::next(deadline until) {
   auto& box = *inbox_;
-  const auto has_news = [&] { return !box.unread.empty() || task_->done() || box.is_cancelled; };
+  const auto has_news = [&] {
+    return box.has_item() || (box.unread.empty() && task_->done()) || box.is_cancelled;
+  };
   std::unique_lock held{box.mutex};
   box.reading_thread = os::thread_id();
   box.bind_claim();
@@ -115,7 +153,11 @@ void stream_reader::cancel() {
 
 stream_writer::stream_writer(client_session& session, task_id task, std::uint32_t attempt)
     : session_{session}, task_{task}, attempt_{attempt} {
+  // The first answer may still count an item that went with the last run's worker. By the second,
+  // the scheduler has told the reader of that.
   tell({});
+  if (attempt > 1)
+    tell({});
 }
 
 void stream_writer::write(value_encoder& item) {

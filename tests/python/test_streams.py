@@ -3,6 +3,9 @@
 import asyncio
 import itertools
 import os
+import signal
+import subprocess
+import sys
 import threading
 import time
 
@@ -269,3 +272,43 @@ def test_imap_raises_each_error_in_its_place(client):
         assert (next(results), next(results)) == (2, 1)
         with pytest.raises(error):
             next(results)
+
+
+SLOW_READER = """
+import os, pathlib, signal, sys
+import numpy, roost
+
+reader, noted = os.getpid(), pathlib.Path(sys.argv[2])
+
+def count():
+    yield 1
+    if not noted.exists():
+        noted.write_text(str(os.getpid()))
+        os.kill(reader, signal.SIGSTOP)
+    yield numpy.full(1 << 20, 2)
+    yield 3
+
+with roost.Client(sys.argv[1]) as client:
+    print([int(numpy.max(each.result())) for each in client.submit(count)])
+"""
+
+
+def stored_objects(client):
+    return sum(host["objects"] for host in client.cluster_status()["hosts"])
+
+
+def test_an_item_that_goes_with_its_worker_is_yielded_again(make_hosts, tmp_path):
+    hosts = make_hosts()
+    hosts.add_nanny("a")
+    command = [sys.executable, "-c", SLOW_READER, hosts.file, tmp_path / "pid"]
+    with (
+        roost.Client(hosts.file) as watcher,
+        subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as reader,
+    ):
+        try:
+            eventually(lambda: stored_objects(watcher) > 0)
+            os.kill(int((tmp_path / "pid").read_text()), signal.SIGKILL)
+            eventually(lambda: stored_objects(watcher) == 0)
+        finally:
+            reader.send_signal(signal.SIGCONT)
+        assert reader.communicate()[0] == "[1, 2, 3]\n"
