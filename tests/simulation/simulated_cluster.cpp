@@ -92,6 +92,8 @@ void simulated_cluster::start_scheduler() {
     tend_pool(life);
   };
   life.process.sent = [this](const wire::message& message) {
+    // After a restart, a pool may find more jobs than its maximum, and drain a busy one.
+    hosts_were_lost_ = hosts_were_lost_ || (lives_.size() > 1 && is_one_of<wire::drain>(message));
     fingerprint_ = fingerprint_ * 31 + message.index() +
                    static_cast<std::uint64_t>(time.now().time_since_epoch().count());
   };
@@ -161,7 +163,11 @@ void simulated_cluster::add_host(job* inside, peer_id previous) {
 void simulated_cluster::replace(peer_id gone, const error& reason) {
   const auto& host = hosts_.at(gone);
   auto* inside = jobs_.contains(gone) ? jobs_.at(gone) : nullptr;
-  require(!host.welcomed() || host.draining() || host.is_cut_off() ||
+  // The offer of a job's dead nanny may be held up, and then take the name from its successor.
+  const bool has_late_namesake = std::ranges::any_of(jobs_, [&](const auto& other) {
+    return other.second == inside && !hosts_.at(other.first).welcomed();
+  });
+  require(!host.welcomed() || host.draining() || host.is_cut_off() || has_late_namesake ||
               (inside != nullptr && site_.has_twin(*inside)),
           "a host was given up: " + reason.message());
   if (!host.draining() && !reason.is<cancelled>()) {
