@@ -1,5 +1,6 @@
 #include "runtime/executors/recorded_command.hpp"
 
+#include "actors/worker/tasks/stop_notice.hpp"
 #include "runtime/executors/executors.hpp"
 #include "runtime/executors/job_requests.hpp"
 #include "runtime/tasks/result_context.hpp"
