@@ -188,7 +188,9 @@ void batch_job_table::listed(std::vector<listed_batch_job> batch_jobs, time_poin
     if (x == nullptr || !x->is_alive()) {
       if (x == nullptr && !is_alive && wanted_.system->keeps_ended())
         out_.cancels.push_back({"", news.id});
-      if (!is_alive || news.state == batch_job_state::unclear || (x != nullptr && x->since > asked))
+      const bool is_in_doubt =
+          news.state == batch_job_state::ending || news.state == batch_job_state::unclear;
+      if (!is_alive || is_in_doubt || (x != nullptr && x->since > asked))
         continue;
       x = &adopt(news.name, now);
     }
@@ -250,6 +252,8 @@ void batch_job_table::apply(batch_job& x, const listed_batch_job& news, time_poi
   case batch_job_state::suspended:
     return enter(x, x.has_nanny() ? batch_job_phase::running : batch_job_phase::queued, news.reason,
                  now);
+  case batch_job_state::ending: // No listing may have caught it running.
+    return enter(x, std::max(x.state, batch_job_phase::starting), news.reason, now);
   case batch_job_state::unclear:
     return enter(x, std::max(x.state, batch_job_phase::queued), news.reason, now);
   }

@@ -28,6 +28,7 @@ enum class batch_job_state : std::uint8_t {
   running,
   suspended,
   stuck,   ///< The batch system keeps it, but will not run it unless somebody steps in.
+  ending,  ///< It has run, and is being cleared away, which can hang. It may yet be requeued.
   unclear, ///< Between two states, or in one that Roost does not know. It has not ended.
   ended,
   preempted,

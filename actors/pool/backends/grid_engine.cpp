@@ -22,7 +22,7 @@ std::string element_in(std::string_view xml, const std::string& name) {
 batch_job_state state_of_letters(const std::string& letters) {
   const auto has = [&](const char* any) { return letters.find_first_of(any) != std::string::npos; };
   if (has("d"))
-    return batch_job_state::unclear;
+    return batch_job_state::ending;
   if (has("E"))
     return batch_job_state::stuck;
   if (has("sST"))

@@ -51,6 +51,8 @@ listed_batch_job condor_standing(const nlohmann::json& job) {
     return set(hold == 1 || hold == 15 || hold == 16 ? batch_job_state::queued
                                                      : batch_job_state::stuck,
                "Held", text_at(job, "/HoldReason"));
+  case 6:
+    return set(batch_job_state::ending, "Transferring output", "");
   case 7:
     return set(batch_job_state::suspended, "Suspended", "");
   default:

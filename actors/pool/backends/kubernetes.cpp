@@ -102,7 +102,7 @@ std::pair<batch_job_state, std::string> pod_standing(const json& pod) {
             reason_in(ended) + ", exit code " + text_at(ended, "/exitCode")};
   }
   if (!field_at(pod, "/metadata/deletionTimestamp").is_null())
-    return {batch_job_state::unclear, "Terminating"};
+    return {batch_job_state::ending, "Terminating"};
   if (const auto waits = reason_in(field_at(nanny, "/state/waiting")); !waits.empty())
     return {is_hopeless(waits) ? batch_job_state::stuck : batch_job_state::starting, waits};
   if (phase == "Running")

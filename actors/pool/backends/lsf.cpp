@@ -17,6 +17,8 @@ batch_job_state standing_of(const std::string& state, const std::string& exit_re
     return batch_job_state::running;
   if (state == "USUSP" || state == "SSUSP")
     return batch_job_state::suspended;
+  if (state == "ZOMBI")
+    return batch_job_state::ending;
   if (state != "DONE" && state != "EXIT")
     return batch_job_state::unclear;
   return holds(exit_reason, "TERM_PREEMPT") || holds(exit_reason, "preempt")

@@ -40,7 +40,7 @@ listed_batch_job pbs_standing(attributes job) {
       {"T", batch_job_state::queued},    {"H", batch_job_state::queued},
       {"R", batch_job_state::running},   {"S", batch_job_state::suspended},
       {"U", batch_job_state::suspended}, {"F", batch_job_state::ended},
-      {"C", batch_job_state::ended}};
+      {"C", batch_job_state::ended},     {"E", batch_job_state::ending}};
   static const attributes limits{
       {"-26", "vmem"}, {"-27", "mem"}, {"-28", "cput"}, {"-29", "walltime"}};
   const auto& comment = job["comment"];

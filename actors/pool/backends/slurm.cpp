@@ -21,7 +21,8 @@ batch_job_state standing_of(const std::string& state) {
       {"COMPLETED", batch_job_state::ended},      {"CANCELLED", batch_job_state::ended},
       {"FAILED", batch_job_state::ended},         {"TIMEOUT", batch_job_state::ended},
       {"NODE_FAIL", batch_job_state::ended},      {"BOOT_FAIL", batch_job_state::ended},
-      {"DEADLINE", batch_job_state::ended},       {"OUT_OF_MEMORY", batch_job_state::ended}};
+      {"DEADLINE", batch_job_state::ended},       {"OUT_OF_MEMORY", batch_job_state::ended},
+      {"COMPLETING", batch_job_state::ending},    {"STAGE_OUT", batch_job_state::ending}};
   const auto found = known.find(state);
   return found == known.end() ? batch_job_state::unclear : found->second;
 }
@@ -153,9 +154,12 @@ class slurm_system : public batch_system {
 
   /// Slurm warns only job steps of a preemption's GraceTime, and by default of `--signal`. This
   /// step passes the warning on to the script's process, which is about to become the nanny.
+  /// No process of the step may outlast the nanny by long: one that misses Slurm's last signal
+  /// would keep the job, and its node, in COMPLETING.
   words before_nanny() const override {
     return {"(srun --overlap --nodes=1 --ntasks=1 --job-name=roost-signals bash -c "
-            R"sh('trap "kill -USR1 $0; exit" TERM USR1 USR2; sleep infinity & wait' $$ )sh"
+            R"sh('trap "kill -USR1 $0; exit" TERM USR1 USR2; )sh"
+            "while kill -0 $0; do sleep 2 & wait; done' $$ "
             "</dev/null >/dev/null 2>&1 &)"};
   }
 

@@ -2,6 +2,7 @@
 
 #include "tests/scenarios/pools/site.hpp"
 
+#include "actors/os/files.hpp"
 #include "tests/scenarios/support/processes.hpp"
 
 #include <roost/roost.hpp>
@@ -114,6 +115,24 @@ TEST_F(Slurm, AJobThatDoesNotGetItsGpusSaysSo) {
                          "job_script_prologue = ['export CUDA_VISIBLE_DEVICES=']"));
   EXPECT_THAT(error_of<workers_unavailable>(run("true", {.gpus = 1})).message(),
               HasSubstr("asked for 2 GPUs, and this host shows it 0"));
+}
+
+TEST_F(Slurm, TheStepThatPassesSignalsOnLeavesNoProcessToHoldTheJob) {
+  up(batch_pool("slurm"));
+  const auto has_step = [&] { return shell("squeue -s -o %j | grep roost-signals").status == 0; };
+  std::optional<pid_t> passer;
+  ASSERT_TRUE(eventually([&] {
+    for (const auto pid : descendants_of(1))
+      if (const auto line = os::read_file("/proc/" + std::to_string(pid) + "/cmdline").value_or("");
+          line.starts_with('/') && line.find("kill -USR1 $0") != std::string::npos &&
+          !descendants_of(pid).empty())
+        passer = pid;
+    return passer.has_value();
+  }));
+  ASSERT_TRUE(has_step());
+  // As if the shell had started a child just after Slurm listed the processes to end.
+  ::kill(*passer, SIGKILL);
+  EXPECT_TRUE(eventually([&] { return !has_step(); }));
 }
 
 TEST_F(Slurm, MemoryKillsAndARequeueLeaveTheCountsRight) {

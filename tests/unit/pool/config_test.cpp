@@ -269,7 +269,10 @@ TEST(Adapters, OnlyAKnownEndIsAnEnd) {
   const auto of_lsf = [](const std::string& state, const std::string& reason = "-") {
     return lsf.read_listing({0, "1|j|" + state + "|-|-|" + reason + "|-"})->at(0).state;
   };
-  for (const auto* state : {"COMPLETING", "CONFIGURING", "INVALID", "STAGE_OUT", ""})
+  for (const auto* state : {"COMPLETING", "STAGE_OUT"})
+    EXPECT_EQ(of_slurm(state), batch_job_state::ending);
+  EXPECT_EQ(of_lsf("ZOMBI"), batch_job_state::ending);
+  for (const auto* state : {"CONFIGURING", "INVALID", ""})
     EXPECT_EQ(of_slurm(state), batch_job_state::unclear);
   EXPECT_EQ(of_slurm("OUT_OF_MEMORY"), batch_job_state::ended);
   EXPECT_EQ(of_lsf("UNKWN"), batch_job_state::unclear);

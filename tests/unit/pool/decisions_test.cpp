@@ -203,6 +203,20 @@ TEST_F(PoolDecisions, AJobThatIsStuckIsCancelledAndCountsAsAFailedStart) {
   EXPECT_THAT(failure.message(), HasSubstr("Eqw"));
 }
 
+TEST_F(PoolDecisions, AJobThatHangsOnItsWayOutIsReplacedThoughNoListingSawItRun) {
+  scale(1, 1);
+  submit(1);
+  for (int each = 0; each < 3; ++each) {
+    queue.back().state = batch_job_state::ending;
+    queue.back().reason = "COMPLETING";
+    pass(9min);
+    EXPECT_THAT(cancelled, SizeIs(each));
+    pass(2min);
+  }
+  EXPECT_THAT(cancelled, SizeIs(3));
+  EXPECT_THAT(failure.message(), HasSubstr("(start_timeout): COMPLETING"));
+}
+
 TEST(QuerySchedule, NoChangeBringsAQueryInsideTheLeastInterval) {
   query_schedule queries{1min, 1min};
   const time_point start{};
