@@ -42,6 +42,7 @@ public:
   void client_joined(peer_id client);
   void client_left(peer_id client, time_point now);
   void from_client(peer_id client, wire::message&& message, time_point now);
+  void nanny_connected(peer_id nanny) { membership_.nanny_connected(nanny); }
   /// A nanny joins by sending its offer.
   void from_nanny(peer_id nanny, wire::message&& message, time_point now);
   void nanny_lost(peer_id nanny, const std::string& why, time_point now) {

@@ -197,6 +197,8 @@ private:
     paths_[peer.id] = {channel, false};
     if (peer.kind == peer_kind::client)
       core_.client_joined(peer.id);
+    else if (peer.kind == peer_kind::nanny)
+      core_.nanny_connected(peer.id);
   }
 
   void received(channel_id channel, wire::message&& message,

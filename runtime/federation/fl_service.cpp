@@ -73,6 +73,9 @@ std::size_t count_nodes(const simulation_options& nodes, const link_options& opt
           {options.quorum, options.buffer_size, options.secure_aggregation ? secure_nodes_min : 0});
       quorum > count)
     refuse("a quorum of {} cannot be met by {} nodes", quorum, count);
+  if (const auto& method = options.strategy; method && method->updates_min() > count)
+    refuse("{} needs {} updates in a round, and there are {} nodes", method->description(),
+           method->updates_min(), count);
   return count;
 }
 

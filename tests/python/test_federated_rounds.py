@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 from conftest import ROOST
-from federation import ZEROS
+from federation import ZEROS, adding
 from support import eventually
 
 import roost
@@ -20,6 +20,18 @@ def test_the_quorum_is_what_min_nodes_asked_for(world):
     with pytest.raises(roost.QuorumNotMet, match="b"):
         link.result(200)
     assert len(fl.status(link.directory).history) == 1
+
+
+def test_krum_raises_the_quorum_to_the_updates_that_it_needs(world):
+    krum = fl.Krum(num_malicious_nodes=1)
+    link = world.link(strategy=krum, quorum=2, fraction_train=0.5)
+    for name in "abcd":
+        world.node(name)
+    assert sorted(link.result(200).history[1].training.nodes) == list("abcd")
+    with pytest.raises(roost.InvalidRequest, match="needs 4 updates in a round, and there are 3"):
+        fl.simulate(adding(), ZEROS, nodes=3, strategy=krum)
+    with pytest.raises(roost.InvalidRequest, match="needs 4 updates in a round, and buffer_size"):
+        fl.simulate(adding(), ZEROS, nodes=4, strategy=krum, buffer_size=2)
 
 
 def test_a_node_that_hangs_is_left_out_and_one_that_never_came_is_not_awaited(world):

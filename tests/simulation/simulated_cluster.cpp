@@ -163,11 +163,7 @@ void simulated_cluster::add_host(job* inside, peer_id previous) {
 void simulated_cluster::replace(peer_id gone, const error& reason) {
   const auto& host = hosts_.at(gone);
   auto* inside = jobs_.contains(gone) ? jobs_.at(gone) : nullptr;
-  // The offer of a job's dead nanny may be held up, and then take the name from its successor.
-  const bool has_late_namesake = std::ranges::any_of(jobs_, [&](const auto& other) {
-    return other.second == inside && !hosts_.at(other.first).welcomed();
-  });
-  require(!host.welcomed() || host.draining() || host.is_cut_off() || has_late_namesake ||
+  require(!host.welcomed() || host.draining() || host.is_cut_off() ||
               (inside != nullptr && site_.has_twin(*inside)),
           "a host was given up: " + reason.message());
   if (!host.draining() && !reason.is<cancelled>()) {

@@ -60,6 +60,9 @@ void check_combination(const link_options& options) {
   if (is_secure && options.quorum < secure_nodes_min)
     refuse("secure aggregation needs a quorum of {} or more, not {}", secure_nodes_min,
            options.quorum);
+  if (is_buffered && options.buffer_size < method.updates_min())
+    refuse("{} needs {} updates in a round, and buffer_size is {}", method.description(),
+           method.updates_min(), options.buffer_size);
   if (is_buffered && (options.fraction_train < 1 || options.quorum != options.buffer_size))
     refuse("buffered rounds ask all nodes, and their quorum is the buffer's size; leave out "
            "fraction_train and quorum");
@@ -77,6 +80,7 @@ link_options checked(link_options options) {
                          : static_cast<std::uint32_t>(
                                std::max(share_of(options.min_nodes, options.fraction_train),
                                         options.secure_aggregation ? secure_nodes_min : 1));
+  options.quorum = std::max(options.quorum, options.strategy->updates_min());
   check_combination(options);
   options.directory = std::filesystem::absolute(options.directory);
   return options;

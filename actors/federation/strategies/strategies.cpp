@@ -198,15 +198,18 @@ class krum final : public built_in {
 
   [[nodiscard]] bool uses_only_the_mean() const override { return false; }
 
+  /// With fewer, the malicious nodes could be each other's only neighbours, and win.
+  [[nodiscard]] std::uint32_t updates_min() const override {
+    const auto malicious = static_cast<std::uint32_t>(parameter("num_malicious_nodes"));
+    return malicious > 0 ? 2 * malicious + 2 : 1;
+  }
+
   tensors combine(const tensors& model, std::vector<update>& updates) override {
     const auto n = std::ssize(updates);
     const auto malicious = static_cast<std::ptrdiff_t>(parameter("num_malicious_nodes"));
-    // With fewer, the malicious nodes could be each other's only neighbours, and win.
-    if (malicious > 0 && n < 2 * malicious + 2)
-      refuse(
-          "{} needs {} updates to withstand {} malicious nodes, and has {}; raise the quorum, or "
-          "lower num_malicious_nodes",
-          name(), 2 * malicious + 2, malicious, n);
+    if (updates.size() < updates_min())
+      refuse("{} needs {} updates to withstand {} malicious nodes, and has {}", name(),
+             updates_min(), malicious, n);
     const auto neighbours = std::min(std::max<std::ptrdiff_t>(1, n - malicious - 2), n - 1);
     auto distances = squared_distances(updates, model);
     std::vector<std::pair<double, std::size_t>> scores;

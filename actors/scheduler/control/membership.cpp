@@ -13,8 +13,13 @@ void membership::welcome(peer_id client) {
     out_.send(client, wire::welcome{});
 }
 
+bool membership::connected_before(peer_id first, peer_id second) const {
+  const auto later = std::ranges::find(connected_, second);
+  return later != connected_.end() && std::ranges::find(connected_, first) < later;
+}
+
 /// A name belongs to the nanny that last started under it. One that only rejoins cannot take it
-/// back.
+/// back, and neither can one whose offer was held up, which may be dead by now.
 void membership::host_joined(peer_id nanny, const wire::offer& offer, time_point now) {
   const error superseded =
       access_denied{{}, fmt::format("another nanny has started under the name '{}'", offer.name)};
@@ -23,7 +28,7 @@ void membership::host_joined(peer_id nanny, const wire::offer& offer, time_point
       hosts, offer.name, [](const auto& x) -> const auto& { return x.second.offer().name; });
   if (namesake != hosts.end()) {
     const auto holder = namesake->first;
-    if (offer.previous != 0 && offer.previous != holder)
+    if ((offer.previous != 0 && offer.previous != holder) || connected_before(nanny, holder))
       return out_.dismissals.push_back({nanny, superseded});
     nanny_lost(holder, "it has started again", now);
     out_.dismissals.push_back({holder, superseded});
@@ -59,6 +64,7 @@ bool membership::dismiss_drained(time_point now) {
 }
 
 void membership::nanny_lost(peer_id nanny, const std::string& why, time_point now) {
+  std::erase(connected_, nanny);
   const auto* where = placement_.find_host(nanny);
   if (where == nullptr)
     return;

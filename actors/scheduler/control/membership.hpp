@@ -18,6 +18,8 @@ public:
   /// Welcomes a client. If the cluster is to have a single host, that waits until it has joined.
   void welcome(peer_id client);
 
+  /// Notes the order in which nannies connect, since their offers may come in another.
+  void nanny_connected(peer_id nanny) { connected_.push_back(nanny); }
   void host_joined(peer_id nanny, const wire::offer& offer, time_point now);
   /// Adds a host without welcoming it, as for one that returns to a restarted scheduler.
   void add_host(peer_id nanny, const wire::offer& offer, time_point now);
@@ -28,6 +30,8 @@ public:
   void nanny_lost(peer_id nanny, const std::string& why, time_point now);
 
 private:
+  [[nodiscard]] bool connected_before(peer_id first, peer_id second) const;
+
   graph& graph_;
   placement& placement_;
   replication& replication_;
@@ -37,6 +41,7 @@ private:
   nanny_orders& orders_;
   overview& overview_;
   effects& out_;
+  std::vector<peer_id> connected_; ///< The oldest first.
   std::vector<peer_id> leaving_;
   std::vector<peer_id> unwelcomed_;
 };

@@ -25,6 +25,8 @@ public:
   /// Whether it works as well on one update that is the weighted mean of all. Secure aggregation,
   /// and noise at the link, give it no more than that.
   [[nodiscard]] virtual bool uses_only_the_mean() const { return false; }
+  /// The fewest updates that it can combine. A run's quorum is raised to this.
+  [[nodiscard]] virtual std::uint32_t updates_min() const { return 1; }
   /// SCAFFOLD's control variates, which nodes get beside the model.
   [[nodiscard]] virtual tensors controls(const tensors& /*model*/) const { return {}; }
 
