@@ -4,6 +4,8 @@
 #include "actors/os/procfs.hpp"
 
 #include <algorithm>
+#include <bitset>
+#include <charconv>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <filesystem>
@@ -38,6 +40,25 @@ os::descriptor copy_of(int descriptor) {
 os::descriptor open_folder(const char* path) {
   const os::descriptor opened{::open(path, O_PATH | O_CLOEXEC)};
   return copy_of(opened.get());
+}
+
+/// The signals that are ignored or caught, with signal N as bit N - 1. One read of the status costs
+/// less than asking for each. All bits are set if the status does not say.
+std::uint64_t signals_not_at_default(int status) {
+  std::array<char, 4096> buffer;
+  const auto count = ::pread(status, buffer.data(), buffer.size(), 0);
+  const std::string_view text{buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(count, 0))};
+  std::uint64_t all = 0;
+  for (const std::string_view label : {"\nSigIgn:\t", "\nSigCgt:\t"}) {
+    constexpr std::size_t digits = 16;
+    const auto at = text.find(label);
+    if (at == std::string_view::npos || text.size() - at < label.size() + digits)
+      return ~std::uint64_t{0};
+    auto bits = ~std::uint64_t{0};
+    std::from_chars(&text[at + label.size()], text.data() + text.size(), bits, 16);
+    all |= bits;
+  }
+  return all;
 }
 
 std::set<std::string> read_variables() {
@@ -116,6 +137,7 @@ void kept_state::keep() {
     now.children = kept_.children;
   } else {
     thread_list_ = open_folder(thread_folder);
+    status_ = os::detail::try_open("/proc/self/status");
   }
   kept_ = std::move(now);
   has_new_variables_ = true;
@@ -226,11 +248,15 @@ void kept_state::restore_blocked_signals() {
 }
 
 void kept_state::restore_handlers() {
-  for (int number = 1; number < NSIG; ++number)
+  const std::bitset<NSIG - 1> not_at_default{signals_not_at_default(status_.get())};
+  for (int number = 1; number < NSIG; ++number) {
+    if (!not_at_default[number - 1] && kept_.handlers[number].sa_handler == SIG_DFL)
+      continue;
     if (struct sigaction now{}; ::sigaction(number, nullptr, &now) == 0 &&
                                 !same_action(now, kept_.handlers[number]) &&
                                 !belongs_to_a_library(now))
       note(::sigaction(number, &kept_.handlers[number], nullptr) == 0);
+  }
 }
 
 void kept_state::restore_limits() {

@@ -46,7 +46,7 @@ public:
   /// Keeps what has changed since `before` was read, and nothing that had changed by then.
   void keep_changes(const process_state& before);
 
-  /// Takes about 90 system calls. Threads and children are left as they are.
+  /// Takes about 40 system calls. Threads and children are left as they are.
   restored restore();
   /// Takes one system call.
   void restore_folder() const;
@@ -82,6 +82,7 @@ private:
   std::vector<char*> expected_environment_;
   bool has_new_variables_ = false; ///< `environment_` lags behind `kept_`.
 
+  os::descriptor status_; ///< The process's file in /proc.
   os::descriptor thread_list_;
   nlink_t thread_list_links_ = 0;
   bool has_other_threads_ = false;

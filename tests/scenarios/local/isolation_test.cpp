@@ -25,8 +25,11 @@ using namespace testing;
 std::map<std::string, std::string> settings_of_worker() {
   struct stat output{};
   ::fstat(STDOUT_FILENO, &output);
-  struct sigaction handler{};
-  ::sigaction(SIGUSR1, nullptr, &handler);
+  const auto handler_of = [](int signal) {
+    struct sigaction action{};
+    ::sigaction(signal, nullptr, &action);
+    return std::to_string(reinterpret_cast<std::uintptr_t>(action.sa_handler));
+  };
   sigset_t blocked;
   ::pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
   itimerval alarm{};
@@ -41,7 +44,10 @@ std::map<std::string, std::string> settings_of_worker() {
           {"folder", std::filesystem::current_path()},
           {"variables", variables},
           {"output", std::to_string(output.st_ino)},
-          {"handler", std::to_string(reinterpret_cast<std::uintptr_t>(handler.sa_handler))},
+          {"replaced handler", handler_of(SIGUSR1)},
+          {"removed handler", handler_of(SIGUSR2)},
+          {"new handler", handler_of(SIGRTMAX)},
+          {"ignored signal", handler_of(SIGRTMAX - 1)},
           {"blocked", std::to_string(sigismember(&blocked, SIGTERM))},
           {"alarm", std::to_string(alarm.it_value.tv_sec)},
           {"umask", std::to_string(mask)}};
@@ -54,6 +60,9 @@ std::map<std::string, std::string> changes_every_setting(const std::string& fold
   ::unsetenv("PATH");
   ::dup2(STDIN_FILENO, STDOUT_FILENO);
   static_cast<void>(std::signal(SIGUSR1, [](int) {}));
+  static_cast<void>(std::signal(SIGUSR2, SIG_DFL));
+  static_cast<void>(std::signal(SIGRTMAX, [](int) {}));
+  static_cast<void>(std::signal(SIGRTMAX - 1, SIG_IGN));
   sigset_t terminate;
   sigemptyset(&terminate);
   sigaddset(&terminate, SIGTERM);
