@@ -66,6 +66,18 @@ def _slurm_size(value: object) -> int:
     return _options.size("job_mem", value)
 
 
+def _text(name: str, value: object) -> str:
+    if isinstance(value, Mapping | list | tuple | set) or "\0" in str(value):
+        raise InvalidRequest(f"the option {name} needs a text, not {value!r}")
+    return str(value)
+
+
+def _texts(name: str, value: object) -> list[str]:
+    if isinstance(value, Mapping) or not isinstance(value, Iterable):
+        raise InvalidRequest(f"the option {name} must be a list of texts, not {value!r}")
+    return [_text(name, each) for each in ([value] if isinstance(value, str) else value)]
+
+
 def _read(given: Mapping[str, Any], where: str) -> dict[str, Any]:
     """Bring keywords to the names and forms of the pool's file, which checks the rest."""
     keys: dict[str, Any] = {}
@@ -76,8 +88,7 @@ def _read(given: Mapping[str, Any], where: str) -> dict[str, Any]:
         if value is None:
             continue
         if name in _LISTS.split():
-            items = [value] if isinstance(value, str) else value
-            keys[name] = keys.get(name, []) + [str(each) for each in items]
+            keys[name] = keys.get(name, []) + _texts(name, value)
         elif name in _TIMES.split():
             keys[name] = _options.time(name, value)
         elif spelling == "job_mem":
@@ -90,8 +101,12 @@ def _read(given: Mapping[str, Any], where: str) -> dict[str, Any]:
             keys[name] = _options.amounts(name, value)
         elif isinstance(value, datetime.timedelta):
             keys[name] = f"{math.ceil(value.total_seconds())}s"
+        elif name in {"scheduler_options", "pod_template"} and isinstance(value, Mapping):
+            keys[name] = value
+        elif name == "scheduler_options":
+            raise InvalidRequest(f"the option {name} must be a dict, not {value!r}")
         else:
-            keys[name] = value if isinstance(value, Mapping) else str(value)
+            keys[name] = _text(name, value)
     return keys
 
 
@@ -147,9 +162,10 @@ class PoolCluster(asynchrony.AsyncContext):
                     path.absolute() if keys.get("container_runtime") != "podman" else keys[name]
                 )
         logs = keys.pop("log_directory", None)
-        scheduler = dask_keywords.scheduler_options(
+        honoured = dask_keywords.scheduler_options(
             keys.pop("scheduler_options", {}), _SCHEDULER_KEYS
         )
+        scheduler = {name: _text(name, value) for name, value in honoured.items() if value}
         dashboard = keys.pop("dashboard_address", scheduler.get("dashboard_address"))
         cluster = {
             "listen": _listen(scheduler),
@@ -299,7 +315,7 @@ def _directives(given: dict[str, Any]) -> list[str]:
         if isinstance(value, Mapping):
             lines += [f"{key} = {each}" for key, each in value.items()]
         else:
-            lines += [value] if isinstance(value, str) else value
+            lines += _texts("job_extra_directives", value)
     return lines
 
 

@@ -13,11 +13,17 @@ from roost.errors import InvalidRequest
 _OF_DASK = {"worker_command": "distributed.cli.dask_worker", "name": "dask-worker"}
 
 
+def _table(place: str, value: object) -> dict[str, Any]:
+    if not isinstance(value, dict | None):
+        raise InvalidRequest(f"in Dask's configuration, {place} is {value!r}, and must have keys")
+    return {str(name).replace("-", "_"): each for name, each in (value or {}).items()}
+
+
 def _configuration() -> dict[str, Any]:
     if importlib.util.find_spec("dask") is not None:
         import dask.config
 
-        return dict(dask.config.get("jobqueue", None) or {})
+        return _table("jobqueue", dask.config.get("jobqueue", None))
     folders = ["/etc/dask", "~/.config/dask", os.environ.get("DASK_CONFIG", "")]
     for folder in filter(None, folders):
         if (file := Path(folder).expanduser() / "jobqueue.yaml").exists():
@@ -30,11 +36,10 @@ def _configuration() -> dict[str, Any]:
 
 def defaults(section: str, is_required: bool) -> dict[str, Any]:
     """Give the keywords that are set under `jobqueue: SECTION:`."""
-    known = {name.replace("-", "_"): keys for name, keys in _configuration().items()}
-    found = known.get(section.replace("-", "_"))
+    found = _configuration().get(section.replace("-", "_"))
     if found is None and is_required:
         raise InvalidRequest(f"Dask's configuration has no jobqueue.{section}")
-    keys = {name.replace("-", "_"): value for name, value in (found or {}).items()}
+    keys = _table(f"jobqueue.{section}", found)
     if isinstance(keys.get("walltime"), int):
         raise InvalidRequest(
             f"jobqueue.{section}.walltime is the number {keys['walltime']}, as YAML also reads "

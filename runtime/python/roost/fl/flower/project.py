@@ -19,16 +19,33 @@ class Project:
             self._flower = get_project_config(self.folder)["tool"]["flwr"]
         except (OSError, ValueError) as fault:
             raise InvalidRequest(f"{folder} is not a Flower app: {fault}") from None
+        except (TypeError, AttributeError):  # Flower's check takes its tables for granted.
+            raise InvalidRequest(
+                f"in {self.folder}/pyproject.toml, project, tool.flwr.app and its components and "
+                "config must be tables"
+            ) from None
+
+    def _at(self, *keys: str, default: Any = None) -> Any:
+        """Give the value under these keys of `[tool.flwr]`."""
+        found = self._flower
+        for depth, key in enumerate(keys):
+            if not isinstance(found, dict):
+                place = ".".join(["tool.flwr", *keys[:depth]])
+                raise InvalidRequest(f"in {self.folder}/pyproject.toml, {place} must be a table")
+            if key not in found:
+                return default
+            found = found[key]
+        return found
 
     def reference(self, component: str) -> str:
         """Give `MODULE:NAME` of its `serverapp` or `clientapp`."""
-        reference = self._flower["app"]["components"].get(component)
+        reference = self._at("app", "components", component)
         if not isinstance(reference, str):
             raise InvalidRequest(f"{self.folder}/pyproject.toml names no {component}")
         return reference
 
     def run_config(self, overrides: dict[str, Any]) -> dict[str, Any]:
-        config = flatten_dict(self._flower["app"].get("config", {}))
+        config = flatten_dict(self._at("app", "config"))
         for name, value in overrides.items():
             if name not in config:
                 known = ", ".join(config) or "nothing"
@@ -47,9 +64,11 @@ class Project:
         return dict(config)
 
     def simulated_nodes(self) -> int:
-        federations = self._flower.get("federations", {})
-        options = federations.get(federations.get("default"), {}).get("options", {})
-        return int(options.get("num-supernodes", 10))
+        chosen = str(self._at("federations", "default"))
+        count = self._at("federations", chosen, "options", "num-supernodes", default=10)
+        if type(count) is not int or count < 1:
+            raise InvalidRequest(f"num-supernodes is {count!r}, and must be 1 or more")
+        return count
 
 
 @functools.cache
