@@ -4,13 +4,6 @@
 
 namespace roost {
 
-/// Why a command does not fit the search space: which argument, and the reason.
-struct command_fault {
-  std::size_t argument = 0;
-  std::string reason{};
-};
-std::optional<command_fault> find_fault(const command& what, const search_space& space);
-
 /// The program that runs this command as each trial. Throws `invalid_request` if `find_fault` finds
 /// one.
 trial_program command_program(const client& cluster, const command& what,

@@ -33,9 +33,14 @@ fuzzer(toml LINKS roost_cli_input)
 fuzzer(stacks LINKS roost_os SOURCES actors/stacks/python_stack.cpp)
 fuzzer(reports LINKS roost_formats SOURCES actors/study/json.cpp)
 fuzzer(resume LINKS roost_cli_input)
-fuzzer(batch_output LINKS roost_os SOURCES actors/pool/backends/batch_system.cpp actors/pool/backends/slurm.cpp
-  actors/pool/backends/lsf.cpp actors/pool/backends/pbs.cpp actors/pool/backends/grid_engine.cpp
-  actors/pool/backends/htcondor.cpp actors/pool/backends/kubernetes.cpp)
+fuzzer(study_files LINKS roost_cli_input SOURCES ${cli}/commands/work/study_file.cpp
+  runtime/studies/command_check.cpp)
+fuzzer(host_files LINKS roost_os)
+file(GLOB backends RELATIVE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/actors/pool/backends/*.cpp")
+fuzzer(batch_output LINKS roost_os SOURCES ${backends})
+fuzzer(pool_files LINKS roost_os roost_formats SOURCES ${backends} actors/pool/launch/batch_script.cpp
+  runtime/config/cluster_config.cpp runtime/config/pool_checks.cpp runtime/config/pool_flags.cpp
+  runtime/config/pool_wrapper.cpp)
 fuzzer(safetensors LINKS roost_os "${XXHASH_LIBRARY}" SOURCES actors/federation/storage/safetensors.cpp
   actors/federation/storage/disk.cpp actors/federation/tensors.cpp actors/federation/numbers.cpp)
 target_include_directories(fuzz_safetensors PRIVATE "${PROJECT_SOURCE_DIR}/actors/federation/include")
@@ -55,3 +60,6 @@ fuzzer(node_access LINKS roost_os roost_wire OpenSSL::SSL "${XXHASH_LIBRARY}" SO
 target_include_directories(fuzz_node_access PRIVATE "${PROJECT_SOURCE_DIR}/${fl}/include")
 fuzzer(journal LINKS roost_wire "${XXHASH_LIBRARY}" SOURCES actors/journal/format.cpp
   actors/journal/migration.cpp)
+foreach(name study_files pool_files)
+  target_include_directories(fuzz_${name} PRIVATE "${PROJECT_SOURCE_DIR}/runtime/include")
+endforeach()

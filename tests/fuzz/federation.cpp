@@ -7,17 +7,14 @@
 #include "actors/federation/privacy/secure_link.hpp"
 #include "actors/federation/privacy/secure_node.hpp"
 #include "actors/federation/records/documents.hpp"
-#include "tests/fuzz/harness.hpp"
+#include "tests/fuzz/typed_errors.hpp"
 
 namespace roost::fuzz {
 namespace {
 
 template <class Action>
-void attempt(const Action& action) try {
-  action();
-} catch (const error& failure) {
-  require(failure.is<invalid_request>() || failure.is<version_mismatch>() ||
-          failure.is<host_lost>() || failure.is<access_denied>());
+void attempt(const Action& action) {
+  may_refuse_with<invalid_request, version_mismatch, host_lost, access_denied>(action);
 }
 
 std::vector<wire::fl_peer> three_peers() {

@@ -3,19 +3,12 @@
 #include "actors/federation/access/node_route.hpp"
 #include "actors/federation/records/documents.hpp"
 #include "actors/federation/records/key_files.hpp"
-#include "tests/fuzz/harness.hpp"
+#include "tests/fuzz/typed_errors.hpp"
 
 #include <cstdlib>
 
 namespace roost::fuzz {
 namespace {
-
-template <class Action>
-void attempt(const Action& action) try {
-  action();
-} catch (const error& failure) {
-  require(failure.is<invalid_request>() || failure.is<version_mismatch>());
-}
 
 std::string sound_invitation() {
   return fl::to_document(fl::invitation{"a", "a:1", std::string(32, 'k'), {"link.example:1"}});
@@ -33,15 +26,18 @@ std::vector<std::string> seeds() {
 
 void examine(std::string_view input) {
   const std::string text{input};
-  attempt([&] { fl::read_public_key(as_file(input)); });
-  attempt([&] { fl::read_private_key(as_file(input)); });
-  attempt([&] { fl::node_route{as_file(input), "", "proxy"}; });
-  attempt([&] { fl::node_route{as_file(sound_invitation()), "", text}; });
+  may_refuse_with<invalid_request, version_mismatch>([&] { fl::read_public_key(as_file(input)); });
+  may_refuse_with<invalid_request, version_mismatch>([&] { fl::read_private_key(as_file(input)); });
+  may_refuse_with<invalid_request, version_mismatch>(
+      [&] { fl::node_route{as_file(input), "", "proxy"}; });
+  may_refuse_with<invalid_request, version_mismatch>(
+      [&] { fl::node_route{as_file(sound_invitation()), "", text}; });
   // NOLINTBEGIN(concurrency-mt-unsafe)
   ::setenv("https_proxy", "proxy", 1);
   ::setenv("no_proxy", text.c_str(), 1);
   // NOLINTEND(concurrency-mt-unsafe)
-  attempt([&] { fl::node_route{as_file(sound_invitation()), "", ""}; });
+  may_refuse_with<invalid_request, version_mismatch>(
+      [&] { fl::node_route{as_file(sound_invitation()), "", ""}; });
 }
 
 } // namespace roost::fuzz

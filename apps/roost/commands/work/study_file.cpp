@@ -5,7 +5,7 @@
 #include "apps/roost/input/toml_file.hpp"
 #include "apps/roost/text/exit_status.hpp"
 #include "apps/roost/text/text.hpp"
-#include "runtime/studies/trial_command.hpp"
+#include "runtime/studies/command_check.hpp"
 
 #include <fmt/format.h>
 
