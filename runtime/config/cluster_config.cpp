@@ -219,7 +219,7 @@ cluster_config read_document(const toml_value& document, const fs::path& folder)
     if (std::error_code absent; !each.container.empty() &&
                                 fs::exists(folder / each.container, absent) &&
                                 each.container_runtime != "podman")
-      paths.push_back(&each.container);
+      each.container = fs::absolute(folder / each.container); // Jobs may start in any folder.
   }
   for (auto* path : paths)
     if (const char* home = std::getenv("HOME"); // NOLINT(concurrency-mt-unsafe)

@@ -2,7 +2,7 @@
 
 A block with `title="NAME"` is a file to write. The other `sh` blocks of a page are one script, and
 so are its `python` blocks. A `text` block is output of the sample before it. C++ samples are run by
-tests/samples, and `console` blocks by nobody.
+tests/samples, and `console` blocks by test_shell_samples.py.
 """
 
 import contextlib

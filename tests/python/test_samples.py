@@ -57,7 +57,16 @@ from roost import fl
 model, tensors = {"w": numpy.zeros(3)}, {"w": numpy.ones(3)}
 """,
     "gangs-1": CLUSTER + "gradient_on_shard = lambda weights, rank: weights + rank\n",
+    "gangs-2": 'import roost, torch\nclient = roost.Client("cluster.json")\n',
     "gangs-3": CLUSTER + "gradient_on_shard = lambda weights, rank: weights * 0 + rank\n",
+    "pools-1": "import roost\n",
+    # Its kubectl lists no pods. test_batch_systems.py has a real Kubernetes.
+    "pools-2": """
+import os, pathlib, roost
+pathlib.Path("kubectl").write_text("#!/bin/sh\\necho '{\\"items\\": []}'")
+os.chmod("kubectl", 0o755)
+os.environ["PATH"] = f"{os.getcwd()}:{os.environ['PATH']}"
+""",
     "python-libraries-2": "import roost\nscore, candidates = abs, range(5)\n",
     "python-libraries-3": DIGITS
     + """
@@ -100,27 +109,31 @@ HEAVY = {
     "boosting-1",
     "boosting-2",
     "environments-1",
+    "gangs-2",
     "python-libraries-6",
     "python-libraries-7",
     "studies-4",
 }
-NEEDS_A_SITE = {
-    "pools-1",
-    "pools-2",
-}  # test_pools.py and test_batch_systems.py make the same calls.
-NEEDS_GPUS = {"gangs-2"}  # test_torch_gangs.py trains in the same way on CPUs.
+#: These run in a site that has Slurm.
+IN_A_SITE = {"pools-1", "pools-2"}
+#: Where there is no GPU, the gang's members meet on their CPUs.
+WITHOUT_GPUS = {'"nccl"': '"gloo"', "torch.cuda.set_device": "print"}
 
 
 @pytest.mark.parametrize(
     "name",
-    [
-        pytest.param(name, marks=[pytest.mark.slow] if name in HEAVY else [])
-        for name in SAMPLES
-        if name not in NEEDS_A_SITE | NEEDS_GPUS
-    ],
+    [pytest.param(name, marks=[pytest.mark.slow] if name in HEAVY else []) for name in SAMPLES],
 )
-def test_a_sample_runs(name, script, make_hosts, tmp_path, monkeypatch):
+def test_a_sample_runs(name, script, make_hosts, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
-    if 'Client("cluster.json")\n' in re.sub(r"#.*", "", SAMPLES[name]):
+    code = SAMPLES[name]
+    if 'Client("cluster.json")\n' in re.sub(r"#.*", "", code):
         make_hosts().add_nanny("a", "--memory", "16GiB", workers=32)
-    script(CONTEXTS.get(name, "") + SAMPLES[name])
+    if '"nccl"' in code:
+        make_hosts().add_nanny("a", workers=4, CUDA_VISIBLE_DEVICES="0,1,2,3")
+        for words, others in WITHOUT_GPUS.items():
+            code = code.replace(words, others)
+    if name in IN_A_SITE:
+        request.getfixturevalue("in_site")(CONTEXTS[name] + code, "slurm")
+    else:
+        script(CONTEXTS.get(name, "") + code)

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Usage: site.sh enter SERVERS COMMAND...   run the command as root in a site of its own
-#        site.sh slurm | wide_slurm | sshd  inside it, start those servers and wait for them
+#        site.sh slurm | wide_slurm | large_slurm | sshd
+#                                           inside it, start those servers and wait for them
 # A site has its own network, host name, processes, /run and home folder, and all of it goes with the
 # command. SERVERS is the folder of tools/setup/unpack_servers.sh.
 set -euo pipefail
@@ -19,7 +20,7 @@ await() {
 furnish() {
   local name
   mount -t tmpfs -o mode=755 tmpfs /run
-  mkdir -p "$site"/{usr/sbin,state,spool/{localhost,second}} /run/sshd /run/home/.ssh
+  mkdir -p "$site"/{usr/sbin,state,spool/localhost} /run/sshd /run/home/.ssh
   for name in slurmctld slurmd slurmstepd; do ln -s "$name-wlm" "$site/usr/sbin/$name"; done
   mount -t overlay overlay -o "lowerdir=$site/usr:$1/usr:/usr" /usr
   printf '%s\n' 'root:*:0:0::/run/home:/bin/bash' 'sshd:*:99:65534::/run/sshd:/bin/false' \
@@ -75,15 +76,34 @@ CONF
   await sh -c 'sinfo --noheader --format=%t | grep -qx idle'
 }
 
+# start_slurm_with PARTITIONS NODE...
+# The names must sort after localhost. A job script runs on its first node, and steps reach its srun
+# only there.
+start_slurm_with() {
+  local name number=1 nodes=
+  echo '127.0.0.1 localhost' >"$site/hosts"
+  for name in "${@:2}"; do
+    echo "127.0.0.$((++number)) $name" >>"$site/hosts"
+    nodes+="NodeName=$name CPUs=8 RealMemory=65536 Gres=gpu:2"$'\n'
+    mkdir "$site/spool/$name"
+  done
+  mount --bind "$site/hosts" /etc/hosts
+  start_slurm "$nodes$1"
+  for name in "${@:2}"; do
+    unshare --uts sh -c "hostname $name; exec slurmd -D" &>"$site/$name.log" &
+    await sh -c "sinfo --noheader --nodes=$name --format=%t | grep -qx idle"
+  done
+}
+
 # The partition `wide` has a second node, and jobs in `patient` are warned of their preemption.
 start_wide_slurm() {
-  printf '%s\n' '127.0.0.1 localhost' '127.0.0.2 second' >"$site/hosts"
-  mount --bind "$site/hosts" /etc/hosts
-  start_slurm 'NodeName=second CPUs=8 RealMemory=65536 Gres=gpu:2
-PartitionName=wide Nodes=localhost,second PriorityTier=2
-PartitionName=patient Nodes=localhost PriorityTier=1 GraceTime=600'
-  unshare --uts sh -c 'hostname second; exec slurmd -D' &>"$site/second.log" &
-  await sh -c 'sinfo --noheader --nodes=second --format=%t | grep -qx idle'
+  start_slurm_with 'PartitionName=wide Nodes=localhost,second PriorityTier=2
+PartitionName=patient Nodes=localhost PriorityTier=1 GraceTime=600' second
+}
+
+# The partition `large` has four nodes.
+start_large_slurm() {
+  start_slurm_with 'PartitionName=large Nodes=localhost,node2,node3,node4' node{2..4}
 }
 
 # The user knows the keys of alpha and beta and not that of stranger, and nothing listens at gone.
@@ -113,5 +133,5 @@ inside)
   "${@:3}" &
   wait $!
   ;;
-slurm | wide_slurm | sshd) "start_$1" ;;
+slurm | wide_slurm | large_slurm | sshd) "start_$1" ;;
 esac

@@ -1,0 +1,7 @@
+# shellcheck shell=bash source-path=SCRIPTDIR
+source "$(dirname "$0")/common.sh"
+
+mount -t tmpfs tmpfs /var/lib
+sample 1
+roost status --cluster cluster.json
+[[ -n $(ls /var/lib/roost) ]]
