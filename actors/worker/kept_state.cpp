@@ -84,7 +84,9 @@ bool is_function(const struct sigaction& action) {
 }
 
 bool same_action(const struct sigaction& a, const struct sigaction& b) {
-  return a.sa_handler == b.sa_handler && (!is_function(a) || a.sa_flags == b.sa_flags);
+  // Without a handler only one flag matters, with which children leave no exit status.
+  const int flags_that_matter = is_function(a) ? ~0 : SA_NOCLDWAIT;
+  return a.sa_handler == b.sa_handler && ((a.sa_flags ^ b.sa_flags) & flags_that_matter) == 0;
 }
 
 bool same_limit(const rlimit& a, const rlimit& b) {
@@ -250,7 +252,8 @@ void kept_state::restore_blocked_signals() {
 void kept_state::restore_handlers() {
   const std::bitset<NSIG - 1> not_at_default{signals_not_at_default(status_.get())};
   for (int number = 1; number < NSIG; ++number) {
-    if (!not_at_default[number - 1] && kept_.handlers[number].sa_handler == SIG_DFL)
+    if (number != SIGCHLD && !not_at_default[number - 1] &&
+        kept_.handlers[number].sa_handler == SIG_DFL)
       continue;
     if (struct sigaction now{}; ::sigaction(number, nullptr, &now) == 0 &&
                                 !same_action(now, kept_.handlers[number]) &&

@@ -99,6 +99,17 @@ def alarm_state():
     return signal.getitimer(signal.ITIMER_REAL)[0] > 0, signal.getsignal(signal.SIGALRM)
 
 
+def wakeup_descriptor():
+    signal.set_wakeup_fd(descriptor := signal.set_wakeup_fd(-1))
+    return descriptor
+
+
+def discard_exit_statuses():
+    action = (ctypes.c_int * 38)()  # A struct sigaction.
+    action[34] = 2  # Its flags are SA_NOCLDWAIT.
+    libc.sigaction(signal.SIGCHLD, action, None)
+
+
 #: For each setting, what changes it and what reads it.
 SETTINGS = {
     "folder": (lambda: os.chdir("/"), os.getcwd),
@@ -119,6 +130,8 @@ SETTINGS = {
     "path": (lambda: sys.path.insert(0, "/left"), lambda: list(sys.path)),
     "handler": (lambda: signal.signal(signal.SIGWINCH, print), lambda: status_line("SigCgt")),
     "ignored": (lambda: libc.signal(signal.SIGUSR2, 1), lambda: status_line("SigIgn")),
+    "wakeup": (lambda: signal.set_wakeup_fd(os.pipe2(os.O_NONBLOCK)[1]), wakeup_descriptor),
+    "exit statuses": (discard_exit_statuses, lambda: os.system("exit 3")),
     "mask": (block_and_raise, lambda: status_line("SigBlk")),
     "alarm": (lambda: signal.alarm(600), alarm_state),
     "umask": (lambda: os.umask(0o137), lambda: status_line("Umask")),

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 #: What a setting's `write` returns if the present value may stay.
 LEFT = object()
+#: Taken before it is wrapped, so that reading the setting does not count as a change.
+_set_wakeup_fd = sys.modules["_signal"].set_wakeup_fd
 
 
 class Setting:
@@ -112,6 +114,23 @@ def _of_os(os: Any) -> list[Setting]:
     ]
 
 
+class _WakeupDescriptor(Setting):
+    """Where each signal writes a byte. In the next task, that number may name another file."""
+
+    def __init__(self) -> None:
+        super().__init__(self._read, _set_wakeup_fd)
+        self._last = -1
+
+    def _read(self) -> int:
+        """It can be read only by setting it."""
+        try:
+            self._last = _set_wakeup_fd(-1)
+            _set_wakeup_fd(self._last, warn_on_full_buffer=False)
+        except (OSError, ValueError):  # It has been closed, or this is not the main thread.
+            pass
+        return self._last
+
+
 def _of_signal(signal: Any) -> list[Setting]:
     numbers = range(1, signal.NSIG)
 
@@ -122,7 +141,10 @@ def _of_signal(signal: Any) -> list[Setting]:
                 signal.signal(number, signal.SIG_DFL if handler is None else handler)
                 kept[number] = signal.getsignal(number)
 
-    return [Setting(lambda: dict(zip(numbers, map(signal.getsignal, numbers), strict=True)), write)]
+    return [
+        Setting(lambda: dict(zip(numbers, map(signal.getsignal, numbers), strict=True)), write),
+        _WakeupDescriptor(),
+    ]
 
 
 def _of_gc(gc: Any) -> list[Setting]:
