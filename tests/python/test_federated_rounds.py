@@ -22,12 +22,19 @@ def test_the_quorum_is_what_min_nodes_asked_for(world):
     assert len(fl.status(link.directory).history) == 1
 
 
-def test_krum_raises_the_quorum_to_the_updates_that_it_needs(world):
-    krum = fl.Krum(num_malicious_nodes=1)
+class OwnKrum(fl.Krum):
+    def aggregate(self, model, updates):
+        return dict(super().aggregate(model, updates))
+
+
+@pytest.mark.parametrize("kind", [fl.Krum, OwnKrum])
+def test_krum_raises_the_quorum_to_the_updates_that_it_needs(world, kind, capfd):
+    krum = kind(num_malicious_nodes=1)
     link = world.link(strategy=krum, quorum=2, fraction_train=0.5)
     for name in "abcd":
         world.node(name)
     assert sorted(link.result(200).history[1].training.nodes) == list("abcd")
+    assert "the quorum is 4 and not 2" in capfd.readouterr().err
     with pytest.raises(roost.InvalidRequest, match="needs 4 updates in a round, and there are 3"):
         fl.simulate(adding(), ZEROS, nodes=3, strategy=krum)
     with pytest.raises(roost.InvalidRequest, match="needs 4 updates in a round, and buffer_size"):

@@ -1,5 +1,6 @@
 #include "actors/federation/rounds/options.hpp"
 
+#include "actors/base/log.hpp"
 #include "actors/federation/checks.hpp"
 #include "actors/federation/conversions.hpp"
 #include "actors/federation/privacy/ledger.hpp"
@@ -80,8 +81,14 @@ link_options checked(link_options options) {
                          : static_cast<std::uint32_t>(
                                std::max(share_of(options.min_nodes, options.fraction_train),
                                         options.secure_aggregation ? secure_nodes_min : 1));
-  options.quorum = std::max(options.quorum, options.strategy->updates_min());
+  const auto asked = options.quorum;
+  options.quorum = std::max(asked, options.strategy->updates_min());
   check_combination(options);
+  if (options.quorum > asked)
+    log::warn("link",
+              "the quorum is {0} and not {1}, since {2} needs that many updates: invite {0} nodes "
+              "or more",
+              options.quorum, asked, options.strategy->description());
   options.directory = std::filesystem::absolute(options.directory);
   return options;
 }

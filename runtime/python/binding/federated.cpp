@@ -163,7 +163,8 @@ class python_strategy final : public fl::strategy {
 public:
   explicit python_strategy(nb::handle adapter)
       : adapter_{shared(adapter)}, name_{nb::cast<std::string>(adapter.attr("name"))},
-        uses_only_the_mean_{nb::cast<bool>(adapter.attr("uses_only_the_mean"))} {}
+        uses_only_the_mean_{nb::cast<bool>(adapter.attr("uses_only_the_mean"))},
+        updates_min_{nb::cast<std::uint32_t>(adapter.attr("updates_min"))} {}
 
   fl::tensors combine(const fl::tensors& model, std::vector<fl::update>& updates) override {
     return in_python([&] {
@@ -187,11 +188,13 @@ public:
 
   [[nodiscard]] std::string name() const override { return name_; }
   [[nodiscard]] bool uses_only_the_mean() const override { return uses_only_the_mean_; }
+  [[nodiscard]] std::uint32_t updates_min() const override { return updates_min_; }
 
 private:
   shared_object adapter_;
   std::string name_;
   bool uses_only_the_mean_;
+  std::uint32_t updates_min_;
 };
 
 struct native_strategy {
@@ -307,6 +310,7 @@ void bind_strategies(nb::module_& module) {
               const std::vector<std::string>& buffers) {
              new (self) native_strategy{fl::make_strategy(name, parameters, buffers)};
            })
+      .def_prop_ro("updates_min", [](native_strategy& self) { return self.method->updates_min(); })
       .def("aggregate",
            [](native_strategy& self, nb::handle model, nb::handle updates) {
              const auto before = tensors_from(model);

@@ -6,6 +6,7 @@ import copy
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from roost import _options
 from roost._core import fl as _fl
 from roost.errors import InvalidRequest
 from roost.fl.apps import Update, fields_of
@@ -18,6 +19,8 @@ class Strategy:
     #: Set it if `aggregate` works as well on one update that is the weighted mean of all. Secure
     #: aggregation, and noise at the link, give it no more than that.
     uses_only_the_mean = False
+    #: The fewest updates that `aggregate` can take. A run's quorum is raised to this.
+    updates_min = 1
 
     @property
     def state(self) -> Tensors:
@@ -42,6 +45,7 @@ class _BuiltIn(Strategy):
         patterns = [buffers] if isinstance(buffers, str) else list(buffers)
         numbers = {key: float(value) for key, value in parameters.items()}
         self._native = _fl.Strategy(name, numbers, patterns)
+        self.updates_min = self._native.updates_min
 
     @property
     def state(self) -> Tensors:
@@ -195,6 +199,7 @@ class Adapter:
     def __init__(self, strategy: Strategy) -> None:
         self.name = type(strategy).__name__
         self.uses_only_the_mean = bool(strategy.uses_only_the_mean)
+        self.updates_min = _options.count("updates_min", strategy.updates_min)
         self._strategy = strategy
         self._has_configured = False
         #: The state before the last `combine`, if no checkpoint holds it.
