@@ -138,6 +138,8 @@ def test_adapt_keeps_within_every_maximum(lsf, on_loopback):
         ({"config_name": "site"}, roost.InvalidRequest, "no jobqueue.site"),
         ({"scheduler_options": {"contact_address": "x"}}, roost.InvalidRequest, "contact_address"),
         ({"scheduler_options": {"interface": "absent"}}, roost.InvalidRequest, "no interface"),
+        ({"queue": ["a", "b"]}, roost.InvalidRequest, "queue needs a text"),
+        ({"job_script_prologue": [None]}, roost.InvalidRequest, "needs a text, not None"),
         ({"memory": None}, roost.InvalidRequest, "^pool 'slurm', memory: say how much"),
         ({"queue": 'a"\n[pool.b]'}, roost.InvalidRequest, "queue: a directive cannot hold"),
         ({"scheduler_options": {"host": "127.0.0.1:x"}}, roost.InvalidRequest, "127.0.0.1:x"),
@@ -211,6 +213,17 @@ def test_jobqueue_yaml_gives_the_defaults(tmp_path, script, monkeypatch):
             roost.SLURMCluster(config_name="sexagesimal", **here)
     """
     script(program, tmp_path)
+
+
+@pytest.mark.slow
+def test_the_defaults_of_the_real_dask_jobqueue_fit_every_cluster(in_site):
+    program = """
+        import dask_jobqueue, roost
+        for name in ("SLURM", "LSF", "PBS", "SGE", "HTCondor"):
+            with getattr(roost, name + "Cluster")(cores=1, memory="1GB") as cluster:
+                print(cluster.status)
+    """
+    assert in_site(program) == ["running"] * 5
 
 
 def test_python_may_be_a_command_that_ends_with_the_interpreter(lsf, on_loopback):

@@ -67,13 +67,13 @@ def _slurm_size(value: object) -> int:
 
 
 def _text(name: str, value: object) -> str:
-    if isinstance(value, Mapping | list | tuple | set) or "\0" in str(value):
+    if isinstance(value, Mapping | list | tuple | set | bool | None) or "\0" in str(value):
         raise InvalidRequest(f"the option {name} needs a text, not {value!r}")
     return str(value)
 
 
 def _texts(name: str, value: object) -> list[str]:
-    if isinstance(value, Mapping) or not isinstance(value, Iterable):
+    if (isinstance(value, Mapping) and value) or not isinstance(value, Iterable):
         raise InvalidRequest(f"the option {name} must be a list of texts, not {value!r}")
     return [_text(name, each) for each in ([value] if isinstance(value, str) else value)]
 
@@ -103,6 +103,8 @@ def _read(given: Mapping[str, Any], where: str) -> dict[str, Any]:
             keys[name] = f"{math.ceil(value.total_seconds())}s"
         elif name in {"scheduler_options", "pod_template"} and isinstance(value, Mapping):
             keys[name] = value
+        elif name == "dashboard_address" and value is False:
+            continue
         elif name == "scheduler_options":
             raise InvalidRequest(f"the option {name} must be a dict, not {value!r}")
         else:
@@ -308,11 +310,11 @@ class _BatchCluster(PoolCluster):
         return given
 
 
-def _directives(given: dict[str, Any]) -> list[str]:
+def _directives(given: dict[str, Any], *, takes_pairs: bool = False) -> list[str]:
     """Take the user's directives out of the keywords, under either of their names."""
     lines: list[str] = []
     for value in (given.pop(name, []) for name in ("job_extra", "job_extra_directives")):
-        if isinstance(value, Mapping):
+        if takes_pairs and isinstance(value, Mapping):
             lines += [f"{key} = {each}" for key, each in value.items()]
         else:
             lines += _texts("job_extra_directives", value)
@@ -322,7 +324,10 @@ def _directives(given: dict[str, Any]) -> list[str]:
 class _ResourceSpecCluster(_BatchCluster):
     def _translate(self, given: dict[str, Any]) -> dict[str, Any]:
         if spec := given.pop("resource_spec", None):
-            given["job_extra_directives"] = [f"-l {spec}", *_directives(given)]
+            given["job_extra_directives"] = [
+                "-l " + _text("resource_spec", spec),
+                *_directives(given),
+            ]
         return given
 
 
@@ -357,10 +362,13 @@ class HTCondorCluster(_BatchCluster):
     _fixed: ClassVar[Mapping[str, Any]] = {}
 
     def _translate(self, given: dict[str, Any]) -> dict[str, Any]:
-        lines = _directives(given)
+        lines = _directives(given, takes_pairs=True)
         if disk := given.pop("disk", None):
             lines.insert(0, f"request_disk = {math.ceil(_options.size('disk', disk) / 1024)}")
-        submit, cancel = (list(given.pop(f"{x}_command_extra", [])) for x in ("submit", "cancel"))
+        submit, cancel = (
+            _texts(name, given.pop(name, []))
+            for name in ("submit_command_extra", "cancel_command_extra")
+        )
         if submit != cancel:
             raise InvalidRequest(
                 "Roost also asks HTCondor about its jobs, so give the words that all its commands "
@@ -438,9 +446,14 @@ class SSHCluster(PoolCluster):
     ) -> None:
         if not isinstance(connect_options, Mapping | None):
             raise InvalidRequest("connect_options is for all hosts; ~/.ssh/config can set each")
+        if isinstance(remote_python, list | tuple):
+            raise InvalidRequest("remote_python is one path for all hosts")
         fixed = {
             "hosts": [hosts] if isinstance(hosts, str) else list(hosts),
-            "ssh_options": [*ssh_options, *_ssh_flags(connect_options or {})],
+            "ssh_options": [
+                *_texts("ssh_options", ssh_options),
+                *_ssh_flags(connect_options or {}),
+            ],
         }
         given = {"python": remote_python, "scheduler_options": scheduler_options}
         super().__init__(fixed, given | _of_workers(worker_options or {}) | options)

@@ -9,8 +9,12 @@ from typing import Any
 
 from roost.errors import InvalidRequest
 
-#: dask-jobqueue's own file gives every cluster these, which say nothing about Roost's.
-_OF_DASK = {"worker_command": "distributed.cli.dask_worker", "name": "dask-worker"}
+#: dask-jobqueue's own file has these, which say nothing about Roost's clusters.
+_OF_DASK = {
+    "worker_command": "distributed.cli.dask_worker",
+    "name": "dask-worker",
+    "shebang": "#!/usr/bin/env condor_submit",
+}
 
 
 def _table(place: str, value: object) -> dict[str, Any]:

@@ -64,10 +64,18 @@ class Project:
         return dict(config)
 
     def simulated_nodes(self) -> int:
-        chosen = str(self._at("federations", "default"))
+        chosen = str(self._at("federations", "default", default=""))
+        if chosen and self._at("federations", chosen) is None:
+            raise InvalidRequest(
+                f"{self.folder}/pyproject.toml lacks its default federation '{chosen}'; add it, or "
+                "give --nodes"
+            )
         count = self._at("federations", chosen, "options", "num-supernodes", default=10)
         if type(count) is not int or count < 1:
-            raise InvalidRequest(f"num-supernodes is {count!r}, and must be 1 or more")
+            raise InvalidRequest(
+                f"in {self.folder}/pyproject.toml, num-supernodes is {count!r}, and must be a "
+                "whole number, 1 or more"
+            )
         return count
 
 
