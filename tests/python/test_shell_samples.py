@@ -7,6 +7,7 @@ the samples can listen on the ports that they name.
 
 import os
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -17,7 +18,8 @@ ROOT = Path(__file__).parents[2]
 SCRIPTS = Path(__file__).parent / "shell_samples"
 EXTENSIONS = {"sh": "sh", "console": "sh", "toml": "toml", "yaml": "yaml"}
 SERVERS = {"pools": ["large_slurm"]}
-SLOW = {"cpp", "deploying", "flower"}
+BUILDING = {"cpp", "deploying"}
+SLOW = {*BUILDING, "flower"}
 #: These pages' commands build, install or test Roost itself. test_wheel.py and test_packaging.py
 #: cover the ways to install, and tests/examples the demo's program.
 RUN_ELSEWHERE = {"README", "installing", "contributing"}
@@ -53,6 +55,8 @@ def test_a_pages_commands_work(name, in_site, tmp_path, monkeypatch):
     monkeypatch.delenv("ROOST_CLUSTER", raising=False)
     monkeypatch.setenv("CHECKOUT", str(ROOT))
     monkeypatch.setenv("BUILD", str(BUILD))
+    if name in BUILDING:  # First, so that the sample's own build is short.
+        subprocess.run([ROOT / "tools/build"], check=True)
     (tmp_path / "samples").mkdir()
     for file, text in (samples := read_samples(PAGES[name])).items():
         (tmp_path / "samples" / file).write_text(text)

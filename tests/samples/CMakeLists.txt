@@ -5,7 +5,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
 
 # What holds after each fragment.
 set(check_clusters_1 "client.submit(fit, data).get() == 1")
-set(check_clusters_2 "future.get() == 1")
+set(check_clusters_2 "submitted.get() == 1")
 set(check_errors_1 "r.value() == 1")
 set(check_gangs_1 "by_rank.size() == 4 && by_rank[3][0] == -18")
 set(check_pools_1 "client.status().pools.at(0).maximum == 10")
@@ -25,6 +25,7 @@ function(write_fragment source name code)
   if(code MATCHES "pooled_cluster") # It writes a cluster file of its own.
     string(PREPEND statements "std::filesystem::remove(\"cluster.json\");\n")
   endif()
+  string(REGEX REPLACE "^client\\.options" "const auto submitted = \\0" statements "${statements}")
   set(check "${check_${name}}")
   configure_file(fragment.cpp.in "${source}" @ONLY)
 endfunction()

@@ -7,6 +7,8 @@ sample 1
 called 'analyse a' 'analyse b'
 
 export ROOST_CLUSTER=cluster.json
-sample 2 "s/TASK/$(start_task)/" >shown
-grep -q running shown
-wait # For the scheduler and the nanny.
+task=$(start_task)
+sample 2 "s/TASK/$task/" >shown
+grep '1 running' shown
+(($(grep -c "$task" shown) >= 2))
+await_scheduler

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # What the pages' scripts share. Each starts in an empty folder, with its samples in ./samples.
 set -Eeuo pipefail
+shopt -s inherit_errexit
 trap 'echo "failed in line $LINENO of ${BASH_SOURCE[0]}: $BASH_COMMAND" >&2' ERR
 here=$PWD
 
@@ -15,7 +16,11 @@ sample_file() {
 sample() { eval "$(sed "${2:-}" "$(sample_file "$1.sh")")"; }
 
 await() {
-  until "$@" >/dev/null 2>&1; do sleep 0.1; done
+  local end=$((SECONDS + 120))
+  until "$@" >"$here/awaited" 2>&1; do
+    ((SECONDS < end)) || { cat "$here/awaited" >&2 && return 1; }
+    sleep 0.1
+  done
 }
 
 # A command that a reader leaves running in a terminal of its own runs in the background here.
@@ -23,7 +28,13 @@ await() {
 roost() {
   case "$*" in
   nanny*) command roost "$@" --host-memory 16GiB & ;;
-  scheduler* | 'logs --follow' | 'fl node'*) command roost "$@" & ;;
+  'logs --follow') command roost "$@" >followed & ;;
+  'fl node'*) command roost "$@" & ;;
+  scheduler*)
+    command roost "$@" &
+    scheduler=$!
+    await command roost status --cluster cluster.json
+    ;;
   'fl link'*)
     command roost "$@" &
     link=$!
@@ -52,7 +63,8 @@ name_the_link() {
   mount --bind hosts /etc/hosts
 }
 
-# Waits for the last link that was started, and fails if it does.
+# These wait for the last one that was started, and fail if it does.
+await_scheduler() { wait "$scheduler"; }
 await_link() { wait "$link"; }
 
 start_cluster() {

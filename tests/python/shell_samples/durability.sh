@@ -3,5 +3,4 @@ source "$(dirname "$0")/common.sh"
 
 mount -t tmpfs tmpfs /var/lib
 sample 1
-roost status --cluster cluster.json
 [[ -n $(ls /var/lib/roost) ]]

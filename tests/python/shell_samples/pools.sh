@@ -7,7 +7,8 @@ program analyse
 cp "$(sample_file 1.toml)" pools.toml
 sample 1
 called 'analyse a' 'analyse b'
-[[ -z $(squeue --noheader) ]]
+squeue --noheader >queue
+[[ ! -s queue ]]
 
 unset ROOST_CLUSTER
 SBATCH_PARTITION=large SBATCH_WAIT=1 sample 2

@@ -34,7 +34,7 @@ furnish() {
   ip link set site0 up
   ip link set site1 up
   export HOME=/run/home SLURM_CONF=$site/slurm.conf ROOST_TEST_SITE=$site PATH
-  unset SSH_AUTH_SOCK
+  unset SSH_AUTH_SOCK http_proxy https_proxy HTTPS_PROXY
 }
 
 start_slurm() {
