@@ -304,7 +304,7 @@ void batch_job_table::end(batch_job& x, const std::string& cause, bool excused, 
     reason = x.leaving + "; " + cause;
   else if (!x.why_nanny_left.empty())
     reason += "; its nanny left: " + x.why_nanny_left;
-  else if (!has_started && !excused)
+  else if (!has_started && !excused && !x.is_adopted) // An earlier scheduler may have used it.
     count_failure(x, cause, now);
   if (has_started && !excused)
     count_early_exit(x, cause, now);

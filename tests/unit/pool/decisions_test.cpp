@@ -217,6 +217,19 @@ TEST_F(PoolDecisions, AJobThatHangsOnItsWayOutIsReplacedThoughNoListingSawItRun)
   EXPECT_THAT(failure.message(), HasSubstr("(start_timeout): COMPLETING"));
 }
 
+TEST_F(PoolDecisions, JobsOfAnEarlierSchedulerThatEndDoNotPauseThePool) {
+  for (const std::string number : {"71", "72", "73"})
+    queue.push_back({"roost-p-t-" + number, {number}, batch_job_state::running, "RUNNING"});
+  scale(3, 3);
+  submit(1);
+  EXPECT_THAT(submitted, IsEmpty());
+  for (auto& each : queue)
+    each.state = batch_job_state::ended;
+  pass(1min);
+  EXPECT_THAT(submitted, SizeIs(3));
+  EXPECT_FALSE(failure);
+}
+
 TEST(QuerySchedule, NoChangeBringsAQueryInsideTheLeastInterval) {
   query_schedule queries{1min, 1min};
   const time_point start{};
